@@ -44,6 +44,8 @@ type attribute struct {
 	Modifier   int32
 	Dimensions int
 	TypeName   string
+	// Collation is 0 for a type that has none.
+	Collation uint32
 	// Generated is "s" for a stored column, "v" for a virtual one, and otherwise "".
 	Generated string
 	Readable  bool
@@ -102,7 +104,7 @@ SELECT json_agg(json_build_object(
 	'rowSecurity', row_security_active(c.oid), 'schemaUsable', has_schema_privilege(n.oid, 'USAGE'),
 	'attributes', (
 		SELECT json_agg(json_build_object(
-			'number', attnum, 'name', attname, 'type', atttypid::int8, 'modifier', atttypmod, 'dimensions', attndims,
+			'number', attnum, 'name', attname, 'type', atttypid::int8, 'modifier', atttypmod, 'dimensions', attndims, 'collation', attcollation::int8,
 			'typeName', format_type(atttypid, atttypmod), 'generated', attgenerated::text, 'version', a.xmin::text::int8, 'filled', atthasmissing,
 			'readable', has_column_privilege(c.oid, attnum, 'SELECT')) ORDER BY attnum)
 		FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),

@@ -75,6 +75,8 @@ type Finding struct {
 	// Report is how a command tells of it, as an error if Refuses is set, and otherwise as a warning.
 	Report  *pgerror.Error
 	Refuses bool
+	// LeavesOut is set if its table cannot be replicated, while a command goes on with the others.
+	LeavesOut bool
 }
 
 // Handover leads from one list of publications to another.
