@@ -48,6 +48,12 @@ func (i *inspection) refuse(report *pgerror.Error, fix string) {
 	last.Fatal, last.Refuses = true, true
 }
 
+// leaveOut is for a table that cannot be replicated, but is no reason to refuse the others.
+func (i *inspection) leaveOut(report *pgerror.Error, fix string) {
+	finding := source.Finding{Object: i.label(), Fix: fix, Report: report, Fatal: true, LeavesOut: true}
+	i.findings = append(i.findings, finding)
+}
+
 // republish is the SQL that publishes only some columns of the table, or all if there are none. Other subscribers of
 // the publication must miss no change meanwhile. Where that cannot be done in place, it makes a new publication.
 func (i *inspection) republish(columns []attribute) string {
@@ -93,20 +99,21 @@ func (i *inspection) inspectShape() {
 
 func (i *inspection) inspectColumns() {
 	if len(i.fingerprint.Columns) == 0 {
-		i.refuse(pgerror.New(pgerror.FeatureNotSupported, "cannot replicate table %q, which has no columns", i.label()).
-			WithHint("Take it out of the publication, or add a column."), "ALTER TABLE "+i.quoted()+" ADD COLUMN …;")
+		report := pgerror.New(pgerror.FeatureNotSupported, "cannot replicate table %q, which has no columns", i.label()).
+			WithHint("Add a column, or take it out of the publication.")
+		i.leaveOut(report, "")
 	}
 	listed := i.Places.any(func(p place) bool { return len(p.Columns) > 0 })
-	leaveOut := "-- Subscribe WITH (allow_generated_columns)."
+	withoutGenerated := "-- Subscribe WITH (allow_generated_columns)."
 	if i.server.Major >= schemasMajor {
-		leaveOut = i.republish(slices.DeleteFunc(i.published(), func(a attribute) bool { return a.Generated != "" }))
+		withoutGenerated = i.republish(slices.DeleteFunc(i.published(), func(a attribute) bool { return a.Generated != "" }))
 	}
 	for _, a := range i.Attributes {
 		switch sent := i.fingerprint.index(a.Number) >= 0; {
 		case a.Generated == "" || listed && !sent:
 		case !i.config.Generated:
 			i.refuse(pgerror.New(pgerror.FeatureNotSupported, "cannot replicate generated column %q of table %q", a.Name, i.label()).
-				WithHint("Set allow_generated_columns, or leave it out with a column list in the publication."), leaveOut)
+				WithHint("Set allow_generated_columns, or leave it out with a column list in the publication."), withoutGenerated)
 		case !sent:
 			i.warn(pgerror.New(pgerror.SuccessfulCompletion, "generated column %q of table %q is left out, since the publisher does not send it", a.Name, i.label()), "")
 		}
