@@ -118,6 +118,9 @@ func (t *translator) namedRelation(s *scope, name *pg_query.RangeVar) source {
 	if table == nil {
 		scalar.Failf(pgerror.UndefinedTable, `relation "%s" does not exist`, strings.TrimPrefix(name.Schemaname+"."+name.Relname, "."))
 	}
+	if parent, isParent := table.(Parent); isParent && !name.Inh {
+		table = parent.Only()
+	}
 	if v, isView := table.(View); isView {
 		return t.storedView(v, name)
 	}

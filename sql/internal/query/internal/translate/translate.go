@@ -41,6 +41,12 @@ type Table interface {
 	Read(b *scalar.Builder, column int, stored string) scalar.Expr
 }
 
+// Parent is a table whose rows include those of the tables that inherit from it.
+type Parent interface {
+	// Only returns the table without those rows.
+	Only() Table
+}
+
 // Column is a column of a table or of a result.
 type Column struct {
 	Name string
