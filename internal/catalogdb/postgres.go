@@ -125,6 +125,11 @@ CREATE TABLE serac_requests (
 	expires timestamptz NOT NULL,
 	question bytea NOT NULL,
 	answer bytea);
+`, `
+ALTER TABLE serac_subscriptions ADD COLUMN left_out text NOT NULL DEFAULT '[]';
+CREATE TABLE serac_slots_to_drop (
+	subscription_id text PRIMARY KEY,
+	sealed_record bytea NOT NULL);
 `}
 
 // OpenShared connects to a Postgres database, and brings Serac's tables there to the current format.

@@ -95,6 +95,11 @@ CREATE TABLE serac_unpublished (
 	base_location TEXT NOT NULL,
 	PRIMARY KEY (table_namespace, table_name));
 ALTER TABLE serac_relations ADD COLUMN server TEXT NOT NULL DEFAULT '';
+`, `
+ALTER TABLE serac_subscriptions ADD COLUMN left_out TEXT NOT NULL DEFAULT '[]';
+CREATE TABLE serac_slots_to_drop (
+	subscription_id TEXT PRIMARY KEY,
+	sealed_record BLOB NOT NULL);
 `}
 
 // Address is the driver's name for the file at an absolute path.
