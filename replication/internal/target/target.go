@@ -83,6 +83,8 @@ type Target struct {
 	Columns []row.Column
 	// Defaulted has the numbers of the columns that have a default.
 	Defaulted []int
+	// LastWrite has the properties of the last change to its rows.
+	LastWrite map[string]string
 	// Authorize refuses changes that the writer may not make now.
 	Authorize func(context.Context, Writes) error
 }

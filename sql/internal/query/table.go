@@ -21,6 +21,8 @@ type table struct {
 	columns       []translate.Column
 	// local are the files of its pending changes that are not in the warehouse.
 	local []iceberg.File
+	// members are read in its place, if it is a parent.
+	members []*table
 }
 
 // kindTypes has the type that a column has if it records none, and the others that are stored in its way.
@@ -58,6 +60,9 @@ func openTable(ctx context.Context, stored *Relation, data bool) (_ translate.Ta
 	if data && stored.Pending != nil {
 		t.addPending()
 	}
+	if err := t.openMembers(ctx, data); err != nil {
+		return nil, err
+	}
 	describe := typeOf
 	if stored.Values != nil {
 		describe = valueType
@@ -94,7 +99,7 @@ func typeOf(c row.Column) datum.Type {
 // digitsOf returns the digits that a decimal column's values really have. The fewer, the more arithmetic
 // stays within 64 bits.
 func (t *table) digitsOf(c row.Column) int {
-	if t.stored.Iceberg == nil {
+	if t.stored.Iceberg == nil || len(t.members) > 0 {
 		return c.Type.Precision
 	}
 	digits := c.Type.Scale + 1

@@ -23,11 +23,15 @@ func find(b *scalar.Builder, name string) *function {
 	}
 	found := catalog{}
 	found.add(name+strings.ReplaceAll(reader.Signatures, "; ", "; "+name), func(c call) scalar.Expr {
+		count := len(c.args)
+		if reader.Volatile {
+			c = c.with(append(slices.Clone(c.args), volatile)...)
+		}
 		return c.computedWithNulls(func(args []any) (any, error) {
 			if len(args) > 0 && args[0] == nil {
 				return nil, nil
 			}
-			return reader.Call(args)
+			return reader.Call(args[:count])
 		})
 	})
 	return found[name]

@@ -11,6 +11,9 @@ type CatalogFunction struct {
 	Signatures string
 	// Call must not keep its arguments. It is not given a NULL as the first.
 	Call duck.Function
+	// Volatile is set if it has an effect, or may answer differently each time. It then runs once for each row,
+	// and never in advance.
+	Volatile bool
 }
 
 // catalogConversion is one of the two functions that each alias type has, such as regclassin and regclassout.

@@ -1,0 +1,5 @@
+package query
+
+import "context"
+
+func (t *table) openMembers(context.Context, bool) error { return nil }
