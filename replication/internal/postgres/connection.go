@@ -2,9 +2,11 @@ package postgres
 
 import (
 	"context"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"serac/internal/pgerror"
+	"serac/replication/internal/postgres/internal/convert"
 	"serac/replication/internal/source"
 )
 
@@ -22,16 +25,8 @@ const (
 	oldestMajor    = 14
 )
 
-// fixedSettings make values, and what a connection may do, independent of the publisher's defaults.
-var fixedSettings = map[string]string{
-	"client_encoding": "UTF8", "DateStyle": "ISO", "IntervalStyle": "postgres", "TimeZone": "UTC",
-	"extra_float_digits": "3", "bytea_output": "hex", "lc_monetary": "C", "quote_all_identifiers": "off",
-	"search_path": "pg_catalog", "standard_conforming_strings": "on", "row_security": "off",
-	"statement_timeout": "0", "lock_timeout": "0", "idle_in_transaction_session_timeout": "0",
-	"default_transaction_isolation": "read committed", "jit": "off", "max_parallel_workers_per_gather": "0",
-}
-
 // connection is a connection to the publisher. It sends only simple queries, as a walsender demands.
+// Its methods take and return UTF-8, whatever the database's encoding.
 type connection struct {
 	*pgconn.PgConn
 	server
@@ -43,7 +38,18 @@ type server struct {
 	Started string
 	Standby bool
 	Role    string
+
+	EncodingName string
+	// CharacterBytes is the length of the encoding's longest code.
+	CharacterBytes int
+	encoding       *convert.Encoding
 }
+
+// identityQuery has the role in hex, since the encoding is not known yet.
+const identityQuery = `SELECT json_build_object(
+	'major', current_setting('server_version_num')::int / 10000, 'started', pg_postmaster_start_time(), 'standby', pg_is_in_recovery(),
+	'role', encode(convert_to(current_user, 'SQL_ASCII'), 'hex'), 'encodingName', getdatabaseencoding(),
+	'characterBytes', pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding())))`
 
 type connectionKind bool
 
@@ -53,28 +59,50 @@ const (
 )
 
 func (p *Publisher) connect(ctx context.Context, kind connectionKind) (*connection, error) {
+	conn, err := p.logIn(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.learnEncoding(ctx, conn); err != nil {
+		conn.close(ctx)
+		return nil, err
+	}
+	conn.Role = conn.encoding.Decode(conn.Role)
+	return conn, nil
+}
+
+// logIn returns a connection that is only good for ASCII.
+func (p *Publisher) logIn(ctx context.Context, kind connectionKind) (*connection, error) {
 	config := p.connection.Copy()
 	if kind == walsender {
 		config.RuntimeParams["replication"] = "database"
 	}
-	conn, err := pgconn.ConnectConfig(ctx, config)
+	opened, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, p.connectFailure(err)
 	}
-	c := &connection{PgConn: conn}
-	// Not every version knows these two timeouts, so they cannot be among the fixed settings.
-	err = c.query(ctx, &c.server, `SELECT json_build_object(
-		'major', current_setting('server_version_num')::int / 10000, 'started', pg_postmaster_start_time(), 'standby', pg_is_in_recovery(),
-		'role', current_user, 'off', (SELECT count(set_config(name, '0', false)) FROM pg_settings WHERE name IN ('idle_session_timeout', 'transaction_timeout')))`)
-	if err == nil && c.Major < oldestMajor {
-		err = pgerror.New(pgerror.FeatureNotSupported, "the publisher runs Postgres %d", c.Major).
-			WithHint("Upgrade it to Postgres %d or later.", oldestMajor)
-	}
-	if err != nil {
-		c.close(ctx)
+	conn := &connection{PgConn: opened}
+	if err := conn.prepare(ctx); err != nil {
+		conn.close(ctx)
 		return nil, err
 	}
-	return c, nil
+	return conn, nil
+}
+
+func (c *connection) prepare(ctx context.Context) error {
+	if err := c.applySettings(ctx); err != nil {
+		return err
+	}
+	if err := c.query(ctx, &c.server, identityQuery); err != nil {
+		return err
+	}
+	if c.Major < oldestMajor {
+		return pgerror.New(pgerror.FeatureNotSupported, "the publisher runs Postgres %d", c.Major).
+			WithHint("Upgrade it to Postgres %d or later.", oldestMajor)
+	}
+	role, err := hex.DecodeString(c.Role)
+	c.Role = string(role)
+	return err
 }
 
 // close also waits for the cancel request that pgconn sends after an interrupted query.
@@ -90,14 +118,44 @@ func (c *connection) close(ctx context.Context) {
 
 // exec runs statements and returns the first row of the last one, or nil.
 func (c *connection) exec(ctx context.Context, sql string) ([][]byte, error) {
+	sql, err := c.encode(sql)
+	if err != nil {
+		return nil, err
+	}
 	results, err := c.Exec(ctx, sql).ReadAll()
 	if err != nil {
-		return nil, publisherError(err)
+		return nil, publisherError(c.decodeError(err))
 	}
-	if last := len(results) - 1; last >= 0 && len(results[last].Rows) > 0 {
-		return results[last].Rows[0], nil
+	if len(results) == 0 || len(results[len(results)-1].Rows) == 0 {
+		return nil, nil
 	}
-	return nil, nil
+	values := results[len(results)-1].Rows[0]
+	for i, value := range values {
+		if !c.encoding.IsPlain(value) {
+			values[i] = []byte(c.encoding.Decode(string(value)))
+		}
+	}
+	return values, nil
+}
+
+// CopyTo is pgconn's, for a statement in UTF-8. The rows come in the database's encoding.
+func (c *connection) CopyTo(ctx context.Context, to io.Writer, sql string) (pgconn.CommandTag, error) {
+	sql, err := c.encode(sql)
+	if err != nil {
+		return pgconn.CommandTag{}, err
+	}
+	tag, err := c.PgConn.CopyTo(ctx, to, sql)
+	return tag, c.decodeError(err)
+}
+
+// decodeError converts the texts of an error that the server has sent, in place.
+func (s server) decodeError(err error) error {
+	if reported, ok := errors.AsType[*pgconn.PgError](err); ok {
+		for _, text := range []*string{&reported.Message, &reported.Detail, &reported.Hint} {
+			*text = s.encoding.Decode(*text)
+		}
+	}
+	return err
 }
 
 // query decodes a result of one JSON value. Without one, it leaves into as it is.
@@ -150,12 +208,14 @@ func (p *Publisher) connectFailure(err error) error {
 	if p.config.Restricted && strings.Contains(err.Error(), "authentication method requirement") {
 		return &source.Refusal{Report: source.ErrPasswordRequired("The publisher did not ask for one.")}
 	}
+	// Before the login, the server's messages are in whatever encoding its locale has.
 	if reported, ok := errors.AsType[*pgconn.PgError](err); ok && !passing(reported) {
-		return &source.Refusal{Report: pgerror.New(pgerror.ConnectionFailure, "could not connect to the publisher: %s", reported.Message).
+		message := strings.ToValidUTF8(reported.Message, "?")
+		return &source.Refusal{Report: pgerror.New(pgerror.ConnectionFailure, "could not connect to the publisher: %s", message).
 			WithHint("Check the connection string. Its role needs LOGIN and REPLICATION, and a line in pg_hba.conf.")}
 	}
 	// Wrapped, a missing socket file would pass for a missing file of the warehouse.
-	return errors.New("could not connect to the publisher: " + err.Error())
+	return errors.New("could not connect to the publisher: " + strings.ToValidUTF8(err.Error(), "?"))
 }
 
 func hasCode(err error, code string) bool {

@@ -5,19 +5,27 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pglogrepl"
 
+	"serac/internal/pgerror"
 	"serac/internal/row"
 	"serac/replication/internal/source"
 )
 
 var errProtocol = errors.New("the publisher sent a message that does not follow the replication protocol")
+
+// errNotUnderstood is for what a later release of Postgres may send. To pass over it could lose changes.
+func errNotUnderstood(format string, args ...any) error {
+	report := pgerror.New(pgerror.ProtocolViolation, "Serac does not understand what the publisher has sent: "+format, args...).
+		WithHint("Upgrade Serac. Nothing is lost while the slot is kept.")
+	return &source.Refusal{Report: report}
+}
 
 // decoder turns pgoutput's messages into changes. It slices tuples in place, where pglogrepl would
 // allocate for every value.
@@ -114,17 +122,29 @@ func (d *decoder) decode(ctx context.Context, kind pglogrepl.MessageType, body [
 	case pglogrepl.MessageTypeType:
 		return nil
 	default:
-		return fmt.Errorf("%w: type %q", errProtocol, byte(kind))
+		return errNotUnderstood("a message of the type %q", byte(kind))
 	}
 }
+
+// replicaIdentities are the letters for DEFAULT, NOTHING, FULL and USING INDEX.
+const replicaIdentities = "dnfi"
 
 func (d *decoder) relation(body []byte) error {
 	message := &pglogrepl.RelationMessage{}
 	if err := message.Decode(body); err != nil {
 		return err
 	}
+	encoding := d.link.server.encoding
+	message.Namespace = encoding.Decode(message.Namespace)
+	message.RelationName = encoding.Decode(message.RelationName)
+	for _, column := range message.Columns {
+		column.Name = encoding.Decode(column.Name)
+	}
 	d.described = message.RelationID
 	if table := d.tables[d.described]; table != nil {
+		if !strings.ContainsRune(replicaIdentities, rune(message.ReplicaIdentity)) {
+			return errNotUnderstood("the replica identity %q of table %q", message.ReplicaIdentity, table.now.label())
+		}
 		table.message, table.layout = message, nil
 		d.link.suspect(d.xid, d.at)
 	} else if _, told := d.ignored[d.described]; !told {

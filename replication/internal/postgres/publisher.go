@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"sync"
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"serac/internal/pgerror"
+	"serac/replication/internal/postgres/internal/convert"
 	"serac/replication/internal/source"
 )
 
@@ -25,6 +27,10 @@ var lsnForm = regexp.MustCompile(`^[[:xdigit:]]{1,8}/[[:xdigit:]]{1,8}$`)
 type Publisher struct {
 	config     source.Config
 	connection *pgconn.Config
+
+	// encoding is the last one for which the server was asked.
+	encodingMu sync.Mutex
+	encoding   *convert.Encoding
 }
 
 // New checks the connection string. It does not connect.
@@ -78,10 +84,14 @@ func (p *Publisher) once(ctx context.Context, kind connectionKind, work func(*co
 
 // Backlog implements source.Source.
 func (p *Publisher) Backlog(ctx context.Context, committed source.Position) (backlog source.Backlog, err error) {
-	err = p.once(ctx, ordinary, func(conn *connection) error {
-		return conn.query(ctx, &backlog, fmt.Sprintf(`SELECT json_build_object('behindBytes', greatest(lsn - %s::pg_lsn, 0),
-			'retainedBytes', (SELECT lsn - restart_lsn FROM pg_replication_slots WHERE slot_name = %s)) FROM (SELECT %s) now (lsn)`,
-			quoteText(string(committed)), quoteText(p.config.Slot), flushedLSN))
-	})
+	// This is asked often, and needs no encoding.
+	conn, err := p.logIn(ctx, ordinary)
+	if err != nil {
+		return backlog, err
+	}
+	defer conn.close(ctx)
+	err = conn.query(ctx, &backlog, fmt.Sprintf(`SELECT json_build_object('behindBytes', greatest(lsn - %s::pg_lsn, 0),
+		'retainedBytes', (SELECT lsn - restart_lsn FROM pg_replication_slots WHERE slot_name = %s)) FROM (SELECT %s) now (lsn)`,
+		quoteText(string(committed)), quoteText(p.config.Slot), flushedLSN))
 	return backlog, err
 }

@@ -16,8 +16,11 @@ import (
 // rowConverter converts the values of one table, for one goroutine.
 type rowConverter struct {
 	*followed
-	codecs []convert.Codec
-	adjust bool
+	codecs   []convert.Codec
+	adjust   bool
+	encoding *convert.Encoding
+	// decoded holds the current value, if that had to be converted to UTF-8.
+	decoded []byte
 	// adjusted are the values of the current row that Iceberg cannot hold.
 	adjusted []adjustment
 }
@@ -29,7 +32,7 @@ type adjustment struct {
 
 // newRowConverter takes the transaction that is being read, which is 0 for a copy.
 func (l *link) newRowConverter(table *followed, xid *uint32) rowConverter {
-	c := rowConverter{followed: table, adjust: l.publisher.config.Adjust}
+	c := rowConverter{followed: table, adjust: l.publisher.config.Adjust, encoding: l.server.encoding}
 	for _, column := range table.now.Columns {
 		c.codecs = append(c.codecs, convert.New(column.Resolved, table.seen.labelObserver(column.Resolved.OID, xid)))
 	}
@@ -39,7 +42,36 @@ func (l *link) newRowConverter(table *followed, xid *uint32) rowConverter {
 	return c
 }
 
+// appendValue takes a value as the publisher has sent it.
 func (c *rowConverter) appendValue(to row.Row, column int, value []byte, isBinary bool) (row.Row, error) {
+	codec := &c.codecs[column]
+	if !codec.NeedsDecoding(c.encoding, value) {
+		return c.appendDecoded(to, column, value, isBinary)
+	}
+	decoded, exact, err := codec.ToUTF8(c.encoding, c.decoded[:0], value, isBinary)
+	if cap(decoded) <= keptBytes {
+		c.decoded = decoded
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case exact:
+		return c.appendDecoded(to, column, decoded, isBinary)
+	case !c.adjust:
+		return nil, convert.ErrNotUnicode
+	}
+	spelled := codec.SpellBytes(value, isBinary)
+	if spelled == nil {
+		return nil, source.ErrNeedsText
+	}
+	// An array may need flattening too, and is still one adjustment.
+	earlier := len(c.adjusted)
+	to, err = c.appendDecoded(to, column, decoded, isBinary)
+	c.adjusted = append(c.adjusted[:earlier], adjustment{column, spelled})
+	return to, err
+}
+
+func (c *rowConverter) appendDecoded(to row.Row, column int, value []byte, isBinary bool) (row.Row, error) {
 	codec := &c.codecs[column]
 	read := codec.Text
 	if isBinary {

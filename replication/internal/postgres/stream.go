@@ -59,8 +59,14 @@ func (l *link) Stream(ctx context.Context, sink source.Sink) error {
 			return err
 		}
 		socketOf(socket).pacer = newPacer(socketOf(socket).Conn)
-		group.Go(func() error { return s.sendFeedback(ctx, socket) })
-		group.Go(func() error { return s.watchPublisher(ctx, socketOf(socket)) })
+		group.Go(func() (err error) {
+			defer pgerror.Recover(&err)
+			return s.sendFeedback(ctx, socket)
+		})
+		group.Go(func() (err error) {
+			defer pgerror.Recover(&err)
+			return s.watchPublisher(ctx, socketOf(socket))
+		})
 		spooler := &spooler{decoder: newDecoder(l, sink), running: map[uint32]*spooled{}}
 		err = s.receive(ctx, frontend, spooler)
 		return errors.Join(err, spooler.close())
@@ -97,12 +103,16 @@ func (s *stream) start(ctx context.Context, frontend *pgproto3.Frontend) error {
 	if config.LocalOnly && s.server.Major >= originMajor {
 		options += ", origin 'none'"
 	}
-	frontend.Send(&pgproto3.Query{String: fmt.Sprintf("START_REPLICATION SLOT %s LOGICAL %s (%s)", quoteName(config.Slot), s.from, options)})
+	command, err := s.server.encode(fmt.Sprintf("START_REPLICATION SLOT %s LOGICAL %s (%s)", quoteName(config.Slot), s.from, options))
+	if err != nil {
+		return err
+	}
+	frontend.Send(&pgproto3.Query{String: command})
 	if err := frontend.Flush(); err != nil {
 		return publisherError(err)
 	}
 	for {
-		message, err := nextMessage(frontend)
+		message, err := s.nextMessage(frontend)
 		if err != nil {
 			return err
 		}
@@ -113,14 +123,14 @@ func (s *stream) start(ctx context.Context, frontend *pgproto3.Frontend) error {
 	}
 }
 
-func nextMessage(frontend *pgproto3.Frontend) (pgproto3.BackendMessage, error) {
+func (s *stream) nextMessage(frontend *pgproto3.Frontend) (pgproto3.BackendMessage, error) {
 	message, err := frontend.Receive()
 	if err != nil {
 		return nil, publisherError(err)
 	}
 	switch message := message.(type) {
 	case *pgproto3.ErrorResponse:
-		return nil, publisherError(pgconn.ErrorResponseToPgError(message))
+		return nil, publisherError(s.server.decodeError(pgconn.ErrorResponseToPgError(message)))
 	case *pgproto3.CopyDone, *pgproto3.CommandComplete:
 		return nil, errors.New("the publisher ended the stream")
 	default:
@@ -130,7 +140,7 @@ func nextMessage(frontend *pgproto3.Frontend) (pgproto3.BackendMessage, error) {
 
 func (s *stream) receive(ctx context.Context, frontend *pgproto3.Frontend, decoder *spooler) error {
 	for {
-		message, err := nextMessage(frontend)
+		message, err := s.nextMessage(frontend)
 		if err != nil {
 			return err
 		}
@@ -152,7 +162,7 @@ func (s *stream) receive(ctx context.Context, frontend *pgproto3.Frontend, decod
 				s.requestFeedback()
 			}
 		default:
-			return errProtocol
+			return errNotUnderstood("a packet of the type %q", copied.Data[0])
 		}
 		s.received.Store(uint64(decoder.reached))
 	}

@@ -3,6 +3,7 @@ package postgres
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/jackc/pglogrepl"
 
@@ -32,8 +33,12 @@ func (d *decoder) tuples(operation source.Operation, table *streamedTable, body 
 	d.before, d.after, d.oldKey, d.newRow = d.before[:0], d.after[:0], d.oldKey[:0], d.newRow[:0]
 	for rest := body; len(rest) > 0; {
 		tuple := &d.before
-		if rest[0] == 'N' {
+		switch rest[0] {
+		case pglogrepl.UpdateMessageTupleTypeNew:
 			tuple = &d.after
+		case pglogrepl.UpdateMessageTupleTypeKey, pglogrepl.UpdateMessageTupleTypeOld:
+		default:
+			return errNotUnderstood("a row of table %q of the kind %q", table.now.label(), rest[0])
 		}
 		if *tuple, rest = splitTuple(*tuple, rest[1:]); len(*tuple) != table.layout.width {
 			return errProtocol
@@ -44,6 +49,8 @@ func (d *decoder) tuples(operation source.Operation, table *streamedTable, body 
 		return errProtocol
 	case operation != source.Insert && (identity.Key == nil || identity.Whole && len(d.before) == 0):
 		return d.misfit(table, "It has had a replica identity that it has no more.")
+	case table.encoding.HasTwins() && (table.hasTwinInKey(d.before) || table.hasTwinInKey(d.after)):
+		return table.stale("A row has changed whose key has a character with two codes, and may be that of another row in the replica.")
 	}
 	err := d.readOldKey(table)
 	if err == nil {
@@ -62,6 +69,13 @@ func (d *decoder) tuples(operation source.Operation, table *streamedTable, body 
 		d.before, d.after, d.oldKey, d.newRow = nil, nil, nil, nil
 	}
 	return err
+}
+
+// hasTwinInKey reports whether the key of a tuple may be the same in UTF-8 as that of another row.
+func (t *streamedTable) hasTwinInKey(tuple []field) bool {
+	return !t.identity.Whole && slices.ContainsFunc(t.identity.Key, func(column int) bool {
+		return t.codecs[column].Type.Kind == row.String && t.encoding.ContainsTwin(t.layout.at(tuple, column).value)
+	})
 }
 
 func (d *decoder) readOldKey(table *streamedTable) (err error) {
@@ -141,6 +155,9 @@ func (d *decoder) appendField(t *streamedTable, to row.Row, column int, f field)
 		return to.AppendNull(), nil
 	case pglogrepl.TupleDataTypeToast:
 		return to.AppendUnchanged(), nil
+	case pglogrepl.TupleDataTypeText, pglogrepl.TupleDataTypeBinary:
+	default:
+		return nil, errNotUnderstood("a value of table %q in the form %q", t.now.label(), f.form)
 	}
 	to, err := t.appendValue(to, column, f.value, f.form == pglogrepl.TupleDataTypeBinary)
 	if err != nil && t.partsFor != nil && !errors.Is(err, source.ErrNeedsText) {

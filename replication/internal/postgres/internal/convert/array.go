@@ -54,21 +54,22 @@ func unquote(to, from []byte) (_, rest []byte) {
 	return to, from[i:]
 }
 
+// A binary array starts with its dimensions, a flag and the element type; then the length and lower bound of each dimension.
+const arrayHeaderBytes, arrayDimensionBytes = 12, 8
+
 func binaryArray(element Func) Func {
-	// Dimensions, a flag and the element type; then the length and lower bound of each dimension.
-	const headerBytes, dimensionBytes = 12, 8
 	return func(to row.Row, value []byte) (_ row.Row, err error) {
 		switch {
-		case len(value) == headerBytes:
+		case len(value) == arrayHeaderBytes:
 			return to, nil
-		case len(value) < headerBytes+dimensionBytes:
+		case len(value) < arrayHeaderBytes+arrayDimensionBytes:
 			return nil, errMalformed
 		case binary.BigEndian.Uint32(value) != 1:
 			return nil, errDimensions
-		case binary.BigEndian.Uint32(value[headerBytes+4:]) != 1:
+		case binary.BigEndian.Uint32(value[arrayHeaderBytes+4:]) != 1:
 			return nil, errLowerBound
 		}
-		for rest := value[headerBytes+dimensionBytes:]; len(rest) > 0 && err == nil; {
+		for rest := value[arrayHeaderBytes+arrayDimensionBytes:]; len(rest) > 0 && err == nil; {
 			if value, rest, err = SplitPrefixed(rest); value == nil {
 				to = to.AppendNull()
 			} else {
