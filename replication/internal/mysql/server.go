@@ -39,14 +39,6 @@ func (s *Server) once(ctx context.Context, work func(*connection) error) error {
 	return work(conn)
 }
 
-// Start implements source.Source.
-func (s *Server) Start(ctx context.Context, _ pgerror.Notify) (checkpoint source.Checkpoint, listing source.Listing, err error) {
-	if checkpoint, err = s.Attach(ctx, source.Checkpoint{}, false); err == nil {
-		listing, err = s.Describe(ctx, false)
-	}
-	return checkpoint, listing, err
-}
-
 // Attach implements source.Source. Without a slot, there is no backlog to start from.
 func (s *Server) Attach(ctx context.Context, earlier source.Checkpoint, _ bool) (checkpoint source.Checkpoint, err error) {
 	err = s.once(ctx, func(conn *connection) error {

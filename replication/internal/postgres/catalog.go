@@ -27,6 +27,8 @@ type relation struct {
 	// Constraint is the OID of the key's constraint, if it has one.
 	Constraint uint32
 	Places     places
+	// Covered is set if a publication has it, even if its changes arrive under the names of its partitions.
+	Covered bool
 	// Partitions are those of all levels.
 	Partitions map[uint32]partition
 }
@@ -166,11 +168,13 @@ func (p *Publisher) readCatalogs(ctx context.Context, conn *connection, selectio
 	if err := conn.query(ctx, &read.relations, fmt.Sprintf(relationsQuery, selection, joinQuoted(p.config.Publications, quoteText), routes)); err != nil {
 		return read, err
 	}
+	for i := range read.relations {
+		read.relations[i].settlePlaces()
+	}
 	var used []uint32
 	seen := map[uint32]bool{}
 	for i := range read.relations {
 		r := &read.relations[i]
-		r.Places = r.effectivePlaces()
 		for _, a := range r.Attributes {
 			if !seen[a.Type] {
 				seen[a.Type], used = true, append(used, a.Type)

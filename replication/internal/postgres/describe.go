@@ -42,9 +42,10 @@ func (p *Publisher) describe(ctx context.Context, conn *connection, forStart boo
 	if err != nil {
 		return listing, err
 	}
+	suggestions := suggestRoots(read.relations)
 	relations := slices.DeleteFunc(read.relations, func(r relation) bool { return len(r.Places) == 0 })
 	listing.Publications = p.existing(publications)
-	listing.Findings = slices.Concat(p.inspectServer(server, forStart), p.inspectPublications(listing.Publications, len(relations)))
+	listing.Findings = slices.Concat(p.inspectServer(server, forStart), p.inspectPublications(listing.Publications, len(relations)), suggestions)
 	inBinary := p.config.Binary
 	for _, r := range relations {
 		f := newFingerprint(r, read.types)

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,8 +32,6 @@ type decoder struct {
 	link   *link
 	sink   source.Sink
 	tables map[uint32]*streamedTable
-	// ignored has the names of the published tables that the subscription lacks, until the log has told of them.
-	ignored map[uint32]string
 
 	// xid is 0 between transactions.
 	xid uint32
@@ -66,7 +63,7 @@ type streamedTable struct {
 }
 
 func newDecoder(l *link, sink source.Sink) *decoder {
-	d := &decoder{link: l, sink: sink, tables: map[uint32]*streamedTable{}, ignored: map[uint32]string{}}
+	d := &decoder{link: l, sink: sink, tables: map[uint32]*streamedTable{}}
 	for i, t := range l.tables {
 		d.tables[t.now.OID] = &streamedTable{rowConverter: l.newRowConverter(t, &d.xid), index: i, identity: t.now.Identity, leaves: map[uint32]bool{}}
 	}
@@ -135,8 +132,6 @@ func (d *decoder) relation(body []byte) error {
 		return err
 	}
 	encoding := d.link.server.encoding
-	message.Namespace = encoding.Decode(message.Namespace)
-	message.RelationName = encoding.Decode(message.RelationName)
 	for _, column := range message.Columns {
 		column.Name = encoding.Decode(column.Name)
 	}
@@ -147,8 +142,6 @@ func (d *decoder) relation(body []byte) error {
 		}
 		table.message, table.layout = message, nil
 		d.link.suspect(d.xid, d.at)
-	} else if _, told := d.ignored[d.described]; !told {
-		d.ignored[d.described] = message.Namespace + "." + message.RelationName
 	}
 	return nil
 }
@@ -237,9 +230,6 @@ func (d *decoder) notePartition(table *streamedTable, oid, described uint32) err
 	case described != oid && d.takes(table) && !table.leaves[described]:
 		table.leaves[described] = true
 		table.seen.note(func() { table.seen.leaves = append(table.seen.leaves, described) })
-	case d.ignored[oid] != "" && !d.link.publisher.config.Discover && !slices.ContainsFunc(d.link.watched, func(t *reviewed) bool { return t.now.OID == oid }):
-		slog.Warn("ignoring a published table until ALTER SUBSCRIPTION … REFRESH PUBLICATION", "subscription", d.link.publisher.config.Subscription, "table", d.ignored[oid])
-		d.ignored[oid] = ""
 	}
 	return nil
 }

@@ -31,9 +31,19 @@ type places []place
 
 const allActions = "iudt"
 
+// settlePlaces narrows the places that the catalogs give to those that count.
+func (r *relation) settlePlaces() {
+	r.Covered = len(r.Places) > 0 && !r.Places.underPublishedRoot()
+	r.Places = r.effectivePlaces()
+}
+
+func (all places) underPublishedRoot() bool {
+	return all.any(func(p place) bool { return p.ViaRoot && p.Inherited })
+}
+
 // effectivePlaces returns those through which changes arrive under the table's own name.
 func (r relation) effectivePlaces() places {
-	if !r.Logged || r.Places.any(func(p place) bool { return p.ViaRoot && p.Inherited }) {
+	if !r.Logged || r.Places.underPublishedRoot() {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(r.Places), func(p place) bool {

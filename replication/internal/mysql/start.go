@@ -1,0 +1,16 @@
+package mysql
+
+import (
+	"context"
+
+	"serac/internal/pgerror"
+	"serac/replication/internal/source"
+)
+
+// Start implements source.Source.
+func (s *Server) Start(ctx context.Context, _ pgerror.Notify) (checkpoint source.Checkpoint, listing source.Listing, err error) {
+	if checkpoint, err = s.Attach(ctx, source.Checkpoint{}, false); err == nil {
+		listing, err = s.Describe(ctx, false)
+	}
+	return checkpoint, listing, err
+}
