@@ -15,10 +15,10 @@ import (
 )
 
 // The name carries the format's version: a release with another format finds no inventory and starts empty.
-const inventoryFile = "inventory-2"
+const inventoryFile = "inventory-3"
 
 // inventory lists what a cleanly stopped store holds. It exists only while the store is closed. Its file ends with a
-// checksum of the whole folder, since Badger may panic on files that are damaged.
+// checksum of the whole folder, since the blocks are not synced.
 type inventory struct {
 	LastBlockID uint64
 	IndexBytes  int64
@@ -28,10 +28,10 @@ type inventory struct {
 func (s *Store) folderChecksum(encoded []byte) ([]byte, error) {
 	sum := crc32.New(checksums)
 	sum.Write(encoded)
-	entries, err := os.ReadDir(s.badgerDir())
+	entries, err := os.ReadDir(s.blocksDir())
 	for i := 0; i < len(entries) && err == nil; i++ {
 		var file *os.File
-		if file, err = os.Open(filepath.Join(s.badgerDir(), entries[i].Name())); err == nil {
+		if file, err = os.Open(filepath.Join(s.blocksDir(), entries[i].Name())); err == nil {
 			sum.Write([]byte(entries[i].Name()))
 			_, err = io.Copy(sum, file)
 			file.Close()
@@ -76,7 +76,7 @@ func (s *Store) reopen() error {
 	if err := durable.Sync(s.dir); err != nil {
 		return err
 	}
-	if s.badger, err = openBadger(s.badgerDir()); err != nil {
+	if s.blocks, err = openBlockStore(s.blocksDir()); err != nil {
 		return err
 	}
 	s.lastBlockID.Store(saved.LastBlockID)

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// blockEntries makes a full block large enough for the value log.
+	// blockEntries makes a full block worth a file of its own.
 	blockEntries = 16384
 	fileShift    = 33
 	removalBit   = 1

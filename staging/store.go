@@ -1,7 +1,7 @@
-// Package staging keeps, in Badger, what replication can rebuild: the log of changes that wait for their
+// Package staging keeps what replication can rebuild: the log of changes that wait for their
 // batch, and the index from a row's key to its place in a file. It knows bytes, not types.
 //
-// Both are made of large immutable blocks, since Badger is slow with an entry per row. Nothing is synced
+// Both are made of large immutable blocks, since an entry per row would be slow. Nothing is synced
 // to disk while Serac runs, so the folder is trusted only after a clean stop and is emptied otherwise.
 package staging
 
@@ -26,22 +26,21 @@ type Medium interface {
 	Put(id uint64, content []byte) error
 	// Visit lends a block's content to use.
 	Visit(id uint64, use func([]byte) error) error
-	// Delete is told how large the blocks are together.
-	Delete(ids []uint64, bytes int64) error
+	Delete(ids []uint64) error
 }
 
 // Options are those of a store. The zero value has the defaults.
 type Options struct {
 	// LimitBytes is by default 80% of the disk.
 	LimitBytes int64
-	// Intercept comes between the store and Badger.
+	// Intercept comes between the store and its blocks.
 	Intercept func(Medium) Medium
 }
 
 // Store is the staging area of one server. It is safe for concurrent use.
 type Store struct {
 	dir         string
-	badger      *badgerMedium
+	blocks      *blockStore
 	medium      Medium
 	lastBlockID atomic.Uint64
 	space       space
@@ -64,7 +63,7 @@ func Open(dir string, options Options) (*Store, error) {
 	if err != nil {
 		slog.Debug("starting with empty staging", "reason", err)
 		if err = os.RemoveAll(dir); err == nil {
-			s.badger, err = openBadger(s.badgerDir())
+			s.blocks, err = openBlockStore(s.blocksDir())
 		}
 	}
 	if err == nil {
@@ -73,23 +72,33 @@ func Open(dir string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open staging in %s: %w", dir, err)
 	}
-	if s.medium = s.badger; options.Intercept != nil {
-		s.medium = options.Intercept(s.badger)
+	s.medium = s.blocks
+	if options.Intercept != nil {
+		s.medium = options.Intercept(s.blocks)
 	}
 	return s, nil
 }
 
-func (s *Store) badgerDir() string { return filepath.Join(s.dir, "db") }
+func (s *Store) blocksDir() string { return filepath.Join(s.dir, "blocks") }
 
 // Close keeps the sealed indexes for the next start. All logs must be closed first.
 func (s *Store) Close() error {
-	var dropErr error
+	if err := s.save(); err != nil {
+		slog.Warn("could not keep the row indexes, which will be built again", "error", err)
+	}
+	return s.blocks.close()
+}
+
+func (s *Store) save() error {
 	for _, index := range s.indexes {
-		if !index.sealed() {
-			dropErr = errors.Join(dropErr, s.DropIndex(index.name))
+		if index.sealed() {
+			continue
+		}
+		if err := s.DropIndex(index.name); err != nil {
+			return err
 		}
 	}
-	if err := errors.Join(dropErr, s.badger.close()); err != nil {
+	if err := s.blocks.saveSmall(); err != nil {
 		return err
 	}
 	return s.saveInventory()
@@ -130,7 +139,7 @@ func (s *Store) free(charged *atomic.Int64, blocks ...block) error {
 		ids, bytes = append(ids, b.ID), bytes+int64(b.Bytes)
 	}
 	charged.Add(-bytes)
-	if err := s.medium.Delete(ids, bytes); err != nil {
+	if err := s.medium.Delete(ids); err != nil {
 		return fmt.Errorf("delete from staging: %w", err)
 	}
 	return nil
