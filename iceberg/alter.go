@@ -56,7 +56,7 @@ func (t *Table) withSchema(columns []row.Column, properties map[string]string, l
 		table.NewAddSchemaUpdate(schema), table.NewSetCurrentSchemaUpdate(lastAdded), table.NewSetPropertiesUpdate(all),
 	}, relayout...), logged)
 	if err != nil {
-		return nil, err
+		return nil, &TableError{t.Name, err}
 	}
 	return t.warehouse.newVersion(t.Name, metadata, t.metadataLocation)
 }

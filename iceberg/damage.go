@@ -98,13 +98,14 @@ func (c *Catalog) Salvage(ctx context.Context, name Name, distrust func(*sql.Tx)
 func (w *Warehouse) newestVersion(ctx context.Context, name Name, folder string) (*Table, error) {
 	var locations []string
 	err := w.list(ctx, folder, func(location string) error {
-		if strings.HasSuffix(location, metadataSuffix) {
+		if isMetadataFile(location) {
 			locations = append(locations, location)
 		}
 		return nil
 	})
-	// The names start with a number, and differ in length only by its digits.
-	slices.SortFunc(locations, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(b, a)) })
+	slices.SortFunc(locations, func(a, b string) int {
+		return cmp.Or(cmp.Compare(metadataNumber(b), metadataNumber(a)), strings.Compare(b, a))
+	})
 	for i := 0; i < len(locations) && err == nil; i++ {
 		if version, err := w.loadTable(ctx, name, locations[i]); !IsLost(err) {
 			return version, err

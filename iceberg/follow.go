@@ -233,9 +233,9 @@ func (c *Catalog) versionOf(ctx context.Context, name Name, entry external.Entry
 	case entry.Metadata == nil:
 		return c.Warehouse.loadTable(ctx, name, entry.Location)
 	}
-	metadata, err := table.ParseMetadataBytes(entry.Metadata)
+	metadata, err := parseMetadata(entry.Metadata)
 	if err != nil {
-		return nil, fmt.Errorf("read the catalog's metadata: %w", err)
+		return nil, &TableError{name, fmt.Errorf("read the catalog's metadata: %w", err)}
 	}
 	version, err := c.Warehouse.newVersion(name, metadata, entry.Location)
 	if err == nil && sent != nil {

@@ -122,15 +122,25 @@ func (t *Table) nextSnapshot() *table.Snapshot {
 	return snapshot
 }
 
-// expiredSnapshots makes room for some more. A snapshot counts as in use until its successor's time, and
-// those that a tag or branch names stay.
+// expiredSnapshots makes room for some more. Those that a tag or branch names stay.
 func (t *Table) expiredSnapshots(now time.Time, more int) []int64 {
-	var expired []int64
 	snapshots := t.metadata.Snapshots()
-	for i := 0; i+max(1, int(t.tuned(minSnapshots))-more) < len(snapshots); i++ {
-		tooOld := now.UnixMilli()-snapshots[i+1].TimestampMs >= t.tuned(maxSnapshotAge)
-		if (tooOld || len(snapshots)-i+more > maxSnapshots) && !t.isNamed(snapshots[i].SnapshotID) {
-			expired = append(expired, snapshots[i].SnapshotID)
+	// A snapshot is in use until the next one's time or, if that is on another branch, until its last child's.
+	lastChildMs := map[int64]int64{}
+	for _, snapshot := range snapshots {
+		if parent := snapshot.ParentSnapshotID; parent != nil {
+			lastChildMs[*parent] = max(lastChildMs[*parent], snapshot.TimestampMs)
+		}
+	}
+	kept := max(1, int(t.tuned(minSnapshots))-more)
+	maxAgeMs := t.tuned(maxSnapshotAge)
+	var expired []int64
+	for i := 0; i+kept < len(snapshots); i++ {
+		id := snapshots[i].SnapshotID
+		tooOld := now.UnixMilli()-max(snapshots[i+1].TimestampMs, lastChildMs[id]) >= maxAgeMs
+		tooMany := len(snapshots)-i+more > maxSnapshots
+		if (tooOld || tooMany) && !t.isNamed(id) {
+			expired = append(expired, id)
 		}
 	}
 	return expired
@@ -182,6 +192,7 @@ func (c Change) summarize(before, after tally) *table.Summary {
 	switch {
 	case c.Removed != nil:
 		summary.Operation = table.OpReplace
+		c.Table.carryLastWrite(summary.Properties)
 	case added.deleteFiles+removed.dataFiles == 0:
 		summary.Operation = table.OpAppend
 	case added.dataFiles == 0:

@@ -106,10 +106,10 @@ func (t Term) partitionField(columns []row.Column, taken []spec.PartitionField) 
 	return field
 }
 
-// clashes reports whether a field has the name of a column other than its source.
+// clashes reports whether a field has the name of a column, or of a list's elements, other than its source.
 func clashes(field spec.PartitionField, columns []row.Column) bool {
-	number := columnNumber(columns, field.Name)
-	return number >= 0 && columns[number].FieldID != field.SourceID()
+	id := fieldIDNamed(columns, field.Name)
+	return id != 0 && id != field.SourceID()
 }
 
 func (terms Terms) sortOrder(columns []row.Column) (table.SortOrder, error) {

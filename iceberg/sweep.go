@@ -64,7 +64,7 @@ func (c *Catalog) sweep(ctx context.Context, t *Table, oldestQuery time.Time) er
 func (c *Catalog) listCandidates(ctx context.Context, t *Table) error {
 	marks := map[string]time.Time{}
 	err := c.Warehouse.list(ctx, t.metadata.Location(), func(location string) error {
-		if slices.ContainsFunc([]string{".parquet", ".avro", metadataSuffix, ".tmp"}, func(suffix string) bool { return strings.HasSuffix(location, suffix) }) {
+		if isMetadataFile(location) || slices.Contains([]string{".parquet", ".avro", ".tmp"}, path.Ext(location)) {
 			marks[location] = time.Time{}
 		}
 		return nil

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,9 +21,10 @@ import (
 )
 
 const (
-	metadataSuffix = ".metadata.json"
 	// engineProperty is in a snapshot's summary.
 	engineProperty, engineName = "engine-name", "serac"
+	// lastWriteProperty is in a compaction's summary. It has Serac's entries of the last write's, as JSON.
+	lastWriteProperty = "serac.last-write"
 )
 
 // Name names a table in the catalog.
@@ -113,7 +115,7 @@ func (w *Warehouse) NewTableWith(name Name, columns []row.Column, layout Layout)
 		metadata, err = b.Build()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("define table %q: %w", name, err)
+		return nil, &TableError{name, err}
 	}
 	return w.newVersion(name, metadata, "")
 }
@@ -121,7 +123,7 @@ func (w *Warehouse) NewTableWith(name Name, columns []row.Column, layout Layout)
 func (w *Warehouse) newVersion(name Name, metadata table.Metadata, location string) (*Table, error) {
 	columns, err := columnsOf(metadata.CurrentSchema(), metadata.Properties())
 	if err != nil {
-		return nil, fmt.Errorf("table %q: %w", name, err)
+		return nil, &TableError{name, err}
 	}
 	return &Table{Name: name, Columns: columns, warehouse: w, metadata: metadata, metadataLocation: location}, nil
 }
@@ -131,7 +133,7 @@ func (w *Warehouse) loadTable(ctx context.Context, name Name, location string) (
 	if err != nil {
 		return nil, err
 	}
-	metadata, err := table.ParseMetadataBytes(encoded)
+	metadata, err := parseMetadata(encoded)
 	if err != nil {
 		return nil, damaged(location, err)
 	}
@@ -205,19 +207,32 @@ func (t *Table) MetadataJSON() (json.RawMessage, error) { return json.Marshal(t.
 // Property returns a property of the table, or "".
 func (t *Table) Property(name string) string { return t.metadata.Properties()[name] }
 
-// LastWrite returns the summary of the latest snapshot that changed rows; compactions do not. It is nil if
-// that snapshot has expired or there has been none.
-func (t *Table) LastWrite() map[string]string {
+// LastWrite returns the summary of the latest snapshot that changed rows; compactions do not. Once that has expired,
+// its "serac." entries are left if Serac's own compaction came after it. It is nil if nothing is known.
+func (t *Table) LastWrite() (summary map[string]string) {
 	for snapshot := t.metadata.CurrentSnapshot(); snapshot != nil && snapshot.Summary != nil; {
 		if snapshot.Summary.Operation != table.OpReplace {
 			return snapshot.Summary.Properties
+		}
+		if carried := snapshot.Summary.Properties[lastWriteProperty]; carried != "" && summary == nil {
+			_ = json.Unmarshal([]byte(carried), &summary) // what is damaged is not known
 		}
 		if snapshot.ParentSnapshotID == nil {
 			break
 		}
 		snapshot = t.metadata.SnapshotByID(*snapshot.ParentSnapshotID)
 	}
-	return nil
+	return summary
+}
+
+// carryLastWrite adds lastWriteProperty to the summary of a compaction of this version.
+func (t *Table) carryLastWrite(summary map[string]string) {
+	own := maps.Clone(t.LastWrite())
+	maps.DeleteFunc(own, func(name, _ string) bool { return !strings.HasPrefix(name, "serac.") })
+	if len(own) > 0 {
+		encoded, _ := json.Marshal(own) // strings always can be
+		summary[lastWriteProperty] = string(encoded)
+	}
 }
 
 // IsOurs reports whether Serac has made the current snapshot, and can make the next.
@@ -244,7 +259,8 @@ func (t *Table) Files(ctx context.Context) (data, deletes []File, err error) {
 		for _, live := range m.live {
 			switch file := live.entry; {
 			case file.FileFormat() != spec.ParquetFile || file.ContentType() == spec.EntryContentEqDeletes:
-				return nil, nil, fmt.Errorf("table %q has %s, which is not Parquet data or position deletes; rewrite the table with the engine that added it", t.Name, file.FilePath())
+				return nil, nil, &TableError{t.Name, fmt.Errorf(
+					"%s is not Parquet data or position deletes; rewrite the table with the engine that added it", file.FilePath())}
 			case file.ContentType() == spec.EntryContentData:
 				data = append(data, live.File)
 			default:
