@@ -34,6 +34,8 @@ func (s *Session) copy(ctx context.Context, command *pg_query.CopyStmt, call Cal
 func (s *Session) copyTo(ctx context.Context, command *pg_query.CopyStmt, call Call) (*Result, error) {
 	statement := command.Query.GetSelectStmt()
 	if command.Relation != nil {
+		// As in Postgres, COPY of a table leaves out the rows of its children.
+		command.Relation.Inh = false
 		statement = syntax.SelectColumns(syntax.Names(command.Attlist), command.Relation)
 	}
 	if statement == nil {

@@ -75,6 +75,11 @@ func (s *Session) explainQuery(ctx context.Context, tree *pg_query.Node, list []
 	if err != nil {
 		return nil, err
 	}
+	if options.Run {
+		if err := s.warnOfStaleTables(ctx, scope); err != nil {
+			return nil, err
+		}
+	}
 	var rows [][]string
 	for _, line := range lines {
 		rows = append(rows, []string{line})

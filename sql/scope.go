@@ -3,13 +3,10 @@ package sql
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"serac/iceberg"
 	"serac/internal/pgerror"
 	"serac/sql/internal/relations"
 	"serac/sql/internal/settings"
@@ -89,25 +86,4 @@ func (s *Session) setting(name string) (string, bool) {
 	default:
 		return s.settings.Lookup(name)
 	}
-}
-
-// warnOfStaleTables tells the client of the replicas in a statement that are not following their source.
-func (s *Session) warnOfStaleTables(ctx context.Context, scope *relations.Scope) error {
-	opened := scope.Opened()
-	for _, name := range slices.SortedFunc(maps.Keys(opened), iceberg.Name.Compare) {
-		if opened[name].View != nil {
-			continue
-		}
-		warning, err := s.database.config.Launcher.Staleness(ctx, name, opened[name].Iceberg, func(owner string) bool { return scope.Access().SeesErrorsOf(scope.Role, owner) })
-		if err != nil {
-			return err
-		}
-		if live := s.transaction.live; warning == nil && live != nil {
-			warning = live.Warning(name)
-		}
-		if warning != nil {
-			s.notify(pgerror.Warning, warning)
-		}
-	}
-	return nil
 }

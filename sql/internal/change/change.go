@@ -110,8 +110,9 @@ func checkTable(table *relations.Relation) error {
 	}
 }
 
+// rangeOf names ONLY a table, without its children.
 func rangeOf(name iceberg.Name) *pg_query.RangeVar {
-	return &pg_query.RangeVar{Schemaname: name.Namespace, Relname: name.Table, Inh: true, Location: -1}
+	return &pg_query.RangeVar{Schemaname: name.Namespace, Relname: name.Table, Location: -1}
 }
 
 func noSuchColumn(table *relations.Relation, name string) error {

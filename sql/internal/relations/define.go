@@ -66,6 +66,7 @@ func lastField(columns []row.Column, last int) int {
 func (t *Transaction) newHeap(ctx context.Context, r *Relation) (*Relation, error) {
 	next := r.Draft()
 	next.Heap = &query.Heap{ID: rand.Text(), LastField: lastField(r.Columns, 0)}
+	next.LastWrite = nil
 	if err := t.CheckHere(r); err != nil {
 		return nil, err
 	}

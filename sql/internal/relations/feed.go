@@ -81,6 +81,7 @@ func (s *Store) writeHeap(ctx context.Context, r *Relation, change iceberg.Chang
 		Added: query.Relation{Columns: change.Table.Columns, Files: localPaths(change.Data)}, Deletes: localPaths(change.Deletes),
 	})
 	next.Heap = &heap
+	next.LastWrite = change.Properties
 	return next, err
 }
 

@@ -33,6 +33,8 @@ type Relation struct {
 	pending *query.Pending
 	// Server has the rows of a heap, if the catalog is shared.
 	Server string `json:"server,omitempty"`
+	// LastWrite has the properties of the last write to a heap, as a snapshot's summary has them.
+	LastWrite map[string]string `json:"last_write,omitempty"`
 }
 
 // Constraints name columns by their field ids.
