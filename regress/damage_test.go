@@ -118,7 +118,7 @@ func TestDamagedStagingLosesNothing(t *testing.T) {
 	p.onPublisher(thousandRows)
 	p.subscribe()
 	const update = "UPDATE t SET n = n + 1 WHERE id % 3 = 0"
-	for _, pattern := range []string{"blocks/*", "inventory*"} {
+	for _, pattern := range []string{"db/*.sst", "db/MANIFEST", "inventory*"} {
 		p.sync()
 		p.onPublisher(update)
 		p.sync()

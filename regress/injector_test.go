@@ -157,8 +157,8 @@ func (f faultyStaging) Visit(id uint64, use func([]byte) error) error {
 	return f.pass(stagingSpace, func() error { return f.medium.Visit(id, use) })
 }
 
-func (f faultyStaging) Delete(ids []uint64) error {
-	return f.pass(stagingSpace, func() error { return f.medium.Delete(ids) })
+func (f faultyStaging) Delete(ids []uint64, bytes int64) error {
+	return f.pass(stagingSpace, func() error { return f.medium.Delete(ids, bytes) })
 }
 
 type faultyCatalog struct {

@@ -3,67 +3,55 @@ package staging
 import (
 	"bytes"
 	"io"
-	"os"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"testing"
 
+	"github.com/dgraph-io/badger/v4"
 	"github.com/stretchr/testify/require"
 
 	"serac/internal/testbed"
 )
 
-// The other program takes all free space again and again, so some writes begin on a disk that still had room.
+// Each step on the full disk would be a SIGBUS if it reached a page that has no block.
 func TestADiskThatAnotherProgramFillsIsOnlyAnError(t *testing.T) {
-	disk := testbed.MountSmallDisk(t, headroomBytes+(16<<20))
-	store := openStore(t, filepath.Join(disk.Dir, "staging"))
-	sealedIndex(t, store, "t")
-	var other sync.WaitGroup
-	done := make(chan struct{})
-	other.Go(func() {
-		defer close(done)
-		for range 5 {
-			disk.Fill()
-			disk.Free()
-		}
-	})
+	disk := testbed.MountSmallDisk(t, headroomBytes+3*valueLogFileBytes)
+	dir := filepath.Join(disk.Dir, "staging")
 	content := bytes.Repeat([]byte("some"), chunkBytes)
-	passThrough := func() error {
-		log := store.NewLog()
-		defer func() { require.NoError(t, log.Close()) }()
-		if _, err := log.Write(content); err != nil {
-			return err
-		}
-		read, err := io.ReadAll(log)
-		require.NoError(t, err)
-		require.True(t, bytes.Equal(content, read))
-		return nil
+	write := func(log *Log) error {
+		_, err := log.Write(content)
+		return err
 	}
-	for filling := true; filling; {
-		select {
-		case <-done:
-			filling = false
-		default:
-		}
-		if err := passThrough(); err != nil {
-			require.ErrorIs(t, err, syscall.ENOSPC)
-		}
+	store := openStore(t, dir)
+	log := store.NewLog()
+	for range valueLogFileBytes/len(content) + 1 {
+		require.NoError(t, write(log))
 	}
-	other.Wait()
 
 	disk.Fill()
-	require.ErrorIs(t, passThrough(), syscall.ENOSPC)
-	disk.Free()
-	require.NoError(t, passThrough())
-	maps, err := os.ReadFile("/proc/self/maps")
+	// This is a write whose check for space came just before the disk filled up.
+	require.NoError(t, store.badger.db.Load().Update(func(txn *badger.Txn) error { return txn.Set([]byte("late"), content[:chunkBytes]) }))
+	require.ErrorIs(t, write(store.NewLog()), syscall.ENOSPC)
+	read, err := io.ReadAll(log)
 	require.NoError(t, err)
-	require.NotContains(t, string(maps), disk.Dir, "no file is mapped")
+	require.True(t, bytes.HasSuffix(read, content))
+	require.ErrorIs(t, store.badger.reclaim(), syscall.ENOSPC)
 
+	disk.Free()
+	require.NoError(t, write(log))
 	disk.Fill()
 	require.NoError(t, store.Close())
+
+	// What the store frees at its start is less than it needs to open Badger.
 	disk.Free()
-	store = openStore(t, filepath.Join(disk.Dir, "staging"))
+	store = openStore(t, filepath.Join(disk.Dir, "second"))
+	sealedIndex(t, store, "t")
+	require.NoError(t, store.Close())
+	disk.Fill()
+	store = openStore(t, filepath.Join(disk.Dir, "second"))
 	require.Nil(t, store.Index("t", "v1"))
+	require.ErrorIs(t, write(store.NewLog()), syscall.ENOSPC)
+	disk.Free()
+	require.NoError(t, write(store.NewLog()))
 	require.NoError(t, store.Close())
 }

@@ -85,7 +85,7 @@ func TestOnlySealedIndexesOutliveACleanStop(t *testing.T) {
 	require.Equal(t, map[Key][]Place{{Low: 7}: {{0, 3}}}, probe(t, index, Key{Low: 7}))
 	require.Equal(t, "a.parquet", index.File(0))
 
-	require.NoError(t, store.blocks.close()) // a crash: no inventory is written
+	require.NoError(t, store.badger.close()) // a crash: no inventory is written
 	store = openStore(t, dir)
 	require.Nil(t, store.Index("sealed", "v1"))
 	require.NoError(t, store.Close())
@@ -107,7 +107,7 @@ func TestADamagedFolderStartsEmpty(t *testing.T) {
 		require.Nil(t, store.Index("t", "v1"))
 		sealedIndex(t, store, "t")
 		require.NoError(t, store.Close())
-		files, err := filepath.Glob(filepath.Join(dir, "blocks", "*"))
+		files, err := filepath.Glob(filepath.Join(dir, "db", "*"))
 		require.NoError(t, err)
 		if files = append(files, filepath.Join(dir, inventoryFile)); damaged == len(files) {
 			return

@@ -15,10 +15,10 @@ import (
 )
 
 // The name carries the format's version: a release with another format finds no inventory and starts empty.
-const inventoryFile = "inventory-3"
+const inventoryFile = "inventory-2"
 
 // inventory lists what a cleanly stopped store holds. It exists only while the store is closed. Its file ends with a
-// checksum of the whole folder, since the blocks are not synced.
+// checksum of the whole folder, since Badger may panic on files that are damaged.
 type inventory struct {
 	LastBlockID uint64
 	IndexBytes  int64
@@ -28,10 +28,10 @@ type inventory struct {
 func (s *Store) folderChecksum(encoded []byte) ([]byte, error) {
 	sum := crc32.New(checksums)
 	sum.Write(encoded)
-	entries, err := os.ReadDir(s.blocksDir())
+	entries, err := os.ReadDir(s.badgerDir())
 	for i := 0; i < len(entries) && err == nil; i++ {
 		var file *os.File
-		if file, err = os.Open(filepath.Join(s.blocksDir(), entries[i].Name())); err == nil {
+		if file, err = os.Open(filepath.Join(s.badgerDir(), entries[i].Name())); err == nil {
 			sum.Write([]byte(entries[i].Name()))
 			_, err = io.Copy(sum, file)
 			file.Close()
@@ -76,8 +76,11 @@ func (s *Store) reopen() error {
 	if err := durable.Sync(s.dir); err != nil {
 		return err
 	}
-	if s.blocks, err = openBlockStore(s.blocksDir()); err != nil {
+	if s.badger, err = openBadger(s.badgerDir()); err != nil {
 		return err
+	}
+	if s.badger.db.Load() == nil {
+		return errors.New("the disk is too full to open it")
 	}
 	s.lastBlockID.Store(saved.LastBlockID)
 	s.space.indexes.Store(saved.IndexBytes)

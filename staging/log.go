@@ -8,7 +8,7 @@ import (
 
 const chunkBytes = 1 << 20
 
-// Log is a queue of bytes that holds two chunks in memory and the rest in the store. One goroutine may write
+// Log is a queue of bytes that holds two chunks in memory and the rest in Badger. One goroutine may write
 // while another reads.
 type Log struct {
 	store *Store

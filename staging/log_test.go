@@ -66,13 +66,16 @@ func TestReadLogGivesItsDiskSpaceBack(t *testing.T) {
 	_, err := waiting.Write(kept)
 	require.NoError(t, err)
 	content := make([]byte, 8*chunkBytes)
-	for range 8 {
+	for range 4 * reclaimAfterBytes / len(content) {
 		_, err := passing.Write(content)
 		require.NoError(t, err)
 		_, err = io.ReadFull(passing, content)
 		require.NoError(t, err)
 	}
 
+	store.badger.reclaiming.Lock()
+	defer store.badger.reclaiming.Unlock()
+	require.NoError(t, store.badger.reclaim())
 	var used int64
 	require.NoError(t, filepath.Walk(store.dir, func(_ string, info fs.FileInfo, err error) error {
 		if err == nil {
@@ -80,27 +83,8 @@ func TestReadLogGivesItsDiskSpaceBack(t *testing.T) {
 		}
 		return err
 	}))
-	require.Less(t, used, int64(len(kept)+chunkBytes))
+	require.Less(t, used, int64(3*valueLogFileBytes))
 	rest, err := io.ReadAll(waiting)
 	require.NoError(t, err)
 	require.True(t, bytes.Equal(kept, rest))
-}
-
-func TestSmallBlocksTakeBoundedMemory(t *testing.T) {
-	store := tempStore(t)
-	log := store.NewLog()
-	const blocks = 2 * badgerBytes / smallBlockBytes
-	for i := range blocks {
-		_, err := log.Write(bytes.Repeat([]byte{byte(i)}, smallBlockBytes))
-		require.NoError(t, err)
-		require.NoError(t, log.Spill())
-	}
-	require.EqualValues(t, badgerBytes, store.blocks.smallBytes.Load())
-	content := make([]byte, smallBlockBytes)
-	for i := range blocks {
-		_, err := io.ReadFull(log, content)
-		require.NoError(t, err)
-		require.Equal(t, smallBlockBytes, bytes.Count(content, []byte{byte(i)}))
-	}
-	require.Zero(t, store.blocks.smallBytes.Load())
 }

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// blockEntries makes a full block worth a file of its own.
+	// blockEntries makes a full block large enough for its entry in Badger to cost little.
 	blockEntries = 16384
 	fileShift    = 33
 	removalBit   = 1

@@ -1,7 +1,7 @@
-// Package staging keeps what replication can rebuild: the log of changes that wait for their
+// Package staging keeps, in Badger, what replication can rebuild: the log of changes that wait for their
 // batch, and the index from a row's key to its place in a file. It knows bytes, not types.
 //
-// Both are made of large immutable blocks, since an entry per row would be slow. Nothing is synced
+// Both are made of large immutable blocks, since Badger is slow with an entry per row. Nothing is synced
 // to disk while Serac runs, so the folder is trusted only after a clean stop and is emptied otherwise.
 package staging
 
@@ -26,21 +26,22 @@ type Medium interface {
 	Put(id uint64, content []byte) error
 	// Visit lends a block's content to use.
 	Visit(id uint64, use func([]byte) error) error
-	Delete(ids []uint64) error
+	// Delete is told how large the blocks are together.
+	Delete(ids []uint64, bytes int64) error
 }
 
 // Options are those of a store. The zero value has the defaults.
 type Options struct {
 	// LimitBytes is by default 80% of the disk.
 	LimitBytes int64
-	// Intercept comes between the store and its blocks.
+	// Intercept comes between the store and Badger.
 	Intercept func(Medium) Medium
 }
 
 // Store is the staging area of one server. It is safe for concurrent use.
 type Store struct {
 	dir         string
-	blocks      *blockStore
+	badger      *badgerMedium
 	medium      Medium
 	lastBlockID atomic.Uint64
 	space       space
@@ -63,7 +64,7 @@ func Open(dir string, options Options) (*Store, error) {
 	if err != nil {
 		slog.Debug("starting with empty staging", "reason", err)
 		if err = os.RemoveAll(dir); err == nil {
-			s.blocks, err = openBlockStore(s.blocksDir())
+			s.badger, err = openBadger(s.badgerDir())
 		}
 	}
 	if err == nil {
@@ -72,36 +73,31 @@ func Open(dir string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open staging in %s: %w", dir, err)
 	}
-	s.medium = s.blocks
-	if options.Intercept != nil {
-		s.medium = options.Intercept(s.blocks)
+	if s.medium = s.badger; options.Intercept != nil {
+		s.medium = options.Intercept(s.badger)
 	}
 	return s, nil
 }
 
-func (s *Store) blocksDir() string { return filepath.Join(s.dir, "blocks") }
+func (s *Store) badgerDir() string { return filepath.Join(s.dir, "db") }
 
 // Close keeps the sealed indexes for the next start. All logs must be closed first.
 func (s *Store) Close() error {
-	if err := s.save(); err != nil {
-		slog.Warn("could not keep the row indexes, which will be built again", "error", err)
-	}
-	return s.blocks.close()
-}
-
-func (s *Store) save() error {
+	var dropErr error
 	for _, index := range s.indexes {
-		if index.sealed() {
-			continue
-		}
-		if err := s.DropIndex(index.name); err != nil {
-			return err
+		if !index.sealed() {
+			dropErr = errors.Join(dropErr, s.DropIndex(index.name))
 		}
 	}
-	if err := s.blocks.saveSmall(); err != nil {
-		return err
+	err := errors.Join(dropErr, s.badger.close())
+	if err == nil {
+		err = s.saveInventory()
 	}
-	return s.saveInventory()
+	if isFull(err) {
+		slog.Warn("the disk is too full to keep the row indexes, which will be built again", "error", err)
+		return nil
+	}
+	return err
 }
 
 // put charges the block to one of the counts of space.
@@ -139,7 +135,7 @@ func (s *Store) free(charged *atomic.Int64, blocks ...block) error {
 		ids, bytes = append(ids, b.ID), bytes+int64(b.Bytes)
 	}
 	charged.Add(-bytes)
-	if err := s.medium.Delete(ids); err != nil {
+	if err := s.medium.Delete(ids, bytes); err != nil {
 		return fmt.Errorf("delete from staging: %w", err)
 	}
 	return nil
