@@ -85,6 +85,8 @@ const (
 	InvalidObjectDefinition       = "42P17"
 	IndeterminateDatatype         = "42P18"
 	InvalidRecursion              = "42P19"
+	CollationMismatch             = "42P21"
+	IndeterminateCollation        = "42P22"
 	WindowingError                = "42P20"
 	DiskFull                      = "53100"
 	OutOfMemory                   = "53200"
