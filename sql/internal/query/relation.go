@@ -14,7 +14,7 @@ const (
 	RowColumn  = "\x00row"
 )
 
-// Relation is something that a query can read. With none of Iceberg, Heap, View, Values and Files, it is empty.
+// Relation is something that a query can read. With none of Iceberg, Heap, View, Values, Members and Files, it is empty.
 type Relation struct {
 	Name    iceberg.Name
 	Columns []row.Column
@@ -24,6 +24,8 @@ type Relation struct {
 	Values  Values
 	// Pending, if set, goes on top of Iceberg or Heap.
 	Pending *Pending
+	// Members, if set, are read in its place: a parent's own rows, and its children's.
+	Members []*Relation
 	// Files are paths of Parquet files in the engine's spill folder.
 	Files []string
 	// Placed adds FileColumn and RowColumn, which together name a row as a position delete does.

@@ -20,6 +20,8 @@ func (p *plan) scan(ctx context.Context, scan *translate.Scan) (string, error) {
 	t, _ := scan.Table.(*table)
 	names, place := scan.Columns[:len(t.stored.Columns)], scan.Columns[len(t.stored.Columns):]
 	switch {
+	case t.members != nil:
+		return p.scanMembers(ctx, t, scan)
 	case t.stored.Values != nil:
 		return p.scanValues(ctx, t, scan)
 	case t.stored.Pending != nil:
