@@ -130,6 +130,8 @@ ALTER TABLE serac_subscriptions ADD COLUMN left_out text NOT NULL DEFAULT '[]';
 CREATE TABLE serac_slots_to_drop (
 	subscription_id text PRIMARY KEY,
 	sealed_record bytea NOT NULL);
+INSERT INTO serac_roles (id, name) VALUES (4200, 'pg_signal_backend');
+UPDATE serac_access SET version = version + 1;
 `}
 
 // OpenShared connects to a Postgres database, and brings Serac's tables there to the current format.

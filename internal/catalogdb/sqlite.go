@@ -100,6 +100,8 @@ ALTER TABLE serac_subscriptions ADD COLUMN left_out TEXT NOT NULL DEFAULT '[]';
 CREATE TABLE serac_slots_to_drop (
 	subscription_id TEXT PRIMARY KEY,
 	sealed_record BLOB NOT NULL);
+INSERT INTO serac_roles (id, name) VALUES (4200, 'pg_signal_backend');
+UPDATE serac_access SET version = version + 1;
 `}
 
 // Address is the driver's name for the file at an absolute path.
