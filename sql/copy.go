@@ -10,6 +10,7 @@ import (
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
 	"serac/internal/pgerror"
+	"serac/sql/internal/change"
 	"serac/sql/internal/copyformat"
 	"serac/sql/internal/query"
 	"serac/sql/internal/syntax"
@@ -23,11 +24,11 @@ func (s *Session) copy(ctx context.Context, command *pg_query.CopyStmt, call Cal
 	case !command.IsFrom:
 		return s.copyTo(ctx, command, call)
 	}
-	runner, err := s.newRunner(ctx, call)
-	if err != nil {
-		return nil, err
-	}
-	count, err := runner.CopyFrom(ctx, command, call.Input)
+	var count int64
+	_, err := s.change(ctx, call, func(r *change.Runner) (err error) {
+		count, err = r.CopyFrom(ctx, command, call.Input)
+		return err
+	})
 	return done(fmt.Sprint("COPY ", count), err)
 }
 

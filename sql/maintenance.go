@@ -2,7 +2,6 @@ package sql
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"serac/internal/pgerror"
 	"serac/sql/internal/access"
 	"serac/sql/internal/change"
+	"serac/sql/internal/locks"
 	"serac/sql/internal/relations"
 	"serac/sql/internal/syntax"
 	"serac/sql/internal/units"
@@ -27,21 +27,39 @@ func (s *Session) vacuum(ctx context.Context, command *pg_query.VacuumStmt, stat
 		return err
 	}
 	names, err := s.tablesToVacuum(ctx, command.Rels)
-	for i := 0; i < len(names) && command.IsVacuumcmd && err == nil; i++ {
-		var subscribed bool
-		if subscribed, err = s.database.config.Launcher.Vacuum(ctx, names[i], effort, s.notify); !subscribed && err == nil {
-			err = s.database.relations.Vacuum(ctx, names[i], iceberg.Chores{Compact: true, Sweep: true, Effort: effort})
-		}
-		// One table that cannot be done should not spoil a VACUUM of all.
-		if report, refused := errors.AsType[*pgerror.Error](err); refused && len(command.Rels) == 0 && report.Code == pgerror.ObjectNotInPrerequisiteState {
-			s.notify(pgerror.Warning, pgerror.New(pgerror.GeneralWarning, "skipping %q: %s", names[i], report.Message))
-			err = nil
-		}
+	if err == nil && command.IsVacuumcmd {
+		err = s.vacuumTables(ctx, names, effort, len(command.Rels) == 0)
 	}
 	if err != nil && ctx.Err() == nil {
 		return pgerror.From(err, pgerror.IOError)
 	}
 	return err
+}
+
+// vacuumTables passes over a table that is busy or cannot be done if the statement is for all, so as not to spoil the others.
+func (s *Session) vacuumTables(ctx context.Context, names []iceberg.Name, effort iceberg.Effort, all bool) error {
+	waiter := s.waiter()
+	if all {
+		waiter.Timeout = locks.NoWait
+	}
+	for _, name := range names {
+		subscribed, err := s.database.config.Launcher.Vacuum(ctx, name, effort, s.notify)
+		if !subscribed && err == nil {
+			err = s.database.relations.Vacuum(ctx, name, iceberg.Chores{Compact: true, Sweep: true, Effort: effort}, waiter)
+		}
+		if err == nil {
+			continue
+		}
+		switch report := pgerror.From(err, ""); {
+		case all && report.Code == pgerror.ObjectNotInPrerequisiteState:
+			s.notify(pgerror.Warning, pgerror.New(pgerror.GeneralWarning, "skipping %q: %s", name, report.Message))
+		case all && report.Code == pgerror.LockNotAvailable:
+			s.notify(pgerror.Warning, pgerror.New(report.Code, "skipping %q: lock not available", name).WithDetail("%s", report.Detail))
+		default:
+			return err
+		}
+	}
+	return nil
 }
 
 func vacuumEffort(options []*pg_query.Node) (iceberg.Effort, error) {

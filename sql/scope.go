@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"serac/internal/pgerror"
 	"serac/sql/internal/relations"
 	"serac/sql/internal/settings"
 	"serac/sql/internal/system"
@@ -20,8 +19,12 @@ func (s *Session) keepsSnapshot() bool {
 
 // newScope gives a statement the catalog at one instant.
 func (s *Session) newScope(ctx context.Context) (*relations.Scope, error) {
+	return s.openScope(ctx, s.keepsSnapshot())
+}
+
+func (s *Session) openScope(ctx context.Context, keepSnapshot bool) (*relations.Scope, error) {
 	read := s.transaction.Read
-	if s.keepsSnapshot() {
+	if keepSnapshot {
 		// A REVOKE holds at once, whatever the isolation level.
 		read = s.transaction.ReadAccess
 	} else {
@@ -37,35 +40,10 @@ func (s *Session) newScope(ctx context.Context) (*relations.Scope, error) {
 	scope := s.transaction.NewScope(role.ID, s.settings.SearchPath(role.Name), s.setting)
 	scope.System = system.New(scope, s.database.config.Launcher)
 	s.chooseVersions(scope)
+	if s.settings.Get("transaction_isolation") == "serializable" {
+		scope.TrackReads()
+	}
 	return scope, nil
-}
-
-// newWritingScope waits for the turn to write.
-func (s *Session) newWritingScope(ctx context.Context, statement *Statement) (*relations.Scope, error) {
-	if err := s.checkWrite(statement); err != nil {
-		return nil, err
-	}
-	// Any other statement would change a table by what it held before.
-	if _, past := s.settings.AsOf(); past && statement.Tree.GetCreateTableAsStmt() == nil {
-		return nil, pgerror.New(pgerror.ReadOnlySQLTransaction, "cannot execute %s while serac.as_of is set", statement.Name).
-			WithHint("RESET serac.as_of first. CREATE TABLE … AS SELECT can save the old rows.")
-	}
-	waiting := ctx
-	if timeout := s.settings.Timeout("lock_timeout"); timeout > 0 {
-		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeoutCause(ctx, timeout, pgerror.New(pgerror.LockNotAvailable, "canceling statement due to lock timeout").
-			WithDetail("Another transaction is writing, and only one can at a time."))
-		defer cancel()
-	}
-	if err := s.transaction.Lock(waiting); err != nil {
-		return nil, err
-	}
-	if s.keepsSnapshot() {
-		if err := s.transaction.CheckCurrent(); err != nil {
-			return nil, err
-		}
-	}
-	return s.newScope(ctx)
 }
 
 // setting also has what queries can ask of the session besides its settings.

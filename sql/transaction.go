@@ -116,7 +116,7 @@ func (s *Session) checkWrite(statement *Statement) error {
 
 // checkChange admits a command that cannot be undone. Some must be alone in their request too, as in Postgres.
 func (s *Session) checkChange(statement *Statement, alone bool) error {
-	if s.transaction.block || s.transaction.Writing() || alone && statement.together {
+	if s.transaction.block || s.transaction.HasEdits() || alone && statement.together {
 		return inBlock(statement.Name)
 	}
 	return s.checkWrite(statement)

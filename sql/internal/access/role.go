@@ -25,6 +25,7 @@ const (
 	Public             ID = 0
 	Superuser          ID = 10
 	ReadAllStats       ID = 3375
+	SignalBackend      ID = 4200
 	DatabaseOwner      ID = 6171
 	ReadAllData        ID = 6181
 	WriteAllData       ID = 6182
@@ -66,7 +67,6 @@ type Role struct {
 type Roles struct {
 	byID        map[ID]*Role
 	memberships []Membership
-	lastID      ID
 }
 
 // ByID returns nil if there is no such role.
@@ -103,7 +103,7 @@ func (r *Roles) mayCreateRoles(id ID) bool {
 }
 
 func (r *Roles) clone() *Roles {
-	return &Roles{byID: maps.Clone(r.byID), memberships: slices.Clone(r.memberships), lastID: r.lastID}
+	return &Roles{byID: maps.Clone(r.byID), memberships: slices.Clone(r.memberships)}
 }
 
 // Denied returns an error with SQLSTATE 42501.
@@ -138,29 +138,58 @@ func (r *Roles) checkManages(by ID, role *Role, verb string) error {
 	}
 }
 
-// Create adds a role, and gives it its ID. A creator who is no superuser gets the ADMIN option on it.
-func (r *Roles) Create(by ID, role Role) (*Roles, ID, error) {
+// CheckMayCreate refuses a new role that by may not make.
+func (r *Roles) CheckMayCreate(by ID, role Role) error {
 	switch denied := Denied("permission denied to create role"); {
 	case !r.mayCreateRoles(by):
-		return nil, 0, denied.WithDetail("Only roles with the CREATEROLE attribute may create roles.")
+		return denied.WithDetail("Only roles with the CREATEROLE attribute may create roles.")
 	case role.Superuser && !r.IsSuperuser(by):
-		return nil, 0, denied.WithDetail("Only roles with the SUPERUSER attribute may create roles with the SUPERUSER attribute.")
+		return denied.WithDetail("Only roles with the SUPERUSER attribute may create roles with the SUPERUSER attribute.")
+	default:
+		return r.checkNewName(role.Name)
 	}
-	if err := r.checkNewName(role.Name); err != nil {
-		return nil, 0, err
+}
+
+// Create adds a role, whose ID must come from Store.NewRoleID. A creator who is no superuser gets the ADMIN option on it.
+func (r *Roles) Create(by ID, role Role) (*Roles, error) {
+	if err := r.CheckMayCreate(by, role); err != nil {
+		return nil, err
 	}
 	next := r.clone()
-	next.lastID = max(r.lastID+1, firstUserID)
-	role.ID, next.byID[next.lastID] = next.lastID, &role
+	next.byID[role.ID] = &role
 	if !r.IsSuperuser(by) {
 		next.memberships = append(next.memberships, Membership{Role: role.ID, Member: by, Grantor: Superuser, Options: Admin})
 	}
-	return next, role.ID, nil
+	return next, nil
 }
 
-// Alter replaces the role of the same ID. Named has the attributes that the statement names, in the grammar's words.
-func (r *Roles) Alter(by ID, role Role, named []string) (*Roles, error) {
-	old := r.byID[role.ID]
+// withAttributes returns a copy of the role with some attributes of another, which are named in the grammar's words.
+func (r Role) withAttributes(from Role, named []string) Role {
+	for _, name := range named {
+		switch name {
+		case "superuser":
+			r.Superuser = from.Superuser
+		case "createrole":
+			r.CreateRole = from.CreateRole
+		case "inherit":
+			r.Inherit = from.Inherit
+		case "canlogin":
+			r.Login = from.Login
+		case "password":
+			r.verifier = from.verifier
+		case "connectionlimit":
+			r.ConnectionLimit = from.ConnectionLimit
+		case "validUntil":
+			r.ValidUntil = from.ValidUntil
+		}
+	}
+	return r
+}
+
+// Alter gives the named attributes of a role to the one of the same ID, and leaves its others.
+func (r *Roles) Alter(by ID, given Role, named []string) (*Roles, error) {
+	old := r.byID[given.ID]
+	role := old.withAttributes(given, named)
 	if err := checkUnreserved(old.Name); err != nil {
 		return nil, err
 	}
@@ -180,7 +209,8 @@ func (r *Roles) Alter(by ID, role Role, named []string) (*Roles, error) {
 }
 
 // Rename gives a role another name.
-func (r *Roles) Rename(by ID, role Role, name string) (*Roles, error) {
+func (r *Roles) Rename(by, id ID, name string) (*Roles, error) {
+	role := *r.byID[id]
 	if err := cmp.Or(checkUnreserved(role.Name), r.checkNewName(name), r.checkManages(by, &role, "rename")); err != nil {
 		return nil, err
 	}
@@ -201,7 +231,8 @@ func (r *Roles) CheckMayDrop(by ID) error {
 }
 
 // Drop removes a role with its memberships. The caller must see that nothing depends on it.
-func (r *Roles) Drop(by ID, role *Role) (*Roles, error) {
+func (r *Roles) Drop(by, id ID) (*Roles, error) {
+	role := r.byID[id]
 	if err := r.checkManages(by, role, "drop"); err != nil {
 		return nil, err
 	}

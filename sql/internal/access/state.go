@@ -1,6 +1,6 @@
 package access
 
-import "maps"
+import "reflect"
 
 // DefaultSchema is the schema that all roles may use until that is revoked.
 const DefaultSchema = "public"
@@ -32,42 +32,6 @@ func (s *State) ACL(object Object) ACL {
 	return ACL{Kind: object.Kind, Owner: Superuser}
 }
 
-// Edits are a transaction's changes to a State. The zero value has none.
-type Edits struct {
-	// Roles is nil if they are unchanged.
-	Roles *Roles
-	// acls has nil for a dropped object.
-	acls map[Object]*ACL
-}
-
-// IsEmpty reports whether there is nothing to save.
-func (e Edits) IsEmpty() bool { return e.Roles == nil && len(e.acls) == 0 }
-
-// With returns the edits with an object's ACL set, or forgotten if that is nil.
-func (e Edits) With(object Object, acl *ACL) Edits {
-	acls := make(map[Object]*ACL, len(e.acls)+1)
-	maps.Copy(acls, e.acls)
-	acls[object] = acl
-	return Edits{Roles: e.Roles, acls: acls}
-}
-
-// With returns the state as a transaction with some edits sees it.
-func (s *State) With(e Edits) *State {
-	edited := *s
-	if e.Roles != nil {
-		edited.Roles = e.Roles
-	}
-	if len(e.acls) > 0 {
-		edited.acls = maps.Clone(s.acls)
-	}
-	for object, acl := range e.acls {
-		if delete(edited.acls, object); acl != nil {
-			edited.acls[object] = *acl
-		}
-	}
-	return &edited
-}
-
 // Involving lists the objects that a role owns or has a part in the grants of, in no order. Another engine may have dropped some.
 func (s *State) Involving(role ID) (objects []Object) {
 	for object, acl := range s.acls {
@@ -76,4 +40,14 @@ func (s *State) Involving(role ID) (objects []Object) {
 		}
 	}
 	return objects
+}
+
+// Records reports whether an object has an ACL of its own, as all have that Serac made and has not dropped.
+func (s *State) Records(object Object) bool {
+	_, recorded := s.acls[object]
+	return recorded
+}
+
+func (s *State) sameACL(other *State, object Object) bool {
+	return s.Records(object) == other.Records(object) && reflect.DeepEqual(s.acls[object], other.acls[object])
 }

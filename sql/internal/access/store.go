@@ -11,7 +11,6 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/catalogdb"
-	"serac/internal/pgerror"
 )
 
 // Store keeps the State in catalog.db. Every change there raises a version, by which readers know to load it
@@ -26,13 +25,34 @@ type Store struct {
 // NewStore reads nothing yet.
 func NewStore(db *sql.DB) *Store { return &Store{db: db} }
 
+// querier is a database, or a transaction in it.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+func each(ctx context.Context, db querier, scan func(*sql.Rows) error, query string) error {
+	rows, err := db.QueryContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
 // Current returns the state as of the last commit.
-func (s *Store) Current(ctx context.Context) (*State, error) {
+func (s *Store) Current(ctx context.Context) (*State, error) { return s.current(ctx, s.db) }
+
+func (s *Store) current(ctx context.Context, db querier) (*State, error) {
 	var loaded *State
 	for {
 		var version int64
-		var lastID ID
-		if err := s.db.QueryRowContext(ctx, `SELECT version, last_role_id FROM serac_access`).Scan(&version, &lastID); err != nil {
+		if err := db.QueryRowContext(ctx, `SELECT version FROM serac_access`).Scan(&version); err != nil {
 			return nil, err
 		}
 		s.mu.Lock()
@@ -45,17 +65,25 @@ func (s *Store) Current(ctx context.Context) (*State, error) {
 		if latest != nil && latest.version == version {
 			return latest, nil
 		}
-		loaded = &State{Roles: &Roles{byID: map[ID]*Role{}, lastID: lastID}, acls: map[Object]ACL{}, version: version}
-		if err := errors.Join(loaded.loadRoles(ctx, s.db), loaded.loadMemberships(ctx, s.db), loaded.loadACLs(ctx, s.db)); err != nil {
+		loaded = &State{Roles: &Roles{byID: map[ID]*Role{}}, acls: map[Object]ACL{}, version: version}
+		if err := errors.Join(loaded.loadRoles(ctx, db), loaded.loadMemberships(ctx, db), loaded.loadACLs(ctx, db)); err != nil {
 			return nil, fmt.Errorf("read the roles and privileges in the catalog: %w", err)
 		}
 	}
 }
 
+// NewRoleID commits at once, so that no other transaction gets the same ID. A rollback leaves a gap.
+func (s *Store) NewRoleID(ctx context.Context) (id ID, err error) {
+	const next = `UPDATE serac_access SET last_role_id = CASE WHEN last_role_id < $1 THEN $1 ELSE last_role_id + 1 END
+		RETURNING last_role_id`
+	err = catalogdb.Transact(ctx, s.db, func(tx *sql.Tx) error { return tx.QueryRow(next, firstUserID).Scan(&id) })
+	return id, err
+}
+
 const roleColumns = `id, name, superuser, create_role, inherit, login, connection_limit, valid_until_micros, verifier`
 
-func (s *State) loadRoles(ctx context.Context, db *sql.DB) error {
-	return catalogdb.Each(ctx, db, func(rows *sql.Rows) error {
+func (s *State) loadRoles(ctx context.Context, db querier) error {
+	return each(ctx, db, func(rows *sql.Rows) error {
 		var r Role
 		var validUntil *int64
 		err := rows.Scan(&r.ID, &r.Name, &r.Superuser, &r.CreateRole, &r.Inherit, &r.Login, &r.ConnectionLimit, &validUntil, &r.verifier)
@@ -66,8 +94,8 @@ func (s *State) loadRoles(ctx context.Context, db *sql.DB) error {
 	}, `SELECT `+roleColumns+` FROM serac_roles`)
 }
 
-func (s *State) loadMemberships(ctx context.Context, db *sql.DB) error {
-	return catalogdb.Each(ctx, db, func(rows *sql.Rows) error {
+func (s *State) loadMemberships(ctx context.Context, db querier) error {
+	return each(ctx, db, func(rows *sql.Rows) error {
 		var m Membership
 		err := rows.Scan(&m.Role, &m.Member, &m.Grantor, &m.Options)
 		s.memberships = append(s.memberships, m)
@@ -75,8 +103,8 @@ func (s *State) loadMemberships(ctx context.Context, db *sql.DB) error {
 	}, `SELECT role, member, grantor, options FROM serac_memberships ORDER BY rowid`)
 }
 
-func (s *State) loadACLs(ctx context.Context, db *sql.DB) error {
-	return catalogdb.Each(ctx, db, func(rows *sql.Rows) error {
+func (s *State) loadACLs(ctx context.Context, db querier) error {
+	return each(ctx, db, func(rows *sql.Rows) error {
 		var acl ACL
 		var key string
 		var grants []byte
@@ -138,33 +166,49 @@ func (s *Store) CreateSuperuser(ctx context.Context, password string) (created b
 	return created, err
 }
 
-// Save writes the edits of the one transaction that is writing. Before are the roles that it began with.
-func (e Edits) Save(tx *sql.Tx, before *Roles) error {
-	if e.IsEmpty() {
+// Save writes edits on top of whatever has been committed since they were made. It must be the first in the
+// transaction to change roles or privileges.
+func (s *Store) Save(ctx context.Context, tx *sql.Tx, edits Edits) error {
+	if edits.IsEmpty() {
 		return nil
 	}
+	before, err := s.current(ctx, tx)
+	if err != nil {
+		return err
+	}
+	edits, err = edits.Rebase(before)
+	if err != nil {
+		return err
+	}
+	after := edits.State()
 	w := writer{tx: tx}
-	for object, acl := range e.acls {
-		if w.exec(`DELETE FROM serac_acls WHERE kind = $1 AND key = $2`, object.Kind, object.Key); acl != nil {
-			grants, err := json.Marshal(acl.Grants)
-			if err != nil {
-				return err
-			}
-			w.exec(`INSERT INTO serac_acls (kind, key, owner, grants) VALUES ($1, $2, $3, $4)`, object.Kind, object.Key, acl.Owner, string(grants))
+	const forget = `DELETE FROM serac_acls WHERE kind = $1 AND key = $2`
+	for object := range before.acls {
+		if !after.Records(object) {
+			w.exec(forget, object.Kind, object.Key)
 		}
 	}
-	if e.Roles != nil {
-		w.replaceRoles(before, e.Roles)
+	for object, acl := range after.acls {
+		if after.sameACL(before, object) {
+			continue
+		}
+		grants, err := json.Marshal(acl.Grants)
+		if err != nil {
+			return err
+		}
+		w.exec(forget, object.Kind, object.Key)
+		w.exec(`INSERT INTO serac_acls (kind, key, owner, grants) VALUES ($1, $2, $3, $4)`, object.Kind, object.Key, acl.Owner, string(grants))
+	}
+	if after.Roles != before.Roles {
+		w.replaceRoles(before.Roles, after.Roles)
 	}
 	return w.finish()
 }
 
 func (w *writer) replaceRoles(before, after *Roles) {
 	for id, role := range before.byID {
-		// Subscriptions do not wait for the transaction that is writing.
-		const owned = `SELECT 1 FROM serac_acls WHERE owner = $1 UNION ALL SELECT 1 FROM serac_subscriptions WHERE owner = $2`
-		if after.byID[id] == nil && w.exists(owned, id, id.String()) {
-			w.err = ErrInUse(role.Name, "It has become the owner of a subscription or its tables meanwhile.")
+		if after.byID[id] == nil && w.exists(`SELECT 1 FROM serac_subscriptions WHERE owner = $1`, id.String()) {
+			w.err = ErrInUse(role.Name, "It has become the owner of a subscription meanwhile.")
 		}
 	}
 	w.exec(`DELETE FROM serac_roles`)
@@ -175,7 +219,6 @@ func (w *writer) replaceRoles(before, after *Roles) {
 	for _, m := range after.memberships {
 		w.exec(`INSERT INTO serac_memberships (role, member, grantor, options) VALUES ($1, $2, $3, $4)`, m.Role, m.Member, m.Grantor, m.Options)
 	}
-	w.exec(`UPDATE serac_access SET last_role_id = $1`, after.lastID)
 }
 
 // RecordOwner gives new schemas and Iceberg tables to a role, inside a transaction of catalog.db. Sessions see
@@ -183,7 +226,7 @@ func (w *writer) replaceRoles(before, after *Roles) {
 func RecordOwner(tx *sql.Tx, owner ID, schemas []string, tables []*iceberg.Table) error {
 	w := writer{tx: tx}
 	if !w.exists(`SELECT 1 FROM serac_roles WHERE id = $1`, owner) && w.err == nil {
-		return pgerror.New(pgerror.UndefinedObject, "role %d was concurrently dropped", owner)
+		return errRoleDropped(owner)
 	}
 	const record = `INSERT INTO serac_acls (kind, key, owner, grants) VALUES ($1, $2, $3, 'null') ON CONFLICT DO NOTHING`
 	for _, schema := range schemas {

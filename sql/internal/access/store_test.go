@@ -30,9 +30,8 @@ func TestOwnersThatOthersRecordAreSeenAndKept(t *testing.T) {
 		require.NoError(t, err)
 		return state
 	}
-	save := func(roles *Roles) error {
-		before := current().Roles
-		return catalogdb.Transact(ctx, db, func(tx *sql.Tx) error { return Edits{Roles: roles}.Save(tx, before) })
+	save := func(edits Edits) error {
+		return catalogdb.Transact(ctx, db, func(tx *sql.Tx) error { return store.Save(ctx, tx, edits) })
 	}
 	record := func(owner ID) error {
 		return catalogdb.Transact(ctx, db, func(tx *sql.Tx) error {
@@ -40,18 +39,28 @@ func TestOwnersThatOthersRecordAreSeenAndKept(t *testing.T) {
 		})
 	}
 
-	roles, ann, err := current().Create(Superuser, Role{Name: "ann"})
+	ann, err := store.NewRoleID(ctx)
 	require.NoError(t, err)
+	require.Equal(t, firstUserID, ann)
 	require.Equal(t, pgerror.UndefinedObject, pgerror.From(record(ann), "").Code)
-	require.NoError(t, save(roles))
+	require.NoError(t, save(editRoles(t, current(), func(r *Roles) (*Roles, error) {
+		return r.Create(Superuser, Role{ID: ann, Name: "ann"})
+	})))
 	require.Equal(t, Superuser, current().ACL(Object{Table, table.ID()}).Owner)
-	withoutAnn, err := current().Drop(Superuser, roles.ByID(ann))
-	require.NoError(t, err)
+	withoutAnn := editRoles(t, current(), func(r *Roles) (*Roles, error) { return r.Drop(Superuser, ann) })
 
 	require.NoError(t, record(ann))
 	require.NoError(t, record(Superuser))
 	require.Equal(t, ann, current().ACL(Object{Table, table.ID()}).Owner)
 	require.Equal(t, ann, current().ACL(Object{Schema, "shop"}).Owner)
 	require.Equal(t, DatabaseOwner, current().ACL(Object{Schema, DefaultSchema}).Owner)
-	require.Equal(t, pgerror.DependentObjectsStillExist, pgerror.From(save(withoutAnn), "").Code)
+	require.Equal(t, pgerror.SerializationFailure, pgerror.From(save(withoutAnn), "").Code)
+}
+
+func editRoles(t *testing.T, state *State, edit func(*Roles) (*Roles, error)) Edits {
+	edits, err := Edits{}.Rebase(state)
+	require.NoError(t, err)
+	edits, err = edits.ChangeRoles(nil, func(r *Roles, _ pgerror.Notify) (*Roles, error) { return edit(r) }, nil)
+	require.NoError(t, err)
+	return edits
 }

@@ -19,7 +19,8 @@ import (
 	"serac/sql/internal/syntax"
 )
 
-// Runner runs one statement, in a transaction that is writing. To describe one, it need not be.
+// Runner runs one statement, within relations.Transaction.Change unless it only describes it. It locks an object
+// only once the role has been found to have the right to change it.
 type Runner struct {
 	Engine *query.Engine
 	Scope  *relations.Scope
@@ -56,13 +57,16 @@ func (r *Runner) FindOwned(ctx context.Context, name *pg_query.RangeVar, mayBeMi
 	return relation, nil
 }
 
-// find also refuses a table that a subscription feeds.
+// find also refuses a table that a subscription feeds, and locks the relation.
 func (r *Runner) find(ctx context.Context, name *pg_query.RangeVar, mayBeMissing bool) (*relations.Relation, error) {
 	relation, err := r.FindOwned(ctx, name, mayBeMissing)
-	if relation != nil {
-		err = r.CheckWritable(ctx, relation.Name)
+	if relation == nil {
+		return nil, err
 	}
-	if err != nil {
+	if err := r.CheckWritable(ctx, relation.Name); err != nil {
+		return nil, err
+	}
+	if err := r.Scope.Lock(ctx, relation.Name); err != nil {
 		return nil, err
 	}
 	return relation, nil
@@ -87,8 +91,17 @@ func (r *Runner) lookUp(ctx context.Context, kind string, name *pg_query.RangeVa
 	return r.Scope.Relation(ctx, resolved)
 }
 
-// findTable returns the target of a write.
+// findTable returns the target of a write, and locks it.
 func (r *Runner) findTable(ctx context.Context, name *pg_query.RangeVar, needed access.Privilege) (*relations.Relation, error) {
+	table, err := r.findWritable(ctx, name, needed)
+	if err != nil || r.describing {
+		return table, err
+	}
+	return table, r.Scope.Lock(ctx, table.Name)
+}
+
+// findWritable is findTable without the lock.
+func (r *Runner) findWritable(ctx context.Context, name *pg_query.RangeVar, needed access.Privilege) (*relations.Relation, error) {
 	table, err := r.lookUp(ctx, "relation", name, false)
 	if err == nil && !r.describing {
 		err = r.Scope.CheckRelation(needed, table)

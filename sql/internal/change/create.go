@@ -60,8 +60,8 @@ type destination struct {
 	inIceberg *iceberg.Options
 }
 
-// newDestination returns nil if the table exists and may.
-func (r *Runner) newDestination(name *pg_query.RangeVar, method string, with []*pg_query.Node, ifNotExists bool) (*destination, error) {
+// newDestination locks the name of a new table. It returns nil if the table exists and may.
+func (r *Runner) newDestination(ctx context.Context, name *pg_query.RangeVar, method string, with []*pg_query.Node, ifNotExists bool) (*destination, error) {
 	if method == "" {
 		method, _ = r.Scope.Setting("default_table_access_method")
 	}
@@ -78,11 +78,15 @@ func (r *Runner) newDestination(name *pg_query.RangeVar, method string, with []*
 		return nil, errExists(full)
 	case method == "heap" && len(with) > 0:
 		return nil, pgerror.Unsupported("a heap table with options").WithHint("Leave out WITH (…), or put USING iceberg before it.")
-	case method == "heap":
-		return &destination{name: full}, nil
 	}
-	to := &destination{full, &iceberg.Options{}}
-	if err := ReadOptions(to.inIceberg, with, false); err != nil {
+	to := &destination{name: full}
+	if method == "iceberg" {
+		to.inIceberg = &iceberg.Options{}
+		if err := ReadOptions(to.inIceberg, with, false); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.Scope.Lock(ctx, full); err != nil {
 		return nil, err
 	}
 	return to, nil
@@ -135,7 +139,7 @@ func (r *Runner) CreateTable(ctx context.Context, statement *pg_query.CreateStmt
 	if len(statement.InhRelations) > 0 || statement.OfTypename != nil || statement.Tablespacename != "" {
 		return pgerror.Unsupported("a table with INHERITS, OF or TABLESPACE")
 	}
-	to, err := r.newDestination(statement.Relation, statement.AccessMethod, statement.Options, statement.IfNotExists)
+	to, err := r.newDestination(ctx, statement.Relation, statement.AccessMethod, statement.Options, statement.IfNotExists)
 	if to == nil {
 		return err
 	}
@@ -218,7 +222,7 @@ func (r *Runner) CreateTableAs(ctx context.Context, statement *pg_query.CreateTa
 	if source == nil || into.TableSpaceName != "" {
 		return 0, pgerror.Unsupported("CREATE TABLE AS with EXECUTE or TABLESPACE")
 	}
-	to, err := r.newDestination(into.Rel, into.AccessMethod, into.Options, statement.IfNotExists)
+	to, err := r.newDestination(ctx, into.Rel, into.AccessMethod, into.Options, statement.IfNotExists)
 	if to == nil {
 		return -1, err
 	}
@@ -236,7 +240,7 @@ func (r *Runner) CreateTableAs(ctx context.Context, statement *pg_query.CreateTa
 }
 
 // CreateSchema runs CREATE SCHEMA.
-func (r *Runner) CreateSchema(statement *pg_query.CreateSchemaStmt) error {
+func (r *Runner) CreateSchema(ctx context.Context, statement *pg_query.CreateSchemaStmt) error {
 	owner, err := r.role(cmp.Or(statement.Authrole, &pg_query.RoleSpec{Roletype: pg_query.RoleSpecType_ROLESPEC_CURRENT_USER}))
 	if err != nil {
 		return err
@@ -254,6 +258,9 @@ func (r *Runner) CreateSchema(statement *pg_query.CreateSchemaStmt) error {
 	case r.Scope.HasSchema(name):
 		return pgerror.New(pgerror.DuplicateSchema, "schema %q already exists", name)
 	default:
+		if err := r.Scope.LockSchema(ctx, name); err != nil {
+			return err
+		}
 		r.Scope.SetSchema(name, true)
 		r.Scope.SetOwner(relations.SchemaObject(name), owner.ID)
 	}

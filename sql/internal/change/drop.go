@@ -49,6 +49,19 @@ func (r *Runner) Drop(ctx context.Context, statement *pg_query.DropStmt) error {
 			return err
 		}
 	}
+	return r.lockAndDrop(ctx, names, cascade)
+}
+
+// lockAndDrop takes no lock on the views that the drop cascades to, which may be anybody's.
+func (r *Runner) lockAndDrop(ctx context.Context, names []iceberg.Name, cascade bool) error {
+	for _, name := range names {
+		if err := r.CheckWritable(ctx, name); err != nil {
+			return err
+		}
+	}
+	if err := r.Scope.Lock(ctx, names...); err != nil {
+		return err
+	}
 	return r.dropRelations(ctx, names, cascade)
 }
 
@@ -62,9 +75,6 @@ func (r *Runner) checkMayDrop(relation *relations.Relation) error {
 
 func (r *Runner) dropRelations(ctx context.Context, names []iceberg.Name, cascade bool) error {
 	for _, name := range names {
-		if err := r.CheckWritable(ctx, name); err != nil {
-			return err
-		}
 		if err := r.Scope.Drop(ctx, name); err != nil {
 			return err
 		}
@@ -76,6 +86,9 @@ func (r *Runner) dropRelations(ctx context.Context, names []iceberg.Name, cascad
 			}
 			if !r.Scope.Has(view.Name) {
 				continue // it has gone with another view
+			}
+			if err := r.CheckWritable(ctx, view.Name); err != nil {
+				return err
 			}
 			r.notice("drop cascades to view %s", view.Name)
 			if err := r.dropRelations(ctx, []iceberg.Name{view.Name}, true); err != nil {
@@ -98,6 +111,9 @@ func (r *Runner) dropSchemas(ctx context.Context, schemas []string, mayBeMissing
 		if schema == relations.DefaultSchema {
 			return pgerror.Unsupported("dropping schema %q", schema)
 		}
+		if err := r.Scope.LockSchema(ctx, schema); err != nil {
+			return err
+		}
 		var contents []iceberg.Name
 		for _, name := range r.Scope.Names() {
 			if name.Namespace == schema {
@@ -108,7 +124,7 @@ func (r *Runner) dropSchemas(ctx context.Context, schemas []string, mayBeMissing
 			return pgerror.New(pgerror.DependentObjectsStillExist, "cannot drop schema %s because other objects depend on it", schema).
 				WithDetail("It holds %q.", contents[0]).WithHint(cascadeHint)
 		}
-		if err := r.dropRelations(ctx, contents, true); err != nil {
+		if err := r.lockAndDrop(ctx, contents, true); err != nil {
 			return err
 		}
 		r.Scope.SetSchema(schema, false)
@@ -118,12 +134,23 @@ func (r *Runner) dropSchemas(ctx context.Context, schemas []string, mayBeMissing
 
 // Truncate runs TRUNCATE.
 func (r *Runner) Truncate(ctx context.Context, statement *pg_query.TruncateStmt) error {
+	var names []iceberg.Name
 	for _, name := range statement.Relations {
-		table, err := r.findTable(ctx, name.GetRangeVar(), access.Truncate)
-		if err == nil {
-			err = r.Scope.Truncate(ctx, table)
-		}
+		table, err := r.findWritable(ctx, name.GetRangeVar(), access.Truncate)
 		if err != nil {
+			return err
+		}
+		names = append(names, table.Name)
+	}
+	if err := r.Scope.Lock(ctx, names...); err != nil {
+		return err
+	}
+	for _, name := range names {
+		table, err := r.Scope.Relation(ctx, name)
+		if err != nil {
+			return err
+		}
+		if err := r.Scope.Truncate(ctx, table); err != nil {
 			return err
 		}
 	}

@@ -60,8 +60,13 @@ func (r *Runner) changeMembers(grant access.RoleGrant, members []*pg_query.Node,
 		if err != nil {
 			return err
 		}
-		grant.By, grant.Member = r.Scope.Role, member.ID
-		if err := r.setRoles(apply(r.Scope.Access().Roles, grant, r.Notify)); err != nil {
+		one := grant
+		one.By = r.Scope.Role
+		one.Member = member.ID
+		edit := func(roles *access.Roles, notify pgerror.Notify) (*access.Roles, error) {
+			return apply(roles, one, notify)
+		}
+		if err := r.Scope.ChangeRoles([]access.ID{one.Role, one.Member, one.Grantor}, edit, r.Notify); err != nil {
 			return err
 		}
 	}
@@ -91,12 +96,9 @@ func (r *Runner) Grant(ctx context.Context, statement *pg_query.GrantStmt) error
 		return err
 	}
 	for _, object := range objects {
-		state := r.Scope.Access()
-		acl, err := state.Apply(grant, state.ACL(object.Object), object.name, r.Notify)
-		if err != nil {
+		if err := r.Scope.Grant(grant, object.Object, object.name, r.Notify); err != nil {
 			return err
 		}
-		r.Scope.SetACL(object.Object, &acl)
 	}
 	return nil
 }

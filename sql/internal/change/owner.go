@@ -34,12 +34,11 @@ func (r *Runner) changeOwner(ctx context.Context, statement *pg_query.AlterTable
 			return err
 		}
 	}
-	r.Scope.SetOwner(relation.Object(), owner.ID)
-	return nil
+	return r.Scope.HandOver(ctx, relation, owner.ID)
 }
 
 // AlterOwner runs ALTER SCHEMA … OWNER TO.
-func (r *Runner) AlterOwner(statement *pg_query.AlterOwnerStmt) error {
+func (r *Runner) AlterOwner(ctx context.Context, statement *pg_query.AlterOwnerStmt) error {
 	if statement.ObjectType != pg_query.ObjectType_OBJECT_SCHEMA {
 		return pgerror.Unsupported("changing the owner of this kind of object")
 	}
@@ -51,6 +50,5 @@ func (r *Runner) AlterOwner(statement *pg_query.AlterOwnerStmt) error {
 	if err := cmp.Or(r.Scope.CheckSchemaOwner(schema), state.CheckCanSetRole(r.Scope.Role, owner.ID), r.Scope.CheckDatabase(access.Create)); err != nil {
 		return err
 	}
-	r.Scope.SetOwner(relations.SchemaObject(schema), owner.ID)
-	return nil
+	return r.Scope.HandOverSchema(ctx, schema, owner.ID)
 }

@@ -58,5 +58,9 @@ func (r *Runner) move(ctx context.Context, relation *relations.Relation, name ic
 	if r.Scope.Has(name) {
 		return errExists(name)
 	}
+	if err := r.Scope.Lock(ctx, name); err != nil {
+		return err
+	}
+	r.Scope.RequireCreate(name.Namespace)
 	return r.Scope.Rename(ctx, relation, name)
 }

@@ -32,12 +32,11 @@ func RoleNamed(roles *access.Roles, spec *pg_query.RoleSpec, current, session ac
 	}
 }
 
-// setRoles takes the outcome of an edit.
-func (r *Runner) setRoles(roles *access.Roles, err error) error {
-	if err == nil {
-		r.Scope.SetRoles(roles)
-	}
-	return err
+// changeRole runs an edit of one role on behalf of the current one. The role is Public if the edit makes it.
+func (r *Runner) changeRole(role access.ID, edit func(roles *access.Roles, by access.ID) (*access.Roles, error)) error {
+	by := r.Scope.Role
+	quiet := func(roles *access.Roles, _ pgerror.Notify) (*access.Roles, error) { return edit(roles, by) }
+	return r.Scope.ChangeRoles([]access.ID{role}, quiet, r.Notify)
 }
 
 // missingAttributes are for things that Serac does not have. They show as on for the first superuser alone.
@@ -87,16 +86,28 @@ func (r *Runner) setValidUntil(role *access.Role, text string) error {
 }
 
 // CreateRole runs CREATE ROLE, USER and GROUP.
-func (r *Runner) CreateRole(statement *pg_query.CreateRoleStmt) error {
+func (r *Runner) CreateRole(ctx context.Context, statement *pg_query.CreateRoleStmt) error {
 	role := access.Role{Name: statement.Role, Inherit: true, Login: statement.StmtType == pg_query.RoleStmtType_ROLESTMT_USER, ConnectionLimit: access.NoLimit}
 	if _, err := r.setAttributes(&role, statement.Options); err != nil {
 		return err
 	}
-	roles, id, err := r.Scope.Access().Create(r.Scope.Role, role)
-	err = r.setRoles(roles, err)
+	if err := r.Scope.Access().CheckMayCreate(r.Scope.Role, role); err != nil {
+		return err
+	}
+	id, err := r.Scope.NewRoleID(ctx)
+	if err != nil {
+		return err
+	}
+	role.ID = id
+	err = r.changeRole(access.Public, func(roles *access.Roles, by access.ID) (*access.Roles, error) {
+		return roles.Create(by, role)
+	})
+	if err != nil {
+		return err
+	}
 	itself := []*pg_query.Node{{Node: &pg_query.Node_RoleSpec{RoleSpec: &pg_query.RoleSpec{Roletype: pg_query.RoleSpecType_ROLESPEC_CSTRING, Rolename: role.Name}}}}
-	for i := 0; i < len(statement.Options) && err == nil; i++ {
-		option := statement.Options[i].GetDefElem()
+	for _, node := range statement.Options {
+		option := node.GetDefElem()
 		switch listed := option.Arg.GetList().GetItems(); option.Defname {
 		case "rolemembers":
 			err = r.changeMembers(access.RoleGrant{Role: id}, listed, true)
@@ -105,8 +116,11 @@ func (r *Runner) CreateRole(statement *pg_query.CreateRoleStmt) error {
 		case "addroleto":
 			err = r.addToRoles(listed, itself)
 		}
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 func (r *Runner) addToRoles(groups, members []*pg_query.Node) error {
@@ -139,7 +153,9 @@ func (r *Runner) AlterRole(statement *pg_query.AlterRoleStmt) error {
 	case slices.Contains(named, "rolemembers"):
 		return pgerror.Unsupported("changing members and attributes at once").WithHint("Use GRANT for the members.")
 	default:
-		return r.setRoles(r.Scope.Access().Alter(r.Scope.Role, role, named))
+		return r.changeRole(role.ID, func(roles *access.Roles, by access.ID) (*access.Roles, error) {
+			return roles.Alter(by, role, named)
+		})
 	}
 }
 
@@ -151,7 +167,9 @@ func (r *Runner) renameRole(name, newName string) error {
 	case role.ID == r.SessionRole || role.ID == r.Scope.Role:
 		return pgerror.New(pgerror.FeatureNotSupported, "the session user and the current user cannot be renamed").WithHint("Do it as another role.")
 	default:
-		return r.setRoles(r.Scope.Access().Rename(r.Scope.Role, *role, newName))
+		return r.changeRole(role.ID, func(roles *access.Roles, by access.ID) (*access.Roles, error) {
+			return roles.Rename(by, role.ID, newName)
+		})
 	}
 }
 
@@ -174,7 +192,8 @@ func (r *Runner) DropRoles(ctx context.Context, statement *pg_query.DropRoleStmt
 		case role.ID == r.SessionRole || role.ID == r.Scope.Role:
 			return pgerror.New(pgerror.ObjectInUse, "the session user and the current user cannot be dropped").WithHint("Do it as another role.")
 		}
-		if err := r.setRoles(r.Scope.Access().Drop(r.Scope.Role, role)); err != nil {
+		drop := func(roles *access.Roles, by access.ID) (*access.Roles, error) { return roles.Drop(by, role.ID) }
+		if err := r.changeRole(role.ID, drop); err != nil {
 			return err
 		}
 		dropped = append(dropped, role)
@@ -223,7 +242,9 @@ func (r *Runner) releaseObjects(ctx context.Context, role access.ID) (dependents
 	for _, object := range involved {
 		switch description := existing[object]; {
 		case description == "":
-			r.Scope.SetACL(object, nil)
+			if err := r.Scope.ForgetMissing(object); err != nil {
+				return nil, err
+			}
 		case state.ACL(object).Owner == role:
 			dependents = append(dependents, "owner of "+description)
 		default:

@@ -35,13 +35,18 @@ func (r *Runner) CreateView(ctx context.Context, statement *pg_query.ViewStmt, t
 	switch {
 	case err != nil:
 		return err
-	case old == nil:
-		return r.Scope.CreateView(ctx, view)
-	case !statement.Replace:
+	case old != nil && !statement.Replace:
 		return errExists(name)
+	case old != nil:
+		if err := cmp.Or(r.Scope.CheckOwner(old), r.checkReplacement(old, view)); err != nil {
+			return err
+		}
 	}
-	if err := cmp.Or(r.Scope.CheckOwner(old), r.checkReplacement(old, view)); err != nil {
+	if err := r.Scope.Lock(ctx, name); err != nil {
 		return err
+	}
+	if old == nil {
+		return r.Scope.CreateView(ctx, view)
 	}
 	view.ID = old.ID
 	return r.Scope.Set(ctx, name, view)
@@ -79,11 +84,11 @@ func (r *Runner) checkUnused(action string, relation *relations.Relation) error 
 // checkWidening refuses a new column if a view would take it up.
 func (r *Runner) checkWidening(relation *relations.Relation) error {
 	for _, view := range r.Scope.Dependents(relation.Name) {
-		statement, err := view.View.Query()
+		widens, err := view.View.TakesUpNewColumns()
 		if err != nil {
 			return err
 		}
-		if syntax.Contains(statement, func(node *pg_query.Node) bool { return node.GetAStar() != nil || node.GetJoinExpr().GetIsNatural() }) {
+		if widens {
 			return r.checkUnused("add a column to", relation)
 		}
 	}

@@ -176,7 +176,7 @@ func (r *Runner) writeRows(ctx context.Context, p *plan, write *relations.Write,
 
 // Merge refuses MERGE, on a subscribed table with the reason that will last.
 func (r *Runner) Merge(ctx context.Context, statement *pg_query.MergeStmt) error {
-	if _, err := r.findTable(ctx, statement.Relation, 0); err != nil {
+	if _, err := r.findWritable(ctx, statement.Relation, 0); err != nil {
 		return err
 	}
 	return pgerror.Unsupported("MERGE").WithHint("Use UPDATE, DELETE and INSERT in one transaction.")

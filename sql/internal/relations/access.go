@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"serac/iceberg"
+	"serac/internal/pgerror"
 	"serac/sql/internal/access"
 	"serac/sql/internal/query"
 )
@@ -23,42 +24,71 @@ func (r *Relation) Object() access.Object {
 	return access.Object{Kind: access.Table, Key: cmp.Or(r.loggedID(), r.ID)}
 }
 
-// ReadAccess catches up with the commits of roles and privileges alone.
+// ReadAccess catches up with the commits of roles and privileges alone. It fails with 40001 if the transaction's own
+// edits no longer apply to them.
 func (t *Transaction) ReadAccess(ctx context.Context) error {
 	state, err := t.store.Access.Current(ctx)
-	if err == nil && state != t.access {
-		t.access, t.editedAccess = state, nil
+	if err != nil {
+		return err
 	}
-	return err
+	edits, err := t.edits.access.Rebase(state)
+	if err != nil {
+		return err
+	}
+	t.access = state
+	t.edits.access = edits
+	return nil
 }
 
 // Access returns the roles and privileges with the transaction's edits. Read or ReadAccess must come first.
-func (t *Transaction) Access() *access.State {
-	if t.editedAccess == nil {
-		t.editedAccess = t.access.With(t.edits.access)
-	}
-	return t.editedAccess
+func (t *Transaction) Access() *access.State { return cmp.Or(t.edits.access.State(), t.access) }
+
+// NewRoleID returns an ID that no role has had.
+func (t *Transaction) NewRoleID(ctx context.Context) (access.ID, error) {
+	return t.store.Access.NewRoleID(ctx)
 }
 
-// SetRoles replaces the roles.
-func (t *Transaction) SetRoles(roles *access.Roles) {
-	t.edits.access.Roles, t.editedAccess = roles, nil
+// ChangeRoles edits the roles. The edit is run again if others commit first, provided that the roles involved still exist.
+func (t *Transaction) ChangeRoles(involved []access.ID, edit access.RolesEdit, notify pgerror.Notify) (err error) {
+	t.edits.access, err = t.edits.access.ChangeRoles(involved, edit, notify)
+	return err
 }
 
-// SetACL replaces an object's owner and grants, or forgets them if the ACL is nil.
-func (t *Transaction) SetACL(object access.Object, acl *access.ACL) {
-	t.edits.access, t.editedAccess = t.edits.access.With(object, acl), nil
+// Grant runs a GRANT or REVOKE on one object. The name is for messages.
+func (t *Transaction) Grant(grant access.ObjectGrant, object access.Object, name string, notify pgerror.Notify) (err error) {
+	t.edits.access, err = t.edits.access.Grant(grant, object, name, notify)
+	return err
 }
 
 // SetOwner gives an object to a role.
 func (t *Transaction) SetOwner(object access.Object, owner access.ID) {
-	t.SetACL(object, new(t.Access().ACL(object).OwnedBy(owner)))
+	t.edits.access = t.edits.access.SetOwner(object, owner)
+}
+
+func (t *Transaction) forgetACL(object access.Object) { t.edits.access = t.edits.access.Forget(object) }
+
+// ForgetMissing clears away the ACL of an object that the transaction does not see, since another engine has dropped it.
+func (t *Transaction) ForgetMissing(object access.Object) error {
+	if !t.accessAtRead.Records(object) {
+		return errConcurrentUpdate() // it is newer than the snapshot
+	}
+	t.forgetACL(object)
+	return nil
 }
 
 // viewOwner returns who owned a view while it had the text that the transaction sees. A later owner has not
 // vouched for that text, and a dropped view would fall to the superuser.
 func (t *Transaction) viewOwner(view *Relation) access.ID {
-	return t.accessAtRead.With(t.edits.access).ACL(view.Object()).Owner
+	if t.edits.access.SetsOwnerOf(view.Object()) {
+		return t.Access().ACL(view.Object()).Owner
+	}
+	return t.accessAtRead.ACL(view.Object()).Owner
+}
+
+// RequireCreate has the commit fail unless the scope's role may still create in a schema. No lock keeps another schema
+// from taking its name meanwhile.
+func (s *Scope) RequireCreate(schema string) {
+	s.edits.access = s.edits.access.Require(s.Role, access.Create, SchemaObject(schema))
 }
 
 func (t *Transaction) check(role access.ID, wanted access.Privilege, object access.Object, kind, name string) error {

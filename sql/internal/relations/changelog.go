@@ -27,7 +27,7 @@ func (t *Transaction) changeLogOf(ctx context.Context, r *Relation) (*Relation, 
 // dropGrants leaves those that a replica shares with its change log. DROP ROLE clears them away once both are gone.
 func (t *Transaction) dropGrants(ctx context.Context, r *Relation) {
 	if log, err := t.changeLogOf(ctx, r); log == nil && err == nil && r.loggedID() == "" {
-		t.SetACL(r.Object(), nil)
+		t.forgetACL(r.Object())
 	}
 }
 

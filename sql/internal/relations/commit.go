@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"serac/iceberg"
+	"serac/internal/catalogdb"
 	"serac/internal/cluster"
 	"serac/internal/pgerror"
 )
@@ -15,12 +16,18 @@ import (
 // Commit publishes the edits. The transaction has ended whether that succeeds or not.
 func (t *Transaction) Commit(ctx context.Context) error {
 	defer t.end(ctx)
-	if t.edits.isEmpty() {
+	if !t.HasEdits() {
 		return nil
 	}
 	// A cancel must not leave in doubt whether the files are in use.
 	ctx = context.WithoutCancel(ctx)
-	err := t.store.guard(ctx, slices.Collect(maps.Keys(t.edits.relations)), func() error { return t.publish(ctx, func(*sql.Tx) error { return nil }) })
+	var err error
+	if t.edits.changesNames() {
+		names := slices.Collect(maps.Keys(t.edits.relations))
+		err = t.store.guard(ctx, names, func() error { return t.publish(ctx, catalogdb.Nothing) })
+	} else {
+		err = t.publishAccess(ctx)
+	}
 	if errors.Is(err, iceberg.ErrConflict) || errors.Is(err, cluster.ErrLost) {
 		err = errConcurrentUpdate()
 	}
@@ -42,42 +49,104 @@ func (t *Transaction) Rollback(ctx context.Context) {
 	t.end(ctx)
 }
 
-func (t *Transaction) publish(ctx context.Context, also func(*sql.Tx) error) error {
-	s := t.store
-	revision := iceberg.Revision{Namespaces: t.edits.schemas}
-	s.committing.Lock()
-	defer s.committing.Unlock()
-	next := &definitions{byName: maps.Clone(s.own.byName), writes: s.own.writes + 1}
-	kept := map[string]bool{}
-	for name, after := range t.edits.relations {
-		if before := t.before[name]; before != nil && before.Iceberg != nil {
-			revision.Removed = append(revision.Removed, before.Iceberg)
+// publishAccess commits edits of roles and privileges alone, which need not wait for any other commit.
+func (t *Transaction) publishAccess(ctx context.Context) error {
+	if t.tracksReads() {
+		latest, err := t.store.latest(ctx)
+		if err != nil {
+			return err
 		}
-		if slices.Contains(t.lost, name) {
-			revision.Lost = append(revision.Lost, name)
-		}
-		switch delete(next.byName, name); {
-		case after == nil:
-		case after.Iceberg != nil:
-			revision.Added, kept[after.Iceberg.ID()] = append(revision.Added, after.Iceberg), true
-		default:
-			next.byName[name] = after
+		if err := t.checkReads(ctx, latest); err != nil {
+			return err
 		}
 	}
-	err := s.catalog.Publish(t.turn.Fence(ctx), revision, func(tx *sql.Tx) error {
-		for name := range t.edits.relations {
+	return catalogdb.Transact(t.locks.Fence(ctx), t.store.db, func(tx *sql.Tx) error {
+		return t.store.Access.Save(ctx, tx, t.edits.access)
+	})
+}
+
+// publish commits the edits unless they conflict with the latest catalog. It must run under the guard.
+func (t *Transaction) publish(ctx context.Context, also func(*sql.Tx) error) error {
+	s := t.store
+	if _, err := s.catchUp(ctx); err != nil {
+		return err
+	}
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	view, err := s.catalog.View(ctx)
+	if err != nil {
+		return err
+	}
+	latest := &Transaction{store: s, view: view, own: s.own}
+	if err := t.checkConflicts(ctx, latest); err != nil {
+		return err
+	}
+	changed := t.changedRelations(latest)
+	next := &definitions{byName: maps.Clone(s.own.byName), writes: s.own.writes + 1}
+	for name, after := range changed {
+		if after != nil && after.Iceberg == nil {
+			next.byName[name] = after
+		} else {
+			delete(next.byName, name)
+		}
+	}
+	revision := t.revision()
+	err = s.catalog.Publish(t.locks.Fence(ctx), revision, func(tx *sql.Tx) error {
+		for name := range changed {
 			if err := save(tx, name, next.byName[name]); err != nil {
 				return err
 			}
 		}
-		return errors.Join(t.edits.access.Save(tx, t.access.Roles), s.announce(tx, 1), also(tx))
+		if err := s.Access.Save(ctx, tx, t.edits.access); err != nil {
+			return err
+		}
+		if err := s.announceWrite(tx); err != nil {
+			return err
+		}
+		return also(tx)
 	})
 	if err != nil {
 		return err
 	}
 	s.own = next
-	t.dropped = slices.DeleteFunc(slices.Concat(revision.Removed, t.edits.staged), func(version *iceberg.Table) bool { return kept[version.ID()] })
+	kept := map[string]bool{}
+	for _, version := range revision.Added {
+		kept[version.ID()] = true
+	}
+	t.dropped = slices.DeleteFunc(slices.Concat(revision.Removed, t.edits.staged), func(version *iceberg.Table) bool {
+		return kept[version.ID()]
+	})
 	return nil
+}
+
+// changedRelations are those that the transaction has edited, and the latest views that follow its renames.
+func (t *Transaction) changedRelations(latest *Transaction) map[iceberg.Name]*Relation {
+	changed := map[iceberg.Name]*Relation{}
+	outcome := latest.withEdits(t.edits)
+	for name, committed := range latest.own.byName {
+		if r, _ := outcome.inMemory(name); r != committed {
+			changed[name] = r
+		}
+	}
+	maps.Copy(changed, t.edits.relations)
+	return changed
+}
+
+// revision has the edits of Iceberg's catalog.
+func (t *Transaction) revision() iceberg.Revision {
+	revision := iceberg.Revision{Namespaces: t.edits.schemas}
+	for name, after := range t.edits.relations {
+		if before := t.before[name]; before != nil && before.Iceberg != nil {
+			revision.Removed = append(revision.Removed, before.Iceberg)
+		}
+		if t.lost[name] {
+			revision.Lost = append(revision.Lost, name)
+		}
+		if after != nil && after.Iceberg != nil {
+			revision.Added = append(revision.Added, after.Iceberg)
+		}
+	}
+	return revision
 }
 
 func save(tx *sql.Tx, name iceberg.Name, r *Relation) error {
@@ -95,9 +164,13 @@ func save(tx *sql.Tx, name iceberg.Name, r *Relation) error {
 
 func (t *Transaction) end(ctx context.Context) {
 	s := t.store
+	t.locks.Release(func(string) bool { return false })
 	s.scratch.Purge(ctx, t.scratch)
 	s.catalog.Warehouse.Purge(ctx, s.leave(t))
-	t.unlock(ctx)
+	if t.hasEdited {
+		t.hasEdited = false
+		s.sweep(ctx)
+	}
 }
 
 // doomedTables are purged when the last of their readers ends.
@@ -110,7 +183,9 @@ type doomedTables struct {
 func (s *Store) leave(t *Transaction) (unread []*iceberg.Table) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if delete(s.reading, t); len(t.dropped) > 0 {
+	delete(s.reading, t)
+	delete(s.newHeaps, t)
+	if len(t.dropped) > 0 {
 		s.doomed = append(s.doomed, doomedTables{t.dropped, maps.Clone(s.reading)})
 	}
 	s.doomed = slices.DeleteFunc(s.doomed, func(d doomedTables) bool {

@@ -15,6 +15,7 @@ import (
 func (s *Scope) CreateTable(ctx context.Context, name iceberg.Name, columns []row.Column, inIceberg *iceberg.Options) (*Relation, error) {
 	table, err := s.createTable(ctx, name, columns, inIceberg)
 	if err == nil {
+		s.RequireCreate(name.Namespace)
 		s.SetOwner(table.Object(), s.Role)
 	}
 	return table, err
@@ -23,6 +24,7 @@ func (s *Scope) CreateTable(ctx context.Context, name iceberg.Name, columns []ro
 // CreateView adds a view, which the scope's role owns.
 func (s *Scope) CreateView(ctx context.Context, view *Relation) error {
 	view.ID = rand.Text()
+	s.RequireCreate(view.Name.Namespace)
 	s.SetOwner(view.Object(), s.Role)
 	return s.Set(ctx, view.Name, view)
 }
@@ -71,7 +73,7 @@ func (t *Transaction) newHeap(ctx context.Context, r *Relation) (*Relation, erro
 		return nil, err
 	}
 	next.Server = t.store.member.Name()
-	if err := t.store.engine.CreateHeap(ctx, *next.Heap, next.Columns); err != nil {
+	if err := t.createHeap(ctx, next); err != nil {
 		return nil, err
 	}
 	return next, t.Set(ctx, next.Name, next)
@@ -90,7 +92,7 @@ func (t *Transaction) Redefine(ctx context.Context, draft *Relation) (*Relation,
 		}
 		return t.setVersion(ctx, version)
 	}
-	if err := t.store.redefineHeap(ctx, draft); err != nil {
+	if err := t.changeHeap(ctx, draft, func() error { return t.store.redefineHeap(ctx, draft) }); err != nil {
 		return nil, err
 	}
 	return draft, t.Set(ctx, draft.Name, draft)
@@ -119,19 +121,29 @@ func (t *Transaction) setVersion(ctx context.Context, version *iceberg.Table) (*
 
 // Rename moves a table or view. The views that use it go on reading it under the name in their text.
 func (t *Transaction) Rename(ctx context.Context, r *Relation, name iceberg.Name) error {
-	for _, view := range t.Dependents(r.Name) {
-		if err := t.Set(ctx, view.Name, view.following(r.Name, name)); err != nil {
+	moved := r.Draft()
+	moved.Name = name
+	if r.Iceberg != nil {
+		moved.Iceberg = r.Iceberg.Renamed(name)
+	}
+	if _, checked := t.edits.viewInputs[r.ID]; r.View != nil && !checked {
+		if err := t.recordInputs(ctx, r); err != nil {
 			return err
 		}
 	}
-	moved := r.Draft()
-	if moved.Name = name; r.Iceberg != nil {
-		moved.Iceberg = r.Iceberg.Renamed(name)
-	}
-	if err := t.Set(ctx, r.Name, nil); err != nil {
+	if err := t.set(ctx, r.Name, nil); err != nil {
 		return err
 	}
-	return t.Set(ctx, name, moved)
+	if err := t.set(ctx, name, moved); err != nil {
+		return err
+	}
+	for viewName, view := range t.edits.relations {
+		if view.uses(r.Name) {
+			t.edits.relations = with(t.edits.relations, viewName, view.following(r.Name, name))
+		}
+	}
+	t.edits.renames = append(slices.Clip(t.edits.renames), rename{r.Name, name})
+	return nil
 }
 
 // Truncate empties a table.

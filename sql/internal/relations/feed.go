@@ -9,7 +9,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"time"
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
@@ -18,7 +17,7 @@ import (
 	"serac/sql/internal/query"
 )
 
-// Feed is one version of a heap table that a subscription writes. Nobody else can, so it needs no turn.
+// Feed is one version of a heap table that a subscription writes. Nobody else can, so it needs no lock.
 type Feed struct {
 	store    *Store
 	relation *Relation
@@ -89,7 +88,7 @@ func (s *Store) writeHeap(ctx context.Context, r *Relation, change iceberg.Chang
 func (s *Store) PublishFeeds(feeds []*Feed, commit func(also func(*sql.Tx) error) error) error {
 	also := func(tx *sql.Tx) (err error) {
 		for _, f := range feeds {
-			err = errors.Join(err, save(tx, f.relation.Name, f.relation), s.announce(tx, 0))
+			err = errors.Join(err, save(tx, f.relation.Name, f.relation), s.announce(tx))
 		}
 		return err
 	}
@@ -141,35 +140,41 @@ func (s *Store) Reshape(ctx context.Context, r *Relation, columns []row.Column, 
 	return next, nil, err
 }
 
-// moveTimeout bounds a subscription's wait for a user's transaction, after which it tries again.
-const moveTimeout = 10 * time.Second
-
 // Move renames a subscription's table, in one transaction with whatever also does. A new schema goes to the owner.
 func (s *Store) Move(ctx context.Context, from, to iceberg.Name, owner access.ID, also func(*sql.Tx) error) error {
+	return s.commitAlone(ctx, []iceberg.Name{to}, also, func(t *Transaction) error {
+		r, err := t.Load(ctx, from)
+		switch {
+		case err != nil:
+			return err
+		case r == nil:
+			return pgerror.New(pgerror.UndefinedTable, "relation %q does not exist", from)
+		case t.Has(to):
+			return pgerror.New(pgerror.DuplicateTable, "relation %q already exists", to)
+		case !t.HasSchema(to.Namespace):
+			t.SetSchema(to.Namespace, true)
+			t.SetOwner(SchemaObject(to.Namespace), owner)
+		}
+		return t.renameWithChangeLog(ctx, r, to)
+	})
+}
+
+// commitAlone makes and commits a subscription's edits, provided that no subscription has the guarded names. It takes
+// no lock, so that no user can hold it up. An open transaction that conflicts with it fails at its own commit.
+func (s *Store) commitAlone(ctx context.Context, guarded []iceberg.Name, also func(*sql.Tx) error, edit func(*Transaction) error) error {
 	t := s.Begin()
 	defer t.Rollback(ctx)
-	waiting, cancel := context.WithTimeoutCause(ctx, moveTimeout, fmt.Errorf("renaming table %q waits for a transaction that is writing", from))
-	defer cancel()
-	if err := t.Lock(waiting); err != nil {
+	// Under the guard, no user's commit can come between the reading and the publishing.
+	return s.guard(ctx, guarded, func() error {
+		if err := t.Read(ctx); err != nil {
+			return err
+		}
+		if err := edit(t); err != nil {
+			return err
+		}
+		err := t.publish(context.WithoutCancel(ctx), also)
+		// The files stay if the commit is in doubt.
+		t.edits = Edits{}
 		return err
-	}
-	if err := t.Read(ctx); err != nil {
-		return err
-	}
-	r, err := t.Load(ctx, from)
-	switch {
-	case err != nil:
-		return err
-	case r == nil:
-		return pgerror.New(pgerror.UndefinedTable, "relation %q does not exist", from)
-	case t.Has(to):
-		return pgerror.New(pgerror.DuplicateTable, "relation %q already exists", to)
-	case !t.HasSchema(to.Namespace):
-		t.SetSchema(to.Namespace, true)
-		t.SetOwner(SchemaObject(to.Namespace), owner)
-	}
-	if err := t.renameWithChangeLog(ctx, r, to); err != nil {
-		return err
-	}
-	return s.guard(ctx, []iceberg.Name{to}, func() error { return t.publish(context.WithoutCancel(ctx), also) })
+	})
 }

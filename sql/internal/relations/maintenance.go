@@ -7,6 +7,7 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
+	"serac/sql/internal/locks"
 )
 
 // OldestQuery returns when the oldest open transaction first read the catalog, or else the present.
@@ -29,10 +30,10 @@ func (s *Store) oldestQueryHere(own *Transaction) time.Time {
 }
 
 // Vacuum does chores on an Iceberg table that no subscription feeds.
-func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, chores iceberg.Chores) error {
+func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, chores iceberg.Chores, waiter locks.Waiter) error {
 	t := s.Begin()
 	defer t.Rollback(ctx)
-	if err := t.Lock(ctx); err != nil {
+	if err := t.locks.Acquire(ctx, relationLock(name), waiter); err != nil {
 		return err
 	}
 	if err := t.Read(ctx); err != nil {

@@ -22,10 +22,24 @@ func loadDefinitions(ctx context.Context, db *sql.DB) (*definitions, error) {
 	}, `SELECT schema_name, name, definition FROM serac_relations`)
 }
 
-// announce tells other servers of a commit that changes the definitions, or counts as a write.
-func (s *Store) announce(tx *sql.Tx, writes int) (err error) {
+// announce tells other servers of a commit that changes the definitions.
+func (s *Store) announce(tx *sql.Tx) (err error) {
 	if s.member != nil {
-		_, err = tx.Exec(`UPDATE serac_definitions SET version = version + 1, writes = writes + $1`, writes)
+		_, err = tx.Exec(`UPDATE serac_definitions SET version = version + 1`)
+	}
+	return err
+}
+
+// announceWrite is announce for a transaction. It fails if another server has committed one since s.own was read,
+// which the checks for conflicts would have missed. Only a server that has lost a lease gets so far.
+func (s *Store) announceWrite(tx *sql.Tx) error {
+	if s.member == nil {
+		return nil
+	}
+	var writes int
+	err := tx.QueryRow(`UPDATE serac_definitions SET version = version + 1, writes = writes + 1 RETURNING writes`).Scan(&writes)
+	if err == nil && writes != s.own.writes+1 {
+		return errConcurrentUpdate()
 	}
 	return err
 }

@@ -1,16 +1,15 @@
 package relations
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
 	"serac/iceberg"
-	"serac/internal/cluster"
 	"serac/internal/pgerror"
 	"serac/sql/internal/access"
+	"serac/sql/internal/locks"
 )
 
 // DefaultSchema always exists.
@@ -21,20 +20,25 @@ type Transaction struct {
 	store *Store
 	view  *iceberg.View
 	own   *definitions
-	// access is as committed. editedAccess has the edits too, and is nil until it is needed.
-	access, editedAccess *access.State
-	// accessAtRead is of the same moment as own, which access may be ahead of.
-	accessAtRead *access.State
+	// access is as committed. accessAtRead is of the same moment as own, which access may be ahead of.
+	access, accessAtRead *access.State
 
 	firstRead time.Time
 
-	writing bool
-	// turn keeps other servers from writing.
-	turn  *cluster.Lease
-	edits Edits
-	// before has, for each edited name, what the catalog had under it.
+	locks *locks.Owner
+	// statement is the latest that changes something.
+	statement Statement
+	edits     Edits
+	// before has, for each edited name, what the catalog had under it. That is nil for a table that is lost.
 	before map[iceberg.Name]*Relation
-	lost   []iceberg.Name
+	lost   map[iceberg.Name]bool
+	// schemaExisted says the same of each edited schema.
+	schemaExisted map[string]bool
+	// hasEdited stays set after a rollback, which may leave heaps to sweep.
+	hasEdited bool
+	// tracked are the names that a serializable transaction has read, but for those in its lastTracked statement.
+	tracked     map[iceberg.Name]*Relation
+	lastTracked *Scope
 	// The folders of these tables are deleted at the end.
 	scratch, dropped []*iceberg.Table
 }
@@ -44,20 +48,33 @@ type Edits struct {
 	// relations has nil for a dropped name, and schemas false.
 	relations map[iceberg.Name]*Relation
 	schemas   map[string]bool
-	staged    []*iceberg.Table
-	access    access.Edits
+	// renames are in order. The views that are not among relations follow them when they are read.
+	renames []rename
+	// viewInputs has, by the id of each edited view, the relations that its Uses stood for when it was checked.
+	viewInputs map[string][]*Relation
+	// ownerLocks are the locks on objects whose owner has changed.
+	ownerLocks map[string]bool
+	staged     []*iceberg.Table
+	access     access.Edits
 }
+
+type rename struct{ from, to iceberg.Name }
 
 // Begin starts a transaction, which must end with Commit or Rollback.
 func (s *Store) Begin() *Transaction {
-	return &Transaction{store: s, before: map[iceberg.Name]*Relation{}}
+	return &Transaction{
+		store: s, locks: s.Locks.NewOwner(),
+		before: map[iceberg.Name]*Relation{}, lost: map[iceberg.Name]bool{}, schemaExisted: map[string]bool{},
+	}
 }
 
 // HasRead reports whether Read has been called.
 func (t *Transaction) HasRead() bool { return t.view != nil }
 
-// Writing reports whether Lock has been called.
-func (t *Transaction) Writing() bool { return t.writing }
+// HasEdits reports whether a commit would change anything.
+func (t *Transaction) HasEdits() bool { return t.edits.changesNames() || !t.edits.access.IsEmpty() }
+
+func (e Edits) changesNames() bool { return len(e.relations)+len(e.schemas) > 0 }
 
 // Read catches up with all commits.
 func (t *Transaction) Read(ctx context.Context) error {
@@ -94,44 +111,6 @@ func (t *Transaction) read(ctx context.Context) error {
 	return nil
 }
 
-// Lock waits until no other transaction is writing. It must come before any edit, and be followed by Read
-// or CheckCurrent.
-func (t *Transaction) Lock(ctx context.Context) error {
-	if t.writing {
-		return nil
-	}
-	select {
-	case t.store.writer <- struct{}{}:
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	turn, err := t.store.member.Await(ctx, "writer")
-	if err == nil {
-		_, err = t.store.catchUp(ctx)
-	}
-	if err != nil {
-		turn.Delete()
-		<-t.store.writer
-		return cmp.Or(context.Cause(ctx), err)
-	}
-	t.writing, t.turn = true, turn
-	return nil
-}
-
-// CheckCurrent fails if another transaction has committed since Read. The transaction must be writing.
-func (t *Transaction) CheckCurrent() error {
-	t.store.committing.RLock()
-	defer t.store.committing.RUnlock()
-	if t.own.writes != t.store.own.writes {
-		return errConcurrentUpdate()
-	}
-	return nil
-}
-
-func errConcurrentUpdate() error {
-	return pgerror.New(pgerror.SerializationFailure, "could not serialize access due to concurrent update").WithHint("Run the transaction again.")
-}
-
 // Has reports whether a table or view has the name.
 func (t *Transaction) Has(name iceberg.Name) bool {
 	if r, edited := t.edits.relations[name]; edited {
@@ -140,12 +119,28 @@ func (t *Transaction) Has(name iceberg.Name) bool {
 	return t.own.byName[name] != nil || t.view.Has(name)
 }
 
+// inMemory knows all names but those of the Iceberg tables that the transaction has not edited.
+func (t *Transaction) inMemory(name iceberg.Name) (r *Relation, known bool) {
+	if r, edited := t.edits.relations[name]; edited {
+		return r, true
+	}
+	r = t.own.byName[name]
+	for _, renamed := range t.edits.renames {
+		if r.uses(renamed.from) {
+			r = r.following(renamed.from, renamed.to)
+		}
+	}
+	return r, r != nil
+}
+
+// uses reports whether a relation, which may be nil, is a view that reads a name directly.
+func (r *Relation) uses(name iceberg.Name) bool {
+	return r != nil && r.View != nil && slices.ContainsFunc(r.View.Uses, func(u Use) bool { return u.target() == name })
+}
+
 // Load is Relation with the warehouse's errors as they are.
 func (t *Transaction) Load(ctx context.Context, name iceberg.Name) (*Relation, error) {
-	if r, edited := t.edits.relations[name]; edited {
-		return r, nil
-	}
-	if r := t.own.byName[name]; r != nil || !t.view.Has(name) {
+	if r, known := t.inMemory(name); known || !t.view.Has(name) {
 		return r, nil
 	}
 	table, err := t.view.Table(ctx, name)
@@ -169,7 +164,7 @@ func (t *Transaction) Relation(ctx context.Context, name iceberg.Name) (*Relatio
 }
 
 // IsLost reports whether an error is about a table whose metadata is missing. It can still be dropped.
-func IsLost(err error) bool { return err != nil && pgerror.From(err, "").Code == pgerror.UndefinedFile }
+func IsLost(err error) bool { return hasCode(err, pgerror.UndefinedFile) }
 
 // Names lists all tables and views in order.
 func (t *Transaction) Names() []iceberg.Name {
@@ -181,11 +176,7 @@ func (t *Transaction) Names() []iceberg.Name {
 // Dependents lists the views that use a relation directly.
 func (t *Transaction) Dependents(name iceberg.Name) (views []*Relation) {
 	for _, candidate := range t.Names() {
-		r, edited := t.edits.relations[candidate]
-		if !edited {
-			r = t.own.byName[candidate]
-		}
-		if r != nil && r.View != nil && slices.ContainsFunc(r.View.Uses, func(u Use) bool { return u.target() == name }) {
+		if r, _ := t.inMemory(candidate); r.uses(name) {
 			views = append(views, r)
 		}
 	}
@@ -216,44 +207,63 @@ func with[K comparable, V any](entries map[K]V, key K, value V) map[K]V {
 
 // SetSchema makes or drops a schema.
 func (t *Transaction) SetSchema(schema string, exists bool) {
+	if _, edited := t.edits.schemas[schema]; !edited {
+		t.schemaExisted[schema] = t.HasSchema(schema)
+	}
 	t.edits.schemas = with(t.edits.schemas, schema, exists)
-	t.SetACL(SchemaObject(schema), nil)
+	t.forgetACL(SchemaObject(schema))
 }
 
-// Set gives a name to a relation, or drops it if that is nil.
-func (t *Transaction) Set(ctx context.Context, name iceberg.Name, r *Relation) (err error) {
+// Set gives a name to a relation, or drops it if that is nil. A view must fit the relations that it reads, as they are now.
+func (t *Transaction) Set(ctx context.Context, name iceberg.Name, r *Relation) error {
+	if r != nil && r.View != nil {
+		if err := t.recordInputs(ctx, r); err != nil {
+			return err
+		}
+	}
+	return t.set(ctx, name, r)
+}
+
+func (t *Transaction) set(ctx context.Context, name iceberg.Name, r *Relation) error {
 	if err := t.CheckHere(r); err != nil {
 		return err
 	}
 	if _, edited := t.edits.relations[name]; !edited {
-		if t.before[name], err = t.Relation(ctx, name); IsLost(err) {
-			t.lost = append(t.lost, name)
-		} else if err != nil {
+		before, err := t.Relation(ctx, name)
+		if err != nil && !IsLost(err) {
 			return err
 		}
+		t.before[name] = before
+		t.lost[name] = IsLost(err)
 	}
 	t.edits.relations = with(t.edits.relations, name, r)
+	t.hasEdited = true
+	return nil
+}
+
+func (t *Transaction) recordInputs(ctx context.Context, view *Relation) error {
+	var inputs []*Relation
+	for _, use := range view.View.Uses {
+		input, err := t.Relation(ctx, use.target())
+		if err != nil && !IsLost(err) {
+			return err
+		}
+		inputs = append(inputs, input)
+	}
+	t.edits.viewInputs = with(t.edits.viewInputs, view.ID, inputs)
 	return nil
 }
 
 // Edits returns the point that the transaction is at.
 func (t *Transaction) Edits() Edits { return t.edits }
 
-// RollbackTo returns to an earlier point. If that has no edits, another transaction may write.
+// RollbackTo returns to an earlier point, and frees the locks that were taken since.
 func (t *Transaction) RollbackTo(ctx context.Context, point Edits) {
-	t.store.catalog.Warehouse.Abandon(ctx, t.edits.staged[len(point.staged):])
-	if t.edits, t.editedAccess = point, nil; point.isEmpty() {
-		t.unlock(ctx)
-	}
+	t.undo(ctx, point)
+	t.releaseUnusedLocks()
 }
 
-func (e Edits) isEmpty() bool { return len(e.relations)+len(e.schemas) == 0 && e.access.IsEmpty() }
-
-func (t *Transaction) unlock(ctx context.Context) {
-	if t.writing {
-		t.store.sweep(ctx)
-		t.turn.Delete()
-		t.writing, t.turn, t.lost = false, nil, nil
-		<-t.store.writer
-	}
+func (t *Transaction) undo(ctx context.Context, point Edits) {
+	t.store.catalog.Warehouse.Abandon(ctx, t.edits.staged[len(point.staged):])
+	t.edits = point
 }

@@ -2,12 +2,12 @@ package relations
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"time"
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
+	"serac/sql/internal/locks"
 )
 
 const upkeepPeriod = 10 * time.Second
@@ -44,12 +44,15 @@ func (s *Store) tend(ctx context.Context, view *iceberg.View, name iceberg.Name)
 	if !due.Compact && !due.Sweep {
 		return nil
 	}
-	err := s.guard(ctx, []iceberg.Name{name}, func() error { return nil })
+	err := s.subscriptions.CheckWritable(ctx, name)
 	if err == nil {
-		err = s.Vacuum(ctx, name, due)
+		// A table that a transaction is changing waits for the next round, and holds up no other.
+		err = s.Vacuum(ctx, name, due, locks.Waiter{Timeout: locks.NoWait})
 	}
-	if report, ok := errors.AsType[*pgerror.Error](err); ok && report.Code == pgerror.ObjectInUse {
+	if hasCode(err, pgerror.ObjectInUse) || hasCode(err, pgerror.LockNotAvailable) {
 		return nil
 	}
 	return err
 }
+
+func hasCode(err error, code string) bool { return err != nil && pgerror.From(err, "").Code == code }

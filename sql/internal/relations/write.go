@@ -95,9 +95,8 @@ func (t *Transaction) Apply(ctx context.Context, w *Write) (_ *Relation, err err
 		}
 		return t.setVersion(ctx, version)
 	}
-	// A subscription that has taken the table since the statement began is writing versions of the same numbers.
 	var next *Relation
-	err = t.store.guard(ctx, []iceberg.Name{w.target.Name}, func() (err error) {
+	err = t.changeHeap(ctx, w.target, func() (err error) {
 		next, err = t.store.writeHeap(ctx, w.target, change)
 		return err
 	})

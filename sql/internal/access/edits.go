@@ -1,0 +1,192 @@
+package access
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"serac/internal/pgerror"
+)
+
+// Edits are a transaction's changes to a State. The zero value has none, and needs a Rebase before it takes any.
+//
+// They take no lock, so no open transaction keeps an administrator from a role or a grant. Each is kept as a step
+// instead, and the steps run again, with their checks of privileges, on whatever others commit meanwhile. So a
+// commit has the effect of running them all at that moment, or fails.
+type Edits struct {
+	steps []step
+	// result is what the steps make of base.
+	base, result *State
+}
+
+type step struct {
+	// run changes a state that nobody else has yet.
+	run func(*State, pgerror.Notify) error
+	// warned is set if the statement got a warning that it did less than it says.
+	warned bool
+	// owned is set if the step sets the owner of an object.
+	owned *Object
+}
+
+// RolesEdit returns the next roles.
+type RolesEdit func(*Roles, pgerror.Notify) (*Roles, error)
+
+// IsEmpty reports whether there is nothing to save.
+func (e Edits) IsEmpty() bool { return len(e.steps) == 0 }
+
+// State returns the roles and privileges with the edits. It is nil before the first Rebase.
+func (e Edits) State() *State { return e.result }
+
+// SetsOwnerOf reports whether the edits give an object its owner.
+func (e Edits) SetsOwnerOf(object Object) bool {
+	return slices.ContainsFunc(e.steps, func(s step) bool { return s.owned != nil && *s.owned == object })
+}
+
+func (s *State) draft() *State {
+	return &State{Roles: s.Roles, acls: maps.Clone(s.acls), version: s.version}
+}
+
+// try runs a step for the first time. After an error, the edits are as they were.
+func (e Edits) try(next step, notify pgerror.Notify) (Edits, error) {
+	result := e.result.draft()
+	err := next.run(result, func(severity pgerror.Severity, report *pgerror.Error) {
+		next.warned = next.warned || severity == pgerror.Warning
+		notify(severity, report)
+	})
+	if err != nil {
+		return e, err
+	}
+	return Edits{steps: append(slices.Clip(e.steps), next), base: e.base, result: result}, nil
+}
+
+// add is try for a step that sends no notice, and that can only fail on a later state.
+func (e Edits) add(next step) Edits {
+	added, _ := e.try(next, nil)
+	return added
+}
+
+// ChangeRoles edits the roles. Those involved must exist, or be Public.
+func (e Edits) ChangeRoles(involved []ID, edit RolesEdit, notify pgerror.Notify) (Edits, error) {
+	return e.try(step{run: func(s *State, notify pgerror.Notify) (err error) {
+		for _, id := range involved {
+			if s.lacks(id) {
+				return errRoleDropped(id)
+			}
+		}
+		s.Roles, err = edit(s.Roles, notify)
+		return err
+	}}, notify)
+}
+
+var errObjectChanged = errors.New("an object has been dropped, or has a new owner")
+
+// Grant runs a GRANT or REVOKE on one object. The name is for messages.
+func (e Edits) Grant(grant ObjectGrant, object Object, name string, notify pgerror.Notify) (Edits, error) {
+	recorded := e.result.Records(object)
+	return e.try(step{run: func(s *State, notify pgerror.Notify) error {
+		if recorded && !s.Records(object) {
+			return fmt.Errorf("%s %s has been dropped", object.Kind, name)
+		}
+		acl, err := s.Apply(grant, s.ACL(object), name, notify)
+		s.acls[object] = acl
+		return err
+	}}, notify)
+}
+
+// SetOwner gives an object to a role.
+func (e Edits) SetOwner(object Object, owner ID) Edits {
+	recorded := e.result.Records(object)
+	previous := e.result.ACL(object).Owner
+	return e.add(step{owned: &object, run: func(s *State, _ pgerror.Notify) error {
+		if recorded && !s.Records(object) || s.ACL(object).Owner != previous {
+			return errObjectChanged
+		}
+		s.acls[object] = s.ACL(object).OwnedBy(owner)
+		return nil
+	}})
+}
+
+// Forget removes the ACL of an object that is dropped.
+func (e Edits) Forget(object Object) Edits {
+	return e.add(step{run: func(s *State, _ pgerror.Notify) error {
+		delete(s.acls, object)
+		return nil
+	}})
+}
+
+// Require has the edits apply only as long as a role keeps a privilege that it has now.
+func (e Edits) Require(role ID, wanted Privilege, object Object) Edits {
+	return e.add(step{run: func(s *State, _ pgerror.Notify) error {
+		if !s.Allows(role, wanted, s.ACL(object)) {
+			return Denied("permission denied for %s %s", object.Kind, object.Key)
+		}
+		return nil
+	}})
+}
+
+// Rebase runs the steps on a later state. It fails with 40001 if they no longer do what their statements reported.
+func (e Edits) Rebase(base *State) (Edits, error) {
+	if e.IsEmpty() {
+		return Edits{base: base, result: base}, nil
+	}
+	if base.version == e.base.version {
+		return e, nil
+	}
+	result, err := e.replay(base)
+	if err != nil {
+		return e, pgerror.New(pgerror.SerializationFailure, "could not serialize access due to a concurrent change of roles or privileges").
+			WithDetail("Since this transaction's statement ran: %v.", err).WithHint("Run the transaction again.")
+	}
+	return Edits{steps: e.steps, base: base, result: result}, nil
+}
+
+func (e Edits) replay(base *State) (*State, error) {
+	result := base.draft()
+	for _, next := range e.steps {
+		var warning error
+		err := next.run(result, func(severity pgerror.Severity, report *pgerror.Error) {
+			if severity == pgerror.Warning && !next.warned {
+				warning = report
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+		if warning != nil {
+			return nil, warning
+		}
+	}
+	return result, result.checkReferences(base)
+}
+
+// checkReferences refuses edits that drop a role that is in use, or that use a role that has been dropped.
+func (s *State) checkReferences(base *State) error {
+	for object, acl := range s.acls {
+		mentioned := []ID{acl.Owner}
+		for _, g := range acl.Grants {
+			mentioned = append(mentioned, g.Grantee, g.Grantor)
+		}
+		for _, id := range mentioned {
+			switch {
+			case !s.lacks(id):
+			case !base.lacks(id):
+				return ErrInUse(base.Name(id))
+			case !s.sameACL(base, object):
+				return errRoleDropped(id)
+			}
+		}
+	}
+	for _, m := range s.memberships {
+		if s.lacks(m.Grantor) && !base.lacks(m.Grantor) {
+			return ErrInUse(base.Name(m.Grantor))
+		}
+	}
+	return nil
+}
+
+func (r *Roles) lacks(id ID) bool { return id != Public && r.byID[id] == nil }
+
+func errRoleDropped(id ID) error {
+	return pgerror.New(pgerror.UndefinedObject, "role %d was concurrently dropped", id)
+}
