@@ -45,7 +45,7 @@ func (e *Engine) plan(ctx context.Context, scope Scope, statement *pg_query.Sele
 	p := &plan{sql: output.SQL, columns: output.Columns, builder: input.Builder, cache: e.cache}
 	var definitions []string
 	for _, scan := range output.Scans {
-		sql, err := p.scan(ctx, scan)
+		sql, err := p.scanWithPosition(ctx, scan)
 		if err != nil {
 			p.release()
 			return nil, err
@@ -56,6 +56,27 @@ func (e *Engine) plan(ctx context.Context, scope Scope, statement *pg_query.Sele
 		p.sql = "WITH " + strings.Join(definitions, ", ") + " SELECT * FROM (" + p.sql + ")"
 	}
 	return p, nil
+}
+
+// scanWithPosition adds the scan's Position, if it has one. Only a scan of Iceberg files has that at hand.
+func (p *plan) scanWithPosition(ctx context.Context, scan *translate.Scan) (string, error) {
+	t, _ := scan.Table.(*table)
+	if scan.Position == "" || t.stored.Iceberg != nil && t.stored.Pending == nil {
+		return p.scan(ctx, scan)
+	}
+	plain := *scan
+	plain.Position = ""
+	sql, err := p.scan(ctx, &plain)
+	return fmt.Sprintf("SELECT *, row_number() OVER () AS %s FROM (%s)", scan.Position, sql), err
+}
+
+// filePosition returns the items of a select list for a scan's Position. Its files are listed from the newest.
+func filePosition(scan *translate.Scan, fileIndex, rowNumber string) []string {
+	const rowsPerFile = 1 << 40
+	if scan.Position == "" {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s - CAST(%s AS BIGINT) * %d AS %s", rowNumber, fileIndex, rowsPerFile, scan.Position)}
 }
 
 // release may be called again.

@@ -51,14 +51,14 @@ func placeValues(place []string, file, position string) (values []string) {
 	return values
 }
 
-func scanNothing(t *table, names, place []string) string {
+func scanNothing(t *table, names, place []string, more ...string) string {
 	nulls := placeValues(place, "''", "CAST(0 AS BIGINT)")
 	for i, c := range t.stored.Columns {
 		if names[i] != "" {
 			nulls = append(nulls, fmt.Sprintf("CAST(NULL AS %s) AS %s", duck.TypeName(storedType(c)), names[i]))
 		}
 	}
-	return "SELECT " + selectList(nulls) + " WHERE false"
+	return "SELECT " + selectList(nulls, more) + " WHERE false"
 }
 
 func (t *table) fetchFailure(ctx context.Context, err error) error {
@@ -74,7 +74,7 @@ func (t *table) fetchFailure(ctx context.Context, err error) error {
 func (p *plan) scanIceberg(ctx context.Context, t *table, scan *translate.Scan, names, place []string) (string, error) {
 	data, deletes := p.prune(t, scan)
 	if len(data) == 0 {
-		return scanNothing(t, names, place), nil
+		return scanNothing(t, names, place, filePosition(scan, "0", "0")...), nil
 	}
 	paths, release, err := p.cache.Pin(ctx, data)
 	if err != nil {
@@ -96,7 +96,8 @@ func (p *plan) scanIceberg(ctx context.Context, t *table, scan *translate.Scan, 
 		rows, filter = rows*filterShrinkage, filter+" AND "+p.builder.Functions.IsLive(deleted, "data.file_index", "data.file_row_number")
 	}
 	location := quoteList(scalar.Map(data, iceberg.File.Location)) + "[CAST(data.file_index AS BIGINT) + 1]"
-	return "SELECT " + selectList(names, placeValues(place, location, "data.file_row_number")) +
+	position := filePosition(scan, "data.file_index", "data.file_row_number")
+	return "SELECT " + selectList(names, placeValues(place, location, "data.file_row_number"), position) +
 		" FROM " + readParquet(paths, rows, parquetFields(t.stored.Columns, names)) + " AS data" + filter, nil
 }
 

@@ -16,7 +16,9 @@ const sumDigits = 13
 // Group stands for the rows that an aggregate or window function is called on.
 type Group struct {
 	// Emit returns the SQL for a function of DuckDB over those rows, with the call's DISTINCT, ORDER BY, FILTER and OVER.
-	Emit              func(function, arguments string) string
+	Emit func(function, arguments string) string
+	// EmitInOrder is for a function whose result depends on the order in which it gets the rows.
+	EmitInOrder       func(function, arguments string) string
 	Distinct, Ordered bool
 	// Descending is the direction of WITHIN GROUP, whose expression is the last argument.
 	Descending bool
@@ -41,7 +43,7 @@ func (c call) inOrder(result datum.Type, function string, args ...scalar.Expr) s
 	if c.group.Distinct && !c.group.Ordered {
 		arguments += " ORDER BY " + c.Repeat(args[0].SQL)
 	}
-	return scalar.Expr{SQL: c.group.Emit(function, arguments), Type: result}
+	return scalar.Expr{SQL: c.group.EmitInOrder(function, arguments), Type: result}
 }
 
 // collect returns a list of the values, for Go to read.

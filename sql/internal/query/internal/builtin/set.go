@@ -37,14 +37,30 @@ func Columns(b *scalar.Builder, name string, args []scalar.Expr) []Column {
 // HasSeveralColumns reports whether a set-returning function returns rows.
 func HasSeveralColumns(name string) bool { return strings.Contains(name, "_each") }
 
-// IntegerSeries returns a query for generate_series on integers, which needs no list, or "".
-func IntegerSeries(b *scalar.Builder, args []scalar.Expr) (sql string, t datum.Type) {
+// Series is generate_series on integers, which needs no list.
+type Series struct {
+	// From is an item of FROM, and Value its column.
+	From       string
+	Value      scalar.Expr
+	Descending bool
+}
+
+// IntegerSeries takes the arguments of generate_series, if they are integers and the step is a constant.
+func IntegerSeries(b *scalar.Builder, args []scalar.Expr) (_ Series, ok bool) {
 	t, _, code := scalar.CommonType(args)
-	if code != "" || !t.Is(datum.Int4, datum.Int8) || len(args) != 2 && (len(args) != 3 || as[int64](args[2].Value) == 0) {
-		return "", t
+	step := int64(1)
+	if len(args) == 3 {
+		step = as[int64](args[2].Value)
+	}
+	if code != "" || !t.Is(datum.Int4, datum.Int8) || len(args) < 2 || len(args) > 3 || step == 0 {
+		return Series{}, false
 	}
 	args = scalar.Map(args, func(arg scalar.Expr) scalar.Expr { return b.Coerce(arg, t) })
-	return "SELECT " + scalar.Stored("generate_series", t).SQL + " FROM generate_series(" + strings.Join(scalar.SQLOf(args), ", ") + ")", t
+	return Series{
+		From:       "generate_series(" + strings.Join(scalar.SQLOf(args), ", ") + ")",
+		Value:      scalar.Stored("generate_series", t),
+		Descending: step < 0,
+	}, true
 }
 
 // series takes the start, the end and the step. Adding gives nil once it overflows.

@@ -36,6 +36,41 @@ func exactVariance(c call) scalar.Expr {
 	}))
 }
 
+// zeroUnlessFinite returns the call with 0 in the place of NaN and the infinities, on which DuckDB's statistics fail.
+func (c call) zeroUnlessFinite() call {
+	return c.with(scalar.Map(c.args, func(arg scalar.Expr) scalar.Expr {
+		return c.SQL(datum.Float8, "CASE WHEN NOT isfinite($1) THEN 0 ELSE $1 END", arg)
+	})...)
+}
+
+// hasNonFinite tells whether an argument is NaN or infinite in any row where none is NULL.
+func (c call) hasNonFinite(arg scalar.Expr) scalar.Expr {
+	test := c.SQL(datum.Bool, "CASE WHEN $2 IS NOT NULL AND $3 IS NOT NULL THEN NOT isfinite($1) END", arg, c.args[0], c.args[len(c.args)-1])
+	c.Repeat(test.SQL)
+	return c.over(datum.Bool, "bool_or", test)
+}
+
+// floatStatistic is a variance, deviation or covariance of floats. It is NaN if any value is not finite.
+func floatStatistic(c call) scalar.Expr {
+	result, first, last := plain(c.zeroUnlessFinite()), c.hasNonFinite(c.args[0]), c.hasNonFinite(c.args[len(c.args)-1])
+	return c.with(result, first, last).native("CASE WHEN $1 IS NOT NULL AND ($2 OR $3) THEN CAST('NaN' AS DOUBLE) ELSE $1 END")
+}
+
+// regression serves functions of y and x that are NULL where x does not vary, or for corr either of them.
+func regression(c call) scalar.Expr {
+	finite := c.zeroUnlessFinite()
+	oddY, oddX := c.hasNonFinite(c.args[0]), c.hasNonFinite(c.args[1])
+	varies := func(function string, isOdd scalar.Expr) scalar.Expr {
+		return c.SQL(datum.Bool, "$1 OR $2 <> 0", isOdd, c.over(datum.Float8, function, finite.args...))
+	}
+	isDefined := varies("regr_sxx", oddX)
+	if c.name == "corr" {
+		isDefined = scalar.And(isDefined, varies("regr_syy", oddY))
+	}
+	const template = "CASE WHEN $1 THEN CASE WHEN $2 OR $3 THEN CAST('NaN' AS DOUBLE) ELSE $4 END END"
+	return c.with(isDefined, oddY, oddX, plain(finite)).native(template)
+}
+
 // sorted returns the values of WITHIN GROUP in order with NULLs last, and the number of the others.
 func (c call) sorted() (list, length scalar.Expr) {
 	arg, direction := c.args[len(c.args)-1], " ASC"
@@ -97,11 +132,9 @@ func mode(c call) scalar.Expr {
 func statisticFunctions(c catalog) {
 	const variances = "variance var_samp var_pop stddev stddev_samp stddev_pop"
 	c.define(Aggregate, forTypes("numeric "+integers, variances+"(X) numeric"), exactVariance)
-	c.define(Aggregate, forTypes(floats, variances+"(X) float8")+"; covar_pop covar_samp(float8,float8) float8; regr_count(float8,float8) int8", plain)
-	c.define(Aggregate, "corr regr_slope regr_intercept(float8,float8) float8", func(c call) scalar.Expr {
-		// DuckDB gives NaN where the values do not vary.
-		return c.with(plain(c)).native("CASE WHEN NOT isnan($1) THEN $1 END")
-	})
+	c.define(Aggregate, forTypes(floats, variances+"(X) float8")+"; covar_pop covar_samp(float8,float8) float8", floatStatistic)
+	c.define(Aggregate, "regr_count(float8,float8) int8", plain)
+	c.define(Aggregate, "corr regr_slope regr_intercept(float8,float8) float8", regression)
 	at := func(round string) string { return "list_extract($2, 1 + CAST(" + round + "($1 * ($3 - 1)) AS BIGINT))" }
 	continuous := percentile("CASE WHEN floor($1 * ($3 - 1)) = $1 * ($3 - 1) THEN " + at("floor") +
 		" ELSE " + at("floor") + " + ($1 * ($3 - 1) - floor($1 * ($3 - 1))) * (" + at("ceil") + " - " + at("floor") + ") END")

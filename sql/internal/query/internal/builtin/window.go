@@ -1,6 +1,8 @@
 package builtin
 
 import (
+	"strings"
+
 	"serac/internal/pgerror"
 	"serac/sql/internal/query/internal/scalar"
 )
@@ -9,7 +11,7 @@ import (
 func picking(c call) scalar.Expr {
 	result := c.args[0].Type
 	result.Modifier = -1
-	return c.over(result, c.name, c.args...)
+	return scalar.Expr{SQL: c.group.EmitInOrder(c.name, strings.Join(scalar.SQLOf(c.args), ", ")), Type: result}
 }
 
 // positive checks an argument for which DuckDB would give NULL or an error of its own.

@@ -40,6 +40,10 @@ func (t *translator) call(s *scope, call *pg_query.FuncCall) scalar.Expr {
 	}
 	result := builtin.Call(t.Builder, name, args, nil)
 	checkPlainCall(name, call)
+	if result.IsVolatile() && !slices.ContainsFunc(args, scalar.Expr.IsVolatile) {
+		t.volatileCalls++
+		s.volatileCalls++
+	}
 	return result
 }
 
@@ -95,22 +99,6 @@ func (t *translator) intervalArguments(s *scope, call *pg_query.FuncCall) []scal
 	return args
 }
 
-// setCall is a set-returning function in the select list. Both engines step through several of them together.
-func (t *translator) setCall(s *scope, name string, call *pg_query.FuncCall) scalar.Expr {
-	checkPlainCall(name, call)
-	if s.noSets != "" {
-		scalar.Failf(pgerror.FeatureNotSupported, "set-returning functions are not supported in %s", s.noSets)
-	}
-	if builtin.HasSeveralColumns(name) {
-		scalar.Refuse("%s outside FROM", name)
-	}
-	var args []scalar.Expr
-	s.within("", "", "one another", func() { args = t.arguments(s, name, call) })
-	list := builtin.Call(t.Builder, name, args, nil)
-	s.sets++
-	return scalar.Expr{SQL: "unnest(" + list.SQL + ")", Type: list.Type.Element().Base()}
-}
-
 // groupCall is an aggregate or a window function.
 func (t *translator) groupCall(s *scope, name string, kind builtin.Kind, call *pg_query.FuncCall) scalar.Expr {
 	switch {
@@ -131,11 +119,12 @@ func (t *translator) groupCall(s *scope, name string, kind builtin.Kind, call *p
 	}
 	restriction, suspended, mark, escapes := s.clause, s.grouping.suspended, len(s.uses), s.escapes
 	group := &builtin.Group{Distinct: call.AggDistinct, Ordered: len(call.AggOrder) > 0}
-	var prefix, order, filter string
+	var prefix, filter string
+	var order rowOrder
 	s.grouping.suspended = true
 	s.within("the arguments of aggregate functions", "aggregate functions", "aggregate functions", func() {
 		var guard func(scalar.Expr) scalar.Expr
-		filter, guard = t.filter(s, call)
+		filter, guard = t.filter(s, &s.input, call)
 		switch {
 		case kind == builtin.OrderedSet:
 			by := call.AggOrder[0].GetSortBy()
@@ -159,35 +148,43 @@ func (t *translator) groupCall(s *scope, name string, kind builtin.Kind, call *p
 		prefix = "DISTINCT "
 	}
 	group.Emit = func(function, arguments string) string {
-		return t.aggregateColumn(s, function+"("+prefix+arguments+order+")"+filter)
+		return t.aggregateColumn(s, function+"("+prefix+arguments+order.clause()+")"+filter)
+	}
+	group.EmitInOrder = func(function, arguments string) string {
+		ties := s.order.ifAtLeast(likely)
+		if call.AggDistinct || len(order) > 0 && ties.certainty() < stated {
+			ties = nil
+		}
+		return t.aggregateColumn(s, function+"("+prefix+arguments+slices.Concat(order, ties).clause()+")"+filter)
 	}
 	return builtin.Call(t.Builder, name, args, group)
 }
 
-// filter returns the FILTER clause, and a guard for the arguments: DuckDB computes those on all rows, which may fail.
-func (t *translator) filter(s *scope, call *pg_query.FuncCall) (string, func(scalar.Expr) scalar.Expr) {
+// filter returns the FILTER clause, and a guard for the arguments. DuckDB computes those on all rows, which may fail,
+// and once for each of its own aggregates that a call becomes.
+func (t *translator) filter(s *scope, step *rowStep, call *pg_query.FuncCall) (string, func(scalar.Expr) scalar.Expr) {
+	once := func(e scalar.Expr) scalar.Expr { return t.once(s, step, e) }
 	if call.AggFilter == nil {
-		return "", func(e scalar.Expr) scalar.Expr { return e }
+		return "", once
 	}
-	condition := t.Require(t.value(s, call.AggFilter), datum.Bool, "FILTER")
+	condition := once(t.Require(t.value(s, call.AggFilter), datum.Bool, "FILTER"))
 	return " FILTER (WHERE " + condition.SQL + ")", func(e scalar.Expr) scalar.Expr {
-		if e.Constant || !strings.Contains(e.SQL, "(") || condition.IsVolatile() {
+		if e.Constant || !strings.Contains(e.SQL, "(") {
 			return e
 		}
 		guarded := t.Choose("FILTER", []scalar.Expr{e}, func(values []string) string {
 			return "(CASE WHEN " + t.Repeat(condition.SQL) + " THEN " + values[0] + " END)"
 		})
 		guarded.FromRow = e.FromRow
-		return guarded
+		return once(guarded)
 	}
 }
 
 // orderBy translates the ORDER BY of an aggregate or a window.
-func (t *translator) orderBy(s *scope, nodes []*pg_query.Node, guard func(scalar.Expr) scalar.Expr) string {
-	if len(nodes) == 0 {
-		return ""
-	}
-	return " ORDER BY " + commas(scalar.Map(nodes, func(node *pg_query.Node) string {
-		return t.OrderKey(t.Known(guard(t.value(s, node.GetSortBy().Node)))).SQL + direction(node.GetSortBy())
-	}))
+func (t *translator) orderBy(s *scope, nodes []*pg_query.Node, guard func(scalar.Expr) scalar.Expr) rowOrder {
+	return scalar.Map(nodes, func(node *pg_query.Node) orderKey {
+		value := t.Known(guard(t.value(s, node.GetSortBy().Node)))
+		scalar.CheckOrder(value.Type)
+		return t.keyByValue(value, direction(node.GetSortBy()), implied)
+	})
 }

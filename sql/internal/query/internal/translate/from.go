@@ -1,33 +1,45 @@
 package translate
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
 	"serac/internal/pgerror"
-	"serac/sql/internal/query/internal/builtin"
-	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/scalar"
 )
 
 // source is a translated item of FROM. Its last relation has the columns that * shows.
 type source struct {
-	sql       string
 	relations []*relation
+	order     rowOrder
+	// write returns the SQL. It is called after the keys of the order have been used, and takes no request for them.
+	write func(request) string
+	// canSort reports whether write follows a request for sorted rows. For streams, see query.
+	canSort, streams func() bool
+	// isLateral is set if it uses columns of the items on its left.
+	isLateral bool
+	// leftRowID, unless it is "", names the column by which it needs to tell the rows on its left apart.
+	leftRowID string
 }
 
-func (t *translator) fromClause(s *scope, items []*pg_query.Node) string {
-	var parts []string
-	for _, item := range items {
+// noSource is the one row of a query without FROM.
+var noSource = source{write: func(request) string { return "" }, canSort: always, streams: always}
+
+func (t *translator) fromClause(s *scope, items []*pg_query.Node) source {
+	all := noSource
+	for i, item := range items {
 		next := t.fromItem(s, item, s.relations)
-		parts, s.relations = append(parts, next.sql), t.together(s.relations, next.relations)
+		s.relations = t.together(s.relations, next.relations)
+		if i == 0 {
+			all = next
+		} else {
+			all = t.joined(pg_query.JoinType_JOIN_INNER, all, next, func(left, right string) string { return left + ", " + right })
+		}
 	}
-	if len(parts) == 0 {
-		return ""
-	}
-	return " FROM " + commas(parts)
+	return all
 }
 
 func (t *translator) together(left, right []*relation) []*relation {
@@ -59,25 +71,66 @@ func (t *translator) fromItem(s *scope, node *pg_query.Node, lateral []*relation
 		if !item.RangeSubselect.Lateral {
 			lateral = nil
 		}
-		q := t.query(item.RangeSubselect.Subquery.GetSelectStmt(), s.beside(lateral, "FROM"))
-		from := t.renamed("("+q.sql+")", q.columns, "", item.RangeSubselect.Alias)
-		t.showThrough(item.RangeSubselect.Subquery.GetSelectStmt(), q, from.relations[0])
-		return from
+		own, statement := s.beside(lateral, "FROM"), item.RangeSubselect.Subquery.GetSelectStmt()
+		var q query
+		d := t.dependenceOf(own, func() { q = t.query(statement, own) })
+		from := t.subquery(q, "", item.RangeSubselect.Alias)
+		t.showThrough(statement, q, from.relations[0])
+		return t.lateral(from, own, d)
 	}
 	scalar.Refuse("this kind of FROM item")
 	return source{}
 }
 
-// renamed makes a relation of a query, with columns of its own.
-func (t *translator) renamed(sql string, columns []*column, name string, alias *pg_query.Alias) source {
+// lateral completes an item that may depend on the relations on its left, which are those of own.
+func (t *translator) lateral(from source, own *scope, d dependence) source {
+	if d.level != own {
+		return from
+	}
+	correlated, write := t.requestFor(d), from.write
+	from.isLateral, from.leftRowID = true, correlated.outerRow
+	from.write = func(request) string { return write(correlated) }
+	return from
+}
+
+// subquery makes a relation of a query.
+func (t *translator) subquery(q query, name string, alias *pg_query.Alias) source {
+	from := t.renamed(q, name, func(r request) string { return "(" + q.write(r) + ")" })
+	from.relations[0] = from.relations[0].as(alias)
+	return from
+}
+
+// renamed makes a relation with columns of its own for the rows of a query. write returns those as an item of FROM.
+func (t *translator) renamed(q query, name string, write func(request) string) source {
 	r := &relation{name: name}
-	for _, c := range columns {
+	for _, c := range q.columns {
 		r.columns = append(r.columns, &column{name: c.name, Expr: scalar.Expr{SQL: t.newName("c"), Type: c.Type}})
 	}
-	if sql += " AS " + t.newName("t"); len(columns) > 0 {
-		sql += "(" + commas(sqlOfColumns(r.columns)) + ")"
+	names := sqlOfColumns(r.columns)
+	if len(names) == 0 {
+		names = []string{t.newName("c")}
 	}
-	return source{sql, []*relation{r.as(alias)}}
+	from := source{relations: []*relation{r}, canSort: always, streams: q.streams}
+	var hidden []string
+	var usesKeys bool
+	for _, inner := range q.order {
+		name := t.newName("c")
+		key := keyOn(name, inner.certainty, &usesKeys)
+		key.direction, key.value = inner.direction, inner.value
+		if i := slices.IndexFunc(q.columns, func(c *column) bool { return c.SQL == inner.value }); i >= 0 && inner.value != "" {
+			key.value = r.columns[i].SQL
+		}
+		hidden = append(hidden, name)
+		from.order = append(from.order, key)
+	}
+	from.write = func(wanted request) string {
+		wanted.keys = usesKeys
+		if !usesKeys {
+			hidden = nil
+		}
+		return write(wanted) + " AS " + t.newName("t") + "(" + commas(slices.Concat(names, hidden)) + ")"
+	}
+	return from
 }
 
 func sqlOfColumns(columns []*column) []string {
@@ -108,7 +161,7 @@ func (t *translator) namedRelation(s *scope, name *pg_query.RangeVar) source {
 	t.location = name.Location
 	for level := s; level != nil && name.Schemaname == ""; level = level.outer {
 		if v := level.views[name.Relname]; v != nil {
-			return t.renamed(t.useView(v), v.columns, name.Relname, name.Alias)
+			return t.useView(v, name)
 		}
 	}
 	if database, _ := t.Setting("current_database"); name.Catalogname != "" && name.Catalogname != database {
@@ -142,7 +195,18 @@ func (t *translator) namedRelation(s *scope, name *pg_query.RangeVar) source {
 	for _, c := range r.columns {
 		c.identifiers = identifiers
 	}
-	return source{scan.Name, []*relation{r.as(name.Alias)}}
+	positionName := t.newName("c")
+	position := func() string {
+		scan.Position = positionName
+		return positionName
+	}
+	return source{
+		relations: []*relation{r.as(name.Alias)},
+		order:     rowOrder{{sql: position, direction: ascending, certainty: arbitrary}},
+		write:     func(request) string { return scan.Name },
+		canSort:   always,
+		streams:   always,
+	}
 }
 
 func (t *translator) functionRelation(s *scope, item *pg_query.RangeFunction) source {
@@ -155,47 +219,20 @@ func (t *translator) functionRelation(s *scope, item *pg_query.RangeFunction) so
 		return from
 	}
 	name := builtinName("function", call.Funcname)
-	var sql string
-	var columns []*column
-	if builtin.KindOf(name) == builtin.SetReturning {
-		sql, columns = t.setRelation(s, name, call, item.Ordinality)
-	} else {
-		value := t.value(s, &pg_query.Node{Node: &pg_query.Node_FuncCall{FuncCall: call}})
-		sql, columns = "SELECT "+value.SQL+", CAST(1 AS BIGINT)", []*column{{Expr: value}}
+	var q query
+	d := t.dependenceOf(s, func() { q = t.functionQuery(s, name, call, item.Ordinality) })
+	if first := q.columns[0]; first.name == "" {
+		first.name = cmp.Or(item.Alias.GetAliasname(), name)
 	}
-	if columns[0].name == "" {
-		columns[0].name = name
-		if item.Alias != nil {
-			columns[0].name = item.Alias.Aliasname
+	write := q.write
+	q.write = func(r request) string {
+		// Postgres keeps a function's rows until its arguments change.
+		if d.level == nil || !d.isVolatile {
+			r.outerRow = ""
 		}
+		return write(r)
 	}
-	if item.Ordinality {
-		columns = append(columns, &column{name: "ordinality", Expr: scalar.Expr{Type: datum.Int8}})
-	}
-	from := t.renamed("("+sql+")", columns, name, item.Alias)
-	from.relations[0].isValue = len(columns) == 1
-	return from
-}
-
-// setRelation returns a query of a set-returning function's columns, and then perhaps the ordinality.
-func (t *translator) setRelation(s *scope, name string, call *pg_query.FuncCall, ordinality bool) (sql string, columns []*column) {
-	checkPlainCall(name, call)
-	args := t.arguments(s, name, call)
-	if name == "generate_series" && !ordinality {
-		if sql, element := builtin.IntegerSeries(t.Builder, args); sql != "" {
-			return sql, []*column{{Expr: scalar.Expr{Type: element}}}
-		}
-	}
-	var values, lengths []string
-	for _, c := range builtin.Columns(t.Builder, name, args) {
-		if ordinality && c.List.IsVolatile() {
-			scalar.Refuse("WITH ORDINALITY on random values")
-		}
-		columns = append(columns, &column{name: c.Name, Expr: scalar.Expr{Type: c.List.Type.Element()}})
-		values, lengths = append(values, "unnest("+c.List.SQL+")"), append(lengths, "len("+c.List.SQL+")")
-	}
-	if ordinality {
-		values = append(values, "unnest(generate_series(1, greatest("+t.Repeat(commas(lengths))+")))")
-	}
-	return "SELECT " + commas(values), columns
+	from := t.subquery(q, name, item.Alias)
+	from.relations[0].isValue = len(q.columns) == 1
+	return t.lateral(from, s, d)
 }

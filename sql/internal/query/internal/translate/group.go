@@ -27,15 +27,15 @@ type grouping struct {
 	// aggregates has the items of the inner query's select list, and names their columns by their SQL.
 	aggregates []string
 	names      map[string]string
-	// expansions are the keys that return sets, which are computed before grouping.
-	expansions []string
+	// expansions have the set-returning functions in the keys, which make the rows that are grouped.
+	expansions expansions
 	// suspended is set inside an aggregate, where columns are those of single rows.
 	suspended bool
 }
 
 type groupKey struct {
 	// source is the expression as written, input its value on the rows that are grouped, and equality what
-	// they are grouped by. The first two differ if a set-returning function makes those rows.
+	// they are grouped by. The first two differ if the expression is volatile.
 	source, input, equality scalar.Expr
 	value                   scalar.Expr
 }
@@ -43,10 +43,13 @@ type groupKey struct {
 func (t *translator) groupClause(s *scope, statement *pg_query.SelectStmt, targets []target) {
 	g := grouping{byTarget: map[int]*groupKey{}, sets: [][]*groupKey{nil}}
 	s.within("GROUP BY", "GROUP BY", "", func() {
-		for _, node := range statement.GroupClause {
-			g.sets = crossSets(g.sets, t.groupingSets(s, &g, node, targets))
-		}
+		s.setsAt(beforeGrouping, func() {
+			for _, node := range statement.GroupClause {
+				g.sets = crossSets(g.sets, t.groupingSets(s, &g, node, targets))
+			}
+		})
 	})
+	g.expansions = t.expansionsAt(s, beforeGrouping)
 	if statement.GroupDistinct && len(g.sets) > 1 {
 		scalar.Refuse("GROUP BY DISTINCT")
 	}
@@ -116,15 +119,11 @@ func (t *translator) groupKeys(s *scope, g *grouping, node *pg_query.Node, targe
 	if index >= 0 {
 		item = targets[index]
 	}
-	sets := s.sets
 	source := t.Known(t.targetValue(s, item, -1))
 	i := slices.IndexFunc(g.keys, func(key *groupKey) bool { return key.source.SQL == source.SQL && key.source.Type.Is(source.Type) })
 	if i < 0 {
-		key := &groupKey{source: source, input: source, value: scalar.Expr{SQL: t.newName("g"), Type: source.Type}}
-		if s.sets > sets {
-			key.input = scalar.Expr{SQL: t.newName("c"), Type: source.Type}
-			g.expansions = append(g.expansions, source.SQL+" AS "+key.input.SQL)
-		}
+		key := &groupKey{source: source, value: scalar.Expr{SQL: t.newName("g"), Type: source.Type}}
+		key.input = t.once(s, &s.input, source)
 		key.equality = t.EqualityKey(key.input)
 		if i, g.keys = len(g.keys), append(g.keys, key); i == maxColumns {
 			scalar.Failf(pgerror.TooManyColumns, "target lists can have at most %d entries", maxColumns)
@@ -189,18 +188,27 @@ func (t *translator) groupingCall(s *scope, call *pg_query.GroupingFunc) scalar.
 	return scalar.Stored(t.aggregateColumn(s, "grouping("+commas(keys)+")"), datum.Int4)
 }
 
+func (t *translator) checkGrouping(s *scope) {
+	if len(s.uses) > 0 {
+		const message = `column "%s" must appear in the GROUP BY clause or be used in an aggregate function`
+		t.failAt(s.uses[0].location, pgerror.GroupingError, message, s.uses[0].name)
+	}
+}
+
+// groupOrder returns the order of the groups.
+func (t *translator) groupOrder(s *scope) rowOrder {
+	g := &s.grouping
+	input := s.order
+	if len(g.sets) > 1 {
+		input = nil
+	}
+	values := scalar.Map(g.keys, func(key *groupKey) scalar.Expr { return key.value })
+	return t.uniqueOrder(values, scalar.Map(g.keys, func(key *groupKey) string { return key.source.SQL }), input)
+}
+
 // grouped wraps FROM and WHERE in the inner query.
 func (t *translator) grouped(s *scope, from string) string {
 	g := &s.grouping
-	if len(s.uses) > 0 {
-		t.failAt(s.uses[0].location, pgerror.GroupingError, `column "%s" must appear in the GROUP BY clause or be used in an aggregate function`, s.uses[0].name)
-	}
-	if len(g.expansions) > 0 {
-		if len(s.relations) > 0 {
-			g.expansions = append(g.expansions, "*")
-		}
-		from = " FROM (SELECT " + commas(g.expansions) + from + ")"
-	}
 	var items []string
 	positions := map[*groupKey]string{}
 	for i, key := range g.keys {

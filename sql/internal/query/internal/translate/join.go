@@ -43,7 +43,9 @@ func (t *translator) join(s *scope, join *pg_query.JoinExpr, lateral []*relation
 		conditions, merged = append(conditions, t.Compare("=", l.Expr, r.Expr)), append(merged, t.merge(join.Jointype, l, r))
 	}
 	if join.Quals != nil {
-		conditions = append(conditions, t.condition(s.beside(relations, "JOIN conditions"), join.Quals, "JOIN/ON"))
+		own := s.beside(relations, "JOIN conditions")
+		conditions = append(conditions, t.condition(own, join.Quals, "JOIN/ON"))
+		left = t.identified(left, own.input.id)
 	}
 
 	for i, r := range relations {
@@ -57,9 +59,60 @@ func (t *translator) join(s *scope, join *pg_query.JoinExpr, lateral []*relation
 	if join.Alias != nil {
 		relations = nil
 	}
-	sql := "(" + left.sql + joinWords[join.Jointype] + right.sql + " ON " + t.restrict(filtered, scalar.And(conditions...)) + ")"
-	t.spend(sql)
-	return source{sql, append(relations, joined.as(join.Alias))}
+	on := t.restrict(filtered, scalar.And(conditions...))
+	from := t.joined(join.Jointype, left, right, func(left, right string) string {
+		return "(" + left + joinWords[join.Jointype] + right + " ON " + on + ")"
+	})
+	from.relations = append(relations, joined.as(join.Alias))
+	return from
+}
+
+// joined returns two items as one, without its relations. combine writes it, given the SQL of both.
+func (t *translator) joined(kind pg_query.JoinType, left, right source, combine func(left, right string) string) source {
+	left = t.identified(left, right.leftRowID)
+	write := func(r request) string {
+		// DuckDB has no full join of correlated items.
+		if kind == pg_query.JoinType_JOIN_FULL {
+			r.outerRow = ""
+		}
+		sql := combine(left.write(r), right.write(r))
+		t.spend(sql)
+		return sql
+	}
+	return source{
+		order:     joinOrder(kind, left, right),
+		write:     write,
+		canSort:   never,
+		streams:   never,
+		isLateral: left.isLateral || right.isLateral,
+		leftRowID: left.leftRowID,
+	}
+}
+
+// identified gives the rows of an item a column that tells them apart, unless id is "".
+func (t *translator) identified(from source, id string) source {
+	if id == "" {
+		return from
+	}
+	write := from.write
+	from.write = func(r request) string { return "(SELECT *" + withRowID(" FROM "+write(r), id, r) + ")" }
+	return from
+}
+
+// joinOrder is the order of a nested loop. Unless the join is lateral, Postgres is free to choose another.
+func joinOrder(kind pg_query.JoinType, left, right source) rowOrder {
+	outer, inner := left.order, right.order
+	if kind == pg_query.JoinType_JOIN_RIGHT {
+		outer, inner = inner, outer
+	}
+	if right.isLateral || len(outer) == 0 || outer.certainty() > arbitrary {
+		return slices.Concat(outer, inner)
+	}
+	inner = inner.clamped(arbitrary, likely)
+	if kind == pg_query.JoinType_JOIN_INNER && inner.certainty() > arbitrary {
+		return slices.Concat(inner, outer)
+	}
+	return slices.Concat(outer, inner)
 }
 
 // joinedNames returns the columns of USING or NATURAL.

@@ -2,7 +2,6 @@ package translate
 
 import (
 	"slices"
-	"strings"
 
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
@@ -107,29 +106,4 @@ func (t *translator) distinctClause(s *scope, list *selectList, nodes []*pg_quer
 		unsorted = slices.DeleteFunc(unsorted, func(place int) bool { return place == key.index })
 	}
 	return places
-}
-
-// project writes a query. It computes the list in an inner one, so that each value is computed once.
-func (t *translator) project(list *selectList, from string, distinct []int, order []sortKey) string {
-	computed, names := make([]string, len(list.values)), make([]scalar.Expr, len(list.values))
-	for i, value := range list.values {
-		names[i] = scalar.Expr{SQL: t.newName("c"), Type: value.Type}
-		computed[i] = value.SQL + " AS " + names[i].SQL
-	}
-	shown := scalar.SQLOf(names[:len(list.columns)])
-	if len(shown) == 0 {
-		computed, shown = append(computed, "true"), []string{"true"}
-	}
-	var sql strings.Builder
-	if len(distinct) > 0 {
-		sql.WriteString("DISTINCT ON (" + commas(scalar.Map(distinct, func(i int) string { return t.EqualityKey(names[i]).SQL })) + ") ")
-	}
-	if len(distinct) == 0 && len(order) == 0 {
-		return "SELECT " + commas(computed) + from
-	}
-	sql.WriteString(commas(shown) + " FROM (SELECT " + commas(computed) + from + ")")
-	if len(order) > 0 {
-		sql.WriteString(" ORDER BY " + commas(scalar.Map(order, func(key sortKey) string { return t.OrderKey(names[key.index]).SQL + key.direction })))
-	}
-	return "SELECT " + sql.String()
 }

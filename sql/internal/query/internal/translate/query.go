@@ -2,8 +2,8 @@ package translate
 
 import (
 	"math"
+	"slices"
 	"strconv"
-	"strings"
 
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
@@ -14,11 +14,36 @@ import (
 
 // query is a translated SELECT. Its columns are known by position, and their SQL is of no use outside.
 type query struct {
-	sql     string
 	columns []*column
 	// untyped has the literals and parameters that were taken for text, by column; a set operation may know better.
 	untyped map[int]scalar.Expr
+	// order describes the hidden columns that follow the others on request.
+	order rowOrder
+	// write returns the SQL. It is called once, when all that is needed of the query is known.
+	write func(request) string
+	// streams reports whether DuckDB keeps the rows in order even as a branch of a UNION ALL.
+	streams func() bool
+	// branches are set if the query is nothing but a UNION ALL of them.
+	branches []operand
+	// hasWindows is set if the select list calls window functions.
+	hasWindows bool
 }
+
+// request tells a query or an item of FROM what is needed of it.
+type request struct {
+	// keys asks for the hidden columns.
+	keys bool
+	// sortedFrom, unless it is 0, asks for the rows in their order if that is at least so certain.
+	sortedFrom certainty
+	// isCorrelated is set inside a subquery that DuckDB turns into a join, where rows keep no order by themselves.
+	isCorrelated bool
+	// outerRow, unless it is "", names a column of an outer query. The rows must be computed anew for each of its values.
+	outerRow string
+}
+
+func always() bool { return true }
+
+func never() bool { return false }
 
 // target is an item of the select list: an expression, or one of the columns of a *.
 type target struct {
@@ -45,7 +70,8 @@ func (t *translator) queryPart(statement *pg_query.SelectStmt, outer *scope, isO
 		scalar.Refuse("FETCH WITH TIES")
 	}
 	s := &scope{outer: outer}
-	with := t.withClause(s, statement.WithClause)
+	volatileCalls := t.volatileCalls
+	views := t.withClause(s, statement.WithClause)
 	var q query
 	switch {
 	case len(statement.ValuesLists) > 0:
@@ -54,55 +80,75 @@ func (t *translator) queryPart(statement *pg_query.SelectStmt, outer *scope, isO
 		q = t.sorted(s, t.setOperation(s, statement), statement)
 	default:
 		t.stacked(func() int {
-			if q = t.simpleSelect(s, statement, isOperand); s.isGrouped(statement) {
+			q = t.simpleSelect(s, statement, isOperand)
+			if s.isGrouped(statement) {
 				return 1
 			}
 			return 0
 		})
 	}
-	q.sql = with + q.sql + t.limits(s, statement)
-	t.spend(q.sql)
 	if len(q.columns) > maxColumns {
 		t.failAt(-1, pgerror.TooManyColumns, "target lists can have at most %d entries", maxColumns)
 	}
+	if len(views) > 0 {
+		q.branches = nil
+	}
+	writeBody, isVolatile := q.write, t.volatileCalls > volatileCalls
+	q.write = func(r request) string {
+		if !isVolatile {
+			r.outerRow = ""
+		}
+		body := writeBody(r)
+		sql := writeWith(statement.WithClause, views, r) + body
+		t.spend(sql)
+		return sql
+	}
+	// This also counts a query without expressions, such as one of many views upon views.
+	t.spend("")
 	return q
 }
 
-func (t *translator) simpleSelect(s *scope, statement *pg_query.SelectStmt, isOperand bool) (q query) {
+func (t *translator) simpleSelect(s *scope, statement *pg_query.SelectStmt, isOperand bool) query {
 	firstScan := len(t.scans)
-	from := t.fromClause(s, statement.FromClause)
+	p := &selection{scope: s, from: t.fromClause(s, statement.FromClause)}
 	if statement.WhereClause != nil {
-		s.within("WHERE", "WHERE", "WHERE", func() {
-			from += " WHERE " + t.restrict(t.scans[firstScan:], t.condition(s, statement.WhereClause, "WHERE"))
-		})
+		s.within("WHERE", "WHERE", "WHERE", func() { p.where = t.whereFilter(s, statement.WhereClause, t.scans[firstScan:]) })
 	}
 	t.windowClause(s, statement.WindowClause)
 	targets := t.expandTargets(s, statement.TargetList)
 	t.groupClause(s, statement, targets)
 	s.uses = nil
+	s.order = s.grouping.expansions.after(p.from.order)
 
 	isDistinct := len(statement.DistinctClause) > 0
-	q.untyped = map[int]scalar.Expr{}
+	untyped := map[int]scalar.Expr{}
+	var columns []*column
 	for i, target := range targets {
 		value := t.targetValue(s, target, i)
 		if value.Type.Is(datum.Unknown) && isOperand && !isDistinct && len(statement.SortClause) == 0 {
-			q.untyped[i] = value
+			untyped[i] = value
 		} else {
 			value = t.Known(value)
 		}
-		q.columns = append(q.columns, &column{name: t.targetName(target), Expr: value})
+		columns = append(columns, &column{name: t.targetName(target), Expr: value})
 	}
-	var having string
 	if statement.HavingClause != nil {
-		s.within("", "HAVING", "HAVING", func() { having = " WHERE " + t.condition(s, statement.HavingClause, "HAVING").SQL })
+		s.within("", "HAVING", "HAVING", func() { p.having = t.havingFilter(s, statement.HavingClause) })
 	}
-	list := newSelectList(q.columns)
-	order := t.sortClause(s, list, statement.SortClause)
-	distinct := t.distinctClause(s, list, statement.DistinctClause, order)
-	if s.isGrouped(statement) {
-		from = t.grouped(s, from) + having
+	p.list = newSelectList(columns)
+	s.matchesTargets = true
+	p.sort = t.sortClause(s, p.list, statement.SortClause)
+	p.distinct = t.distinctClause(s, p.list, statement.DistinctClause, p.sort)
+	p.isDistinctOn = isDistinct && statement.DistinctClause[0].GetNode() != nil
+	p.isGrouped = s.isGrouped(statement)
+	if p.isGrouped {
+		t.checkGrouping(s)
 	}
-	q.sql = t.project(list, from, distinct, order)
+	p.limits = t.limits(s, statement)
+
+	q := t.selectQuery(p)
+	q.untyped = untyped
+	q.hasWindows = len(s.windowCalls) > 0
 	return q
 }
 
@@ -161,20 +207,33 @@ func (t *translator) targetValue(s *scope, target target, index int) scalar.Expr
 	return t.value(s, target.node)
 }
 
-// sorted applies ORDER BY to VALUES or a set operation.
+// sorted applies ORDER BY and LIMIT to VALUES or a set operation.
 func (t *translator) sorted(s *scope, q query, statement *pg_query.SelectStmt) query {
-	if len(statement.SortClause) == 0 {
+	if len(statement.SortClause) == 0 && statement.LimitCount == nil && statement.LimitOffset == nil {
 		return q
 	}
-	from := t.renamed("("+q.sql+")", q.columns, "", nil)
-	s.relations = from.relations
-	list := newSelectList(from.relations[0].columns)
-	var order []sortKey
-	s.within("ORDER BY", "ORDER BY", "ORDER BY", func() { order = t.sortClause(s, list, statement.SortClause) })
-	if len(list.values) > len(q.columns) && len(statement.ValuesLists) == 0 {
+	p := t.selectAll(s, q)
+	s.within("ORDER BY", "ORDER BY", "ORDER BY", func() { p.sort = t.sortClause(s, p.list, statement.SortClause) })
+	if len(p.list.values) > len(q.columns) && len(statement.ValuesLists) == 0 {
 		scalar.Failf(pgerror.FeatureNotSupported, "invalid UNION/INTERSECT/EXCEPT ORDER BY clause")
 	}
-	return query{sql: t.project(list, " FROM "+from.sql, nil, order), columns: q.columns}
+	p.limits = t.limits(s, statement)
+	return t.selectQuery(p)
+}
+
+// sortedOnRequest completes a query that can write its keys, but gives its rows in order only if it streams.
+func (t *translator) sortedOnRequest(q query) query {
+	unsorted := q
+	q.write = func(r request) string {
+		if r.sortedFrom == 0 || unsorted.streams() {
+			return unsorted.write(r)
+		}
+		p := t.selectAll(&scope{}, unsorted)
+		p.from.canSort = never
+		r.sortedFrom = implied
+		return t.selectQuery(p).write(r)
+	}
+	return q
 }
 
 func (t *translator) limits(s *scope, statement *pg_query.SelectStmt) (sql string) {
@@ -221,6 +280,27 @@ func (t *translator) values(s *scope, lists []*pg_query.Node) (q query) {
 			rows[row] = append(rows[row], value.SQL)
 		}
 	}
-	q.sql = "SELECT * FROM (VALUES (" + strings.Join(scalar.Map(rows, commas), "), (") + "))"
-	return q
+	if len(rows) > 1 {
+		q.order = rowOrder{{direction: ascending, certainty: stated}}
+	}
+	q.streams = func() bool {
+		return !slices.ContainsFunc(rows, func(row []string) bool { return slices.ContainsFunc(row, becomesJoin) })
+	}
+	q.write = func(r request) string { return t.writeValues(rows, r) }
+	return t.sortedOnRequest(q)
+}
+
+func (t *translator) writeValues(rows [][]string, r request) string {
+	lists := make([]string, len(rows))
+	var names []string
+	for i, row := range rows {
+		if r.keys && len(rows) > 1 {
+			row = append(slices.Clip(row), strconv.Itoa(i))
+		}
+		for len(names) < len(row) {
+			names = append(names, t.newName("c"))
+		}
+		lists[i] = "(" + commas(slices.Concat(row, r.tie())) + ")"
+	}
+	return "SELECT " + commas(names) + " FROM (VALUES " + commas(lists) + ") AS " + t.newName("t") + "(" + commas(names) + ")"
 }

@@ -45,10 +45,24 @@ type scope struct {
 	uses []use
 	// escapes counts the references from within to outer levels.
 	escapes int
-	// sets counts the calls of set-returning functions.
-	sets     int
+	// references counts those to this level's columns, and volatileCalls the calls in its own expressions.
+	references, volatileCalls int
+	// matchesTargets is set in clauses where a volatile expression stands for an equal one of the select list.
+	matchesTargets bool
+	// input is for the rows of FROM, and output for those that reach the select list.
+	input, output rowStep
+	// order is that of the rows that aggregates get.
+	order rowOrder
+
+	sets []*set
+	// setPlace is where the set-returning functions of the current clause belong.
+	setPlace setPlace
 	grouping grouping
-	windows  map[string]*pg_query.WindowDef
+
+	windows     map[string]*pg_query.WindowDef
+	windowCalls []*windowCall
+	// windowNames has the columns of those calls by their SQL.
+	windowNames map[string]string
 }
 
 type use struct {
@@ -156,6 +170,7 @@ func (t *translator) refer(s, level *scope, c *column) scalar.Expr {
 	for inner := s; inner != level; inner = inner.outer {
 		inner.escapes++
 	}
+	level.references++
 	if grouped, found := t.groupedColumn(level, c); found {
 		return grouped
 	}

@@ -10,18 +10,16 @@ import (
 	"serac/sql/internal/query/internal/scalar"
 )
 
-// operand is one side of a set operation.
+// operand is one side of a set operation: a query, the same as an item of FROM, and the values that it gives.
 type operand struct {
-	from   string
+	query  query
+	from   source
 	values []scalar.Expr
-	// whole is the query itself, and columns its select list in from.
-	whole, columns string
 }
 
 func (t *translator) operand(q query) operand {
-	from := t.renamed("("+q.sql+")", q.columns, "", nil)
-	o := operand{from: " FROM " + from.sql, whole: q.sql, columns: commas(sqlOfColumns(from.relations[0].columns))}
-	for i, c := range from.relations[0].columns {
+	o := operand{query: q, from: t.subquery(q, "", nil)}
+	for i, c := range o.from.relations[0].columns {
 		value, isUntyped := q.untyped[i]
 		if !isUntyped {
 			value = c.Expr
@@ -31,12 +29,26 @@ func (t *translator) operand(q query) operand {
 	return o
 }
 
-// sql adds no level where nothing is converted, so that DuckDB sees a long UNION as one.
-func (o operand) sql() string {
-	if list := commas(scalar.SQLOf(o.values)); list != o.columns {
-		return "SELECT " + list + o.from
+func (o operand) isConverted() bool {
+	return !slices.Equal(scalar.SQLOf(o.values), sqlOfColumns(o.from.relations[0].columns))
+}
+
+// write returns a query of the values and some more columns. It adds no level where nothing is converted, so that
+// DuckDB sees a long UNION as one.
+func (o operand) write(r request, more ...string) string {
+	if len(more) > 0 || o.isConverted() {
+		return "SELECT " + commas(slices.Concat(scalar.SQLOf(o.values), more)) + " FROM " + o.from.write(r)
 	}
-	return "(" + o.whole + ")"
+	r.keys = false
+	return "(" + o.query.write(r) + ")"
+}
+
+// branches returns the operand as a part of a UNION ALL.
+func (o operand) branches() []operand {
+	if o.query.branches == nil || o.isConverted() {
+		return []operand{o}
+	}
+	return o.query.branches
 }
 
 func setWord(statement *pg_query.SelectStmt) string {
@@ -77,28 +89,81 @@ func (t *translator) setOperation(s *scope, statement *pg_query.SelectStmt) (q q
 
 func (t *translator) combine(statement *pg_query.SelectStmt, first, second query) query {
 	word, left, right := setWord(statement), t.operand(first), t.operand(second)
-	q := query{columns: t.align(word, first, left, right)}
+	columns := t.align(word, first, left, right)
 	switch {
-	case statement.All && word == "UNION" || !t.needsKeys(q.columns):
+	case statement.All && word == "UNION":
+		return t.unionAll(columns, slices.Concat(left.branches(), right.branches()))
+	case !t.needsKeys(columns):
 		if statement.All {
 			word += " ALL"
 		}
-		q.sql = left.sql() + " " + word + " " + right.sql()
-		return q
+		return t.unordered(columns, func(r request) string { return left.write(r) + " " + word + " " + right.write(r) })
 	case statement.All:
 		scalar.Refuse("%s ALL on these types", word)
 	case word == "UNION":
-		both := t.renamed("("+left.sql()+" UNION ALL "+right.sql()+")", q.columns, "", nil)
-		list := newSelectList(both.relations[0].columns)
-		q.sql = t.project(list, " FROM "+both.sql, list.allColumns(), nil)
-		return q
+		p := t.selectAll(&scope{}, t.unionAll(columns, []operand{left, right}))
+		p.distinct = p.list.allColumns()
+		return t.selectQuery(p)
 	}
-	// Group the rows of both sides by their keys, and keep the groups that have the right sides in them.
-	side := t.newName("c")
-	both := t.renamed("(SELECT *, true AS "+side+" FROM ("+left.sql()+") UNION ALL SELECT *, false FROM ("+right.sql()+"))", q.columns, "", nil)
-	columns := both.relations[0].columns
-	q.sql = "SELECT " + commas(scalar.Map(columns, func(c *column) string { return "first(" + c.SQL + " ORDER BY " + side + " DESC)" })) +
-		" FROM " + both.sql + " GROUP BY " + commas(scalar.Map(columns, func(c *column) string { return t.EqualityKey(c.Expr).SQL })) +
-		map[string]string{"INTERSECT": " HAVING min(" + side + ") <> max(" + side + ")", "EXCEPT": " HAVING min(" + side + ")"}[word]
+	return t.unordered(columns, func(r request) string { return t.compareByKeys(word, columns, left, right, r) })
+}
+
+// unionAll gives the rows of one branch after those of the other. Its one key has the number of the branch, and then
+// the keys of the branch.
+func (t *translator) unionAll(columns []*column, branches []operand) query {
+	key := orderKey{direction: ascending, certainty: implied}
+	for _, branch := range branches {
+		key.certainty = max(key.certainty, branch.from.order.certainty())
+	}
+	streams := func() bool {
+		return !slices.ContainsFunc(branches, func(branch operand) bool { return !branch.from.streams() })
+	}
+	write := func(r request) string {
+		parts := make([]string, len(branches))
+		for i, branch := range branches {
+			var keys []string
+			if r.keys {
+				keys = []string{branch.from.order.packed(i)}
+			}
+			parts[i] = branch.write(r, keys...)
+		}
+		return strings.Join(parts, " UNION ALL ")
+	}
+	return t.sortedOnRequest(query{columns: columns, order: rowOrder{key}, write: write, streams: streams, branches: branches})
+}
+
+// unordered makes a query of rows that come in no particular order, and differ in their values.
+func (t *translator) unordered(columns []*column, write func(request) string) query {
+	p := t.selectAll(&scope{}, query{columns: columns, write: write, streams: never})
+	p.from.order = t.uniqueOrder(p.list.values, nil, nil)
+	p.from.canSort = never
+	q := t.selectQuery(p)
+	withKeys := q.write
+	q.write = func(r request) string {
+		if r.keys {
+			return withKeys(r)
+		}
+		r.sortedFrom = 0
+		return write(r)
+	}
 	return q
+}
+
+// compareByKeys writes INTERSECT or EXCEPT. It groups the rows of both sides by their keys, and keeps the groups that
+// have the right sides in them.
+func (t *translator) compareByKeys(word string, columns []*column, left, right operand, r request) string {
+	side := t.newName("c")
+	both := t.renamed(query{columns: columns}, "", func(r request) string {
+		return "(" + left.write(r, "true AS "+side) + " UNION ALL " + right.write(r, "false") + ")"
+	})
+	var values, keys []string
+	for _, c := range both.relations[0].columns {
+		values = append(values, "first("+c.SQL+" ORDER BY "+side+" DESC)")
+		keys = append(keys, t.EqualityKey(c.Expr).SQL)
+	}
+	having := "min(" + side + ")"
+	if word == "INTERSECT" {
+		having += " <> max(" + side + ")"
+	}
+	return "SELECT " + commas(values) + " FROM " + both.write(r) + " GROUP BY " + commas(keys) + " HAVING " + having
 }

@@ -3,7 +3,6 @@ package translate
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
@@ -42,7 +41,7 @@ func (t *translator) storedView(v View, name *pg_query.RangeVar) source {
 	q := t.query(v.Query, nil)
 	t.LiteralClock = outer
 	schema, table := v.Name()
-	from := t.renamed("("+q.sql+")", q.columns, table, nil)
+	from := t.subquery(q, table, nil)
 	r := from.relations[0]
 	t.showThrough(v.Query, q, r)
 	// A replica's columns may have changed since, and then * gives others.
@@ -61,14 +60,15 @@ func (t *translator) storedView(v View, name *pg_query.RangeVar) source {
 		r.columns[position].name = wanted.Name
 	}
 	r.schema = schema
-	return source{from.sql, []*relation{r.as(name.Alias)}}
+	from.relations[0] = r.as(name.Alias)
+	return from
 }
 
 // showThrough lets a condition on a query's relation skip files of the tables in it, if no row of the query
 // depends on the others.
 func (t *translator) showThrough(statement *pg_query.SelectStmt, q query, r *relation) {
 	if statement.Op != pg_query.SetOperation_SETOP_NONE || len(statement.ValuesLists)+len(statement.GroupClause)+len(statement.DistinctClause) > 0 ||
-		statement.LimitCount != nil || statement.LimitOffset != nil || strings.Contains(q.sql, " OVER (") {
+		statement.LimitCount != nil || statement.LimitOffset != nil || q.hasWindows {
 		return
 	}
 	for i, c := range q.columns {

@@ -16,33 +16,48 @@ func (t *translator) subLink(s *scope, link *pg_query.SubLink, isFilter bool) sc
 		tested = t.operands(s, link.Testexpr)
 	}
 	var q query
-	t.stacked(func() int {
-		if q = t.query(link.Subselect.GetSelectStmt(), s); link.SubLinkType == pg_query.SubLinkType_ARRAY_SUBLINK {
-			return 2
-		}
-		return 1
-	})
+	r := t.requestFor(t.dependenceOf(s, func() {
+		t.stacked(func() int {
+			q = t.query(link.Subselect.GetSelectStmt(), s)
+			if link.SubLinkType == pg_query.SubLinkType_ARRAY_SUBLINK {
+				return 2
+			}
+			return 1
+		})
+	}))
 	t.location = link.Location
 	switch {
 	case link.SubLinkType == pg_query.SubLinkType_EXISTS_SUBLINK:
-		return scalar.Expr{SQL: "(EXISTS (" + q.sql + "))", Type: datum.Bool}
+		return scalar.Expr{SQL: "(EXISTS (" + q.write(r) + "))", Type: datum.Bool}
 	case tested != nil:
-		return t.quantifiedQuery(link, tested, t.operand(q), isFilter)
+		return t.quantifiedQuery(link, tested, t.operand(q), r, isFilter)
 	case len(q.columns) != 1:
 		scalar.Failf(pgerror.SyntaxError, "subquery must return only one column")
 	case link.SubLinkType == pg_query.SubLinkType_ARRAY_SUBLINK:
-		list := scalar.Expr{SQL: "(ARRAY(" + q.sql + "))", Type: builtin.Array(t.Builder, q.columns[0].Type, nil).Type}
-		if q.columns[0].Type.IsFixed() {
-			return t.Relabel(list, list.Type)
-		}
-		return list
+		return t.arrayQuery(q, r)
 	}
 	t.subqueryNames[link] = q.columns[0].name
-	return scalar.Expr{SQL: "(" + q.sql + ")", Type: q.columns[0].Type}
+	return scalar.Expr{SQL: "(" + q.write(r) + ")", Type: q.columns[0].Type}
+}
+
+// arrayQuery is ARRAY(SELECT …).
+func (t *translator) arrayQuery(q query, r request) scalar.Expr {
+	from := t.subquery(q, "", nil)
+	element := from.relations[0].columns[0]
+	elements := "list(" + element.SQL + from.order.ifAtLeast(likely).clause() + ")"
+	list := scalar.Expr{
+		SQL:  "(SELECT coalesce(" + elements + ", []) FROM " + from.write(r) + ")",
+		Type: builtin.Array(t.Builder, element.Type, nil).Type,
+	}
+	if element.Type.IsFixed() {
+		return t.Relabel(list, list.Type)
+	}
+	return list
 }
 
 // quantifiedQuery is IN, ANY or ALL with a subquery.
-func (t *translator) quantifiedQuery(link *pg_query.SubLink, tested []scalar.Expr, rows operand, isFilter bool) scalar.Expr {
+func (t *translator) quantifiedQuery(link *pg_query.SubLink, tested []scalar.Expr, rows operand, r request, isFilter bool) scalar.Expr {
+	from := " FROM " + rows.from.write(r)
 	name, all := "=", link.SubLinkType == pg_query.SubLinkType_ALL_SUBLINK
 	if len(link.OperName) > 0 {
 		name = builtinName("operator", link.OperName)
@@ -53,11 +68,11 @@ func (t *translator) quantifiedQuery(link *pg_query.SubLink, tested []scalar.Exp
 	if len(tested) == 1 && scalar.IsComparison(name) {
 		left, right := t.Keys(name, tested[0], rows.values[0])
 		word := map[bool]string{false: " ANY ", true: " ALL "}[all]
-		return scalar.Expr{Type: datum.Bool, SQL: "(" + left.SQL + " " + name + word + "(SELECT " + right.SQL + rows.from + "))"}
+		return scalar.Expr{Type: datum.Bool, SQL: "(" + left.SQL + " " + name + word + "(SELECT " + right.SQL + from + "))"}
 	}
 	// DuckDB's own comparison of rows gives NULL too readily.
 	test := t.Require(t.apply(name, tested, rows.values), datum.Bool, "ANY")
-	exists := func(outcome string) string { return "EXISTS (SELECT true" + rows.from + " WHERE " + outcome + ")" }
+	exists := func(outcome string) string { return "EXISTS (SELECT true" + from + " WHERE " + outcome + ")" }
 	if isFilter && !all {
 		return scalar.Expr{Type: datum.Bool, SQL: "(" + exists(test.SQL) + ")"}
 	}

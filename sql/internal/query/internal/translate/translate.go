@@ -61,6 +61,8 @@ type Scan struct {
 	Name  string
 	// Columns has the name for each column, or "" if the statement does not use it.
 	Columns []string
+	// Position, unless it is "", names one more column: a number that grows in the order in which rows are stored.
+	Position string
 	// Arguments are those of a function that is read as a table, each a string or nil.
 	Arguments []any
 	// Ranges hold for all rows that matter to the statement.
@@ -102,6 +104,8 @@ type translator struct {
 	// columnTypes has the targets of assignments, by schema, table and column.
 	columnTypes            map[[3]string]datum.Type
 	names, work, viewDepth int
+	// volatileCalls counts the calls of volatile functions so far.
+	volatileCalls int
 	// depth is that of the current expression, and height the greatest within the current query so far.
 	depth, height int
 	// location is the byte offset of the node that an error would be about, or -1.
@@ -115,7 +119,8 @@ func Select(ctx context.Context, statement *pg_query.SelectStmt, input Input) (o
 	err = scalar.Catch(func() {
 		q := t.query(statement, nil)
 		t.checkParameters()
-		output = Output{SQL: q.sql, Parameters: t.parameters, Scans: t.scans, Views: t.storedViews}
+		sql := q.write(request{sortedFrom: stated})
+		output = Output{SQL: sql, Parameters: t.parameters, Scans: t.scans, Views: t.storedViews}
 		for _, c := range q.columns {
 			output.Columns = append(output.Columns, Column{Name: c.name, Type: c.Type})
 		}

@@ -69,28 +69,49 @@ func (t *translator) windowCall(s *scope, name string, kind builtin.Kind, call *
 	case call.AggDistinct || len(call.AggOrder) > 0 || call.AggFilter != nil && kind == builtin.Window:
 		scalar.Failf(pgerror.FeatureNotSupported, "DISTINCT, ORDER BY and FILTER are not implemented for this window function")
 	}
-	window := t.inherit(s, call.Over)
+	definition := t.inherit(s, call.Over)
 	if call.Over.Name != "" {
-		window = t.namedWindow(s, call.Over.Name, call.Over.Location)
+		definition = t.namedWindow(s, call.Over.Name, call.Over.Location)
 	}
 	var args []scalar.Expr
-	var over string
+	var filter string
 	s.within("", "window functions", "window functions", func() {
-		filter, guard := t.filter(s, call)
+		var guard func(scalar.Expr) scalar.Expr
+		filter, guard = t.filter(s, &s.output, call)
 		args = scalar.Map(t.arguments(s, name, call), guard)
-		over = filter + " OVER (" + t.window(s, window) + ")"
+	})
+	var over *window
+	s.within("", "window functions", "", func() {
+		s.setsAt(beforeWindows, func() { over = t.window(s, definition) })
 	})
 	t.location = call.Location
-	return builtin.Call(t.Builder, name, args, &builtin.Group{Emit: func(function, arguments string) string {
-		return "(" + function + "(" + arguments + ")" + over + ")"
-	}})
+	emit := func(takesOrder bool) func(function, arguments string) string {
+		return func(function, arguments string) string {
+			return t.windowColumn(s, &windowCall{function: function, arguments: arguments, filter: filter, window: over, takesOrder: takesOrder})
+		}
+	}
+	return builtin.Call(t.Builder, name, args, &builtin.Group{Emit: emit(false), EmitInOrder: emit(true)})
 }
 
-func (t *translator) window(s *scope, window *pg_query.WindowDef) (sql string) {
-	if len(window.PartitionClause) > 0 {
-		sql = "PARTITION BY " + commas(scalar.Map(t.valuesOf(s, window.PartitionClause), func(e scalar.Expr) string { return t.EqualityKey(t.Known(e)).SQL }))
+func (t *translator) window(s *scope, definition *pg_query.WindowDef) *window {
+	// The steps after the window may sort by its keys as well.
+	shared := func(e scalar.Expr) scalar.Expr {
+		if e = t.Known(e); e.IsVolatile() || strings.Contains(e.SQL, "SELECT ") {
+			return t.precompute(&s.output, e, true)
+		}
+		return e
 	}
-	sql += t.orderBy(s, window.OrderClause, t.Known)
+	w := &window{countsRows: definition.FrameOptions&frameGiven != 0 && definition.FrameOptions&(frameRange|frameGroups) == 0}
+	for _, value := range scalar.Map(t.valuesOf(s, definition.PartitionClause), shared) {
+		w.partitionBy = append(w.partitionBy, t.EqualityKey(value).SQL)
+		w.partition = append(w.partition, t.keyByValue(value, ascending, implied))
+	}
+	w.order = t.orderBy(s, definition.OrderClause, shared)
+	w.frame = t.frame(s, definition)
+	return w
+}
+
+func (t *translator) frame(s *scope, window *pg_query.WindowDef) (sql string) {
 	options := window.FrameOptions
 	switch {
 	case options&frameGiven == 0:

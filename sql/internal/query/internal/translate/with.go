@@ -1,9 +1,13 @@
 package translate
 
 import (
+	"slices"
+	"sync/atomic"
+
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
 	"serac/internal/pgerror"
+	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/scalar"
 )
 
@@ -13,27 +17,65 @@ const maxInlinedHeight = 4
 // view is a query of WITH.
 type view struct {
 	sqlName string
-	// columns is nil while the first part of a recursive query is translated.
-	columns      []*column
+	// query has no columns while the first part of a recursive query is translated.
+	query        query
+	dependence   dependence
 	uses, height int
 	// pending is set until its turn comes, in a recursive WITH.
-	pending bool
+	pending                     bool
+	isRecursive, isMaterialized bool
+	// request has all that its uses need of it.
+	request request
 }
 
-func (t *translator) useView(v *view) string {
+func (t *translator) useView(v *view, name *pg_query.RangeVar) source {
 	if v.pending {
 		scalar.Refuse("a reference to a later query of WITH RECURSIVE")
 	}
-	if v.columns == nil {
+	if v.query.columns == nil {
 		scalar.Failf(pgerror.InvalidRecursion, "a recursive query must have the form non-recursive-term UNION [ALL] recursive-term")
 	}
-	v.uses, t.height = v.uses+1, max(t.height, v.height)
-	return v.sqlName
+	v.uses++
+	t.height = max(t.height, v.height)
+	if level := v.dependence.level; level != nil {
+		level.references++
+	}
+	q := v.query
+	if v.isRecursive {
+		// Within a round, the rows are numbered as they come.
+		q.order = append(slices.Clone(q.order), orderKey{direction: ascending, certainty: implied})
+	}
+	from := t.renamed(q, name.Relname, func(r request) string {
+		v.request.keys = v.request.keys || r.keys
+		if r.sortedFrom != 0 && (v.request.sortedFrom == 0 || r.sortedFrom < v.request.sortedFrom) {
+			v.request.sortedFrom = r.sortedFrom
+		}
+		if v.isRecursive && r.keys {
+			return "(SELECT *, " + t.arrival(r) + " FROM " + v.sqlName + ")"
+		}
+		return v.sqlName
+	})
+	from.relations[0] = from.relations[0].as(name.Alias)
+	// DuckDB stores the rows of a query that is used twice, and in no particular order.
+	from.canSort = func() bool { return v.uses == 1 && (v.isRecursive || !v.isMaterialized) }
+	from.streams = func() bool { return from.canSort() && q.streams() }
+	return from
 }
 
-func (t *translator) withClause(s *scope, with *pg_query.WithClause) string {
+// arrival returns a number that grows with each row that DuckDB computes it for.
+func (t *translator) arrival(r request) string {
+	if !r.isCorrelated {
+		return "row_number() OVER ()"
+	}
+	// Here DuckDB would first sort the rows for the window, by the outer row.
+	var count atomic.Int64
+	next := func([]any) (any, error) { return count.Add(1), nil }
+	return t.Go("arrival", datum.Int8, next, scalar.Expr{SQL: "random()", Type: datum.Float8}).SQL
+}
+
+func (t *translator) withClause(s *scope, with *pg_query.WithClause) (views []*view) {
 	if with == nil {
-		return ""
+		return nil
 	}
 	s.views = map[string]*view{}
 	for _, node := range with.Ctes {
@@ -41,7 +83,6 @@ func (t *translator) withClause(s *scope, with *pg_query.WithClause) string {
 			s.views[node.GetCommonTableExpr().Ctename] = &view{pending: true}
 		}
 	}
-	var definitions []string
 	for _, node := range with.Ctes {
 		cte := node.GetCommonTableExpr()
 		t.location = cte.Location
@@ -57,15 +98,42 @@ func (t *translator) withClause(s *scope, with *pg_query.WithClause) string {
 		}
 		outside := t.height
 		t.height = 0
-		q := t.viewQuery(s, v, cte, with.Recursive)
+		var q query
+		v.dependence = t.dependenceOf(s, func() { q = t.viewQuery(s, v, cte, with.Recursive) })
 		v.height, t.height = t.height, outside
-		v.columns, s.views[cte.Ctename] = append([]*column{}, withNames(q.columns, cte.Ctename, cte.Aliascolnames)...), v
+		q.columns = append([]*column{}, withNames(q.columns, cte.Ctename, cte.Aliascolnames)...)
+		v.query, v.uses = q, 0
 		// A volatile query must run once, however often it is used.
-		hint := " AS ("
-		if (scalar.Expr{SQL: q.sql}).IsVolatile() || v.height > maxInlinedHeight || cte.Ctematerialized == pg_query.CTEMaterialize_CTEMaterializeAlways {
-			hint, v.height = " AS MATERIALIZED (", 0
+		if v.dependence.isVolatile || v.height > maxInlinedHeight || cte.Ctematerialized == pg_query.CTEMaterialize_CTEMaterializeAlways {
+			v.isMaterialized, v.height = true, 0
 		}
-		definitions = append(definitions, v.sqlName+hint+q.sql+")")
+		s.views[cte.Ctename] = v
+		views = append(views, v)
+	}
+	return views
+}
+
+// writeWith returns a WITH clause, or "". The query that it belongs to has been written, for the given request.
+func writeWith(with *pg_query.WithClause, views []*view, outer request) string {
+	if len(views) == 0 {
+		return ""
+	}
+	definitions := make([]string, len(views))
+	// A later query may need the keys of an earlier one.
+	for i, v := range slices.Backward(views) {
+		r := v.request
+		// Postgres keeps the rows until the outer columns that they depend on change.
+		if v.dependence.level != nil {
+			r.isCorrelated, r.outerRow = true, outer.outerRow
+		}
+		var hint string
+		switch {
+		case v.isMaterialized:
+			hint = "MATERIALIZED "
+		case r.sortedFrom != 0 && !v.isRecursive:
+			hint = "NOT MATERIALIZED "
+		}
+		definitions[i] = v.sqlName + " AS " + hint + "(" + v.query.write(r) + ")"
 	}
 	if with.Recursive {
 		return "WITH RECURSIVE " + commas(definitions) + " "
@@ -87,7 +155,11 @@ func (t *translator) viewQuery(s *scope, v *view, cte *pg_query.CommonTableExpr,
 	for i, c := range first.columns {
 		columns[i] = &column{name: c.name, Expr: scalar.Expr{Type: start.values[i].Type}}
 	}
-	v.columns = withNames(columns, cte.Ctename, cte.Aliascolnames)
+	round := orderKey{direction: ascending, certainty: arbitrary, value: v.sqlName}
+	v.query = query{columns: withNames(columns, cte.Ctename, cte.Aliascolnames), streams: never}
+	if statement.All {
+		v.query.order = rowOrder{round}
+	}
 	second := t.queryPart(statement.Rarg, s, true)
 	switch {
 	case v.uses == 0:
@@ -101,11 +173,32 @@ func (t *translator) viewQuery(s *scope, v *view, cte *pg_query.CommonTableExpr,
 			t.failAt(cte.Location, pgerror.DatatypeMismatch, `recursive query "%s" column %d has type %s in non-recursive term but type %s overall`, cte.Ctename, i+1, wanted, c.Type)
 		}
 	}
-	if statement.All {
-		return query{sql: start.sql() + " UNION ALL " + step.sql(), columns: columns}
-	}
-	if t.needsKeys(columns) {
+	if !statement.All && t.needsKeys(columns) {
 		scalar.Refuse("a recursive UNION without ALL on these types")
 	}
-	return query{sql: start.sql() + " UNION " + step.sql(), columns: columns}
+	v.isRecursive = true
+	return recursiveQuery(v, columns, start, step, statement.All)
+}
+
+// recursiveQuery gives its rows round by round. Where it can, it counts the rounds in a hidden column, which the
+// recursive part finds among the keys of its own rows.
+func recursiveQuery(v *view, columns []*column, start, step operand, all bool) query {
+	word := " UNION "
+	if all {
+		word = " UNION ALL "
+	}
+	q := query{columns: columns, streams: never}
+	previousRound := slices.IndexFunc(step.from.order, func(key orderKey) bool { return key.value == v.sqlName })
+	if previousRound >= 0 {
+		q.order = rowOrder{{direction: ascending, certainty: implied}}
+	}
+	q.write = func(r request) string {
+		r.sortedFrom = 0
+		if !r.keys || previousRound < 0 {
+			return start.write(r) + word + step.write(r)
+		}
+		round := step.from.order[previousRound].sql() + " + 1"
+		return start.write(r, "CAST(0 AS BIGINT)") + word + step.write(r, round)
+	}
+	return q
 }

@@ -1,0 +1,179 @@
+package translate
+
+import (
+	"slices"
+	"strings"
+
+	pg_query "github.com/pganalyze/pg_query_go/v5"
+
+	"serac/sql/internal/query/internal/scalar"
+)
+
+// Postgres calls a volatile function, such as random, once for each row that reaches it. DuckDB differs in two ways.
+//
+// It runs a correlated subquery once for all outer rows that agree in the columns that the subquery uses, and its
+// uncorrelated parts once in all. So such a subquery is tied to a column that identifies the outer row.
+//
+// It also moves conditions and merges equal aggregates, and Serac writes some arguments twice. So such values are
+// computed in a layer of their own, and then used by name.
+
+// namedValue is an item of a layer.
+type namedValue struct{ name, sql string }
+
+// rowStep has what must be computed for each row at one step of a query: before it is grouped, or after.
+type rowStep struct {
+	// id names a column that identifies the row, or is "" if no subquery needs one.
+	id     string
+	values []namedValue
+}
+
+// layer adds columns to the rows of a FROM clause, which may be empty.
+func layer(from string, items ...string) string {
+	if len(items) == 0 {
+		return from
+	}
+	if strings.HasPrefix(from, " FROM ") {
+		items = append([]string{"*"}, items...)
+	}
+	return " FROM (SELECT " + commas(items) + from + ")"
+}
+
+// withValues adds the step's values to the rows. One that uses another goes into a further layer.
+func (step *rowStep) withValues(from string) string {
+	var names, items []string
+	for _, value := range step.values {
+		if slices.ContainsFunc(names, func(name string) bool { return strings.Contains(value.sql, name) }) {
+			from = layer(from, items...)
+			names, items = nil, nil
+		}
+		names = append(names, value.name)
+		items = append(items, value.sql+" AS "+value.name)
+	}
+	return layer(from, items...)
+}
+
+// precompute returns a column that has a value. With reuse set, an earlier column with the same SQL will do.
+func (t *translator) precompute(step *rowStep, e scalar.Expr, reuse bool) scalar.Expr {
+	i := slices.IndexFunc(step.values, func(value namedValue) bool { return reuse && value.sql == e.SQL })
+	if i < 0 {
+		i = len(step.values)
+		step.values = append(step.values, namedValue{t.newName("c"), e.SQL})
+	}
+	e.SQL, e.Twin, e.Ranges = step.values[i].name, nil, nil
+	return e
+}
+
+// once returns an expression that may be written any number of times, and is evaluated once for each row.
+func (t *translator) once(s *scope, step *rowStep, e scalar.Expr) scalar.Expr {
+	if !e.IsVolatile() {
+		return e
+	}
+	return t.precompute(step, e, s.matchesTargets)
+}
+
+// dependence tells what a subquery takes from the query around it.
+type dependence struct {
+	// level is the nearest one whose columns it uses, or nil.
+	level      *scope
+	isVolatile bool
+}
+
+// dependenceOf runs translate, which translates a subquery in s.
+func (t *translator) dependenceOf(s *scope, translate func()) dependence {
+	volatileCalls := t.volatileCalls
+	var references []int
+	for level := s; level != nil; level = level.outer {
+		references = append(references, level.references)
+	}
+	translate()
+	d := dependence{level: s, isVolatile: t.volatileCalls > volatileCalls}
+	for _, before := range references {
+		if d.level.references > before {
+			break
+		}
+		d.level = d.level.outer
+	}
+	return d
+}
+
+// requestFor returns what a subquery has to be written with, for the rows that it depends on.
+func (t *translator) requestFor(d dependence) request {
+	if d.level == nil || !d.isVolatile {
+		return request{isCorrelated: d.level != nil}
+	}
+	step := &d.level.output
+	if d.level.clause != "" {
+		step = &d.level.input
+	}
+	if step.id == "" {
+		step.id = t.newName("c")
+	}
+	return request{isCorrelated: true, outerRow: step.id}
+}
+
+// tie returns the conditions that make DuckDB compute rows anew for each outer row. They are always true.
+func (r request) tie() []string {
+	if r.outerRow == "" {
+		return nil
+	}
+	return []string{r.outerRow + " IS NOT NULL"}
+}
+
+// withRowID adds a column that identifies each row, also among those made for other outer rows. id may be "".
+func withRowID(from, id string, r request) string {
+	if id == "" {
+		return from
+	}
+	return layer(from+whereClause(r.tie()), "uuidv4() AS "+id)
+}
+
+func whereClause(conditions []string) string {
+	if len(conditions) == 0 {
+		return ""
+	}
+	return " WHERE " + strings.Join(conditions, " AND ")
+}
+
+// rowFilter is a WHERE or a HAVING, as conditions that must all hold.
+type rowFilter struct {
+	// volatile conditions are tested where they stand, and movable ones wherever DuckDB likes.
+	movable, volatile []string
+}
+
+// whereFilter translates WHERE, which filters the rows of some scans.
+func (t *translator) whereFilter(s *scope, node *pg_query.Node, scans []*Scan) (f rowFilter) {
+	parts, clause := []*pg_query.Node{node}, "WHERE"
+	if and := node.GetBoolExpr(); and.GetBoolop() == pg_query.BoolExprType_AND_EXPR {
+		parts, clause = and.Args, "AND"
+	}
+	for _, part := range parts {
+		volatileCalls, references := s.volatileCalls, s.references
+		sql := t.restrict(scans, t.condition(s, part, clause))
+		// Postgres also tests a condition on one table before it joins that table.
+		goesToTable := len(s.relations) > 1 && s.references > references && s.outer == nil
+		if s.volatileCalls > volatileCalls && !goesToTable {
+			f.volatile = append(f.volatile, sql)
+		} else {
+			f.movable = append(f.movable, sql)
+		}
+	}
+	return f
+}
+
+func (t *translator) havingFilter(s *scope, node *pg_query.Node) rowFilter {
+	condition := t.condition(s, node, "HAVING")
+	if condition.IsVolatile() {
+		return rowFilter{volatile: []string{condition.SQL}}
+	}
+	return rowFilter{movable: []string{condition.SQL}}
+}
+
+// filtered applies a filter, and further conditions.
+func (t *translator) filtered(from string, f rowFilter, more []string) string {
+	from += whereClause(slices.Concat(f.movable, more))
+	if len(f.volatile) == 0 {
+		return from
+	}
+	passes := t.newName("c")
+	return layer(from, "("+strings.Join(f.volatile, " AND ")+") AS "+passes) + " WHERE " + passes
+}
