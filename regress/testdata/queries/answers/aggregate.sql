@@ -58,3 +58,6 @@ SELECT DISTINCT paid, count(*) OVER (PARTITION BY paid) FROM orders
 SELECT id, string_agg(x, '-') OVER (ORDER BY id), stddev(i) OVER (ORDER BY id), json_agg(i) OVER (ORDER BY id) FROM vals
 SELECT paid, percentile_cont(ARRAY[0.25, NULL, 0.9]) WITHIN GROUP (ORDER BY total), percentile_disc(ARRAY[0, 0.5]) WITHIN GROUP (ORDER BY total DESC), percentile_disc(ARRAY[0.5]) WITHIN GROUP (ORDER BY shipped) FILTER (WHERE id < 0) FROM orders GROUP BY 1
 SELECT width_bucket(id, 10, 500, 7), width_bucket(total::float8, 600, 3, 4), count(*) FROM orders GROUP BY 1, 2
+SELECT var_pop(x), var_samp(x), stddev_pop(x), covar_pop(x, x), covar_samp(x, 1), corr(x, x), regr_slope(x, x) FROM (VALUES ('NaN'::float8)) v(x)
+SELECT stddev(x), covar_pop(y, x), corr(x, y), corr(x, 1), regr_slope(x, 1), regr_slope(1, x), regr_intercept(x, y), regr_slope(1, y) FROM (VALUES ('inf'::float8, 1), (2, 3), (NULL, 4)) v(x, y)
+SELECT var_pop(x) OVER (ORDER BY n ROWS 1 PRECEDING) FROM (VALUES (1, 'NaN'::float8), (2, 1), (3, 2)) v(n, x)

@@ -1,0 +1,34 @@
+-- A correlated subquery runs for each outer row, even for those that agree in the columns that it uses.
+SELECT count(DISTINCT (SELECT gen_random_uuid() WHERE paid IS NOT NULL)), count(DISTINCT (SELECT random())) FROM orders
+SELECT count(DISTINCT (SELECT r FROM (SELECT random() r) x WHERE customer > 0)) FROM orders
+SELECT count(*) BETWEEN 200 AND 400 FROM orders WHERE EXISTS (SELECT FROM customers WHERE id = 1 + customer / 100 AND random() < 0.5)
+SELECT count(DISTINCT r) FROM (SELECT (SELECT random() + customer) r FROM orders GROUP BY customer, id HAVING (SELECT random() + customer) > 0) s
+SELECT count(DISTINCT r) FROM (SELECT (SELECT random() + customer) r, generate_series(1, 2) FROM orders) s
+SELECT count(DISTINCT r) FROM (SELECT (SELECT random() WHERE customer < 0 UNION ALL SELECT random() LIMIT 1) r FROM orders) s
+SELECT count(DISTINCT r) FROM (SELECT unnest(ARRAY(SELECT (SELECT random() + customer + i * 0) FROM generate_series(1, 3) i)) r FROM orders) s
+SELECT count(DISTINCT r) FROM (SELECT (WITH w AS (SELECT random() + customer r) SELECT r FROM w) r FROM orders) s
+
+-- So does a lateral one. Postgres would cache its rows if it had statistics on the outer column.
+SELECT count(DISTINCT r) FROM (SELECT i % 3 g FROM generate_series(1, 99) i) o, LATERAL (SELECT random() r FROM generate_series(1, g)) x
+SELECT count(DISTINCT r) FROM (SELECT i % 3 g FROM generate_series(1, 99) i) o LEFT JOIN LATERAL (SELECT gen_random_uuid() r, g) x ON true
+SELECT count(DISTINCT r) FROM (SELECT i % 3 g FROM generate_series(1, 99) i) o, LATERAL (VALUES (random(), g), (random(), 0)) x(r, p)
+SELECT count(DISTINCT r) FROM (SELECT i % 3 g FROM generate_series(1, 99) i) o, unnest(ARRAY[random(), random() + g]) WITH ORDINALITY x(r, n)
+SELECT count(DISTINCT x) > 5 FROM (SELECT i % 3 g FROM generate_series(1, 99) i) o, LATERAL (SELECT id x FROM customers WHERE g = 1 ORDER BY random() LIMIT 1) s
+
+-- What depends on no row, or only on a row further out, runs no more often than that.
+SELECT count(DISTINCT r) FROM orders, random() r
+SELECT count(DISTINCT r) FROM (SELECT unnest(ARRAY(SELECT (SELECT random() + customer) FROM generate_series(1, 3))) r FROM orders) s
+SELECT count(DISTINCT r) FROM (SELECT (WITH w AS (SELECT random() r) SELECT r + customer * 0 FROM w) r FROM orders) s
+
+-- A condition is tested where it stands.
+SELECT count(*) BETWEEN 350 AND 650 FROM (SELECT generate_series(1, 1000)) s WHERE random() < 0.5
+SELECT count(*) BETWEEN 350 AND 650 FROM (SELECT DISTINCT id % 1000 FROM mixed) s WHERE random() < 0.5
+SELECT count(*) BETWEEN 350 AND 650, min(n) FROM (SELECT count(*) n FROM mixed GROUP BY id % 1000 HAVING random() < 0.5) s
+
+-- Each call is made once, and only ORDER BY and windows take equal calls for one.
+SELECT sum(random()) = sum(random()), stddev((random() * 1000)::int) BETWEEN 280 AND 300, avg(random()::numeric) BETWEEN 0.4 AND 0.6 FROM mixed
+SELECT avg(1) FILTER (WHERE random() < 0.5) FROM mixed
+SELECT count(*), count(DISTINCT r) FROM (SELECT round(random()::numeric, 1) r FROM mixed GROUP BY 1) s
+SELECT bool_and(s <= p) FROM (SELECT s, lag(s, 1, s) OVER () p FROM (SELECT sum(random()) s FROM orders GROUP BY customer ORDER BY sum(random()) DESC) a) b
+SELECT bool_and(a = b) FROM (SELECT row_number() OVER (ORDER BY random()) a, rank() OVER (ORDER BY random()) b FROM orders) s
+SELECT bool_or(a = b) FROM (SELECT unnest(ARRAY[random(), random()]) a, unnest(ARRAY[random(), random()]) b) s
