@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -89,7 +90,11 @@ func (s *serac) command() *exec.Cmd {
 
 func (s *serac) start() {
 	s.t.Helper()
-	s.Process = testbed.Start(s.t, s.command(), s.log, func() bool { return testbed.Answers(s.url()) })
+	url := s.url()
+	if slices.Contains(s.flags, "--tls-cert") {
+		url = strings.Replace(url, "sslmode=disable", "sslmode=require", 1)
+	}
+	s.Process = testbed.Start(s.t, s.command(), s.log, func() bool { return testbed.Answers(url) })
 }
 
 func (s *serac) kill() { s.Stop(syscall.SIGKILL) }

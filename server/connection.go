@@ -3,10 +3,12 @@ package server
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
 	"net"
+	"net/netip"
 	"strings"
 	"sync"
 	"time"
@@ -31,8 +33,15 @@ var (
 	errHungUp   = errors.New("the client has gone")
 )
 
-// connection is one client. Only interrupt may be called from other goroutines.
+// connection is one client. Only interrupt and hangUp may be called from other goroutines.
 type connection struct {
+	// hangUp ends the connection, and gives the client the cause.
+	hangUp     context.CancelCauseFunc
+	leaveLobby func()
+	// address is not valid unless the client came over TCP.
+	address   netip.AddrPort
+	encrypted bool
+
 	input *pgproto3.Backend
 	// output keeps its first error, so checking the last write or the flush is enough.
 	output  *bufio.Writer
@@ -42,7 +51,6 @@ type connection struct {
 
 	// binding is empty without TLS.
 	binding   scram.ChannelBinding
-	processID uint32
 	cancelKey []byte
 	session   *sql.Session
 	reported  map[string]string
@@ -53,7 +61,10 @@ type connection struct {
 	running context.CancelCauseFunc
 }
 
-func (s *server) serve(ctx context.Context, accepted net.Conn) {
+// serve runs a connection, whose hangUp must end ctx.
+func (s *server) serve(ctx context.Context, c *connection, accepted net.Conn) {
+	defer c.leaveLobby()
+	defer c.hangUp(nil)
 	defer accepted.Close()
 	socket, binding, err := s.negotiate(ctx, accepted)
 	if err != nil {
@@ -63,23 +74,26 @@ func (s *server) serve(ctx context.Context, accepted net.Conn) {
 		return
 	}
 	defer socket.Close()
-	ctx, hangUp := context.WithCancelCause(ctx)
-	defer hangUp(nil)
 	// Reading ahead shows that the client has gone even while its statement runs.
 	incoming, pump := io.Pipe()
 	defer incoming.Close()
 	go func() {
 		_, _ = io.Copy(pump, socket) // any end of the input is the client's leaving
-		hangUp(errHungUp)
+		c.hangUp(errHungUp)
 	}()
 	defer context.AfterFunc(ctx, func() {
 		pump.CloseWithError(context.Cause(ctx))
 		_ = socket.SetWriteDeadline(time.Now().Add(farewellTimeout))
 	})()
 
-	c := &connection{input: pgproto3.NewBackend(incoming, nil), output: bufio.NewWriterSize(socket, outputBytes), portals: map[string]*portal{}}
+	c.input = pgproto3.NewBackend(incoming, nil)
+	c.output = bufio.NewWriterSize(socket, outputBytes)
 	c.binding = binding
-	err = s.converse(ctx, c, hangUp)
+	_, c.encrypted = socket.(*tls.Conn)
+	if tcp, isTCP := socket.RemoteAddr().(*net.TCPAddr); isTCP {
+		c.address = tcp.AddrPort()
+	}
+	err = s.converse(ctx, c)
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
@@ -90,16 +104,16 @@ func (s *server) serve(ctx context.Context, accepted net.Conn) {
 	if !errors.Is(err, errShutdown) {
 		slog.Info("closing a connection", "client", socket.RemoteAddr().String(), "cause", report.Message)
 	}
+	_ = socket.SetWriteDeadline(time.Now().Add(farewellTimeout))
 	c.send(errorResponse("FATAL", report))
 	_ = c.output.Flush() // nobody is left to tell
 }
 
-func (s *server) converse(ctx context.Context, c *connection, hangUp context.CancelCauseFunc) (err error) {
+func (s *server) converse(ctx context.Context, c *connection) (err error) {
 	defer pgerror.Recover(&err)
-	defer s.release(c)
-	defer c.endSession()
+	defer s.endSession(c)
 	deadline := time.AfterFunc(s.limits.LoginTimeout, func() {
-		hangUp(pgerror.New(pgerror.QueryCanceled, "canceling authentication due to timeout"))
+		c.hangUp(pgerror.New(pgerror.QueryCanceled, "canceling authentication due to timeout"))
 	})
 	err = s.logIn(ctx, c)
 	if deadline.Stop(); err != nil || c.session == nil {
@@ -107,12 +121,6 @@ func (s *server) converse(ctx context.Context, c *connection, hangUp context.Can
 	}
 	c.input.SetMaxBodyLen(maxMessageBytes)
 	return c.answerRequests(ctx)
-}
-
-func (c *connection) endSession() {
-	if c.closePortals(); c.session != nil {
-		c.session.Close()
-	}
 }
 
 func (c *connection) receive() (pgproto3.FrontendMessage, error) {
@@ -167,6 +175,7 @@ func (c *connection) ready() error {
 		}
 	}
 	c.reported = settings
+	c.session.ReportIdle()
 	c.send(&pgproto3.ReadyForQuery{TxStatus: c.session.Status()})
 	return c.output.Flush()
 }

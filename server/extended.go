@@ -17,6 +17,7 @@ const (
 )
 
 func (c *connection) parse(ctx context.Context, message *pgproto3.Parse) error {
+	c.session.ReportQuery(message.Query)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	err := c.interruptibly(ctx, cancel, func() error { return c.session.Prepare(ctx, message.Name, message.Query, message.ParameterOIDs) })
@@ -31,6 +32,7 @@ func (c *connection) bind(ctx context.Context, message *pgproto3.Bind) error {
 	if err != nil {
 		return err
 	}
+	c.session.ReportQuery(statement.Text)
 	if err := c.session.Admit(statement); err != nil {
 		return err
 	}
@@ -107,6 +109,7 @@ func (c *connection) execute(message *pgproto3.Execute) error {
 	if err != nil {
 		return err
 	}
+	c.session.ReportQuery(p.call.Text)
 	if err := c.session.Admit(p.call.Statement); err != nil {
 		return err
 	}

@@ -49,6 +49,11 @@ func (s *server) logIn(ctx context.Context, c *connection) error {
 }
 
 func (s *server) startSession(ctx context.Context, c *connection, startup *pgproto3.StartupMessage) error {
+	// A cancel request needs no TLS: many drivers send it in the clear, and its key can do nothing else.
+	if s.limits.TLS != nil && !s.limits.TLSOptional && !c.encrypted {
+		return pgerror.New(pgerror.InvalidAuthorization, "this server accepts only connections that use TLS").
+			WithHint("Connect with sslmode=require or verify-full, or start Serac with --tls-optional.")
+	}
 	login, extensions, err := readStartup(startup.Parameters)
 	if err != nil {
 		return err
@@ -64,14 +69,18 @@ func (s *server) startSession(ctx context.Context, c *connection, startup *pgpro
 	}
 	rand.Read(c.cancelKey)
 	c.send(&pgproto3.AuthenticationOk{})
-	if err := s.admit(c); err != nil {
+	login.Notify = c.notify
+	login.Client = sql.Client{Address: c.address, Cancel: c.interrupt, Terminate: c.hangUp}
+	login.Limits = sql.Limits{
+		Sessions: s.limits.Sessions, Reserved: s.limits.ReservedSessions, IdleInTransaction: s.limits.IdleInTransactionTimeout,
+	}
+	c.session, err = s.database.NewSession(login)
+	if err != nil {
 		return err
 	}
-	login.ProcessID, login.Notify = c.processID, c.notify
-	if c.session, err = s.database.NewSession(login); err != nil {
-		return err
-	}
-	c.send(&pgproto3.BackendKeyData{ProcessID: c.processID, SecretKey: c.cancelKey})
+	c.leaveLobby()
+	s.register(c)
+	c.send(&pgproto3.BackendKeyData{ProcessID: c.session.ProcessID(), SecretKey: c.cancelKey})
 	return c.ready()
 }
 

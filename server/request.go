@@ -17,7 +17,9 @@ import (
 func (c *connection) answerRequests(ctx context.Context) error {
 	// After an error, the rest of an extended request is skipped.
 	for skipping := false; ; {
+		stopTimer := c.session.LimitIdleTime()
 		message, err := c.receive()
+		stopTimer()
 		if err != nil {
 			return err
 		}
@@ -91,6 +93,7 @@ func (c *connection) fail(err error) error {
 }
 
 func (c *connection) simpleQuery(ctx context.Context, text string) error {
+	c.session.ReportQuery(text)
 	c.session.Forget("")
 	c.closePortal("")
 	statements, err := sql.Parse(text)

@@ -8,31 +8,32 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
-	"math"
 	"net"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"serac/internal/pgerror"
 	"serac/sql"
 )
 
-const (
-	// spareConnections may be open beyond the sessions: logins, cancels, and clients that are being refused.
-	spareConnections = 200
-	acceptRetry      = 100 * time.Millisecond
-)
+const acceptRetry = 100 * time.Millisecond
 
-var errShutdown = pgerror.New(pgerror.AdminShutdown, "terminating connection due to administrator command")
+var (
+	errShutdown = pgerror.New(pgerror.AdminShutdown, "terminating connection due to administrator command")
+	errEvicted  = pgerror.New(pgerror.TooManyConnections, "sorry, too many clients are waiting to log in").WithHint("Connect again.")
+)
 
 // Limits bound what clients can take.
 type Limits struct {
-	Sessions     int
-	LoginTimeout time.Duration
+	// The last ReservedSessions of the Sessions are for superusers.
+	Sessions, ReservedSessions int
+	LoginTimeout               time.Duration
+	// IdleInTransactionTimeout is what sessions start with, or 0.
+	IdleInTransactionTimeout time.Duration
 	// TLS is nil if clients cannot have encryption. Its certificate must come from GetCertificate.
 	TLS *tls.Config
+	// TLSOptional admits clients that could have encryption, and do not ask for it.
+	TLSOptional bool
 }
 
 type server struct {
@@ -41,9 +42,9 @@ type server struct {
 	// decoySeed makes up stable salts for roles that do not exist.
 	decoySeed string
 
-	mu            sync.Mutex
-	sessions      map[uint32]*connection
-	lastProcessID uint32
+	mu sync.Mutex
+	// sessions are by process id.
+	sessions map[uint32]*connection
 }
 
 // Serve answers clients until ctx ends. It then closes the listener, and waits until all are disconnected.
@@ -54,45 +55,45 @@ func Serve(ctx context.Context, listener net.Listener, database *sql.Database, l
 	serving, shutDown := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer shutDown(errShutdown)
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
-	room := semaphore.NewWeighted(int64(limits.Sessions + spareConnections))
-	for room.Acquire(ctx, 1) == nil {
+	arrivals := &lobby{size: limits.Sessions + spareConnections, grace: loginGrace}
+	for {
 		socket, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
 		if err != nil {
 			slog.Warn("could not accept a connection", "error", err)
-			room.Release(1)
 			time.Sleep(acceptRetry)
 			continue
 		}
-		connections.Go(func() {
-			defer room.Release(1)
-			s.serve(serving, socket)
-		})
+		connected, hangUp := context.WithCancelCause(serving)
+		c := &connection{hangUp: hangUp, portals: map[string]*portal{}}
+		c.leaveLobby, err = arrivals.enter(ctx, func() { hangUp(errEvicted) })
+		if err != nil {
+			hangUp(nil)
+			socket.Close()
+			return
+		}
+		connections.Go(func() { s.serve(connected, c, socket) })
 	}
 }
 
-// admit gives a connection its process id, under which it can be cancelled.
-func (s *server) admit(c *connection) error {
+// register lets cancel requests find a connection that has a session.
+func (s *server) register(c *connection) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.sessions) >= s.limits.Sessions {
-		return pgerror.New(pgerror.TooManyConnections, "sorry, too many clients already").
-			WithHint("Close one of the %d sessions, or raise --max-connections.", s.limits.Sessions)
-	}
-	for c.processID == 0 || s.sessions[c.processID] != nil {
-		s.lastProcessID = s.lastProcessID%math.MaxInt32 + 1
-		c.processID = s.lastProcessID
-	}
-	s.sessions[c.processID] = c
-	return nil
+	s.sessions[c.session.ProcessID()] = c
 }
 
-func (s *server) release(c *connection) {
+func (s *server) endSession(c *connection) {
+	if c.session == nil {
+		return
+	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.sessions, c.processID)
+	delete(s.sessions, c.session.ProcessID())
+	s.mu.Unlock()
+	defer c.session.Close()
+	c.closePortals()
 }
 
 func (s *server) cancel(processID uint32, key []byte) {

@@ -12,6 +12,7 @@ import (
 	"serac/iceberg"
 	"serac/internal/cluster"
 	"serac/replication"
+	"serac/sql/internal/activity"
 	"serac/sql/internal/query"
 	"serac/sql/internal/relations"
 	"serac/sql/internal/units"
@@ -37,7 +38,7 @@ type Database struct {
 	config     Config
 	engine     *query.Engine
 	relations  *relations.Store
-	sessions   sessionCounts
+	sessions   activity.Registry
 	upkeep     sync.WaitGroup
 	stopUpkeep context.CancelFunc
 }

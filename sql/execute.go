@@ -28,10 +28,17 @@ func (s *Session) Execute(ctx context.Context, call Call) (*Result, error) {
 	if err := s.Admit(call.Statement); err != nil {
 		return nil, err
 	}
+	if err := call.CheckDatabase(s.login.Database); err != nil {
+		return nil, call.locate(err)
+	}
 	result, err := s.dispatch(ctx, call)
 	if err != nil {
 		return nil, call.locate(err)
 	}
+	// The statement may have changed these settings.
+	s.limitTransactionTime()
+	s.backend.ReportApplication(s.settings.Get("application_name"))
+	result.closed = s.sendWarnings
 	if call.Fields != nil && !slices.EqualFunc(call.Fields, result.Fields, func(a, b Field) bool { return a.Name == b.Name && a.OID == b.OID }) {
 		result.Close()
 		return nil, pgerror.New(pgerror.FeatureNotSupported, "cached plan must not change result type")

@@ -26,9 +26,10 @@ func (s *Session) vacuum(ctx context.Context, command *pg_query.VacuumStmt, stat
 	if err != nil {
 		return err
 	}
-	names, err := s.tablesToVacuum(ctx, command.Rels)
-	if err == nil && command.IsVacuumcmd {
-		err = s.vacuumTables(ctx, names, effort, len(command.Rels) == 0)
+	if command.IsVacuumcmd {
+		err = s.vacuumTables(ctx, command.Rels, effort)
+	} else {
+		err = s.analyze(ctx, command.Rels)
 	}
 	if err != nil && ctx.Err() == nil {
 		return pgerror.From(err, pgerror.IOError)
@@ -36,8 +37,23 @@ func (s *Session) vacuum(ctx context.Context, command *pg_query.VacuumStmt, stat
 	return err
 }
 
+// analyze only looks up the tables, in the session's transaction, which may have made them.
+func (s *Session) analyze(ctx context.Context, named []*pg_query.Node) error {
+	scope, err := s.newScope(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = s.maintainable(ctx, scope, named)
+	return err
+}
+
 // vacuumTables passes over a table that is busy or cannot be done if the statement is for all, so as not to spoil the others.
-func (s *Session) vacuumTables(ctx context.Context, names []iceberg.Name, effort iceberg.Effort, all bool) error {
+func (s *Session) vacuumTables(ctx context.Context, named []*pg_query.Node, effort iceberg.Effort) error {
+	names, err := s.tablesToVacuum(ctx, named)
+	if err != nil {
+		return err
+	}
+	all := len(named) == 0
 	waiter := s.waiter()
 	if all {
 		waiter.Timeout = locks.NoWait
@@ -79,8 +95,7 @@ func vacuumEffort(options []*pg_query.Node) (iceberg.Effort, error) {
 	return effort, nil
 }
 
-// tablesToVacuum returns those of the named tables, or of all, that are in Iceberg and that the role may maintain.
-func (s *Session) tablesToVacuum(ctx context.Context, named []*pg_query.Node) (chosen []iceberg.Name, err error) {
+func (s *Session) tablesToVacuum(ctx context.Context, named []*pg_query.Node) ([]iceberg.Name, error) {
 	// A transaction of its own, since the session's would count as a query that needs the old files.
 	t := s.database.relations.Begin()
 	defer t.Rollback(ctx)
@@ -91,7 +106,11 @@ func (s *Session) tablesToVacuum(ctx context.Context, named []*pg_query.Node) (c
 	if err != nil {
 		return nil, err
 	}
-	scope := t.NewScope(role.ID, s.settings.SearchPath(role.Name), s.setting)
+	return s.maintainable(ctx, t.NewScope(role.ID, s.settings.SearchPath(role.Name), s.setting), named)
+}
+
+// maintainable returns those of the named tables, or of all, that are in Iceberg and that the role may maintain.
+func (s *Session) maintainable(ctx context.Context, scope *relations.Scope, named []*pg_query.Node) (chosen []iceberg.Name, err error) {
 	var names []iceberg.Name
 	for _, node := range named {
 		table := node.GetVacuumRelation().Relation

@@ -116,6 +116,10 @@ func (s *Session) resync(ctx context.Context, arguments []string, statement *Sta
 		if err != nil {
 			return err
 		}
+		parts, err = syntax.WithoutDatabase(parts, s.login.Database)
+		if err != nil {
+			return err
+		}
 		parts = append([]string{""}, parts...)
 		only = &iceberg.Name{Namespace: parts[len(parts)-2], Table: parts[len(parts)-1]}
 	}

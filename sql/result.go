@@ -15,6 +15,8 @@ type Result struct {
 	Copy *CopyFormat
 	tag  func(rows int) string
 	rows rowSource
+	// closed, if set, is called at each Close.
+	closed func()
 }
 
 // CopyFormat describes the data of a COPY.
@@ -41,6 +43,9 @@ func (r *Result) Close() {
 	if r.rows != nil {
 		r.rows.Close()
 		r.rows = nil
+	}
+	if r.closed != nil {
+		r.closed()
 	}
 }
 

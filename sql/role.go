@@ -15,7 +15,7 @@ func (s *Session) identity() settings.Identity { return s.settings.Identity() }
 // roleIn returns current_user. A session has no rights left once a role that it depends on has been dropped.
 func (s *Session) roleIn(state *access.State) (*access.Role, error) {
 	identity := s.identity()
-	for _, id := range []access.ID{s.authenticated, identity.Session, identity.Current} {
+	for _, id := range []access.ID{s.backend.Role, identity.Session, identity.Current} {
 		if state.ByID(id) == nil {
 			return nil, access.Denied("permission denied, since the session's role with OID %d has been dropped", id).WithHint("Run RESET ROLE, or log in again.")
 		}
@@ -36,7 +36,7 @@ func (s *Session) setIdentity(name, value string, local bool) error {
 	// A session whose current role is gone may still leave it.
 	_, state, err := s.currentRole(context.Background())
 	if state != nil {
-		s.settings, err = s.settings.SetIdentity(state.Roles, s.authenticated, name, value, local)
+		s.settings, err = s.settings.SetIdentity(state.Roles, s.backend.Role, name, value, local)
 	}
 	return err
 }

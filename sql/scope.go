@@ -38,7 +38,9 @@ func (s *Session) openScope(ctx context.Context, keepSnapshot bool) (*relations.
 		return nil, err
 	}
 	scope := s.transaction.NewScope(role.ID, s.settings.SearchPath(role.Name), s.setting)
-	scope.System = system.New(scope, s.database.config.Launcher)
+	catalog := system.New(scope, s.database.config.Launcher)
+	catalog.Sessions = &system.Sessions{All: &s.database.sessions, Own: s.backend, Locks: s.database.relations.Locks}
+	scope.System = catalog
 	s.chooseVersions(scope)
 	if s.settings.Get("transaction_isolation") == "serializable" {
 		scope.TrackReads()
@@ -58,7 +60,7 @@ func (s *Session) setting(name string) (string, bool) {
 	case "version":
 		return fmt.Sprintf("PostgreSQL %s (Serac %s)", settings.ServerVersion, s.database.config.Release), true
 	case "backend_pid":
-		return strconv.FormatUint(uint64(s.login.ProcessID), 10), true
+		return strconv.FormatUint(uint64(s.ProcessID()), 10), true
 	case "transaction_timestamp":
 		return s.transaction.began.Format(time.RFC3339Nano), true
 	default:

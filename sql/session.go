@@ -2,17 +2,39 @@ package sql
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"serac/internal/pgerror"
-	"serac/sql/internal/access"
+	"serac/sql/internal/activity"
 	"serac/sql/internal/settings"
+	"serac/sql/internal/units"
 )
+
+// Client is the connection of a session.
+type Client = activity.Client
+
+// Limits are the server's bounds on sessions.
+type Limits struct {
+	// The last Reserved of the Sessions are for superusers.
+	Sessions, Reserved int
+	// IdleInTransaction is the timeout that sessions start with, or 0.
+	IdleInTransaction time.Duration
+}
+
+func (l Limits) settings() map[string]string {
+	return map[string]string{
+		"max_connections":                     strconv.Itoa(l.Sessions),
+		"superuser_reserved_connections":      strconv.Itoa(l.Reserved),
+		"idle_in_transaction_session_timeout": units.FormatDuration(l.IdleInTransaction.Round(time.Millisecond)),
+	}
+}
 
 // Login is who a session is for.
 type Login struct {
 	User, Database string
-	ProcessID      uint32
+	Client         Client
+	Limits         Limits
 	// Settings are the run-time parameters that came with the login.
 	Settings map[string]string
 	Notify   pgerror.Notify
@@ -22,9 +44,9 @@ type Login struct {
 type Session struct {
 	database *Database
 	login    Login
-	// authenticated is the role that logged in.
-	authenticated access.ID
-	settings      settings.Settings
+	// backend has the role that logged in.
+	backend  *activity.Backend
+	settings settings.Settings
 	// transaction is nil between transactions.
 	transaction *transaction
 	prepared    map[string]*Statement
@@ -36,13 +58,14 @@ func (d *Database) NewSession(login Login) (*Session, error) {
 	if err != nil {
 		return nil, pgerror.From(err, pgerror.InternalError)
 	}
-	role, err := d.admit(state, login)
+	backend, err := d.admit(state, login)
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{database: d, login: login, authenticated: role.ID, prepared: map[string]*Statement{}}
-	if s.settings, err = settings.New(state.Roles, role.ID, login.Settings); err != nil {
-		d.sessions.leave(role.ID)
+	s := &Session{database: d, login: login, backend: backend, prepared: map[string]*Statement{}}
+	s.settings, err = settings.New(state.Roles, backend.Role, login.Limits.settings(), login.Settings)
+	if err != nil {
+		backend.Leave()
 		return nil, err
 	}
 	return s, nil
@@ -50,8 +73,8 @@ func (d *Database) NewSession(login Login) (*Session, error) {
 
 // Close rolls back what is open. All results must have been closed.
 func (s *Session) Close() {
+	defer s.backend.Leave()
 	s.rollback()
-	s.database.sessions.leave(s.authenticated)
 }
 
 // ReportedSettings returns the settings of whose changes the client must be told.

@@ -71,6 +71,9 @@ func (s *Session) keep(ctx context.Context, name string, statement *Statement, p
 	if err := s.Admit(statement); err != nil {
 		return err
 	}
+	if err := statement.CheckDatabase(s.login.Database); err != nil {
+		return err
+	}
 	description, err := s.describe(ctx, statement, slices.Clone(parameters))
 	if err != nil {
 		return err

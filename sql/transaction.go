@@ -18,6 +18,8 @@ type transaction struct {
 	*relations.Transaction
 	block, failed bool
 	began         time.Time
+	// timeout is nil unless transaction_timeout is set.
+	timeout *time.Timer
 	// savepoints start with an unnamed one for the transaction itself.
 	savepoints []savepoint
 	cursors    map[string]*cursor
@@ -56,12 +58,16 @@ func (s *Session) EndRequest() error {
 
 // Fail records an error. A block loses its edits since the last savepoint at once, so that it holds up nobody.
 func (s *Session) Fail() {
+	s.sendWarnings()
 	if t := s.transaction; s.Status() == 'I' {
 		s.rollback()
 	} else {
 		t.failed = true
 		t.closeCursors(len(t.savepoints) - 1)
 		t.RollbackTo(context.Background(), t.savepoints[len(t.savepoints)-1].edits)
+		if len(t.savepoints) == 1 {
+			s.backend.ReportTransaction(time.Time{}) // nothing is left of it
+		}
 	}
 }
 
@@ -83,6 +89,14 @@ func (s *Session) beginTransaction() {
 	s.transaction = &transaction{
 		Transaction: s.database.relations.Begin(), began: time.Now(), savepoints: []savepoint{{settings: s.settings}}, cursors: map[string]*cursor{},
 	}
+	s.backend.ReportTransaction(s.transaction.began)
+	s.limitTransactionTime()
+}
+
+func (s *Session) forgetTransaction() {
+	stopTimer(s.transaction.timeout)
+	s.transaction = nil
+	s.backend.ReportTransaction(time.Time{})
 }
 
 func (s *Session) commit() error {
@@ -93,7 +107,8 @@ func (s *Session) commit() error {
 	if err != nil {
 		s.settings = t.savepoints[0].settings
 	}
-	s.settings, s.transaction = s.settings.EndTransaction(), nil
+	s.settings = s.settings.EndTransaction()
+	s.forgetTransaction()
 	return err
 }
 
@@ -102,7 +117,8 @@ func (s *Session) rollback() {
 		t.closeCursors(0)
 		t.endLiveRead()
 		t.Rollback(context.Background())
-		s.settings, s.transaction = t.savepoints[0].settings, nil
+		s.settings = t.savepoints[0].settings
+		s.forgetTransaction()
 	}
 }
 

@@ -23,7 +23,7 @@ func (s *Session) runnerIn(scope *relations.Scope, parameters []uint32, argument
 
 // waiter is how the session waits for a lock.
 func (s *Session) waiter() locks.Waiter {
-	return locks.Waiter{ProcessID: s.login.ProcessID, Timeout: s.settings.Timeout("lock_timeout")}
+	return locks.Waiter{ProcessID: s.ProcessID(), Timeout: s.settings.Timeout("lock_timeout")}
 }
 
 // change runs a statement that edits the catalog, and returns the scope in which it did. The statement starts again

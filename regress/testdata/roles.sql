@@ -277,3 +277,25 @@ cat: DROP SCHEMA s CASCADE
 postgres: CREATE SCHEMA s; SELECT nspowner::regrole, nspacl::text FROM pg_namespace WHERE nspname = 's'; DROP GROUP staff
 postgres: DROP ROLE bob
 postgres: DROP SCHEMA b, ann CASCADE; REVOKE ALL ON DATABASE shop FROM bob; DROP ROLE ann, bob, cat, boss, chief
+-- Names with the database
+postgres: CREATE SCHEMA d; CREATE TABLE shop.d.t (n shop.pg_catalog.int4, s text) :using; INSERT INTO shop.d.t VALUES (1, 'a'); CREATE VIEW shop.d.v AS SELECT shop.d.t.n FROM shop.d.t
+postgres: UPDATE shop.d.t SET n = shop.d.t.n OPERATOR(shop.pg_catalog.+) shop.pg_catalog.abs(-1); TABLE shop.d.v; SELECT shop.d.t.* FROM shop . /* spaced */ d . t
+postgres: ALTER TABLE shop.d.t RENAME TO u; GRANT SELECT ON shop.d.u TO PUBLIC; TRUNCATE shop.d.u; ANALYZE shop.d.u; SELECT 'shop.d.u'::regclass, to_regclass('shop.d.v'), 'shop.pg_catalog.int4'::regtype
+postgres: TABLE other.d.u
+postgres: SELECT other.d.u.n FROM d.u
+postgres: SELECT other.pg_catalog.abs(1)
+postgres: SELECT 1::other.pg_catalog.int4
+postgres: SELECT to_regclass('other.d.u')
+postgres: SELECT 'other.pg_catalog.int4'::regtype
+postgres: SELECT has_table_privilege('other.d.u', 'SELECT')
+postgres: CREATE TABLE other.d.w (n int)
+postgres: INSERT INTO other.d.u VALUES (1)
+postgres: ALTER TABLE IF EXISTS other.d.u ADD m int
+postgres: TRUNCATE other.d.u
+postgres: VACUUM other.d.u
+postgres: GRANT SELECT ON other.d.u TO PUBLIC
+postgres: PREPARE p AS DELETE FROM other.d.u
+postgres: DROP TABLE IF EXISTS other.d.u
+postgres: DROP TABLE IF EXISTS more.shop.d.u
+postgres: SELECT more.shop.d.u.n FROM d.u
+postgres: DROP VIEW IF EXISTS shop.d.v; DROP TABLE IF EXISTS shop.d.u, shop.d.absent; SELECT to_regclass('d.u'), to_regclass('d.v'); DROP SCHEMA d

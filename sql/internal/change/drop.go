@@ -30,8 +30,8 @@ func (r *Runner) Drop(ctx context.Context, statement *pg_query.DropStmt) error {
 	}
 	var names []iceberg.Name
 	for _, object := range statement.Objects {
-		parts := syntax.Names(object.GetList().GetItems())
-		schema, name := strings.Join(parts[:len(parts)-1], "."), parts[len(parts)-1]
+		parts := append([]string{""}, syntax.Names(object.GetList().GetItems())...)
+		schema, name := parts[len(parts)-2], parts[len(parts)-1]
 		relation, err := r.lookUp(ctx, kind, &pg_query.RangeVar{Schemaname: schema, Relname: name}, statement.MissingOk)
 		switch {
 		case relations.IsLost(err) && kind == "table":

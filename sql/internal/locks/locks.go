@@ -203,11 +203,18 @@ func (t *Table) errTimeout(object string) error {
 	}
 }
 
-// Blockers has an entry for each session that waits for a lock, with the sessions of this server that are ahead of it.
-func (t *Table) Blockers() map[uint32][]uint32 {
+// Wait is a session's wait for a lock.
+type Wait struct {
+	Object string
+	// Ahead are the sessions of this server that hold the lock, or will get it first.
+	Ahead []uint32
+}
+
+// Waits has an entry for the process id of each session that is waiting.
+func (t *Table) Waits() map[uint32]Wait {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	blockers := map[uint32][]uint32{}
+	waits := map[uint32]Wait{}
 	for object, queue := range t.queues {
 		var ahead []uint32
 		for _, r := range queue {
@@ -215,10 +222,10 @@ func (t *Table) Blockers() map[uint32][]uint32 {
 				continue
 			}
 			if r.owner.status.WaitsFor == object {
-				blockers[r.processID] = slices.Clone(ahead)
+				waits[r.processID] = Wait{object, slices.Clip(ahead)}
 			}
 			ahead = append(ahead, r.processID)
 		}
 	}
-	return blockers
+	return waits
 }

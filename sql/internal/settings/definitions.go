@@ -40,8 +40,8 @@ var definitions = index([]definition{
 	{"default_transaction_isolation", "read committed", false, checkIsolation},
 	{"default_transaction_read_only", "off", true, checkBool},
 	{"extra_float_digits", "1", false, only("1", "2", "3")},
-	{"idle_in_transaction_session_timeout", "0", false, only("0")},
-	{"idle_session_timeout", "0", false, only("0")},
+	{"idle_in_transaction_session_timeout", "0", false, checkTimeout},
+	{"idle_session_timeout", "0", false, checkTimeout},
 	{"in_hot_standby", "off", true, nil},
 	{"integer_datetimes", "on", true, nil},
 	{"IntervalStyle", "postgres", true, only("postgres")},
@@ -54,6 +54,7 @@ var definitions = index([]definition{
 	{"row_security", "on", false, checkBool},
 
 	{"lock_timeout", "0", false, checkTimeout},
+	{"max_connections", "", false, nil},
 	{"max_identifier_length", "63", false, nil},
 	{"max_index_keys", "32", false, nil},
 	{"role", "none", false, nil},
@@ -66,11 +67,12 @@ var definitions = index([]definition{
 	{"session_authorization", "", true, nil},
 	{"standard_conforming_strings", "on", true, only("on")},
 	{"statement_timeout", "0", false, checkTimeout},
+	{"superuser_reserved_connections", "", false, nil},
 	{"TimeZone", "UTC", true, checkTimeZone},
 	{"transaction_deferrable", "off", false, checkBool},
 	{"transaction_isolation", "read committed", false, checkIsolation},
 	{"transaction_read_only", "off", false, checkBool},
-	{"transaction_timeout", "0", false, only("0")},
+	{"transaction_timeout", "0", false, checkTimeout},
 })
 
 // tuning matches the settings that only steer Postgres's planner and memory. Scripts set them, and they change no answer.

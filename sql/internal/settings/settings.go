@@ -23,12 +23,13 @@ type Settings struct {
 	identities              identities
 }
 
-// New applies the parameters that the client sent with its login.
-func New(roles *access.Roles, user access.ID, startup map[string]string) (s Settings, err error) {
+// New applies the server's own values, and then the parameters that the client sent with its login.
+func New(roles *access.Roles, user access.ID, server, startup map[string]string) (s Settings, err error) {
 	s.initial = map[string]string{}
 	for key, d := range definitions {
 		s.initial[key] = d.initial
 	}
+	maps.Copy(s.initial, server)
 	s = s.with(newIdentity(roles, user), false)
 	// In this order TimeZone comes before the time that is read in it.
 	for _, name := range slices.SortedFunc(maps.Keys(startup), func(a, b string) int { return strings.Compare(strings.ToLower(b), strings.ToLower(a)) }) {

@@ -28,6 +28,8 @@ type Statement struct {
 	Name string
 	// Text is the statement by itself.
 	Text string
+	// longNames had the name of a database, which Tree does not have any more.
+	longNames []longName
 }
 
 // Parse splits a text into statements.
@@ -56,6 +58,7 @@ func Parse(text string) ([]Statement, error) {
 	}
 	var statements []Statement
 	tokens := scanned.Tokens
+	shorten := mayHaveLongNames(tokens)
 	for _, raw := range parsed.Stmts {
 		for len(tokens) > 0 && (tokens[0].Start < raw.StmtLocation || tokens[0].KeywordKind == pg_query.KeywordKind_NO_KEYWORD) {
 			tokens = tokens[1:]
@@ -64,7 +67,11 @@ func Parse(text string) ([]Statement, error) {
 		if raw.StmtLen > 0 {
 			own = own[:raw.StmtLen]
 		}
-		statements = append(statements, Statement{Tree: withoutInto(raw.Stmt), Name: name(text, tokens), Text: own})
+		statement := Statement{Tree: withoutInto(raw.Stmt), Name: name(text, tokens), Text: own}
+		if shorten {
+			statement.longNames = shortenNames(statement.Tree)
+		}
+		statements = append(statements, statement)
 	}
 	return statements, nil
 }

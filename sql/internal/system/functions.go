@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"serac/internal/pgerror"
 	"serac/sql/internal/access"
 	"serac/sql/internal/query"
 )
@@ -17,6 +18,9 @@ type function struct {
 
 // Function returns nil unless the name is that of a function that reads the catalogs.
 func (c *Catalog) Function(ctx context.Context, name string) (*query.Function, error) {
+	if f := c.sessionFunction(ctx, name); f != nil {
+		return f, nil
+	}
 	f, found := functions[name]
 	if name == "obj_description" {
 		var err error
@@ -101,7 +105,10 @@ func aliasFunction(name string) (function, bool) {
 	a, found := aliases[result]
 	return function{"(text) " + result, func(c *Catalog, args []any) (any, error) {
 		oid, err := a.named(c, argument[string](args, 0))
-		return orNull(a.spell(c, oid)), choose(a.kind == "type", err, nil)
+		if err != nil && pgerror.From(err, "").Code == pgerror.InvalidName {
+			return nil, nil
+		}
+		return orNull(a.spell(c, oid)), err
 	}}, found && isLookUp
 }
 

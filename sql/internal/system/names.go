@@ -100,10 +100,16 @@ var aliases = map[string]alias{
 }
 
 // splitTypeName has the parser read spellings such as "double precision[]". An array gets its name in pg_type.
-func splitTypeName(text string) ([]string, error) {
+func (c *Catalog) splitTypeName(text string) ([]string, error) {
 	cast, err := syntax.ParseExpression("NULL::" + text)
 	if err != nil || !cast.GetTypeCast().GetArg().GetAConst().GetIsnull() {
 		return nil, pgerror.New(pgerror.SyntaxError, "invalid type name %q", text)
+	}
+	// The parser has dropped the database's name, if there was one.
+	if written, err := SplitName(text); err == nil {
+		if _, err := syntax.WithoutDatabase(written, c.database); err != nil {
+			return nil, err
+		}
 	}
 	parts := syntax.Names(cast.GetTypeCast().TypeName.Names)
 	if len(cast.GetTypeCast().TypeName.ArrayBounds) > 0 {
@@ -114,12 +120,15 @@ func splitTypeName(text string) ([]string, error) {
 
 // named returns 0 if nothing has the name.
 func (a alias) named(c *Catalog, text string) (int64, error) {
-	parts, err := choose(a.kind == "type", splitTypeName, SplitName)(text)
+	parts, err := choose(a.kind == "type", c.splitTypeName, SplitName)(text)
 	if err != nil {
 		return 0, err
 	}
-	if len(parts) == 3 && parts[0] == c.database {
-		parts = parts[1:]
+	if a.kind != "schema" && a.kind != "role" {
+		parts, err = syntax.WithoutDatabase(parts, c.database)
+		if err != nil {
+			return 0, err
+		}
 	}
 	return a.find(c, strings.Join(parts[:len(parts)-1], "."), parts[len(parts)-1]), nil
 }

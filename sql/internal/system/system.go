@@ -35,6 +35,8 @@ const (
 
 // Catalog is the system catalogs as one statement sees them. It implements relations.System.
 type Catalog struct {
+	// Sessions is nil unless a session runs the statement.
+	Sessions *Sessions
 	scope    *relations.Scope
 	launcher *replication.Launcher
 	// objects is nil until it is needed.
@@ -86,6 +88,8 @@ func (c *Catalog) Table(ctx context.Context, schema, name string) (*query.Relati
 
 func (c *Catalog) records(ctx context.Context, name iceberg.Name, arguments []any) ([]record, error) {
 	switch name.String() {
+	case "pg_catalog.pg_stat_activity":
+		return c.activityRows(), nil
 	case "serac.check()":
 		return c.check(ctx, arguments)
 	case "serac.verify()":

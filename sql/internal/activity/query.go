@@ -1,0 +1,35 @@
+package activity
+
+import (
+	"regexp"
+	"strings"
+	"unicode/utf8"
+)
+
+// maxQueryBytes is what Postgres keeps by default.
+const maxQueryBytes = 1023
+
+// clip returns the start of a query, and does not keep the rest in memory.
+func clip(text string) string {
+	if len(text) <= maxQueryBytes {
+		return text
+	}
+	end := maxQueryBytes
+	for end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return strings.Clone(text[:end])
+}
+
+// beforeSecret matches up to where a password or a connection string may start: the first string after one of the words
+// that introduce those, or the password within a connection string. The query may be cut off or wrong, so no parser is used.
+var beforeSecret = regexp.MustCompile(`(?i)\bpassword\s*=|://|(?:\bpassword\b|\bconnection\b|\bserac"?\s*\.\s*"?check\b)[^'$]*['$]`)
+
+// ShownQuery ends before any secret. Roles that may see other sessions may not see their passwords.
+func (s Status) ShownQuery() string {
+	text := strings.ToValidUTF8(s.Query, "?")
+	if match := beforeSecret.FindStringIndex(text); match != nil {
+		return text[:match[1]] + "<hidden>"
+	}
+	return text
+}
