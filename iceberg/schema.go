@@ -107,3 +107,14 @@ func columnsOf(schema *spec.Schema, properties spec.Properties) ([]row.Column, e
 	}
 	return columns, nil
 }
+
+// FieldNames returns the names that a field has in all schemas that the table still lists.
+func (t *Table) FieldNames(id int) (names []string) {
+	for _, schema := range t.metadata.Schemas() {
+		field, found := schema.FindFieldByID(id)
+		if found && !slices.Contains(names, field.Name) {
+			names = append(names, field.Name)
+		}
+	}
+	return names
+}

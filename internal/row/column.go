@@ -81,15 +81,6 @@ func (t Type) String() string {
 	return name
 }
 
-// PostgresType is how Serac describes a column to its clients.
-type PostgresType struct {
-	// Name is the type as the source spells it.
-	Name string `json:"name"`
-	// OID is that of the built-in type, beneath any domain; 0 for a type that the source defines itself.
-	OID      uint32 `json:"oid"`
-	Modifier int32  `json:"modifier"`
-}
-
 // Column is a column of a table.
 type Column struct {
 	Name     string       `json:"name"`

@@ -12,6 +12,7 @@ BEGIN; INSERT INTO t (id, at) VALUES (4, 'infinity'); ROLLBACK;
 DELETE FROM t WHERE id = 2;
 \c :serac
 SELECT serac.sync('sub');
+-- Queries restore the source's values by key, so they cannot tell apart the two rows that share one in the replica.
 SELECT * FROM t ORDER BY id, day;
 SELECT * FROM serac.adjusted_values ORDER BY key, column_name;
 \! $PYTHON readback.py t

@@ -7,9 +7,6 @@ SELECT ctid FROM vals
 SELECT v FROM vals v
 SELECT ROW(1, 2)
 SELECT (p).a FROM odd
-SELECT id FROM odd ORDER BY m
-SELECT max(m) FROM odd
-SELECT id FROM odd WHERE m > 'sad'
 SELECT id FROM odd WHERE pt ~= pt
 SELECT id FROM odd WHERE ip = '10.1.2.3/32'
 SELECT cash + cash FROM odd
@@ -20,8 +17,7 @@ SELECT id FROM vals ORDER BY jb
 SELECT ARRAY[[1], [2]]
 SELECT '{{1},{2}}'::int[]
 SELECT array_agg(ints) FROM vals WHERE id = 1
-SELECT 'infinity'::date
-SELECT span + span FROM edges WHERE id = 1
+SELECT sum(span) FROM edges WHERE id = 1
 SELECT date '1999.008'
 SELECT '1.2.3.4'::inet
 SELECT B'101'

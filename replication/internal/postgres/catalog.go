@@ -171,17 +171,7 @@ func (p *Publisher) readCatalogs(ctx context.Context, conn *connection, selectio
 	for i := range read.relations {
 		read.relations[i].settlePlaces()
 	}
-	var used []uint32
-	seen := map[uint32]bool{}
-	for i := range read.relations {
-		r := &read.relations[i]
-		for _, a := range r.Attributes {
-			if !seen[a.Type] {
-				seen[a.Type], used = true, append(used, a.Type)
-			}
-		}
-	}
-	if err := conn.query(ctx, &read.types, fmt.Sprintf(typesQuery, oidArray(used))); err != nil {
+	if read.types, err = readTypes(ctx, conn, read.relations); err != nil {
 		return read, err
 	}
 	_, err = conn.exec(ctx, "COMMIT")

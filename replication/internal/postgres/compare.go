@@ -38,6 +38,10 @@ func (f *fingerprint) judge(now *fingerprint) verdict {
 	if v.alteration != "" || v.truncatedBy != 0 || f.Slots != now.Slots || f.Places.isPartial() != now.Places.isPartial() {
 		v.outcome = source.Evolved
 	}
+	// A new enum label or another collation alters no value, yet queries on the replica have to know of it.
+	if !slices.EqualFunc(f.Columns, now.Columns, func(a, b column) bool { return a.Shown == b.Shown }) {
+		v.outcome = source.Evolved
+	}
 	return v
 }
 
@@ -55,7 +59,7 @@ func (f *fingerprint) columnDifference(now *fingerprint) string {
 			return fmt.Sprintf("Column %q was dropped.", before.Name)
 		case now.Columns[i].Name != before.Name:
 			return fmt.Sprintf("Column %q was renamed to %q.", before.Name, now.Columns[i].Name)
-		case !before.hasTypeOf(now.Columns[i]) || before.Shown != now.Columns[i].Shown:
+		case !before.hasTypeOf(now.Columns[i]) || before.Shown.Bare() != now.Columns[i].Shown.Bare():
 			return fmt.Sprintf("Column %q has another type.", before.Name)
 		}
 	}

@@ -65,11 +65,7 @@ func newFingerprint(r relation, types typeCatalog) *fingerprint {
 		f.Slots = 0
 	}
 	for _, a := range r.published() {
-		shown := row.PostgresType{Name: a.TypeName}
-		if shown.OID, shown.Modifier = types.beneathDomains(a.Type, a.Modifier); shown.OID >= firstUserOID {
-			shown.OID, shown.Modifier = 0, -1
-		}
-		f.Columns = append(f.Columns, column{a.Number, a.Name, a.Type, a.Modifier, types.resolve(a), shown, r.isFilled(a), a.Version, types.addSpelling(f, a.Type)})
+		f.Columns = append(f.Columns, column{a.Number, a.Name, a.Type, a.Modifier, types.resolve(a), types.show(a), r.isFilled(a), a.Version, types.addSpelling(f, a.Type)})
 	}
 	f.Identity = f.identityOf(r)
 	return f

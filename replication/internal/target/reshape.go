@@ -96,7 +96,7 @@ func (e Evolution) followColumns(to *Target) (drafts []draft, mirrors bool) {
 		switch {
 		case d.source >= 0:
 			d.Name, d.kept = e.Now.Columns[d.source].Name, d.source >= len(e.Now.Columns)-e.Now.Retired
-			e.retype(&d, e.Before.Columns[before], to.Heap != nil)
+			e.retype(&d, e.Before.Columns[before], to)
 		case before < 0 || d.kept:
 		case e.KeepDropped:
 			d.kept = true
@@ -109,16 +109,40 @@ func (e Evolution) followColumns(to *Target) (drafts []draft, mirrors bool) {
 }
 
 // retype leaves alone a column that was given a type of its own.
-func (e Evolution) retype(d *draft, before row.Column, inHeap bool) {
+func (e Evolution) retype(d *draft, before row.Column, to *Target) {
 	now := e.Now.Columns[d.source]
-	if d.Type != before.Type || d.Postgres != before.Postgres && d.Postgres.Name != "" || now.Type == before.Type && now.Postgres == before.Postgres {
+	isUntyped := d.Postgres.Name == ""
+	switch {
+	case d.Type != before.Type || d.Postgres.Bare() != before.Postgres.Bare() && !isUntyped:
+		return
+	case isUntyped && now.Type == before.Type && now.Postgres.Bare() == before.Postgres.Bare():
 		return
 	}
+	if keepsCollation(d.Postgres, to) {
+		now.Postgres.Collation = d.Postgres.Collation
+		now.Postgres.DefaultCollation = d.Postgres.DefaultCollation
+		now.Postgres.Declared = d.Postgres.Declared
+	}
 	// A heap stores more types than Iceberg has.
-	if d.Type != now.Type && !d.Type.PromotesTo(now.Type) || inHeap && e.Replacing {
+	isRetyped := now.Postgres.Bare() != before.Postgres.Bare()
+	if d.Type != now.Type && !d.Type.PromotesTo(now.Type) || to.Heap != nil && e.Replacing && isRetyped {
 		d.FieldID, d.ElementID = 0, 0
 	}
 	d.Type, d.Postgres = now.Type, now.Postgres
+}
+
+// keepsCollation reports whether a user has defined the column. Older tables show that only by their constraints.
+func keepsCollation(column row.PostgresType, to *Target) bool {
+	return column.Declared || to.HasConstraints && column.DefaultCollation == row.Collation{}
+}
+
+// hasSameColumns passes over collations and enum labels.
+func (e Evolution) hasSameColumns() bool {
+	return slices.EqualFunc(e.Before.Columns, e.Now.Columns, func(a, b row.Column) bool {
+		a.Postgres = a.Postgres.Bare()
+		b.Postgres = b.Postgres.Bare()
+		return a == b
+	})
 }
 
 // place makes sure that one of the source's columns has a field, and that no other field has its name.
@@ -150,9 +174,12 @@ func (e Evolution) setIdentifiers(drafts []draft, to *Target) {
 	isKey := func(d draft) bool { return d.source >= 0 && e.Now.Columns[d.source].Identifier }
 	sameKey := !slices.ContainsFunc(drafts, func(d draft) bool { return d.Identifier != isKey(d) })
 	// A table that was made beforehand keeps the choice of its maker.
-	anew := e.Replacing && to.Heap == nil && !to.HasConstraints && (e.Fed || !slices.Equal(e.Before.Columns, e.Now.Columns)) &&
+	anew := e.Replacing && to.Heap == nil && !to.HasConstraints && (e.Fed || !e.hasSameColumns()) &&
 		!slices.ContainsFunc(drafts, func(d draft) bool { return isKey(d) && !d.Type.CanIdentify() })
-	for i := 0; i < len(drafts) && (anew || !slices.Equal(e.Before.Columns, e.Now.Columns)); i++ {
+	if !anew && e.hasSameColumns() {
+		return
+	}
+	for i := range drafts {
 		drafts[i].Identifier = isKey(drafts[i]) && (anew || sameKey)
 	}
 }

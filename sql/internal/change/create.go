@@ -114,10 +114,15 @@ func (r *Runner) newColumn(ctx context.Context, name string, definition *pg_quer
 	if len(spelled) == 1 && slices.Contains([]string{"smallserial", "serial", "bigserial", "serial2", "serial4", "serial8"}, spelled[0]) {
 		return row.Column{}, pgerror.Unsupported("a serial column").WithHint("Use uuid DEFAULT gen_random_uuid(), or supply the numbers.")
 	}
-	if definition.CollClause != nil || definition.TypeName == nil {
+	if definition.TypeName == nil {
 		return row.Column{}, pgerror.Unsupported("this form of column")
 	}
-	description, err := r.Engine.Describe(ctx, r.Scope, syntax.Select([]*pg_query.Node{syntax.Cast(syntax.Null(), definition.TypeName)}), nil)
+	value := syntax.Cast(syntax.Null(), definition.TypeName)
+	if clause := definition.CollClause; clause != nil {
+		collated := &pg_query.CollateClause{Arg: value, Collname: clause.Collname, Location: clause.Location}
+		value = &pg_query.Node{Node: &pg_query.Node_CollateClause{CollateClause: collated}}
+	}
+	description, err := r.Engine.Describe(ctx, r.Scope, syntax.Select([]*pg_query.Node{value}), nil)
 	if err != nil {
 		return row.Column{}, err
 	}

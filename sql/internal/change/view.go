@@ -53,7 +53,7 @@ func (r *Runner) CreateView(ctx context.Context, statement *pg_query.ViewStmt, t
 }
 
 func (r *Runner) checkReplacement(old, view *relations.Relation) error {
-	sameColumn := func(a, b row.Column) bool { return a.Name == b.Name && a.Postgres == b.Postgres }
+	sameColumn := func(a, b row.Column) bool { return a.Name == b.Name && a.Postgres.Bare() == b.Postgres.Bare() }
 	switch {
 	case old.View == nil:
 		return pgerror.New(pgerror.WrongObjectType, "%q is not a view", old.Name.Table)

@@ -68,7 +68,7 @@ type conversion struct {
 func NewConversion(from, to row.Column) (func(row.Row, row.Cell) (row.Row, error), error) {
 	c := conversion{from, to, typeOf(from), typeOf(to)}
 	sameBase := c.source.Is(c.target) || c.target.Element().Is(datum.Text, datum.Varchar)
-	if from.Type == to.Type && (from.Postgres == to.Postgres || to.Postgres.Name == "" || sameBase && c.target.Modifier < 0 && c.target.Opaque == "" ||
+	if from.Type == to.Type && (from.Postgres.Bare() == to.Postgres.Bare() || to.Postgres.Name == "" || sameBase && c.target.Modifier < 0 && c.target.Opaque == "" ||
 		c.source.Is(c.target) && c.source.Modifier == c.target.Modifier) {
 		return nil, nil
 	}

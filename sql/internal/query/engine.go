@@ -115,8 +115,9 @@ func newInput(ctx context.Context, scope Scope, parameterOIDs []uint32, count in
 			return input, pgerror.Unsupported("a parameter of the type with OID %d", oid)
 		}
 	}
-	input.Table = tablesOf(ctx, scope, data)
-	input.Builder = &scalar.Builder{Functions: duck.NewFunctions(), Setting: scope.Setting, Catalog: functionsOf(ctx, scope)}
+	tables := &source{ctx: ctx, scope: scope}
+	input.Table = tables.tablesOf(ctx, scope, data)
+	input.Builder = &scalar.Builder{Functions: duck.NewFunctions(), Setting: scope.Setting, Catalog: functionsOf(ctx, scope), Source: tables}
 	input.Builder.Clock, err = newClock(scope)
 	return input, err
 }
@@ -133,7 +134,7 @@ func (e *Engine) Describe(ctx context.Context, scope Scope, statement *pg_query.
 		oid, _ := parameter.Described()
 		description.Parameters = append(description.Parameters, oid)
 	}
-	description.Fields, description.Columns = fieldsOf(output.Columns), scalar.Map(output.Columns, columnOf)
+	description.Fields, description.Columns = fieldsOf(output.Columns), declaredColumns(input.Builder, output.Columns)
 	return description, err
 }
 

@@ -1,6 +1,8 @@
 package query
 
 import (
+	"context"
+
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
 	"serac/iceberg"
@@ -26,6 +28,8 @@ type Relation struct {
 	Pending *Pending
 	// Members, if set, are read in its place: a parent's own rows, and its children's.
 	Members []*Relation
+	// Adjustments, if set, loads the side table with the values that a replica cannot hold.
+	Adjustments func(context.Context) (*iceberg.Table, error)
 	// Files are paths of Parquet files in the engine's spill folder.
 	Files []string
 	// Placed adds FileColumn and RowColumn, which together name a row as a position delete does.

@@ -18,10 +18,16 @@ import (
 // scan returns a query of a table's live rows.
 func (p *plan) scan(ctx context.Context, scan *translate.Scan) (string, error) {
 	t, _ := scan.Table.(*table)
+	if t.members != nil {
+		return p.scanMembers(ctx, t, scan)
+	}
+	return p.scanRestored(ctx, t, scan)
+}
+
+// scanStored returns a query of the rows with their values as they are stored.
+func (p *plan) scanStored(ctx context.Context, t *table, scan *translate.Scan) (string, error) {
 	names, place := scan.Columns[:len(t.stored.Columns)], scan.Columns[len(t.stored.Columns):]
 	switch {
-	case t.members != nil:
-		return p.scanMembers(ctx, t, scan)
 	case t.stored.Values != nil:
 		return p.scanValues(ctx, t, scan)
 	case t.stored.Pending != nil:

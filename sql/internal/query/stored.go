@@ -19,6 +19,31 @@ import (
 	"serac/sql/internal/query/internal/translate"
 )
 
+// declaredColumns returns the columns of a table that could store a query's rows.
+func declaredColumns(b *scalar.Builder, columns []translate.Column) []row.Column {
+	var fallback row.Collation
+	if tables, hasTables := b.Source.(*source); hasTables {
+		fallback = tables.openedDefault()
+	}
+	return scalar.Map(columns, func(c translate.Column) row.Column {
+		column := columnOf(c)
+		column.Postgres.Declared = true
+		column.Postgres.DefaultCollation = fallback
+		switch collation := c.Type.Collation; {
+		case collation == nil || collation.Derivation == datum.Conflicting:
+		case collation.Name == "":
+			column.Postgres.DefaultCollation = collation.Collation
+		default:
+			column.Postgres.Collation = collation.Collation
+		}
+		if c.Type.Enum != nil {
+			column.Postgres.Base = c.Type.Opaque
+			column.Postgres.Labels = c.Type.Enum.Labels
+		}
+		return column
+	})
+}
+
 // columnOf returns the column that a replica would have for a type.
 func columnOf(c translate.Column) row.Column {
 	t := c.Type

@@ -35,16 +35,16 @@ var kindTypes = map[row.Kind][]datum.Type{
 }
 
 // tablesOf looks up names in a scope. With data set, tables load their lists of files.
-func tablesOf(ctx context.Context, scope Scope, data bool) translate.Finder {
+func (s *source) tablesOf(ctx context.Context, scope Scope, data bool) translate.Finder {
 	return func(schema, name string) (translate.Table, error) {
 		stored, err := scope.Table(ctx, schema, name)
 		if stored == nil || err != nil {
 			return nil, err
 		}
-		t, err := openTable(ctx, stored, data)
+		t, err := openTable(ctx, s.note(stored), data)
 		if stored.View != nil {
 			clock, clockErr := newClock(stored.View.Scope)
-			return translate.View{Table: t, Query: stored.View.Query, Find: tablesOf(ctx, stored.View.Scope, data), Renames: stored.View.Renames, Clock: clock}, cmp.Or(err, clockErr)
+			return translate.View{Table: t, Query: stored.View.Query, Find: s.tablesOf(ctx, stored.View.Scope, data), Renames: stored.View.Renames, Clock: clock}, cmp.Or(err, clockErr)
 		}
 		return t, err
 	}
@@ -72,6 +72,12 @@ func openTable(ctx context.Context, stored *Relation, data bool) (_ translate.Ta
 		if c.Type.Kind == row.Decimal && !c.Type.List {
 			described.Digits, described.Scale = t.digitsOf(c), c.Type.Scale
 		}
+		if described.IsCollatable() {
+			described.Collation = collationOf(c.Postgres)
+		}
+		if data && described.Category() == datum.Moment {
+			described.Finite = t.isFinite(c)
+		}
 		t.columns = append(t.columns, translate.Column{Name: c.Name, Type: described, Identifier: c.Identifier})
 	}
 	if stored.Placed {
@@ -89,8 +95,10 @@ func typeOf(c row.Column) datum.Type {
 		return declared
 	case c.Type.Kind != row.String || c.Postgres.Name == "":
 		return datum.Type{OID: candidates[0].OID, Array: c.Type.List, Modifier: -1}
-	case c.Postgres.OID == 0 && c.Type.List:
-		return datum.Type{Opaque: strings.TrimSuffix(c.Postgres.Name, "[]"), Array: true, Modifier: -1}
+	case c.Postgres.OID == 0 && (c.Type.List || c.Postgres.Base != ""):
+		described := sourceType(c.Postgres)
+		described.Array = c.Type.List
+		return described
 	}
 	// Read gives a list of other built-in types as one text, too.
 	return datum.Type{OID: c.Postgres.OID, Opaque: c.Postgres.Name, Modifier: c.Postgres.Modifier}
@@ -146,5 +154,10 @@ func (t *table) Read(b *scalar.Builder, column int, sql string) scalar.Expr {
 			return datum.FormatOpaqueArray(described, elements), nil
 		}), stored)
 	}
-	return scalar.Expr{SQL: stored.SQL, Type: described}
+	value := scalar.Expr{SQL: stored.SQL, Type: described}
+	// The source qualifies the name of every type that is not built in.
+	if declared := t.stored.Columns[column].Postgres.Name; strings.Contains(declared, ".") {
+		b.NoteDomain(value, declared)
+	}
+	return value
 }

@@ -127,6 +127,7 @@ func (s *Scope) open(ctx context.Context, name iceberg.Name, reader access.ID) (
 	}
 	s.read[name] = r
 	opened := &query.Relation{Name: r.Name, Columns: r.Columns, Iceberg: r.Iceberg, Heap: r.Heap, Pending: r.pending}
+	opened.Adjustments = s.adjustmentsOf(r)
 	opened.Authorize = func([]string) error { return cmp.Or(s.checkRelation(reader, access.Select, r), s.CheckHere(r)) }
 	if r.View != nil {
 		opened.View = &query.View{Scope: viewScope{s, r.View, s.viewOwner(r)}, Renames: r.View.Renames}

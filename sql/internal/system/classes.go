@@ -43,7 +43,7 @@ func (c *Catalog) attributes() (records []record) {
 			records = append(records, record{
 				"attrelid": class.oid, "attname": a.name, "atttypid": t.oid, "attlen": t.length, "attnum": int64(i + 1), "atttypmod": a.modifier,
 				"attndims": choose[int64](t.element != nil, 1, 0), "attbyval": t.isByValue(), "attalign": t.alignment, "attstorage": t.storage,
-				"attnotnull": a.notNull, "atthasdef": a.defaultSQL != "", "attislocal": true, "attcollation": t.collation,
+				"attnotnull": a.notNull, "atthasdef": a.defaultSQL != "", "attislocal": true, "attcollation": a.collationOID(),
 			})
 		}
 	}
@@ -85,7 +85,7 @@ func (c *Catalog) indexes() (records []record) {
 		k, count := index.key, int64(len(index.attributes))
 		zeros, collations := list(make([]int64, count)), []any{}
 		for _, a := range index.attributes {
-			collations = append(collations, a.dataType.collation)
+			collations = append(collations, a.collationOID())
 		}
 		records = append(records, record{
 			"indexrelid": index.oid, "indrelid": k.table.oid, "indnatts": count, "indnkeyatts": count, "indisunique": true,

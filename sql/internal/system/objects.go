@@ -41,6 +41,7 @@ type objects struct {
 	classes     []*class
 	types       []*dataType
 	constraints []*constraint
+	collations  []collation
 	// procedureOIDs has the functions that pg_type names.
 	procedureOIDs map[string]int64
 
@@ -71,6 +72,8 @@ type attribute struct {
 	notNull    bool
 	defaultSQL string
 	defaultOID int64
+	// collation is nil if it is that of the type.
+	collation *collation
 }
 
 type constraint struct {
@@ -159,7 +162,10 @@ func (o *objects) addSchemas(scope *relations.Scope) {
 }
 
 func (o *objects) addBuiltIn() {
-	o.procedureOIDs[arraySubscript] = o.assign("function", arraySubscript)
+	o.collations = slices.Clone(builtInCollations)
+	for _, name := range append(enumFunctions[:], arraySubscript) {
+		o.procedureOIDs[name] = o.assign("function", name)
+	}
 	for _, t := range builtInTypes() {
 		o.addType(t)
 		for _, name := range t.functions {
@@ -188,7 +194,11 @@ func (o *objects) addRelation(stored *relations.Relation) error {
 	o.addClass(c)
 	for i, column := range stored.Columns {
 		a := attribute{name: column.Name, notNull: slices.Contains(stored.Constraints.NotNull, column.FieldID), defaultSQL: stored.Constraints.Defaults[column.FieldID]}
-		if a.dataType, a.modifier = o.typeOf(column); a.defaultSQL != "" {
+		a.dataType, a.modifier = o.typeOf(column)
+		if a.dataType.collation != 0 {
+			a.collation = o.collationOf(column.Postgres)
+		}
+		if a.defaultSQL != "" {
 			a.defaultOID = o.assign("default", name.Namespace, name.Table, a.name)
 		}
 		if c.attributes = append(c.attributes, a); a.notNull {
@@ -225,7 +235,7 @@ func (o *objects) addKey(table *class, key relations.Key) {
 		name: iceberg.Name{Namespace: table.name.Namespace, Table: key.Name}, kind: kindIndex, key: k,
 	}
 	for _, a := range k.attributes() {
-		k.index.attributes = append(k.index.attributes, attribute{name: a.name, dataType: a.dataType, modifier: a.modifier})
+		k.index.attributes = append(k.index.attributes, attribute{name: a.name, dataType: a.dataType, modifier: a.modifier, collation: a.collation})
 	}
 	table.keys = append(table.keys, k)
 	o.addConstraint(k)

@@ -39,16 +39,6 @@ func (c *Catalog) tablespaces() []record {
 	return []record{{"oid": defaultTablespaceOID, "spcname": "pg_default", "spcowner": superuserOID}}
 }
 
-func (c *Catalog) collations() (records []record) {
-	for name, oid := range map[string]int64{"default": 100, "pg_c_utf8": 811, "C": 950, "POSIX": 951, "ucs_basic": 962} {
-		records = append(records, record{
-			"oid": oid, "collname": name, "collnamespace": catalogOID, "collowner": superuserOID, "collprovider": choose(name == "default", "d", "b"),
-			"collisdeterministic": true, "collencoding": utf8Encoding,
-		})
-	}
-	return records
-}
-
 func (c *Catalog) settings() (records []record) {
 	for _, name := range settings.Names() {
 		value, _ := c.scope.Setting(strings.ToLower(name))

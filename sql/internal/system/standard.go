@@ -1,6 +1,7 @@
 package system
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -116,7 +117,10 @@ func (c *Catalog) standardColumns() (records []record) {
 				r["domain_catalog"], r["domain_schema"], r["domain_name"] = c.database, t.name.Namespace, t.name.Table
 				t, modifier = t.base, t.baseModifier
 			}
-			r["data_type"] = choose(t.category == "A", "ARRAY", t.spelled)
+			r["data_type"] = choose(t.category == "A", "ARRAY", cmp.Or(t.spelled, "USER-DEFINED"))
+			if k := a.collation; k != nil {
+				r["collation_catalog"], r["collation_schema"], r["collation_name"] = c.database, k.Schema, k.Name
+			}
 			r["udt_catalog"], r["udt_schema"], r["udt_name"] = c.database, t.name.Namespace, t.name.Table
 			maps.Copy(r, c.measures(t, modifier))
 			records = append(records, c.about(class, r))

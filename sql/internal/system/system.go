@@ -54,11 +54,12 @@ type record map[string]any
 // contents has the rows of each relation that can have any.
 var contents = map[string]func(*Catalog) []record{
 	"pg_am": (*Catalog).accessMethods, "pg_attrdef": (*Catalog).defaults, "pg_attribute": (*Catalog).attributes, "pg_class": (*Catalog).classRows,
-	"pg_collation": (*Catalog).collations, "pg_constraint": (*Catalog).constraintRows, "pg_database": (*Catalog).databases,
+	"pg_collation": (*Catalog).collationRows, "pg_constraint": (*Catalog).constraintRows, "pg_database": (*Catalog).databases,
 	"pg_get_keywords()": (*Catalog).keywords, "pg_index": (*Catalog).indexes, "pg_indexes": (*Catalog).indexSummaries,
 	"pg_namespace": (*Catalog).namespaces, "pg_proc": (*Catalog).procedures, "pg_range": (*Catalog).ranges, "pg_roles": (*Catalog).roles,
 	"pg_settings": (*Catalog).settings, "pg_stat_user_tables": (*Catalog).statistics, "pg_tables": (*Catalog).tableSummaries,
 	"pg_tablespace": (*Catalog).tablespaces, "pg_type": (*Catalog).typeRows, "pg_user": (*Catalog).users, "pg_views": (*Catalog).viewSummaries,
+	"pg_enum":         (*Catalog).enumLabels,
 	"pg_auth_members": (*Catalog).memberships, "pg_group": (*Catalog).groups, "snapshots": (*Catalog).snapshots,
 
 	"role_table_grants": (*Catalog).standardRoleGrants, "table_privileges": (*Catalog).standardPrivileges,

@@ -32,6 +32,8 @@ type dataType struct {
 	// base and baseModifier are set for a domain.
 	base         *dataType
 	baseModifier int64
+	// labels are set for an enum.
+	labels []string
 }
 
 func (t *dataType) addArray(oid int64) *dataType {
@@ -48,12 +50,18 @@ func (o *objects) addType(t *dataType) {
 	o.types, o.typeByName[t.name], o.byOID[t.oid] = append(o.types, t), t, t
 }
 
-// typeOf shows a type that the source defines as a domain over the type that queries give for it.
+// typeOf shows a type that the source defines, other than an enum, as a domain over the type that queries give for it.
 func (o *objects) typeOf(column row.Column) (_ *dataType, modifier int64) {
 	field := query.FieldOf(column)
 	given, known := o.byOID[int64(field.OID)].(*dataType)
 	if !known {
 		given, _ = o.byOID[pgtype.TextOID].(*dataType)
+	}
+	if enum := o.enum(column.Postgres); enum != nil {
+		given = choose(given.element == nil, enum, enum.array)
+		if strings.TrimSuffix(column.Postgres.Name, "[]") == column.Postgres.Base {
+			return given, -1
+		}
 	}
 	spelled, isArray := strings.CutSuffix(column.Postgres.Name, "[]")
 	if open := strings.LastIndex(spelled, "("); open >= 0 && strings.HasSuffix(spelled, ")") {
@@ -71,14 +79,62 @@ func (o *objects) typeOf(column row.Column) (_ *dataType, modifier int64) {
 	return o.domain(parts[0], parts[1], given.element, int64(field.Modifier)).array, -1
 }
 
+// sourceTypeName moves a type to the default schema if Serac lacks its own.
+func (o *objects) sourceTypeName(schema, name string) iceberg.Name {
+	return iceberg.Name{Namespace: choose(o.schemas[schema] != 0, schema, relations.DefaultSchema), Table: name}
+}
+
+// enum returns nil unless a column's values are labels. Of the tables that have it, the one with the most is the newest.
+func (o *objects) enum(column row.PostgresType) *dataType {
+	parts, _ := SplitName(column.Base)
+	if column.Labels == "" || len(parts) != 2 {
+		return nil
+	}
+	full := o.sourceTypeName(parts[0], parts[1])
+	t := o.typeByName[full]
+	if t == nil {
+		t = &dataType{
+			oid: o.assign("type", full.Namespace, full.Table), name: full, length: 4, kind: enumKind, category: "E",
+			alignment: "i", storage: "p", functions: enumFunctions,
+		}
+		o.addType(t)
+		o.addType(t.addArray(o.assign("array", full.Namespace, full.Table)))
+	}
+	if t.kind != enumKind {
+		return nil
+	}
+	if labels := column.Labels.List(); len(labels) > len(t.labels) {
+		t.labels = labels
+	}
+	return t
+}
+
+const enumKind = "e"
+
+var enumFunctions = [4]string{"enum_in", "enum_out", "enum_recv", "enum_send"}
+
+func (c *Catalog) enumLabels() (records []record) {
+	taken := maps.Clone(c.oids)
+	for _, t := range c.types {
+		for i, label := range t.labels {
+			records = append(records, record{
+				"oid": taken.assign("label", t.name.Namespace, t.name.Table, label), "enumtypid": t.oid,
+				"enumsortorder": float64(i + 1), "enumlabel": label,
+			})
+		}
+	}
+	return records
+}
+
 func (o *objects) domain(schema, name string, base *dataType, modifier int64) *dataType {
-	full := iceberg.Name{Namespace: choose(o.schemas[schema] != 0, schema, relations.DefaultSchema), Table: name}
+	full := o.sourceTypeName(schema, name)
 	if earlier := o.typeByName[full]; earlier != nil {
 		// Two sources may mean different types by one name.
 		return choose(earlier.base == base, earlier, base)
 	}
 	t := *base
 	t.oid, t.name, t.kind, t.spelled = o.assign("type", full.Namespace, name), full, "d", ""
+	t.labels = nil
 	t.element, t.elementOID, t.base, t.baseModifier = nil, 0, base, modifier
 	o.addType(&t)
 	o.addType(t.addArray(o.assign("array", full.Namespace, name)))

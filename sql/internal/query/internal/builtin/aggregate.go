@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,10 +19,12 @@ type Group struct {
 	// Emit returns the SQL for a function of DuckDB over those rows, with the call's DISTINCT, ORDER BY, FILTER and OVER.
 	Emit func(function, arguments string) string
 	// EmitInOrder is for a function whose result depends on the order in which it gets the rows.
-	EmitInOrder       func(function, arguments string) string
+	EmitInOrder func(function, arguments string) string
+	// EmitUnordered leaves out the ORDER BY. It is only set with Distinct.
+	EmitUnordered     func(function, arguments string) string
 	Distinct, Ordered bool
-	// Descending is the direction of WITHIN GROUP, whose expression is the last argument.
-	Descending bool
+	// Descending is the direction of WITHIN GROUP, whose expression is the last argument, or that of DISTINCT.
+	Descending, NullsFirst bool
 }
 
 // over calls one of DuckDB's aggregates.
@@ -36,8 +39,20 @@ func (c call) checkDistinct(arg scalar.Expr) {
 	}
 }
 
+// sortsInGo reports DISTINCT on values that sort by a key. DuckDB would sort those only by the values themselves.
+func (c call) sortsInGo(arg scalar.Expr) bool {
+	if !c.group.Distinct || arg.Type.Array {
+		return false
+	}
+	return arg.Type.Enum != nil || arg.Type.Category() == datum.String && c.ForOrder(arg.Type).Collation.UsesICU()
+}
+
 // inOrder calls an aggregate whose result shows the order of its rows. With DISTINCT, Postgres has sorted them.
 func (c call) inOrder(result datum.Type, function string, args ...scalar.Expr) scalar.Expr {
+	if c.sortsInGo(args[0]) {
+		list := scalar.Expr{SQL: c.group.EmitUnordered(function, args[0].SQL), Type: result}
+		return c.SortDistinct(list, args[0].Type, c.group.Descending, c.group.NullsFirst)
+	}
 	c.checkDistinct(args[0])
 	arguments := strings.Join(scalar.SQLOf(args), ", ")
 	if c.group.Distinct && !c.group.Ordered {
@@ -122,8 +137,16 @@ func arrayAgg(c call) scalar.Expr {
 }
 
 func stringAgg(c call) scalar.Expr {
-	if separator := c.args[1]; separator.Constant {
+	if separator := c.args[1]; separator.Constant && !c.sortsInGo(c.args[0]) {
 		return c.inOrder(c.result, "string_agg", c.args[0], scalar.Expr{SQL: duck.Quote(as[string](separator.Value))})
+	}
+	if c.args[1].Constant {
+		return c.with(c.collect(c.args[0]), c.args[1]).computedWithNulls(try2(func(texts []any, separator string) (any, error) {
+			if !slices.ContainsFunc(texts, func(text any) bool { return text != nil }) {
+				return nil, nil
+			}
+			return join(texts, separator)
+		}))
 	}
 	c.signature += strconv.FormatBool(c.group.Distinct)
 	return c.with(c.collect(c.args[0]), c.collect(c.args[1])).computed(try2(func(texts, separators []any) (any, error) {

@@ -41,15 +41,15 @@ func Slice(b *scalar.Builder, array, low, high scalar.Expr) scalar.Expr {
 }
 
 // keyer returns a function under which equal elements, NULLs too, are equal strings.
-func keyer(array scalar.Expr) func(any) string {
-	scalar.CheckEquality(array.Type)
-	return func(value any) string { return datum.Key(array.Type.Element(), value) }
+func (c call) keyer(array scalar.Expr) func(any) string {
+	element := c.ForEquality(array.Type).Element()
+	return func(value any) string { return datum.Key(element, value) }
 }
 
 // membership counts how many elements of the second array are in the first. NULL is in none.
 func membership(decide func(found, total int) bool) implementation {
 	return func(c call) scalar.Expr {
-		key := keyer(c.args[0])
+		key := c.keyer(c.args[0])
 		return c.computed(pure2(func(haystack, needles []any) bool {
 			present, found := map[string]bool{}, 0
 			for _, value := range haystack {
@@ -68,7 +68,7 @@ func membership(decide func(found, total int) bool) implementation {
 // searchingArray calls f with the array, and a test for the elements that are not distinct from the second argument.
 func searchingArray(f func(elements []any, matches func(any) bool, args []any) any) implementation {
 	return func(c call) scalar.Expr {
-		key := keyer(c.args[0])
+		key := c.keyer(c.args[0])
 		return c.computedWithNulls(func(args []any) (any, error) {
 			if args[0] == nil {
 				return nil, nil
@@ -133,21 +133,24 @@ func arrayToString(c call) scalar.Expr {
 	})
 }
 
-func stringToArray(args []any) (any, error) {
-	text := as[string](args[0])
-	parts := strings.Split(text, "")
-	switch {
-	case args[0] == nil:
-		return nil, nil
-	case text != "" && args[1] != nil:
-		parts = split(text, as[string](args[1]))
-	}
-	return scalar.Map(parts, func(part string) any {
-		if part == args[2] {
-			return nil
+func splitToArray(c call) scalar.Expr {
+	search := c.search()
+	return c.computedWithNulls(func(args []any) (any, error) {
+		text := as[string](args[0])
+		parts := strings.Split(text, "")
+		switch {
+		case args[0] == nil:
+			return nil, nil
+		case text != "" && args[1] != nil:
+			parts = search.split(text, as[string](args[1]))
 		}
-		return part
-	}), nil
+		return scalar.Map(parts, func(part string) any {
+			if args[2] != nil && search.equal(part, as[string](args[2])) {
+				return nil
+			}
+			return part
+		}), nil
+	})
 }
 
 func arrayFunctions(c catalog) {
@@ -185,14 +188,14 @@ func arrayFunctions(c catalog) {
 	c.add("array_dims(T[]) text", withDefaults(2, withOrigin("CASE WHEN len($1) > 0 THEN '[' || $3 || ':' || len($1) + $3 - 1 || ']' END"), scalar.Integer(1)))
 	c.add("array_reverse(T[]) T[]", native("list_reverse($1)"))
 	c.add("array_sort(T[]) T[]", func(c call) scalar.Expr {
-		scalar.CheckOrder(c.args[0].Type)
+		ordered := c.ForOrder(c.args[0].Type)
 		return c.computed(pure1(func(elements []any) []any {
-			key := func(value any) string { return datum.Key(c.result, []any{value}) }
+			key := func(value any) string { return datum.Key(ordered, []any{value}) }
 			return slices.SortedStableFunc(slices.Values(elements), func(a, b any) int { return strings.Compare(key(a), key(b)) })
 		}))
 	})
 	c.add("array_to_string(T[],text) text; array_to_string(T[],text,text) text", withDefaults(3, arrayToString, noText))
-	splitting := withDefaults(3, func(c call) scalar.Expr { return c.computedWithNulls(stringToArray) }, noText)
+	splitting := withDefaults(3, splitToArray, noText)
 	c.add("string_to_array(text,text) text[]; string_to_array(text,text,text) text[]", splitting)
 	c.define(SetReturning, "string_to_table(text,text) text[]; string_to_table(text,text,text) text[]", splitting)
 }

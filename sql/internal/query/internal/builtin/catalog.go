@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"serac/internal/pgerror"
 	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/scalar"
 )
@@ -100,8 +101,33 @@ func constant(value any) implementation {
 	return func(c call) scalar.Expr { return scalar.Literal(c.result, value) }
 }
 
+// typeOf leaves out the schema of a source's type where the search path finds it.
+func typeOf(c call) scalar.Expr {
+	name := c.DeclaredType(c.args[0])
+	if strings.Contains(name, ".") {
+		shown, err := c.Catalog("to_regtype").Call([]any{name})
+		if shown != nil && err == nil {
+			return scalar.Literal(c.result, shown)
+		}
+	}
+	return scalar.Literal(c.result, name)
+}
+
+func collationFor(c call) scalar.Expr {
+	switch t := c.args[0].Type; {
+	case !t.IsCollatable():
+		scalar.Failf(pgerror.DatatypeMismatch, "collations are not supported by type %s", t)
+	case t.Collation != nil && t.Collation.Derivation == datum.Conflicting:
+		return scalar.Literal(c.result, nil)
+	case t.Collation != nil && t.Collation.Name != "":
+		return scalar.Text(QuoteName(t.Collation.Name))
+	}
+	return scalar.Text(`"default"`)
+}
+
 func systemFunctions(c catalog) {
-	c.add("pg_typeof(any) regtype", func(c call) scalar.Expr { return scalar.Literal(c.result, c.args[0].Type.String()) })
+	c.add("pg_typeof(any) regtype", typeOf)
+	c.add("pg_collation_for(any) text", collationFor)
 	c.add("pg_size_pretty(int8) text", computed(pure1(prettySize)))
 	c.add("pg_size_pretty(numeric) text", func(c call) scalar.Expr { return c.with(c.Coerce(c.args[0], datum.Int8)).computed(pure1(prettySize)) })
 	c.add("pg_sleep(float8) any", sleep)

@@ -119,13 +119,21 @@ func badUnit(unit string, t datum.Type, alsoKnown ...string) error {
 	return invalidParameter(`unit "%s" not recognized for type %s`, unit, t)
 }
 
+// growsWithTime reports whether a field of an infinite value is infinite. The others go round, and are NULL.
+func growsWithTime(unit string, t datum.Type) bool {
+	return slices.Contains([]string{"epoch", "year", "isoyear", "decade", "century", "millennium"}, unit) ||
+		t.Is(datum.Duration) && (unit == "hour" || unit == "day")
+}
+
 func extract(c call) scalar.Expr {
 	if c.result.Is(datum.Float8) && c.args[1].Type.Is(datum.Date) {
 		c = c.with(c.args[0], c.Coerce(c.args[1], datum.Timestamp))
 	}
 	t, zone := c.args[1].Type, c.zoneOf(c.args[1].Type)
 	unit := datum.Unit(as[string](c.args[0].Value))
-	if slices.Contains(nativeFields, unit) && !c.args[1].Constant && (t.Is(datum.Timestamp, datum.Timestamptz) || t.Is(datum.Date) && dateFields[unit] != nil) {
+	hasField := t.Is(datum.Timestamp, datum.Timestamptz) || t.Is(datum.Date) && dateFields[unit] != nil
+	// The year of infinity is no integer. Its other native fields are NULL in both engines.
+	if slices.Contains(nativeFields, unit) && !c.args[1].Constant && hasField && (unit != "year" || t.Finite) {
 		local := c.args[1]
 		if t.Is(datum.Timestamptz) {
 			local = c.Coerce(local, datum.Timestamp)
@@ -136,8 +144,13 @@ func extract(c call) scalar.Expr {
 		}
 		return c.Coerce(scalar.Stored(c.with(local).native(template).SQL, datum.Int4), c.result)
 	}
-	return c.computed(finite(try2(func(word string, value any) (any, error) {
+	return c.computed(try2(func(word string, value any) (any, error) {
 		unit := datum.Unit(word)
+		// Any finite value tells whether the type has the field.
+		sign := datum.InfiniteSign(t, value)
+		if _, isInterval := value.(datum.Interval); sign != 0 && !isInterval {
+			value = int64(0)
+		}
 		var field datum.Decimal
 		var found bool
 		if v, isInterval := value.(datum.Interval); isInterval {
@@ -148,17 +161,27 @@ func extract(c call) scalar.Expr {
 		switch {
 		case !found:
 			return nil, badUnit(unit, t, "dow", "isodow", "doy", "isoyear", "julian", "timezone", "timezone_hour", "timezone_minute")
-		case c.result.Is(datum.Float8):
+		case sign != 0 && !growsWithTime(unit, t):
+			return nil, nil
+		case sign > 0:
+			field = datum.MustDecimal("Infinity")
+		case sign < 0:
+			field = datum.MustDecimal("-Infinity")
+		}
+		if c.result.Is(datum.Float8) {
 			return strconv.ParseFloat(field.String(), 64)
 		}
 		return field.String(), nil
-	})))
+	}))
 }
 
 func truncateMoment(unit string, t datum.Type, moment int64, zone *time.Location) (any, error) {
 	length, found := datum.UnitLengths[unit]
 	if !found {
 		return nil, badUnit(unit, t, "timezone", "timezone_hour", "timezone_minute")
+	}
+	if datum.InfiniteSign(t, moment) != 0 {
+		return moment, nil
 	}
 	day := civilOf(datum.ToLocal(zone, moment))
 	switch years := int64(length.Months / 12); {
@@ -182,6 +205,7 @@ func truncate(c call) scalar.Expr {
 	if zone == time.UTC && !c.args[1].Constant && slices.Contains([]string{"minute", "hour", "day", "week", "month", "quarter", "year"}, unit) {
 		moment := c.Coerce(c.args[1], datum.Timestamp)
 		local := c.SQL(datum.Timestamp, "CAST(date_trunc('"+unit+"', $1) AS TIMESTAMP)", moment)
+		local.Type.Finite = moment.Type.Finite
 		c.NoteTruncation(local, moment, unit, zone)
 		return c.Coerce(local, c.result)
 	}
@@ -202,11 +226,11 @@ func fieldFunctions(c catalog) {
 		}
 		return truncateMoment(datum.Unit(word), datum.Timestamptz, moment, zone)
 	})))
-	c.add("date_trunc(text,interval) interval", computed(finite(try2(func(word string, v datum.Interval) (any, error) {
+	c.add("date_trunc(text,interval) interval", keepingInfinity(1, try2(func(word string, v datum.Interval) (any, error) {
 		unit := datum.Unit(word)
 		if length, found := datum.UnitLengths[unit]; found && unit != "week" {
 			return v.Truncate(length), nil
 		}
 		return nil, badUnit(unit, datum.Duration)
-	}))))
+	})))
 }

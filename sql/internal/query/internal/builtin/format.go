@@ -128,6 +128,9 @@ func formatMoment(c call) scalar.Expr {
 	zone, known := c.zoneOf(c.args[0].Type), momentPattern(as[string](c.args[1].Value))
 	c.signature += as[string](c.args[1].Value)
 	return c.computed(try2(func(moment int64, pattern string) (any, error) {
+		if datum.InfiniteSign(datum.Timestamp, moment) != 0 {
+			return nil, nil
+		}
 		tokens := known
 		if tokens == nil {
 			tokens = momentPattern(pattern)

@@ -43,9 +43,14 @@ func likeRegex(pattern string) (string, error) {
 
 func like(c call) scalar.Expr {
 	// A char(n) keeps its padding here.
-	text, pattern := scalar.Expr{SQL: c.args[0].SQL, Type: datum.Text}, c.args[1]
+	text := scalar.Expr{SQL: c.args[0].SQL, Type: datum.Text}.WithCollation(c.args[0].Type.Collation)
+	pattern := c.args[1]
 	if strings.HasSuffix(c.name, "*") {
+		c.requireDeterministic("ILIKE")
 		text, pattern = Call(c.Builder, "lower", []scalar.Expr{text}, nil), Call(c.Builder, "lower", []scalar.Expr{pattern}, nil)
+	}
+	if search := c.search(); !search.isExact() {
+		return negatedBy(c.name, c.with(text, pattern).computed(try2(search.like)))
 	}
 	// DuckDB's LIKE has no escape by default, and backtracks on a pattern with _ and several %.
 	if known, isKnown := pattern.Value.(string); isKnown && !strings.Contains(known, `\`) && (!strings.Contains(known, "_") || strings.Count(known, "%") <= 2) {
@@ -110,6 +115,7 @@ func similarRegex(pattern, escape string) (string, error) {
 
 // matches takes the text, the pattern and the flags.
 func matches(c call) scalar.Expr {
+	c.requireDeterministic("regular expressions")
 	if pattern, isKnown := c.args[1].Value.(string); isKnown && c.args[2].Value != nil {
 		if r, err := compileRegex(pattern, as[string](c.args[2].Value)); err == nil && !r.global {
 			// As in likeRegex, the group keeps DuckDB from backtracking.
@@ -121,6 +127,7 @@ func matches(c call) scalar.Expr {
 
 // withRegex calls f with the pattern of the second argument, and the flags of the given one.
 func (c call) withRegex(flags int, f func(r *regex, text string, args []any) (any, error)) scalar.Expr {
+	c.requireDeterministic("regular expressions")
 	var cache regexCache
 	// Calls with different constants must not share a cache.
 	c.signature += fmt.Sprintf(" %q %q", c.args[1].Value, c.args[flags].Value)

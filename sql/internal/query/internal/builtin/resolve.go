@@ -55,7 +55,7 @@ func init() {
 	for _, define := range []func(catalog){
 		integerFunctions, floatFunctions, numericFunctions, textFunctions, encodingFunctions, patternFunctions, timeFunctions,
 		fieldFunctions, formattingFunctions, arrayFunctions, jsonReaders, jsonBuilders, jsonPathFunctions, sessionFunctions, setFunctions, systemFunctions,
-		aggregateFunctions, statisticFunctions, windowFunctions,
+		caseFunctions, enumFunctions, aggregateFunctions, statisticFunctions, windowFunctions,
 	} {
 		define(functions)
 	}
@@ -129,7 +129,7 @@ func (o overload) match(args []scalar.Expr) (candidate, bool) {
 	common, _, code := scalar.CommonType(elements)
 	actual := func(t datum.Type) datum.Type {
 		if t.Opaque == element.Opaque {
-			return datum.Type{OID: common.OID, Opaque: common.Opaque, Array: t.Array, Modifier: -1}
+			return datum.Type{OID: common.OID, Opaque: common.Opaque, Enum: common.Enum, Array: t.Array, Modifier: -1}
 		}
 		return t
 	}
@@ -203,6 +203,7 @@ func inOneCategory(candidates []candidate, args []scalar.Expr) bool {
 }
 
 func (c candidate) apply(b *scalar.Builder, name string, args []scalar.Expr, group *Group) scalar.Expr {
+	collation := scalar.CommonCollation(args)
 	converted := make([]scalar.Expr, len(args))
 	for i, arg := range args {
 		if c.actual[i].Is(anything, nonArray) {
@@ -210,8 +211,10 @@ func (c candidate) apply(b *scalar.Builder, name string, args []scalar.Expr, gro
 		} else {
 			converted[i] = b.Coerce(arg, c.actual[i])
 		}
+		converted[i] = converted[i].WithCollation(collation)
 	}
-	return c.build(call{Builder: b, name: name, signature: c.signature, args: converted, result: c.result, group: group})
+	result := c.build(call{Builder: b, name: name, signature: c.signature, args: converted, result: c.result, group: group})
+	return result.WithCollation(collation)
 }
 
 // postgresFunctions names the functions that Postgres has, so that a missing one is told from a misspelt one.
@@ -225,7 +228,9 @@ func typesOf(args []scalar.Expr) []datum.Type {
 
 // hasGaps reports whether Postgres may have overloads for the types that Serac lacks.
 func hasGaps(args []scalar.Expr) bool {
-	return slices.ContainsFunc(args, func(e scalar.Expr) bool { return e.Type.Opaque != "" || e.Type.Is(datum.Bytea) })
+	return slices.ContainsFunc(args, func(e scalar.Expr) bool {
+		return e.Type.Opaque != "" && e.Type.Enum == nil || e.Type.Is(datum.Bytea)
+	})
 }
 
 func spell(name string, args []scalar.Expr) string {

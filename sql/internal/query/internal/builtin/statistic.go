@@ -113,7 +113,7 @@ func forEachFraction(one implementation) implementation {
 // mode returns the first of the most frequent values.
 func mode(c call) scalar.Expr {
 	list, length := c.sorted()
-	t := c.args[0].Type
+	t := c.ForOrder(c.args[0].Type)
 	c.signature += t.String()
 	return c.with(list, length).returning(t.Base()).computed(pure2(func(values []any, length int64) (best any) {
 		longest := 0

@@ -66,9 +66,6 @@ func joinLimbs(sums []any) (any, error) {
 }
 
 func sumLoose(c call) scalar.Expr {
-	if c.args[0].IsVolatile() {
-		scalar.Refuse("%s of random numerics", c.name)
-	}
 	parts := c.returning(datum.Int8.List()).computed(try1(cutIntoLimbs))
 	sums := make([]scalar.Expr, limbs+1)
 	for i := range sums {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"serac/internal/pgerror"
@@ -69,15 +68,8 @@ func pad(c call) scalar.Expr {
 	}))
 }
 
-func split(text, delimiter string) []string {
-	if delimiter == "" {
-		return []string{text}
-	}
-	return strings.Split(text, delimiter)
-}
-
-func splitPart(text, delimiter string, n int64) (string, error) {
-	parts := split(text, delimiter)
+func (s search) splitPart(text, delimiter string, n int64) (string, error) {
+	parts := s.split(text, delimiter)
 	switch {
 	case n == 0:
 		return "", invalidParameter("field position must not be zero")
@@ -89,14 +81,12 @@ func splitPart(text, delimiter string, n int64) (string, error) {
 	return parts[n-1], nil
 }
 
-func replace(text, old, replacement string) (string, error) {
-	if old == "" {
-		return text, nil
-	}
-	if err := checkLength(int64(strings.Count(text, old)) * int64(len(replacement))); err != nil {
+func (s search) replace(text, old, replacement string) (string, error) {
+	parts := s.split(text, old)
+	if err := checkLength(int64(len(parts)-1) * int64(len(replacement))); err != nil {
 		return "", err
 	}
-	return strings.ReplaceAll(text, old, replacement), nil
+	return strings.Join(parts, replacement), nil
 }
 
 func translate(text, from, to string) string {
@@ -109,18 +99,6 @@ func translate(text, from, to string) string {
 		}
 	}
 	return strings.Map(func(r rune) rune { return cmp.Or(replacements[r], r) }, text)
-}
-
-func initcap(text string) string {
-	inWord := false
-	return strings.Map(func(r rune) rune {
-		convert := unicode.ToUpper
-		if inWord {
-			convert = unicode.ToLower
-		}
-		inWord = unicode.IsLetter(r) || '0' <= r && r <= '9'
-		return convert(r)
-	}, text)
 }
 
 // printed returns each argument's output, which for a boolean or a char(n) is not its cast to text.
@@ -182,9 +160,6 @@ func textFunctions(c catalog) {
 	c.add("octet_length(text) int4; octet_length(bpchar) int4", native("CAST(strlen($1) AS INTEGER)"))
 	c.add("bit_length(text) int4", native("CAST(8 * strlen($1) AS INTEGER)"))
 	c.add("length octet_length(bytea) int4", native("CAST(octet_length($1) AS INTEGER)"))
-	c.add("lower(text) text", either("lower($1)", pure1(strings.ToLower)))
-	c.add("upper(text) text", guarded(isASCII, "upper($1)", pure1(strings.ToUpper)))
-	c.add("initcap(text) text", computed(pure1(initcap)))
 	c.add("substr substring(text,int4) text", guarded("$2 > 0", "substring($1, $2)", pure2(substringFrom)))
 	c.add("substr substring(text,int4,int4) text", substringOfLength)
 	c.add("overlay(text,text,int4) text; overlay(text,text,int4,int4) text", computed(overlay))
@@ -194,10 +169,18 @@ func textFunctions(c catalog) {
 	for name, template := range map[string]string{"btrim": "trim($1, $2)", "ltrim": "ltrim($1, $2)", "rtrim": "rtrim($1, $2)"} {
 		c.add(name+"(text) text; "+name+"(text,text) text", withDefaults(2, native(template), scalar.Text(" ")))
 	}
-	c.add("strpos position(text,text) int4", native("CAST(strpos($1, $2) AS INTEGER)"))
-	c.add("starts_with ^@(text,text) bool", native("starts_with($1, $2)"))
-	c.add("split_part(text,text,int4) text", guarded("$2 <> '' AND $3 > 0", "split_part($1, $2, $3)", try3(splitPart)))
-	c.add("replace(text,text,text) text", guarded("strlen($3) <= strlen($2)", "replace($1, $2, $3)", try3(replace)))
+	c.add("strpos position(text,text) int4", func(c call) scalar.Expr {
+		if search := c.search(); !search.isExact() {
+			return c.computed(pure2(search.position))
+		}
+		return c.native("CAST(strpos($1, $2) AS INTEGER)")
+	})
+	c.add("starts_with ^@(text,text) bool", func(c call) scalar.Expr {
+		c.requireDeterministic("substring searches")
+		return c.native("starts_with($1, $2)")
+	})
+	c.add("split_part(text,text,int4) text", searchingText("$2 <> '' AND $3 > 0", "split_part($1, $2, $3)", search.splitPart))
+	c.add("replace(text,text,text) text", searchingText("strlen($3) <= strlen($2)", "replace($1, $2, $3)", search.replace))
 	c.add("translate(text,text,text) text", computed(pure3(translate)))
 	c.add("reverse(text) text", computed(pure1(func(text string) string {
 		reversed := make([]byte, len(text))

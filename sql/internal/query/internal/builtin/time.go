@@ -3,6 +3,7 @@ package builtin
 import (
 	"cmp"
 	"math"
+	"strings"
 	"time"
 
 	"serac/internal/pgerror"
@@ -33,11 +34,51 @@ func finite(f duck.Function) duck.Function {
 	}
 }
 
+// keepingInfinity has a function return one of its arguments, if that is infinite.
+func (c call) keepingInfinity(argument int, f duck.Function) scalar.Expr {
+	return c.computed(func(args []any) (any, error) {
+		if datum.InfiniteSign(c.args[argument].Type, args[argument]) != 0 {
+			return args[argument], nil
+		}
+		return f(args)
+	})
+}
+
+func keepingInfinity(argument int, f duck.Function) implementation {
+	return func(c call) scalar.Expr { return c.keepingInfinity(argument, f) }
+}
+
+// subtracting has f subtract two timestamps, unless one of them is infinite.
+func subtracting(f duck.Function) duck.Function {
+	return func(args []any) (any, error) {
+		later, earlier := datum.InfiniteSign(datum.Timestamp, args[0]), datum.InfiniteSign(datum.Timestamp, args[1])
+		sign, err := datum.SumOfSigns(datum.Duration, later, -earlier)
+		if sign != 0 || err != nil {
+			return datum.InfiniteInterval(sign), err
+		}
+		return f(args)
+	}
+}
+
+func daysBetween(c call) scalar.Expr {
+	const template = "CAST($1 - $2 AS INTEGER)"
+	subtract := try2(func(later, earlier int64) (int64, error) {
+		if datum.InfiniteSign(datum.Date, later) != 0 || datum.InfiniteSign(datum.Date, earlier) != 0 {
+			return 0, pgerror.New(pgerror.DatetimeFieldOverflow, "cannot subtract infinite dates")
+		}
+		return later - earlier, nil
+	})
+	if c.args[0].Type.Finite && c.args[1].Type.Finite {
+		return c.either(template, subtract)
+	}
+	return c.guarded("isfinite($1) AND isfinite($2)", template, subtract)
+}
+
 // moved adds an interval to a date or timestamp.
 func moved(c call) scalar.Expr {
 	c = c.with(c.Coerce(c.args[0], c.result), c.args[1])
 	zone := c.zoneOf(c.result)
-	return c.computed(finite(try2(func(instant int64, v datum.Interval) (any, error) { return v.AddTo(instant, zone) })))
+	return c.computed(try2(func(instant int64, v datum.Interval) (any, error) { return v.AddTo(instant, zone) }))
 }
 
 // negating turns a subtraction into an addition.
@@ -47,16 +88,27 @@ func negating(c call) scalar.Expr {
 
 func scaled(operation func(part, factor float64) float64) implementation {
 	return func(c call) scalar.Expr {
-		return c.computed(finite(try2(func(v datum.Interval, factor float64) (any, error) {
+		return c.computed(try2(func(v datum.Interval, factor float64) (any, error) {
 			switch {
 			case c.name == "/" && factor == 0:
 				return nil, datum.ErrDivisionByZero()
+			case v.InfiniteSign() != 0:
+				return infiniteInterval(operation(math.Inf(int(v.InfiniteSign())), factor))
 			case c.name == "*" && isInfinite(factor):
-				return nil, pgerror.Unsupported("an infinite interval")
+				sign := strings.Compare(datum.Key(datum.Duration, v), datum.Key(datum.Duration, datum.Interval{}))
+				return infiniteInterval(float64(sign) * factor)
 			}
 			return v.Scale(func(part float64) float64 { return operation(part, factor) })
-		})))
+		}))
 	}
+}
+
+// infiniteInterval takes an infinite number, or NaN.
+func infiniteInterval(length float64) (any, error) {
+	if math.IsNaN(length) {
+		return nil, datum.MomentOutOfRange(datum.Duration)
+	}
+	return datum.InfiniteInterval(int64(cmp.Compare(length, 0))), nil
 }
 
 // balance moves one larger unit over, if the two parts differ in sign.
@@ -96,7 +148,7 @@ func difference(later, earlier int64) (any, error) {
 // age subtracts field by field, and borrows days from the earlier month.
 func age(c call) scalar.Expr {
 	zone := c.zoneOf(c.args[0].Type)
-	return c.computed(try2(func(a, b int64) (datum.Interval, error) {
+	return c.computed(subtracting(try2(func(a, b int64) (datum.Interval, error) {
 		later, earlier := civilOf(datum.ToLocal(zone, max(a, b))), civilOf(datum.ToLocal(zone, min(a, b)))
 		months := int64(later.Year()-earlier.Year())*12 + int64(later.Month()-earlier.Month())
 		days, micros := int64(later.Day()-earlier.Day()), later.micros-earlier.micros
@@ -108,7 +160,7 @@ func age(c call) scalar.Expr {
 		}
 		sign := int64(cmp.Compare(a, b))
 		return datum.NewInterval(sign*months, sign*days, sign*micros)
-	}))
+	})))
 }
 
 func makeDate(year, month, day int64) (any, error) {
@@ -153,7 +205,7 @@ func fromEpoch(seconds float64) (any, error) {
 	micros := math.RoundToEven((seconds - year2000) * datum.Second)
 	switch {
 	case isInfinite(seconds):
-		return nil, pgerror.Unsupported("an infinite timestamp")
+		return datum.Infinity(datum.Timestamptz, int64(cmp.Compare(seconds, 0))), nil
 	case !(math.Abs(micros) < math.MaxInt64-year2000*datum.Second):
 		return nil, datum.MomentOutOfRange(datum.Timestamp)
 	}
@@ -164,6 +216,8 @@ func dateBin(stride datum.Interval, instant, origin int64) (any, error) {
 	width, fits := multiplyExact(int64(stride.Days), datum.Day)
 	distance, near := subtractExact(instant, origin)
 	switch width += stride.Micros; {
+	case datum.InfiniteSign(datum.Timestamp, origin) != 0 || stride.InfiniteSign() != 0:
+		return nil, pgerror.New(pgerror.DatetimeFieldOverflow, "the origin and the stride must be finite")
 	case stride.Months != 0:
 		return nil, pgerror.New(pgerror.FeatureNotSupported, "timestamps cannot be binned into intervals containing months or years")
 	case width <= 0 || !fits || !near:
@@ -179,7 +233,7 @@ func inZone(convert func(*time.Location, int64) int64) implementation {
 		if err == nil {
 			c.signature += as[string](c.args[0].Value)
 		}
-		return c.computed(try2(func(name string, moment int64) (_ any, err error) {
+		return c.keepingInfinity(1, try2(func(name string, moment int64) (_ any, err error) {
 			zone := known
 			if zone == nil {
 				if zone, err = datum.LoadZoneArgument(name); err != nil {
@@ -216,11 +270,11 @@ func overlaps(c call) scalar.Expr {
 }
 
 func timeFunctions(c catalog) {
-	addDays := computed(try2(func(date, days int64) (any, error) { return datum.CheckMoment(datum.Date, date+days) }))
+	addDays := keepingInfinity(0, try2(func(date, days int64) (any, error) { return datum.CheckMoment(datum.Date, date+days) }))
 	c.add("+(date,int4) date", addDays)
-	c.add("+(int4,date) date", addDays)
-	c.add("-(date,int4) date", computed(try2(func(date, days int64) (any, error) { return datum.CheckMoment(datum.Date, date-days) })))
-	c.add("-(date,date) int4", either("CAST($1 - $2 AS INTEGER)", pure2(func(a, b int64) int64 { return a - b })))
+	c.add("+(int4,date) date", swapped(addDays))
+	c.add("-(date,int4) date", keepingInfinity(0, try2(func(date, days int64) (any, error) { return datum.CheckMoment(datum.Date, date-days) })))
+	c.add("-(date,date) int4", daysBetween)
 	c.add("+(date,interval) timestamp; "+forTypes(timestamps, "+(X,interval) X"), moved)
 	c.add("+(interval,date) timestamp; "+forTypes(timestamps, "+(interval,X) X"), swapped(moved))
 	atTime := func(c call) scalar.Expr { return moved(c.with(c.args[0], c.Coerce(c.args[1], datum.Duration))) }
@@ -232,17 +286,17 @@ func timeFunctions(c catalog) {
 	c.add("+(time,interval) time", aroundClock)
 	c.add("+(interval,time) time", swapped(aroundClock))
 	c.add("-(date,interval) timestamp; "+forTypes("time interval "+timestamps, "-(X,interval) X"), negating)
-	c.add(forTypes(timestamps, "-(X,X) interval"), computed(try2(difference)))
+	c.add(forTypes(timestamps, "-(X,X) interval"), computed(subtracting(try2(difference))))
 	c.add("-(time,time) interval", computed(pure2(func(a, b int64) datum.Interval { return datum.Interval{Micros: a - b} })))
-	c.add("+(interval,interval) interval", computed(finite(try2(datum.Interval.Add))))
-	c.add("-(interval) interval", computed(finite(try1(datum.Interval.Negate))))
+	c.add("+(interval,interval) interval", computed(try2(datum.Interval.Add)))
+	c.add("-(interval) interval", computed(try1(datum.Interval.Negate)))
 	multiplied := scaled(func(part, factor float64) float64 { return part * factor })
 	c.add("*(interval,float8) interval", multiplied)
 	c.add("*(float8,interval) interval", swapped(multiplied))
 	c.add("/(interval,float8) interval", scaled(func(part, divisor float64) float64 { return part / divisor }))
-	c.add("justify_hours(interval) interval", computed(finite(try1(justifyHours))))
-	c.add("justify_days(interval) interval", computed(finite(try1(justifyDays))))
-	c.add("justify_interval(interval) interval", computed(finite(try1(justify))))
+	c.add("justify_hours(interval) interval", keepingInfinity(0, try1(justifyHours)))
+	c.add("justify_days(interval) interval", keepingInfinity(0, try1(justifyDays)))
+	c.add("justify_interval(interval) interval", keepingInfinity(0, try1(justify)))
 	c.add(forTypes(timestamps, "age(X,X) interval"), age)
 	c.add(forTypes(timestamps, "age(X) interval"), func(c call) scalar.Expr {
 		today := c.Coerce(scalar.Literal(datum.Timestamptz, c.Now), datum.Date)
@@ -253,12 +307,12 @@ func timeFunctions(c catalog) {
 	c.add(forTypes(timestamps, "make_X(int4,int4,int4,int4,int4,float8) X")+"; make_timestamptz(int4,int4,int4,int4,int4,float8,text) timestamptz", makeTimestamp)
 	c.add("make_interval(int4,int4,int4,int4,int4,int4,float8) interval", computed(makeInterval))
 	c.add("to_timestamp(float8) timestamptz", computed(try1(fromEpoch)))
-	c.add(forTypes(timestamps, "date_bin(interval,X,X) X"), computed(finite(try3(dateBin))))
+	c.add(forTypes(timestamps, "date_bin(interval,X,X) X"), keepingInfinity(1, try3(dateBin)))
 	c.add("timezone(text,timestamptz) timestamp", inZone(datum.ToLocal))
 	c.add("timezone(text,timestamp) timestamptz", inZone(datum.FromLocal))
 	c.add(forTypes(timestamps+" time", "timezone(interval,X) X")+"; timezone(text,time) time", unsupported)
 	c.add(forTypes("date "+timestamps, "isfinite(X) bool"), native("isfinite($1)"))
-	c.add("isfinite(interval) bool", computed(pure1(func(v datum.Interval) bool { return v.CheckFinite() == nil })))
+	c.add("isfinite(interval) bool", computed(pure1(func(v datum.Interval) bool { return v.InfiniteSign() == 0 })))
 	c.add("statement_timestamp() timestamptz", func(c call) scalar.Expr { return scalar.Literal(c.result, time.Now().UnixMicro()) })
 	c.add("clock_timestamp() timestamptz", func(c call) scalar.Expr {
 		return c.with(volatile).computed(func([]any) (any, error) { return time.Now().UnixMicro(), nil })

@@ -37,6 +37,17 @@ func wireEpoch(t Type) int64 {
 	return 0
 }
 
+// toWire moves a value to the wire's epoch. The infinities are the ends of its range.
+func toWire(t Type, value int64) int64 {
+	switch InfiniteSign(t, value) {
+	case 1:
+		return value
+	case -1:
+		return value - 1
+	}
+	return value - wireEpoch(t)
+}
+
 // AppendBinary appends the binary form of a value that is not NULL.
 func AppendBinary(to []byte, t Type, value any) ([]byte, error) {
 	switch value := value.(type) {
@@ -47,7 +58,7 @@ func AppendBinary(to []byte, t Type, value any) ([]byte, error) {
 		return append(to, 0), nil
 	case int64:
 		var wide [8]byte
-		binary.BigEndian.PutUint64(wide[:], uint64(value-wireEpoch(t)))
+		binary.BigEndian.PutUint64(wide[:], uint64(toWire(t, value)))
 		return append(to, wide[8-known[t.OID].size:]...), nil
 	case float64:
 		if t.Is(Float4) {
@@ -220,8 +231,10 @@ func fromBits(t Type, bits int64) (any, error) {
 		return int64(uint32(bits)), nil
 	case t.Category() != Moment:
 		return bits, nil
-	case bits == math.MaxInt64 || bits == math.MinInt64 || t.Is(Date) && (bits == math.MaxInt32 || bits == math.MinInt32):
-		return nil, errInfinite()
+	case !t.Is(Time) && bits == Infinity(t, 1):
+		return bits, nil
+	case !t.Is(Time) && bits == Infinity(t, -1)-1:
+		return bits + 1, nil
 	}
 	return CheckMoment(t, bits+wireEpoch(t))
 }

@@ -52,8 +52,6 @@ func MomentOutOfRange(t Type) error {
 	return pgerror.New(pgerror.DatetimeFieldOverflow, "%s out of range", known[t.OID].catalogName)
 }
 
-func errInfinite() error { return pgerror.Unsupported("an infinite date, timestamp or interval") }
-
 // CheckMoment reports a date, time or timestamp that is out of range.
 func CheckMoment(t Type, value int64) (any, error) {
 	low, high := int64(firstDay*Day), int64(lastTimestampDay*Day)

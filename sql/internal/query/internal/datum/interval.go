@@ -4,6 +4,8 @@ import (
 	"math"
 	"strconv"
 	"time"
+
+	"serac/internal/pgerror"
 )
 
 // DaysPerMonth is what a month counts for when intervals are compared or scaled.
@@ -15,7 +17,7 @@ type Interval struct {
 	Micros       int64
 }
 
-// The infinite intervals. They can be stored, printed and compared, but not computed on.
+// The infinite intervals.
 var (
 	endlessFuture = Interval{math.MaxInt32, math.MaxInt32, math.MaxInt64}
 	endlessPast   = Interval{math.MinInt32, math.MinInt32, math.MinInt64}
@@ -23,8 +25,8 @@ var (
 
 // CheckFinite refuses an infinite interval.
 func (v Interval) CheckFinite() error {
-	if v == endlessFuture || v == endlessPast {
-		return errInfinite()
+	if v.InfiniteSign() != 0 {
+		return pgerror.Unsupported("this use of an infinite interval")
 	}
 	return nil
 }
@@ -42,6 +44,10 @@ func AddExact(a, b int64) (int64, bool) { return a + b, (a+b > a) == (b > 0) }
 
 // Add returns v + other.
 func (v Interval) Add(other Interval) (Interval, error) {
+	sign, err := SumOfSigns(Duration, v.InfiniteSign(), other.InfiniteSign())
+	if sign != 0 || err != nil {
+		return InfiniteInterval(sign), err
+	}
 	micros, fits := AddExact(v.Micros, other.Micros)
 	if !fits {
 		return Interval{}, MomentOutOfRange(Duration)
@@ -51,6 +57,9 @@ func (v Interval) Add(other Interval) (Interval, error) {
 
 // Negate returns -v.
 func (v Interval) Negate() (Interval, error) {
+	if sign := v.InfiniteSign(); sign != 0 {
+		return InfiniteInterval(-sign), nil
+	}
 	if v.Micros == math.MinInt64 {
 		return Interval{}, MomentOutOfRange(Duration)
 	}
@@ -75,6 +84,10 @@ func (v Interval) Scale(apply func(float64) float64) (Interval, error) {
 
 // AddTo moves a timestamp. Months and days count on the zone's calendar.
 func (v Interval) AddTo(instant int64, zone *time.Location) (any, error) {
+	sign, err := SumOfSigns(Timestamp, InfiniteSign(Timestamp, instant), v.InfiniteSign())
+	if sign != 0 || err != nil {
+		return Infinity(Timestamp, sign), err
+	}
 	for _, step := range []Interval{{Months: v.Months}, {Days: v.Days}} {
 		if step == (Interval{}) {
 			continue
@@ -97,11 +110,8 @@ func (v Interval) AddTo(instant int64, zone *time.Location) (any, error) {
 }
 
 func (v Interval) appendText(to []byte) []byte {
-	switch v {
-	case endlessFuture:
-		return append(to, "infinity"...)
-	case endlessPast:
-		return append(to, "-infinity"...)
+	if sign := v.InfiniteSign(); sign != 0 {
+		return appendInfinity(to, sign)
 	}
 	start, afterNegative := len(to), false
 	begin := func(value int64) {
@@ -191,5 +201,8 @@ func roundMicros(micros int64, precision int32) int64 {
 
 // RoundMoment applies the modifier of a time or timestamp. Halves go away from the year 2000, as in Postgres.
 func RoundMoment(t Type, value int64) int64 {
+	if InfiniteSign(t, value) != 0 {
+		return value
+	}
 	return roundMicros(value-wireEpoch(t), t.Modifier) + wireEpoch(t)
 }

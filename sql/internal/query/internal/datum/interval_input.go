@@ -80,7 +80,9 @@ func (s *intervalSum) add(sign, quantity string, unit Interval) {
 	}
 	// A half goes towards zero.
 	micros := int64(math.Copysign(math.Ceil(math.Abs(fraction)-0.5), fraction))
-	part, err := NewInterval(months, days, whole*unit.Micros+micros)
+	micros, fits := AddExact(whole*unit.Micros, micros)
+	s.overflowed = s.overflowed || !fits
+	part, err := NewInterval(months, days, micros)
 	if err == nil {
 		s.total, err = s.total.Add(part)
 	}

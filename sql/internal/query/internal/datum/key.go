@@ -8,7 +8,8 @@ import (
 )
 
 // AppendKey appends bytes that compare as the value does in Postgres, and that start no other value's key.
-// The keys of jsonb and of opaque types only tell equal from unequal.
+// The keys of jsonb and of opaque types but enums only tell equal from unequal. The type's collation must have
+// passed Check.
 func AppendKey(to []byte, t Type, value any) []byte {
 	switch value := value.(type) {
 	case bool:
@@ -38,9 +39,26 @@ func AppendKey(to []byte, t Type, value any) []byte {
 		case t.Is(Char):
 			value = strings.TrimRight(value, " ")
 		}
-		return append(append(to, strings.ReplaceAll(value, "\x00", "\x00\x01")...), 0, 0)
+		return appendTextKey(to, t, value)
 	}
 	return to
+}
+
+func appendTextKey(to []byte, t Type, text string) []byte {
+	switch {
+	case t.Enum != nil:
+		return t.Enum.appendKey(to, text)
+	case t.Collation.IsNondeterministic():
+		return t.Collation.opened().AppendKey(to, text)
+	case t.Collation.UsesICU():
+		// The bytes break ties.
+		to = t.Collation.opened().AppendKey(to, text)
+	}
+	return appendBytesKey(to, text)
+}
+
+func appendBytesKey(to []byte, text string) []byte {
+	return append(append(to, strings.ReplaceAll(text, "\x00", "\x00\x01")...), 0, 0)
 }
 
 // Key returns what AppendKey appends.

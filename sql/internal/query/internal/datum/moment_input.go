@@ -64,8 +64,10 @@ func parseMoment(t Type, text string, clock Clock) (any, error) {
 		return assemble(t, today, ToLocal(clock.Zone, clock.Now)-today*Day, time.UTC)
 	case word == "epoch" && !t.Is(Time):
 		return int64(0), nil
-	case strings.TrimLeft(word, "+-") == "infinity" && !t.Is(Time):
-		return nil, errInfinite()
+	case strings.TrimPrefix(word, "+") == "infinity" && !t.Is(Time):
+		return Infinity(t, 1), nil
+	case word == "-infinity" && !t.Is(Time):
+		return Infinity(t, -1), nil
 	}
 	days, hasDate, err := m.date()
 	if err != nil {

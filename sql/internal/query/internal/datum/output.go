@@ -95,6 +95,9 @@ func appendMoment(to []byte, t Type, value int64, zone *time.Location) []byte {
 
 // appendMomentStyled writes DateStyle=ISO, or the stricter form that JSON has.
 func appendMomentStyled(to []byte, t Type, value int64, zone *time.Location, strict bool) []byte {
+	if sign := InfiniteSign(t, value); sign != 0 {
+		return appendInfinity(to, sign)
+	}
 	var offset int64
 	days := value
 	switch t.OID {

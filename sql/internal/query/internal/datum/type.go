@@ -23,6 +23,18 @@ type Type struct {
 	// Opaque is the name of a type of which Serac knows only the text.
 	Opaque string
 	Bounds Bounds
+	// Collation is nil for text that has the statement's default, and for types that have none.
+	Collation *Collation
+	// Enum is set if the opaque type is one.
+	Enum *Enum
+	// Finite is set for a date or timestamp that is known to be never infinite.
+	Finite bool
+}
+
+// IsCollatable reports whether the values, or an array's elements, have a collation.
+func (t Type) IsCollatable() bool {
+	element := t.Element()
+	return element.Category() == String && !element.Is(QChar) || t.Collation != nil
 }
 
 // Bounds tells where an array's subscripts start. Only the system catalogs have arrays that start at 0.
@@ -144,9 +156,10 @@ func NumericModifier(modifier int32) (precision, scale int) {
 	return int(modifier-4) >> 16, int((modifier-4)&0x7FF^1024) - 1024
 }
 
-// Base forgets the modifier and the digits.
+// Base forgets the modifier, and what is known about the range of the values.
 func (t Type) Base() Type {
-	return Type{OID: t.OID, Array: t.Array, Modifier: -1, Opaque: t.Opaque, Bounds: t.Bounds}
+	t.Modifier, t.Digits, t.Scale, t.Finite = -1, 0, 0, false
+	return t
 }
 
 // Is reports whether t has the same base as one of the others.

@@ -86,8 +86,13 @@ func (s *Functions) publish(ctx context.Context) {
 	running.Store(s.id, s)
 }
 
-// Done is closed when the query is cancelled. Only a function that the query calls may use it.
-func (s *Functions) Done() <-chan struct{} { return s.ctx.Done() }
+// Done is closed when the query is cancelled. It is nil until the query runs.
+func (s *Functions) Done() <-chan struct{} {
+	if s.ctx == nil {
+		return nil
+	}
+	return s.ctx.Done()
+}
 
 func (s *Functions) withdraw() {
 	running.Delete(s.id)

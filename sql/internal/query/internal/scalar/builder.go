@@ -34,9 +34,12 @@ type Builder struct {
 	Setting func(name string) (string, bool)
 	// Catalog returns a function that reads the system catalogs, or nil.
 	Catalog func(name string) *CatalogFunction
+	Source  Source
 
 	repeatedBytes int
 	origins       map[string]origin
+	// domains are found by a column's SQL and type.
+	domains map[string]string
 }
 
 // CheckSize fails if a translation has grown too long.
@@ -153,11 +156,11 @@ func (b *Builder) Go(name string, result datum.Type, f duck.Function, args ...Ex
 }
 
 func (b *Builder) call(name string, result datum.Type, f duck.Function, args []Expr) Expr {
-	result.Digits, result.Scale = 0, 0
-	identity := fmt.Appendf(nil, "%s %s %d", name, result, result.Modifier)
+	result.Digits, result.Scale, result.Finite = 0, 0, false
+	identity := fmt.Appendf(nil, "%s %s %d", name, identify(result), result.Modifier)
 	var varying string
 	for _, arg := range args {
-		identity = fmt.Appendf(identity, " %s %d", arg.Type, arg.Type.Bounds)
+		identity = fmt.Appendf(identity, " %s", identify(arg.Type))
 		if !arg.Constant && len(arg.SQL) > len(varying) {
 			varying = arg.SQL
 		}

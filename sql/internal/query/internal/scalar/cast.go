@@ -66,8 +66,11 @@ func (b *Builder) Require(e Expr, target datum.Type, clause string) Expr {
 
 // Cast is an explicit cast.
 func (b *Builder) Cast(e Expr, target datum.Type) Expr {
+	if target.IsCollatable() && target.Opaque == "" {
+		target.Collation = e.Type.Collation
+	}
 	if e.Resolve != nil {
-		e = e.Resolve(target.Base())
+		e = e.Resolve(target.Base()).WithCollation(target.Collation)
 	}
 	if target.Bounds = datum.FromOne; e.Type.Origin() == 0 && target.Array {
 		e.Type.Bounds, target.Bounds = datum.FromZero, datum.FromZero
@@ -94,6 +97,7 @@ func (b *Builder) Cast(e Expr, target datum.Type) Expr {
 	if !isNative {
 		result = b.call("cast", target, f, []Expr{e})
 	}
+	result.Type.Finite = e.Type.Finite && result.Type.Category() == datum.Moment
 	b.noteCast(result, e)
 	return result
 }
@@ -127,11 +131,19 @@ func (b *Builder) nativeCast(e Expr, target datum.Type) (Expr, bool) {
 	case b.Zone != time.UTC:
 	case source.Is(datum.Timestamptz) && target.Is(datum.Date, datum.Timestamp):
 		// DuckDB's own casts go through ICU, which is slow.
-		return Stored("make_timestamp(epoch_us("+e.SQL+"))", target), true
+		return b.momentCast("CAST(make_timestamp(epoch_us($1)) AS "+duck.TypeName(target)+")", e, target), true
 	case source.Is(datum.Date, datum.Timestamp) && target.Is(datum.Timestamptz):
-		return b.SQL(target, "make_timestamptz(epoch_us(CAST($1 AS TIMESTAMP)))", e), true
+		return b.momentCast("make_timestamptz(epoch_us(CAST($1 AS TIMESTAMP)))", e, target), true
 	}
 	return Expr{}, false
+}
+
+// momentCast fills a template that only serves finite values.
+func (b *Builder) momentCast(template string, e Expr, target datum.Type) Expr {
+	if !e.Type.Finite {
+		template = "CASE WHEN isfinite($1) THEN " + template + " ELSE CAST($1 AS " + duck.TypeName(target) + ") END"
+	}
+	return b.SQL(target, template, e)
 }
 
 // nativeNumeric leaves to Go the casts that might overflow the modifier.
@@ -159,8 +171,9 @@ func nativeNumeric(e Expr, target datum.Type) (Expr, bool) {
 	return Stored(e.SQL, result), true
 }
 
-// Loosen holds a numeric as text.
+// Loosen makes room for all values of the type: it holds a numeric as text, and lets a date be infinite.
 func (b *Builder) Loosen(e Expr) Expr {
+	e.Type.Finite = false
 	loose := e.Type
 	loose.Digits, loose.Scale = 0, 0
 	switch {

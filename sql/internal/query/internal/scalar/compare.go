@@ -17,6 +17,8 @@ func IsComparison(operator string) bool {
 	return slices.Contains([]string{"=", "<>", "<", "<=", ">", ">="}, operator)
 }
 
+func isEquality(operator string) bool { return operator == "=" || operator == "<>" }
+
 // canonicalTypes are opaque types whose values are equal exactly if their texts are.
 var canonicalTypes = []uint32{
 	pgtype.InetOID, pgtype.CIDROID, pgtype.MacaddrOID, pgtype.Macaddr8OID, pgtype.BitOID, pgtype.VarbitOID,
@@ -40,13 +42,16 @@ func CheckEquality(t datum.Type) {
 func CheckOrder(t datum.Type) {
 	if element := t.Element(); element.Is(datum.JSON) {
 		Failf(pgerror.UndefinedFunction, "could not identify an ordering operator for type %s", t)
-	} else if element.Is(datum.JSONB) || t.Opaque != "" {
+	} else if element.Is(datum.JSONB) || t.Opaque != "" && t.Enum == nil {
 		Fail(pgerror.Unsupported("ordering values of type %s", t).WithHint("Cast them to text."))
 	}
 }
 
+// key takes a value whose type has been through ForOrder or ForEquality.
 func (b *Builder) key(e Expr) Expr {
 	switch t := e.Type; {
+	case t.Collation.UsesICU() || t.Enum != nil:
+		return b.keyInGo(e)
 	case t.Is(datum.Char):
 		return b.Coerce(e, datum.Text)
 	case t.IsAlias():
@@ -63,7 +68,8 @@ func (b *Builder) keyInGo(e Expr) Expr {
 
 // EqualityKey returns a value that DuckDB finds equal in the rows in which Postgres finds e equal.
 func (b *Builder) EqualityKey(e Expr) Expr {
-	if CheckEquality(e.Type); e.Type.Is(datum.Char) && e.Type.Modifier >= 0 {
+	e.Type = b.ForEquality(e.Type)
+	if e.Type.Is(datum.Char) && e.Type.Modifier >= 0 && !e.Type.Collation.UsesICU() {
 		return e
 	}
 	return b.key(e.Quantity())
@@ -71,7 +77,7 @@ func (b *Builder) EqualityKey(e Expr) Expr {
 
 // OrderKey returns a value that DuckDB sorts as Postgres sorts e.
 func (b *Builder) OrderKey(e Expr) Expr {
-	CheckOrder(e.Type)
+	e.Type = b.ForOrder(e.Type)
 	return b.key(e.Quantity())
 }
 
@@ -93,6 +99,7 @@ func comparisonType(operator string, left, right datum.Type) datum.Type {
 			return datum.Char
 		}
 		return datum.Text
+	case left.Enum != nil && right.Category() != datum.String || right.Enum != nil && left.Category() != datum.String:
 	case left.Opaque != "" || right.Opaque != "":
 		// Clients are told that the source's own types are text, and send parameters as such.
 		if !either(datum.Text) && !either(datum.Varchar) || left.OID != 0 && right.OID != 0 || left.Array || right.Array {
@@ -127,12 +134,13 @@ func (b *Builder) Operands(operator string, left, right Expr) (_, _ Expr) {
 	case t.Is(datum.Varchar):
 		t = datum.Text
 	}
-	if operator == "=" || operator == "<>" {
+	if isEquality(operator) {
 		CheckEquality(t)
 	} else {
 		CheckOrder(t)
 	}
-	return b.Coerce(left, t), b.Coerce(right, t)
+	_, both := agree(t, []Expr{b.Coerce(left, t), b.Coerce(right, t)})
+	return both[0], both[1]
 }
 
 // Keys returns two values that DuckDB compares as Postgres compares the given ones.
@@ -140,13 +148,18 @@ func (b *Builder) Keys(operator string, left, right Expr) (_, _ Expr) {
 	left, right = b.narrow(left, right), b.narrow(right, left)
 	left, right = b.Operands(operator, left, right)
 	left, right = left.Quantity(), right.Quantity()
+	prepare := b.ForOrder
+	if isEquality(operator) {
+		prepare = b.ForEquality
+	}
+	left.Type, right.Type = prepare(left.Type), prepare(right.Type)
 	switch {
 	case left.Type.Is(datum.Numeric):
 		if common, _ := commonFixed([]Expr{left, right}); common.IsFixed() {
 			return Rescale(left, common.Scale), Rescale(right, common.Scale)
 		}
 		return b.keyInGo(left), b.keyInGo(right)
-	case left.Type.Is(datum.Char) && (operator == "=" || operator == "<>"):
+	case left.Type.Is(datum.Char) && isEquality(operator) && !left.Type.Collation.UsesICU():
 		if left, right := padded(left, right.Type), padded(right, left.Type); left.Type.Modifier >= 0 && left.Type.Modifier == right.Type.Modifier {
 			return left, right
 		}

@@ -84,6 +84,8 @@ func (b *Builder) baseConversion(source, target datum.Type) conversion {
 		return parse.then(b.aliasConversion(source, target.Element()).forEach())
 	case source.Is(datum.Unknown) || source.Category() == datum.String, source.Is(datum.JSON, datum.JSONB) && target.Is(datum.JSON, datum.JSONB):
 		return parse
+	case source.Enum != nil || target.Enum != nil:
+		return nil
 	case source.Opaque != "" || target.Opaque != "" || source.Is(datum.Bytea) && target.IsInteger() || source.IsInteger() && target.Is(datum.Bytea):
 		Refuse("a cast from %s to %s", source, target)
 	case source.Category() == datum.Number && target.Category() == datum.Number:
@@ -221,12 +223,21 @@ func (b *Builder) timeConversion(source, target datum.Type) conversion {
 		return from(func(micros int64) (any, error) { return datum.Interval{Micros: micros}, nil })
 	case source.Is(datum.Duration) && target.Is(datum.Time):
 		return from(func(v datum.Interval) (any, error) {
-			return v.Micros - datum.FloorDiv(v.Micros, datum.Day)*datum.Day, v.CheckFinite()
+			if v.InfiniteSign() != 0 {
+				return nil, pgerror.New(pgerror.DatetimeFieldOverflow, "cannot convert infinite interval to time")
+			}
+			return v.Micros - datum.FloorDiv(v.Micros, datum.Day)*datum.Day, nil
 		})
 	case source.Category() != datum.Moment || target.Category() != datum.Moment || source.Is(datum.Time) || source.Is(datum.Date) && target.Is(datum.Time):
 		return nil
 	}
 	return from(func(local int64) (_ any, err error) {
+		switch sign := datum.InfiniteSign(source, local); {
+		case sign != 0 && target.Is(datum.Time):
+			return nil, nil
+		case sign != 0:
+			return datum.Infinity(target, sign), nil
+		}
 		if source.Is(datum.Timestamptz) {
 			local = datum.ToLocal(b.Zone, local)
 		} else if source.Is(datum.Date) {

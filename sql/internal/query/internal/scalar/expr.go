@@ -117,6 +117,7 @@ func Literal(t datum.Type, value any) Expr {
 
 // StoredLiteral returns a constant that DuckDB holds exactly as it holds other values of t.
 func StoredLiteral(t datum.Type, value any) Expr {
+	t.Finite = t.Category() == datum.Moment && datum.InfiniteSign(t, value) == 0
 	return Expr{SQL: "CAST(" + literalSQL(t, value) + " AS " + duck.TypeName(t) + ")", Type: t, Constant: true, Value: value}
 }
 
@@ -158,6 +159,9 @@ func literalSQL(t datum.Type, value any) string {
 }
 
 func integerSQL(t datum.Type, value int64) string {
+	if datum.InfiniteSign(t, value) != 0 {
+		return duck.Quote(datum.Format(t, value, nil))
+	}
 	switch t.OID {
 	case datum.Date.OID:
 		return fmt.Sprintf("DATE '1970-01-01' + CAST(%d AS INTEGER)", value)

@@ -22,6 +22,10 @@ func CommonType(exprs []Expr) (common, misfit datum.Type, code string) {
 		case t.Is(datum.Unknown, common):
 		case common.Is(datum.Unknown):
 			common = t
+		case t.Enum != nil && common.Enum != nil:
+			return common, t, pgerror.CannotCoerce
+		case t.Enum != nil && common.Opaque == "" || common.Enum != nil && t.Opaque == "":
+			return common, t, pgerror.DatatypeMismatch
 		case t.Opaque != "" || common.Opaque != "":
 			Refuse("mixing the types %s and %s", common, t)
 		case t.Array != common.Array || t.Category() != common.Category() || t.Is(datum.Bool) || common.Is(datum.Bool):
@@ -67,7 +71,7 @@ func (b *Builder) coerceAll(construct string, exprs []Expr) (datum.Type, []Expr)
 	if !slices.ContainsFunc(exprs, func(e Expr) bool { return !e.Type.Is(common) || e.Type.Modifier != exprs[0].Type.Modifier }) {
 		common.Modifier = exprs[0].Type.Modifier
 	}
-	return common, Map(exprs, func(e Expr) Expr { return b.Coerce(e, common) })
+	return agree(common, Map(exprs, func(e Expr) Expr { return b.Coerce(e, common) }))
 }
 
 // Map applies f to each item.

@@ -146,6 +146,14 @@ func (t *translator) groupCall(s *scope, name string, kind builtin.Kind, call *p
 	s.grouping.suspended, s.uses = suspended, s.uses[:mark]
 	if call.AggDistinct {
 		prefix = "DISTINCT "
+		group.EmitUnordered = func(function, arguments string) string {
+			return t.aggregateColumn(s, function+"("+prefix+arguments+")"+filter)
+		}
+	}
+	if call.AggDistinct && group.Ordered {
+		words := direction(call.AggOrder[0].GetSortBy())
+		group.Descending = strings.HasPrefix(words, " DESC")
+		group.NullsFirst = strings.HasSuffix(words, " FIRST")
 	}
 	group.Emit = func(function, arguments string) string {
 		return t.aggregateColumn(s, function+"("+prefix+arguments+order.clause()+")"+filter)

@@ -66,6 +66,7 @@ func (t *translator) nullIf(left, right scalar.Expr) scalar.Expr {
 	if !comparesAsItIs {
 		left = widened
 	}
+	left = left.WithCollation(widened.Type.Collation)
 	return t.Share(left, 2, []scalar.Expr{right}, func(left scalar.Expr) scalar.Expr {
 		return scalar.Expr{Type: left.Type, SQL: "(CASE WHEN " + t.Compare("=", left, right).SQL + " THEN NULL ELSE " + left.SQL + " END)"}
 	})
@@ -79,9 +80,10 @@ func (t *translator) minMax(s *scope, e *pg_query.MinMaxExpr) scalar.Expr {
 		return scalar.Expr{Type: common, SQL: name + "(" + commas(scalar.SQLOf(values)) + ")"}
 	}
 	wanted := map[string]int{"greatest": 1, "least": -1}[name]
+	ordered := t.ForOrder(common)
 	return t.Go(name, common, func(args []any) (best any, _ error) {
 		for _, arg := range args {
-			if arg != nil && (best == nil || strings.Compare(datum.Key(common, arg), datum.Key(common, best)) == wanted) {
+			if arg != nil && (best == nil || strings.Compare(datum.Key(ordered, arg), datum.Key(ordered, best)) == wanted) {
 				best = arg
 			}
 		}

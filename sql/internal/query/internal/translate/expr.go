@@ -170,17 +170,27 @@ func (t *translator) indirection(s *scope, e *pg_query.A_Indirection) scalar.Exp
 	return value
 }
 
-// collate accepts the collations that sort by code point, as Serac always does.
 func (t *translator) collate(s *scope, e *pg_query.CollateClause) scalar.Expr {
 	value := t.value(s, e.Arg)
 	t.location = e.Location
-	switch name := nameOf(e.Collname[len(e.Collname)-1]); {
-	case value.Type.Element().Category() != datum.String && !value.Type.Is(datum.Unknown):
-		scalar.Failf(pgerror.DatatypeMismatch, "collations are not supported by type %s", value.Type)
-	case name != "C" && name != "POSIX" && name != "ucs_basic" && name != "pg_c_utf8" && name != "default":
-		scalar.Refuse(`the collation "%s"`, name)
+	return t.Collate(value, t.collation(schemaOf(e.Collname), lastName(e.Collname)))
+}
+
+func (t *translator) collation(schema, name string) *datum.Collation {
+	if schema == "" || schema == "pg_catalog" {
+		if name == "default" {
+			return t.Source.DefaultCollation()
+		}
+		if definition, found := datum.PredefinedCollation(name); found {
+			return datum.NewCollation(definition, datum.FromClause)
+		}
 	}
-	return value
+	found := t.Source.Collation(schema, name)
+	if found == nil {
+		scalar.Fail(pgerror.New(pgerror.UndefinedObject, `collation "%s" for encoding "UTF8" does not exist`, name).
+			WithHint("A collation that the publisher defines is known only if a replica has a column with it."))
+	}
+	return found
 }
 
 func (t *translator) keywordFunction(f *pg_query.SQLValueFunction) scalar.Expr {

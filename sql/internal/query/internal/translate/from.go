@@ -104,7 +104,7 @@ func (t *translator) subquery(q query, name string, alias *pg_query.Alias) sourc
 func (t *translator) renamed(q query, name string, write func(request) string) source {
 	r := &relation{name: name}
 	for _, c := range q.columns {
-		r.columns = append(r.columns, &column{name: c.name, Expr: scalar.Expr{SQL: t.newName("c"), Type: c.Type}})
+		r.columns = append(r.columns, &column{name: c.name, Expr: scalar.Expr{SQL: t.newName("c"), Type: c.Type.AsColumn()}})
 	}
 	names := sqlOfColumns(r.columns)
 	if len(names) == 0 {

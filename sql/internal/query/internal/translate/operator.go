@@ -169,7 +169,12 @@ func (t *translator) between(s *scope, e *pg_query.A_Expr, name string) scalar.E
 	value, ends := t.value(s, e.Lexpr), t.valuesOf(s, e.Rexpr.GetList().Items)
 	t.location = e.Location
 	symmetric := strings.HasSuffix(name, "SYMMETRIC")
-	inside := t.Share(value, 2, ends, func(value scalar.Expr) scalar.Expr {
+	uses := 2
+	if value.IsVolatile() {
+		// Postgres evaluates it anew for each end.
+		uses = 1
+	}
+	inside := t.Share(value, uses, ends, func(value scalar.Expr) scalar.Expr {
 		within := func(low, high scalar.Expr) scalar.Expr {
 			return scalar.And(t.Compare(">=", value, low), t.Compare("<=", value, high))
 		}
@@ -189,7 +194,7 @@ func (t *translator) between(s *scope, e *pg_query.A_Expr, name string) scalar.E
 // quantified is value op ANY (array), or ALL.
 func (t *translator) quantified(name string, value, array scalar.Expr, all bool) scalar.Expr {
 	if array.Type.Is(datum.Unknown) {
-		element := t.Known(value).Type
+		element := t.Known(value).Type.Base()
 		if element.Is(datum.Varchar) || !scalar.IsComparison(name) && element.Category() == datum.String {
 			element = datum.Text
 		}

@@ -2,7 +2,6 @@ package translate
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 	pg_query "github.com/pganalyze/pg_query_go/v5"
@@ -27,12 +26,13 @@ func (t *translator) typeCast(s *scope, cast *pg_query.TypeCast) scalar.Expr {
 	}
 	target := t.typeName(cast.TypeName)
 	if array := cast.Arg.GetAArrayExpr(); array != nil && target.Array {
-		return builtin.Array(t.Builder, target.Element(), scalar.Map(t.valuesOf(s, array.Elements), func(e scalar.Expr) scalar.Expr {
+		elements := scalar.Map(t.valuesOf(s, array.Elements), func(e scalar.Expr) scalar.Expr {
 			if e.Type.Array {
 				scalar.Fail(datum.ErrDimensions())
 			}
 			return t.Cast(e, target.Element())
-		}))
+		})
+		return builtin.Array(t.Builder, target.Element(), elements).WithCollation(scalar.CommonCollation(elements))
 	}
 	value := t.value(s, cast.Arg)
 	if !value.Type.Is(datum.Unknown) {
@@ -53,7 +53,7 @@ func (t *translator) typeName(name *pg_query.TypeName) datum.Type {
 			scalar.Refuse("a cast to type %s", spelled)
 		}
 		scalar.Fail(pgerror.New(pgerror.UndefinedObject, `type "%s" does not exist`, spelled).
-			WithHint("A type that the publisher defines is known only if a table in the query has a column of it."))
+			WithHint("A type that the publisher defines is known only if a table in the query has a column of it, or any replica if it is an enum."))
 	}
 	if len(name.Typmods) > 0 {
 		target.Modifier = modifier(target, scalar.Map(name.Typmods, func(node *pg_query.Node) int32 {
@@ -67,21 +67,23 @@ func (t *translator) typeName(name *pg_query.TypeName) datum.Type {
 	return target
 }
 
-// sourceType finds a type that the source defines, such as an enum, among the columns of the statement's tables.
+// schemaOf returns "" for a name that has none.
+func schemaOf(name []*pg_query.Node) string {
+	if len(name) < 2 {
+		return ""
+	}
+	return nameOf(name[len(name)-2])
+}
+
+// sourceType finds a type that the source defines, such as an enum.
 func (t *translator) sourceType(name *pg_query.TypeName) (datum.Type, bool) {
-	last := lastName(name.Names)
-	if _, isBuiltIn := datum.ByName(last); isBuiltIn {
+	schema, last := schemaOf(name.Names), lastName(name.Names)
+	if _, isBuiltIn := datum.ByName(last); isBuiltIn && schema == "" || schema == "pg_catalog" {
 		return datum.Type{}, false
 	}
-	for _, scan := range t.scans {
-		for _, c := range scan.Table.Columns() {
-			if spelled := strings.ReplaceAll("."+c.Type.Opaque, `"`, ""); c.Type.OID == 0 && strings.HasSuffix(spelled, "."+last) {
-				c.Type.Array = len(name.ArrayBounds) > 0
-				return c.Type, true
-			}
-		}
-	}
-	return datum.Type{}, false
+	found, exists := t.Source.Type(schema, last)
+	found.Array = len(name.ArrayBounds) > 0
+	return found, exists
 }
 
 // modifier packs the numbers after a type's name.

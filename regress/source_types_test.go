@@ -1,0 +1,91 @@
+package regress
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"serac/internal/testbed"
+)
+
+const icuDatabase = "TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en-US'"
+
+func TestCollationsEnumsAndInfinityAreThoseOfTheSource(t *testing.T) {
+	usePostgres18(t)
+	p := newPair(t, testbed.StartPostgres(t, "jit=off"), nil, icuDatabase)
+	p.onPublisher(readFile(t, "testdata/source_types/schema.sql") + "CREATE PUBLICATION pub FOR TABLE words, orders, periods, versions, keyless")
+	p.subscribe("schema_changes = 'stop'")
+	p.sync()
+	// A row alone in its file has the narrowest bounds.
+	for _, change := range []string{
+		"UPDATE words SET id = id WHERE id = 8; UPDATE orders SET id = id WHERE id = 6; UPDATE periods SET id = id WHERE id = 1",
+		"UPDATE words SET id = id WHERE id = 9; UPDATE periods SET id = id WHERE id = 2",
+	} {
+		p.onPublisher(change)
+		p.sync()
+	}
+	o := &oracle{theirs: connect(t, p.publisher).PgConn(), ours: connect(t, p.shopOnSerac()).PgConn()}
+	compareFile := func(t *testing.T, name string, succeeds bool) {
+		for _, r := range readQueries(t, "testdata/source_types/"+name) {
+			o.expectSame(t, r, succeeds)
+		}
+	}
+	compare := func(t *testing.T, statements ...string) {
+		for _, sql := range statements {
+			o.expectSame(t, request{sql: sql}, true)
+		}
+	}
+
+	t.Run("answers", func(t *testing.T) { compareFile(t, "answers.sql", true) })
+	t.Run("errors", func(t *testing.T) { compareFile(t, "errors.sql", false) })
+	t.Run("infinity", func(t *testing.T) {
+		for _, zone := range []string{"America/New_York", "UTC"} {
+			o.setZone(t, zone)
+			compareFile(t, "infinity.sql", true)
+		}
+		o.expectSame(t, request{sql: "SELECT d, ts, tz, ds FROM periods", binaryResults: true}, true)
+		lowestDate := []byte{0x80, 0, 0, 0}
+		o.expectSame(t, request{sql: "SELECT id FROM periods WHERE d = $1", arguments: [][]byte{lowestDate}, binaryArguments: true}, true)
+	})
+	t.Run("catalogs", func(t *testing.T) {
+		require.Equal(t, "w|en-US-x-icu\nbytes|C\nci|nocase\nsv|sv-SE-x-icu", p.onSerac(`
+			SELECT attname, collname FROM pg_attribute JOIN pg_collation c ON c.oid = attcollation
+			WHERE attrelid = 'words'::regclass AND attname IN ('w', 'bytes', 'ci', 'sv') ORDER BY attnum`))
+	})
+	t.Run("views and tables of the user", func(t *testing.T) {
+		compare(t,
+			"CREATE VIEW shown AS SELECT id, sv, ci, id::text || w AS made FROM words",
+			"SELECT id, ci = 'BOB', made < '2a' FROM shown ORDER BY sv, id",
+			"CREATE TABLE kept AS SELECT id, w, sv, ci, doc->>'w' AS made FROM words",
+			"SELECT id, ci = 'BOB', made < 'B', sv > 'z' FROM kept ORDER BY w, id",
+			"CREATE TABLE kept_periods AS SELECT * FROM periods WHERE id > 1",
+			"SELECT d, tz::date, extract(year FROM ts), ds FROM kept_periods",
+			`CREATE TABLE own (x text COLLATE "sv-x-icu", s status)`,
+			"INSERT INTO own VALUES ('ä', 'new'), ('z', 'draft'), ('A', 'shipped')",
+			"SELECT x, s > 'new' FROM own ORDER BY x",
+		)
+	})
+	t.Run("later changes", func(t *testing.T) {
+		p.onPublisher("ALTER TYPE status ADD VALUE 'packed' BEFORE 'shipped'")
+		p.sync()
+		compare(t, "SELECT enum_range(NULL::status)::text, count(*) FROM orders WHERE s < 'packed'")
+		p.onPublisher("ALTER TYPE status ADD VALUE 'wished' BEFORE 'draft'")
+		p.onPublisher("INSERT INTO orders (id, s) VALUES (41, 'wished'), (42, 'packed')")
+		p.onPublisher(`ALTER TABLE words ALTER bytes TYPE text COLLATE natural_order`)
+		p.sync()
+		compare(t,
+			"SELECT id FROM orders ORDER BY s, id",
+			"SELECT id FROM words ORDER BY bytes, id",
+			"INSERT INTO own VALUES ('b', 'wished')",
+			"SELECT x FROM own ORDER BY s",
+		)
+		p.onSerac("ALTER SUBSCRIPTION sub SET (schema_changes = 'apply')")
+		p.onPublisher("ALTER TABLE periods RENAME d TO day")
+		p.sync()
+		compare(t, "SELECT day, never FROM periods")
+		p.onPublisher("ALTER TABLE versions RENAME code TO name; DELETE FROM versions WHERE since = '2021-01-01Z'")
+		p.sync()
+		compare(t, "SELECT * FROM versions")
+		require.Zero(t, p.copiesAgain())
+	})
+}
