@@ -45,6 +45,12 @@ type server struct {
 	encoding       *convert.Encoding
 }
 
+// is reports whether two connections lead to the same server, in the same role.
+func (s server) is(other server) bool {
+	s.encoding, other.encoding = nil, nil
+	return s == other
+}
+
 // identityQuery has the role in hex, since the encoding is not known yet.
 const identityQuery = `SELECT json_build_object(
 	'major', current_setting('server_version_num')::int / 10000, 'started', pg_postmaster_start_time(), 'standby', pg_is_in_recovery(),
@@ -199,7 +205,7 @@ func publisherError(err error) error {
 	report := &pgerror.Error{Code: reported.Code, Message: "the publisher reports: " + reported.Message, Detail: reported.Detail, Hint: reported.Hint}
 	// To retry an error in the data would read the whole table again, in vain.
 	if strings.HasPrefix(report.Code, pgerror.DataException[:2]) {
-		return report.WithHint("Mend the value on the publisher, or leave its column out of the publication. %s", source.CopyAgain)
+		return report.WithHint("Mend the value or the row filter on the publisher, or subscribe to a publication without them. %s", source.CopyAgain)
 	}
 	return &source.Refusal{Report: report}
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"serac/internal/pgerror"
 	"serac/replication/internal/postgres/internal/convert"
 	"serac/replication/internal/source"
@@ -47,18 +49,28 @@ func (p *Publisher) learnEncoding(ctx context.Context, conn *connection) error {
 		conn.encoding = convert.SQLASCII
 		return nil
 	}
-	p.encodingMu.Lock()
-	defer p.encodingMu.Unlock()
-	if p.encoding.Name() != name {
-		mappings, err := readMappings(ctx, conn)
-		if err != nil {
-			return err
-		}
-		p.encoding = convert.NewEncoding(name, mappings)
+	key := database{conn.Conn().RemoteAddr().String(), p.connection.Database, conn.Started, name}
+	if known, found := knownEncodings.Get(key); found {
+		conn.encoding = known
+		return nil
 	}
-	conn.encoding = p.encoding
+	mappings, err := readMappings(ctx, conn)
+	if err != nil {
+		return err
+	}
+	conn.encoding = convert.NewEncoding(name, mappings)
+	knownEncodings.Add(key, conn.encoding)
 	return nil
 }
+
+// database keeps what one publisher says from being taken for another's.
+type database struct{ address, name, started, encoding string }
+
+// mostKnownEncodings bounds knownEncodings. One takes up to 10 MB.
+const mostKnownEncodings = 32
+
+// knownEncodings saves each command and session the second or so that an encoding of several bytes costs the publisher.
+var knownEncodings, _ = lru.New[database, *convert.Encoding](mostKnownEncodings) // it only fails for a size below 1
 
 func readMappings(ctx context.Context, conn *connection) ([]convert.Mapping, error) {
 	var prefixes []string

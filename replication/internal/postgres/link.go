@@ -79,7 +79,7 @@ func (p *Publisher) Connect(ctx context.Context, from source.Checkpoint) (_ sour
 // connect makes one more connection to the same server.
 func (l *link) connect(ctx context.Context, kind connectionKind) (*connection, error) {
 	conn, err := l.publisher.connect(ctx, kind)
-	if err == nil && conn.server != l.server {
+	if err == nil && !conn.is(l.server) {
 		conn.close(ctx)
 		return nil, errors.New("the publisher restarted, or its address leads to more than one server")
 	}

@@ -5,13 +5,11 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"sync"
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"serac/internal/pgerror"
-	"serac/replication/internal/postgres/internal/convert"
 	"serac/replication/internal/source"
 )
 
@@ -27,10 +25,6 @@ var lsnForm = regexp.MustCompile(`^[[:xdigit:]]{1,8}/[[:xdigit:]]{1,8}$`)
 type Publisher struct {
 	config     source.Config
 	connection *pgconn.Config
-
-	// encoding is the last one for which the server was asked.
-	encodingMu sync.Mutex
-	encoding   *convert.Encoding
 }
 
 // New checks the connection string. It does not connect.

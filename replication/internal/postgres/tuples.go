@@ -74,7 +74,7 @@ func (d *decoder) tuples(operation source.Operation, table *streamedTable, body 
 // hasTwinInKey reports whether the key of a tuple may be the same in UTF-8 as that of another row.
 func (t *streamedTable) hasTwinInKey(tuple []field) bool {
 	return !t.identity.Whole && slices.ContainsFunc(t.identity.Key, func(column int) bool {
-		return t.codecs[column].Type.Kind == row.String && t.encoding.ContainsTwin(t.layout.at(tuple, column).value)
+		return t.codecs[column].IsText() && t.encoding.ContainsTwin(t.layout.at(tuple, column).value)
 	})
 }
 

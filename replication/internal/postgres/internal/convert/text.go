@@ -12,9 +12,12 @@ import (
 // ErrNotUnicode describes a value for which ToUTF8 was not exact.
 const ErrNotUnicode = Unrepresentable("text with bytes that have no UTF-8 form")
 
+// IsText reports whether values may have any characters. A numeric is stored as a string too, but is none in binary.
+func (c *Codec) IsText() bool { return c.Type.Kind == row.String && c.of.OID != pgtype.NumericOID }
+
 // NeedsDecoding reports whether a value has to go through ToUTF8 before the codec reads it.
 func (c *Codec) NeedsDecoding(from *Encoding, value []byte) bool {
-	return c.Type.Kind == row.String && !from.IsPlain(value)
+	return c.IsText() && !from.IsPlain(value)
 }
 
 // ToUTF8 appends the value as a UTF-8 database would have sent it. It is exact unless it has used stand-ins.
