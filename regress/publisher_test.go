@@ -53,8 +53,37 @@ func TestAnotherClusterAtTheSameAddress(t *testing.T) {
 	other.Port = p.postgres.Port
 	other.Start()
 	require.Contains(t, p.requireSyncFails("55000").Message, "not the server")
+	// With more WAL and transactions, it looks the more like an upgrade of the first.
 	p.onPublisher("SELECT pg_drop_replication_slot('sub')")
+	for range 3 {
+		p.onPublisher("SELECT pg_current_xact_id(), pg_switch_wal()")
+	}
+	p.onPublisher("SELECT pg_create_logical_replication_slot('sub', 'pgoutput')")
+	const strangersSlot = "SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE slot_name = 'sub'"
+	before := p.onPublisher(strangersSlot)
 	p.requireGapAndResync("not the server")
+	require.Regexp(t, "^serac_", p.onSerac("SELECT subslotname FROM pg_subscription"))
+	p.onSerac("DROP SUBSCRIPTION sub")
+	require.Equal(t, before, p.onPublisher(strangersSlot))
+	require.Equal(t, "sub", p.onPublisher("SELECT slot_name FROM pg_replication_slots"))
+}
+
+func TestResyncAndDropAfterPgUpgrade(t *testing.T) {
+	t.Parallel()
+	p := pairOn(t, testbed.StartPostgres(t))
+	p.subscribe()
+	p.onPublisher("CREATE TABLE u (id int PRIMARY KEY); CREATE PUBLICATION second FOR TABLE u")
+	p.onSerac("CREATE SUBSCRIPTION second CONNECTION '" + p.connection + "' PUBLICATION second WITH (create_tables_using = 'iceberg')")
+	p.onSerac("SELECT serac.sync('sub'); SELECT serac.sync('second'); ALTER SUBSCRIPTION sub DISABLE; ALTER SUBSCRIPTION second DISABLE")
+	eventually(t, p.publisher, "SELECT count(*) FROM pg_replication_slots WHERE active", "0")
+	p.postgres.Upgrade()
+	// Before Postgres 17, this is left to whoever upgrades.
+	p.onPublisher(`SELECT pg_create_logical_replication_slot(name, 'pgoutput') FROM unnest('{sub,second}'::name[]) name
+		WHERE name NOT IN (SELECT slot_name FROM pg_replication_slots)`)
+	p.onSerac("DROP SUBSCRIPTION second")
+	p.onSerac("ALTER SUBSCRIPTION sub ENABLE")
+	p.requireGapAndResync("not the server")
+	require.Equal(t, "sub", p.onPublisher("SELECT slot_name FROM pg_replication_slots"))
 }
 
 func TestATimelineThatForkedBeforeTheReplica(t *testing.T) {

@@ -97,6 +97,21 @@ func (p *Postgres) own(path string) error {
 	return os.Chown(path, int(p.owner.Uid), int(p.owner.Gid))
 }
 
+// Upgrade stops the cluster, runs pg_upgrade to a new one of the same release, and starts that in its place.
+func (p *Postgres) Upgrade() {
+	p.t.Helper()
+	p.Stop(syscall.SIGINT)
+	require.NoError(p.t, os.Rename(filepath.Join(p.dir, "data"), filepath.Join(p.dir, "old")))
+	p.initdb()
+	programs, port := filepath.Dir(Program(p.t, "postgres", "postgres")), strconv.Itoa(p.Port)
+	const options = "-c wal_level=logical -c fsync=off"
+	upgrade := p.command("pg_upgrade", "--old-datadir=old", "--new-datadir=data", "--old-bindir="+programs, "--new-bindir="+programs,
+		"--old-port="+port, "--new-port="+port, "--old-options="+options, "--new-options="+options, "--username=postgres", "--link")
+	upgrade.Env = append(os.Environ(), "PGPASSWORD="+PostgresPassword)
+	Output(p.t, upgrade)
+	p.Start()
+}
+
 // StartStandby makes and starts a physical standby, with a new slot on p.
 func (p *Postgres) StartStandby(slot string, settings ...string) *Postgres {
 	p.t.Helper()

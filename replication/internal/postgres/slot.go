@@ -94,7 +94,7 @@ func (s temporarySlot) drop(ctx context.Context, conn *connection) {
 
 func explainSlotShortage(err error) error {
 	if refusal, ok := errors.AsType[*source.Refusal](err); ok && refusal.Report.Code == pgerror.ConfigurationLimitExceeded {
-		refusal.Report.Hint = "A subscription needs one slot, and a second for a moment when it starts or copies. Free one, or raise max_replication_slots."
+		refusal.Report.Hint = "A subscription needs one slot, and a second for a moment when it starts or copies. Raise max_replication_slots, or drop a slot that nobody needs."
 	}
 	return err
 }
@@ -110,14 +110,21 @@ func (p *Publisher) Drop(ctx context.Context, origin string, notify pgerror.Noti
 	if err != nil {
 		return err
 	}
+	slot, err := p.readSlot(ctx, conn)
+	if err != nil {
+		return err
+	}
 	if origin != "" && !history.sameSystem(origin) {
-		notify(pgerror.Warning, pgerror.New(pgerror.GeneralWarning, "replication slot %q was not dropped, since the connection now leads to another server", p.config.Slot).
-			WithHint("If the old server still runs, drop the slot there."))
+		report := pgerror.New(pgerror.GeneralWarning, "replication slot %q was not dropped, since the connection now leads to another server", p.config.Slot).
+			WithHint("If the old server still runs, drop the slot there.")
+		if slot != nil {
+			report.Detail = "This server has a slot of that name too, which may be another subscriber's."
+			report.Hint += " Drop the one here if you know that nobody needs it, since it holds back WAL."
+		}
+		notify(pgerror.Warning, report)
 		return nil
 	}
-	if slot, err := p.readSlot(ctx, conn); err != nil {
-		return err
-	} else if slot != nil && !slot.Usable {
+	if slot != nil && !slot.Usable {
 		return p.errForeignSlot()
 	}
 	waiting, cancel := context.WithTimeout(ctx, dropTimeout)

@@ -1,0 +1,51 @@
+package replication
+
+import (
+	"context"
+	"strings"
+
+	"serac/internal/pgerror"
+	"serac/replication/internal/source"
+	"serac/replication/internal/subscription"
+)
+
+// dropOwnSlot also drops a slot that an upgrade of the source has carried to a new server.
+func dropOwnSlot(ctx context.Context, sub *subscription.Subscription, from source.Source, notify pgerror.Notify) error {
+	upgradable, ok := from.(source.Upgradable)
+	if !ok || sub.Checkpoint.Origin == "" {
+		return from.Drop(ctx, sub.Checkpoint.Origin, notify)
+	}
+	var tables []source.Table
+	for _, t := range sub.Tables {
+		if t.Source.Fingerprint != nil {
+			tables = append(tables, t.Source)
+		}
+	}
+	origin, err := upgradable.SlotOrigin(ctx, sub.Checkpoint, tables)
+	if err != nil {
+		return err
+	}
+	return from.Drop(ctx, origin, notify)
+}
+
+// vacateSlot prepares a new Start, and returns the source for that. If the connection now leads to a server where a
+// stranger's slot has the name, it changes the subscription's slot_name.
+func (l *Launcher) vacateSlot(ctx context.Context, sub *subscription.Subscription, from source.Source, notify pgerror.Notify) (source.Source, error) {
+	if err := dropOwnSlot(ctx, sub, from, notify); err != nil {
+		return nil, err
+	}
+	upgradable, ok := from.(source.Upgradable)
+	if !ok {
+		return from, nil
+	}
+	taken, err := upgradable.HasSlot(ctx)
+	if err != nil || !taken {
+		return from, err
+	}
+	// No other subscription has this name, so a slot that has it is left from an attempt that was cut short.
+	sub.Options.Slot = "serac_" + strings.ReplaceAll(sub.ID, "-", "")
+	if from, err = openSource(ctx, l.storage.Host, sub.Settings); err != nil {
+		return nil, err
+	}
+	return from, from.Drop(ctx, "", func(pgerror.Severity, *pgerror.Error) {})
+}
