@@ -83,9 +83,12 @@ func TestCheckFindsEveryProblemAndItsFixesWork(t *testing.T) {
 	require.Contains(t, check("problem", "absent"), `publication "absent" does not exist`)
 
 	for fix := range strings.Lines(check("fix", "pub")) {
+		if _, choice, isOpen := strings.Cut(fix, ": "); isOpen {
+			fix = strings.Replace(choice, "…", "id", 1)
+		}
 		// The server was started with its own value of the setting.
 		if !strings.Contains(fix, "ALTER SYSTEM") {
-			p.onPublisher(strings.Replace(fix, "…", "id", 1))
+			p.onPublisher(fix)
 		}
 	}
 	require.Equal(t, "f", p.onPublisher("SELECT has_column_privilege('weak', 'whole', 'secret', 'SELECT')"))
@@ -94,12 +97,35 @@ func TestCheckFindsEveryProblemAndItsFixesWork(t *testing.T) {
 	p.sync()
 }
 
+func TestNoFixHarmsTheApplicationOrAnotherSubscriber(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, testbed.StartPostgres(t, "max_slot_wal_keep_size=-1", "synchronous_standby_names=*", "synchronous_commit=local"), nil)
+	p.requireMajor(15)
+	p.onPublisher(`CREATE TABLE guarded (id int PRIMARY KEY); ALTER TABLE guarded ENABLE ROW LEVEL SECURITY;
+		CREATE TABLE listed (id int PRIMARY KEY, v text); CREATE TABLE computed (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) STORED);
+		CREATE TABLE whole (id int, secret text); ALTER TABLE whole REPLICA IDENTITY FULL;
+		CREATE TABLE keyed (id int PRIMARY KEY, v text); ALTER TABLE keyed REPLICA IDENTITY FULL;
+		CREATE TABLE U&"keyless\000ADROP TABLE whole; --" (id int);
+		CREATE TABLE root (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE UNLOGGED TABLE leaf PARTITION OF root DEFAULT;
+		CREATE USER app REPLICATION PASSWORD '` + testbed.PostgresPassword + `'; GRANT ALL ON ALL TABLES IN SCHEMA public TO app;
+		CREATE PUBLICATION pub FOR TABLE guarded, listed (v), computed, whole (id), keyed (id), U&"keyless\000ADROP TABLE whole; --", root
+			WITH (publish_via_partition_root)`)
+	p.onPublisher("SELECT pg_create_logical_replication_slot('stranger', 'pgoutput')")
+	check := "FROM serac.check('" + strings.Replace(p.publisher, "//postgres:", "//app:", 1) + "', 'pub')"
+	require.Equal(t, "9", p.onSerac("SELECT count(DISTINCT object) "+check))
+	for fix := range strings.Lines(p.onSerac("SELECT fix " + check)) {
+		require.Regexp(t, `^-- \w`, fix)
+	}
+}
+
 func TestCheckOfAServerThatCannotReplicate(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, testbed.StartPostgres(t, "wal_level=minimal", "max_wal_senders=0", "max_replication_slots=1"), nil)
 	p.onPublisher(oneTable)
 	require.Equal(t, "max_replication_slots\nmax_wal_senders\nwal_level",
 		p.onSerac("SELECT object FROM serac.check('"+p.publisher+"', 'pub') WHERE severity = 'error' AND fix ~ '^ALTER SYSTEM' ORDER BY 1"))
+	p.onPublisher("CREATE ROLE rds_superuser")
+	require.Equal(t, "0|1", p.onSerac("SELECT count(*) FILTER (WHERE fix !~ '^--'), count(*) FILTER (WHERE fix ~ 'rds.logical_replication = 1') FROM serac.check('"+p.publisher+"', 'pub')"))
 	p.requireRefusal("SELECT serac.check('', 'pub')", "0A000")
 	p.requireRefusal("SELECT * FROM serac.check('nonsense', 'pub')", "42601")
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"serac/replication/internal/source"
 )
 
 // relation is what the publisher's catalogs say of a table.
@@ -15,8 +17,10 @@ type relation struct {
 	FullIdentity  bool
 	HasPrimaryKey bool
 	storage
-	Version      uint32
-	RowSecurity  bool
+	Version     uint32
+	RowSecurity bool
+	// Writable is set if row security holds for the role, and the role may also change the table.
+	Writable     bool
 	SchemaUsable bool
 	Attributes   []attribute
 	// Slots is the highest number that an attribute has had.
@@ -29,6 +33,8 @@ type relation struct {
 	Places     places
 	// Covered is set if a publication has it, even if its changes arrive under the names of its partitions.
 	Covered bool
+	// memberOf names the publications for which pg_publication_tables should list it.
+	memberOf []string
 	// Partitions are those of all levels.
 	Partitions map[uint32]partition
 }
@@ -59,6 +65,8 @@ type attribute struct {
 // relationsQuery works out the places itself: pg_publication_tables locks each table, so a long ALTER or
 // VACUUM FULL of one would hold up the batches of all.
 //
+// From Postgres 19 on, a row of pg_publication_rel with prexcept takes a table and its partitions out of FOR ALL TABLES.
+//
 // A partition that was created as one still has a column whose row was written by the same command as those of
 // its system columns. Attaching a table rewrites them all.
 const relationsQuery = `
@@ -86,11 +94,14 @@ WITH RECURSIVE wanted AS MATERIALIZED (
 	FROM descent JOIN pg_class c ON c.oid = relid WHERE relid <> root GROUP BY root
 ), publication AS (
 	SELECT *, xmin::text AS version, to_jsonb(p)->>'pubgencols' = 's' AS generated FROM pg_publication p WHERE pubname IN (%[2]s)
+), listed AS (
+	SELECT relid, ancestor, path, prpubid, r.oid, entry, entry @> '{"prexcept": true}' AS excepted
+	FROM lineage JOIN pg_publication_rel r ON prrelid = ancestor, to_jsonb(r) entry
 ), route (relid, pubid, through, path, entry) AS (
 	SELECT relid, p.oid, 'all ' || p.oid, path, NULL::jsonb FROM lineage, publication p WHERE puballtables AND (relid = ancestor OR pubviaroot)
+		AND (relid, p.oid) NOT IN (SELECT relid, prpubid FROM listed WHERE excepted)
 	UNION ALL
-	SELECT relid, prpubid, 'table ' || r.oid, path, CASE WHEN relid = ancestor THEN to_jsonb(r) END
-	FROM lineage JOIN pg_publication_rel r ON prrelid = ancestor
+	SELECT relid, prpubid, 'table ' || oid, path, CASE WHEN relid = ancestor THEN entry END FROM listed WHERE NOT excepted
 	%[3]s
 ), place AS (
 	SELECT relid, json_agg(json_build_object(
@@ -103,6 +114,7 @@ SELECT json_agg(json_build_object(
 	'oid', c.oid::int8, 'schema', nspname, 'name', relname, 'partitioned', relkind = 'p', 'logged', relpersistence = 'p',
 	'hasPrimaryKey', EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary),
 	'fullIdentity', relreplident = 'f', 'file', relfilenode::int8, 'toast', reltoastrelid::int8, 'slots', relnatts, 'version', c.xmin::text::int8,
+	'writable', row_security_active(c.oid) AND has_table_privilege(c.oid, 'INSERT, UPDATE, DELETE'),
 	'rowSecurity', row_security_active(c.oid), 'schemaUsable', has_schema_privilege(n.oid, 'USAGE'),
 	'attributes', (
 		SELECT json_agg(json_build_object(
@@ -156,8 +168,20 @@ type catalogs struct {
 	snapshot  xidSnapshot
 }
 
-// readCatalogs reads the tables whose OIDs a query selects.
-func (p *Publisher) readCatalogs(ctx context.Context, conn *connection, selection string) (read catalogs, err error) {
+// readCatalogs reads the tables whose OIDs a query selects. It refuses publications that Serac does not understand.
+func (p *Publisher) readCatalogs(ctx context.Context, conn *connection, selection string) (catalogs, error) {
+	read, err := p.readRelations(ctx, conn, selection)
+	if err != nil {
+		return read, err
+	}
+	unknown, err := p.findUnknownOptions(ctx, conn)
+	if len(unknown) > 0 {
+		return read, &source.Refusal{Report: unknown[0].Report}
+	}
+	return read, err
+}
+
+func (p *Publisher) readRelations(ctx context.Context, conn *connection, selection string) (read catalogs, err error) {
 	routes := schemaRoutes
 	if conn.Major < schemasMajor {
 		routes = ""

@@ -34,7 +34,15 @@ func (p *Publisher) describe(ctx context.Context, conn *connection, forStart boo
 	if err != nil {
 		return listing, err
 	}
-	read, err := p.readCatalogs(ctx, conn, p.candidates(conn))
+	read, err := p.readRelations(ctx, conn, p.candidates(conn))
+	if err != nil {
+		return listing, err
+	}
+	unknown, err := p.findUnknownOptions(ctx, conn)
+	if err != nil {
+		return listing, err
+	}
+	disputes, err := p.findDisputes(ctx, conn, read.relations)
 	if err != nil {
 		return listing, err
 	}
@@ -45,11 +53,13 @@ func (p *Publisher) describe(ctx context.Context, conn *connection, forStart boo
 	suggestions := suggestRoots(read.relations)
 	relations := slices.DeleteFunc(read.relations, func(r relation) bool { return len(r.Places) == 0 })
 	listing.Publications = p.existing(publications)
-	listing.Findings = slices.Concat(p.inspectServer(server, forStart), p.inspectPublications(listing.Publications, len(relations)), suggestions)
+	listing.Findings = slices.Concat(p.inspectServer(server, forStart), unknown, disputes,
+		p.inspectPublications(listing.Publications, len(relations)), suggestions)
 	inBinary := p.config.Binary
 	for _, r := range relations {
 		f := newFingerprint(r, read.types)
-		findings := p.inspectTable(r, f, conn.server)
+		check := inspection{relation: r, config: p.config, server: conn.server, fingerprint: f, alone: server.OtherSubscribers == 0}
+		findings := check.run()
 		if i := slices.IndexFunc(f.Columns, column.needsText); i >= 0 && inBinary {
 			inBinary = false
 			findings = append(findings, source.Finding{Object: f.label(), Report: pgerror.New(pgerror.SuccessfulCompletion,

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,17 +17,23 @@ type inspection struct {
 	config      source.Config
 	server      server
 	fingerprint *fingerprint
-	findings    []source.Finding
+	// alone is set if the database is known to have no other subscriber, whom a fix could harm.
+	alone    bool
+	findings []source.Finding
 }
 
 // inspectTable finds all that keeps a table from being replicated exactly, or from being written on the publisher.
 func (p *Publisher) inspectTable(r relation, f *fingerprint, at server) []source.Finding {
 	i := &inspection{relation: r, config: p.config, server: at, fingerprint: f}
+	return i.run()
+}
+
+func (i *inspection) run() []source.Finding {
 	i.inspectShape()
 	i.inspectColumns()
 	i.inspectKey()
-	i.inspectReader(at.Role)
-	if r.Name == "serac_leases" {
+	i.inspectReader(i.server.Role)
+	if i.Name == "serac_leases" {
 		i.warn(pgerror.New(pgerror.GeneralWarning, "table %q belongs to a catalog of Serac's", i.label()).
 			WithDetail("If that is this server's catalog, each batch causes the next. The table serac_roles holds password verifiers.").
 			WithHint("Give the catalog a database of its own, or keep its tables out of the publications."), "")
@@ -54,18 +61,37 @@ func (i *inspection) leaveOut(report *pgerror.Error, fix string) {
 	i.findings = append(i.findings, finding)
 }
 
-// republish is the SQL that publishes only some columns of the table, or all if there are none. Other subscribers of
-// the publication must miss no change meanwhile. Where that cannot be done in place, it makes a new publication.
+// briefly gives up rather than have the application's queries queue up behind its wait for a lock.
+func briefly(statements string) string {
+	return "BEGIN; SET LOCAL lock_timeout = '2s'; " + statements + "; COMMIT;"
+}
+
+// unlessShared is for statements that also change what other subscribers get.
+func (i *inspection) unlessShared(statements string) string {
+	if i.alone {
+		return briefly(statements)
+	}
+	return source.Advice("The database has other subscribers, for whom this would hold too: %s;", statements)
+}
+
+func (i *inspection) setIdentity(identity string) string {
+	return "ALTER TABLE " + i.quoted() + " REPLICA IDENTITY " + identity
+}
+
+// republish is the fix that publishes only some columns of the table. It changes a publication in place only if
+// no other subscriber needs that as it is, and if the publisher would go on taking updates of the table.
 func (i *inspection) republish(columns []attribute) string {
-	table := "TABLE ONLY " + i.quoted()
-	if len(columns) > 0 {
-		table += " (" + quoteAttributes(columns) + ")"
+	table := "TABLE ONLY " + i.quoted() + " (" + quoteAttributes(columns) + ")"
+	listsKey := !slices.ContainsFunc(i.Key, func(number int) bool {
+		return !slices.ContainsFunc(columns, func(a attribute) bool { return a.Number == number })
+	})
+	switch {
+	case len(columns) == 0 || i.FullIdentity || i.Partitioned || !listsKey:
+		return ""
+	case !i.alone || len(i.Places) != 1 || i.Places[0].Entry == 0 || i.Places[0].Filter != "":
+		return source.Advice("Give Serac a publication of its own: CREATE PUBLICATION … FOR %s, …;", table)
 	}
-	if len(i.Places) != 1 || i.Places[0].Entry == 0 || i.Places[0].Filter != "" {
-		return "CREATE PUBLICATION … FOR " + table + ", …;"
-	}
-	alter := "ALTER PUBLICATION " + quoteName(i.publication())
-	return fmt.Sprintf("BEGIN; %s DROP TABLE ONLY %s; %[1]s ADD %[3]s; COMMIT; -- this also holds for its other subscribers", alter, i.quoted(), table)
+	return briefly(fmt.Sprintf("ALTER PUBLICATION %s DROP TABLE ONLY %s; ALTER PUBLICATION %[1]s ADD %[3]s", quoteName(i.publication()), i.quoted(), table))
 }
 
 func quoteAttributes(columns []attribute) string {
@@ -85,14 +111,15 @@ func (i *inspection) publication() string {
 
 func (i *inspection) inspectShape() {
 	if slices.ContainsFunc(slices.Collect(maps.Values(i.Partitions)), func(p partition) bool { return p.Silent }) {
-		i.refuse(pgerror.New(pgerror.FeatureNotSupported, "cannot replicate table %q through its root, since a partition is unlogged or foreign", i.label()).
-			WithHint("Set publish_via_partition_root = false on the publication, so that each other partition gets its own table."),
-			"ALTER PUBLICATION "+quoteName(i.publication())+" SET (publish_via_partition_root = false);")
+		report := pgerror.New(pgerror.FeatureNotSupported, "cannot replicate table %q through its root, since a partition is unlogged or foreign", i.label()).
+			WithHint("Subscribe to a publication without publish_via_partition_root, so that each other partition gets its own table.")
+		i.refuse(report, source.Advice("%s", report.Hint))
 	}
 	for _, p := range i.Places {
 		if !slices.Equal(i.publishedBy(p), i.published()) {
-			i.refuse(pgerror.New(pgerror.FeatureNotSupported, "cannot use different column lists for table %q in different publications", i.label()).
-				WithHint("Give it the same columns in %q and %q.", i.publication(), p.Publication), i.republish(i.published()))
+			report := pgerror.New(pgerror.FeatureNotSupported, "cannot use different column lists for table %q in different publications", i.label()).
+				WithHint("Subscribe to only one of %q and %q, or to a new publication that has the tables of both.", i.publication(), p.Publication)
+			i.refuse(report, source.Advice("%s", report.Hint))
 		}
 	}
 }
@@ -101,12 +128,13 @@ func (i *inspection) inspectColumns() {
 	if len(i.fingerprint.Columns) == 0 {
 		report := pgerror.New(pgerror.FeatureNotSupported, "cannot replicate table %q, which has no columns", i.label()).
 			WithHint("Add a column, or take it out of the publication.")
-		i.leaveOut(report, "")
+		i.leaveOut(report, source.Advice("%s", report.Hint))
 	}
 	listed := i.Places.any(func(p place) bool { return len(p.Columns) > 0 })
 	withoutGenerated := "-- Subscribe WITH (allow_generated_columns)."
 	if i.server.Major >= schemasMajor {
-		withoutGenerated = i.republish(slices.DeleteFunc(i.published(), func(a attribute) bool { return a.Generated != "" }))
+		plain := slices.DeleteFunc(i.published(), func(a attribute) bool { return a.Generated != "" })
+		withoutGenerated = cmp.Or(i.republish(plain), withoutGenerated)
 	}
 	for _, a := range i.Attributes {
 		switch sent := i.fingerprint.index(a.Number) >= 0; {
@@ -121,7 +149,8 @@ func (i *inspection) inspectColumns() {
 }
 
 func (i *inspection) inspectKey() {
-	changes, addKey := i.Places.publishes('u') || i.Places.publishes('d'), "ALTER TABLE "+i.quoted()+" ADD PRIMARY KEY (…);"
+	changes := i.Places.publishes('u') || i.Places.publishes('d')
+	addKey := source.Advice("Choose a key. The table is locked while its index is built: ALTER TABLE %s ADD PRIMARY KEY (…);", i.quoted())
 	leafKeys, _ := i.leafKeys()
 	const alignLeaves = "Give all partitions the same replica identity."
 	unwritable := func(format string) *pgerror.Error {
@@ -133,36 +162,46 @@ func (i *inspection) inspectKey() {
 		i.refuse(pgerror.New(pgerror.FeatureNotSupported, "cannot replicate table %q, which has no key, and whose partitions have different ones", i.label()).WithHint(alignLeaves), addKey)
 	case len(leafKeys) > 1:
 		i.warn(pgerror.New(pgerror.GeneralWarning, "the partitions of table %q have different replica identities", i.label()).
-			WithDetail("A change that comes without the table's key has the table copied again.").WithHint(alignLeaves), "ALTER TABLE … REPLICA IDENTITY DEFAULT;")
+			WithDetail("A change that comes without the table's key has the table copied again.").WithHint(alignLeaves), source.Advice(alignLeaves))
 	case i.FullIdentity && i.Places.any(func(p place) bool { return len(p.Columns) > 0 }):
-		fix := i.republish(nil)
+		// Without its list, the publication would give away the columns that this keeps back.
+		fix := addKey
+		if i.HasPrimaryKey {
+			fix = source.Advice("Give it a replica identity that is not deferrable: %s;", i.setIdentity("USING INDEX …"))
+		}
 		if i.HasPrimaryKey && !i.Deferrable {
-			fix = "ALTER TABLE " + i.quoted() + " REPLICA IDENTITY DEFAULT;"
+			fix = i.unlessShared(i.setIdentity("DEFAULT"))
 		}
 		i.warn(unwritable("table %q has a column list and REPLICA IDENTITY FULL").WithHint("Give it a key as its replica identity, or publish it without a list."), fix)
 	case i.Deferrable && !i.FullIdentity && !i.Partitioned:
-		i.warn(unwritable("the primary key of table %q is deferrable").WithHint("Set REPLICA IDENTITY FULL."), "ALTER TABLE "+i.quoted()+" REPLICA IDENTITY FULL;")
+		i.warn(unwritable("the primary key of table %q is deferrable").WithHint("Set REPLICA IDENTITY FULL."), briefly(i.setIdentity("FULL")))
 	case i.fingerprint.Whole && !i.Deferrable && !i.config.WholeRows:
 		i.refuse(pgerror.New(pgerror.FeatureNotSupported, "cannot replicate updates and deletes of table %q, which has no key", i.label()).
-			WithDetail("Its replica identity is FULL.").WithHint("Give it a primary key, set full_row_identity, or publish it with publish = 'insert, truncate'."), addKey)
+			WithDetail("Its replica identity is FULL.").WithHint("Give it a primary key, set full_row_identity, or move it to a publication with publish = 'insert, truncate'."), addKey)
 	case i.fingerprint.Key != nil:
 	case len(i.Key) > 0:
 		withKey := slices.DeleteFunc(slices.Clone(i.Attributes), func(a attribute) bool { return !slices.Contains(i.published(), a) && !slices.Contains(i.Key, a.Number) })
-		i.warn(unwritable("the column list of table %q leaves out its key").WithHint("Add the key's columns to the list."), i.republish(withKey))
+		report := unwritable("the column list of table %q leaves out its key").WithHint("Add the key's columns to the list.")
+		fix := i.republish(withKey)
+		// Another publication would not make the table writable.
+		if fix == "" || strings.HasPrefix(fix, "--") {
+			fix = source.Advice("List the columns (%s) in publication %s, once all its subscribers have those.", quoteAttributes(withKey), quoteName(i.publication()))
+		}
+		i.warn(report, fix)
 	case i.HasPrimaryKey:
-		i.warn(unwritable("table %q has no replica identity").WithHint("Set REPLICA IDENTITY DEFAULT."), "ALTER TABLE "+i.quoted()+" REPLICA IDENTITY DEFAULT;")
+		i.warn(unwritable("table %q has no replica identity").WithHint("Set REPLICA IDENTITY DEFAULT."), briefly(i.setIdentity("DEFAULT")))
 	default:
-		i.warn(unwritable("table %q has no key").WithHint("Give it a primary key, or publish it with publish = 'insert, truncate'."), addKey)
+		i.warn(unwritable("table %q has no key").WithHint("Give it a primary key, or move it to a publication with publish = 'insert, truncate'."), addKey)
 	}
 }
 
 func (i *inspection) inspectReader(role string) {
-	refuse := func(detail, fix string) {
+	refuse := func(detail string, way remedy) {
 		i.refuse(pgerror.New(pgerror.InsufficientPrivilege, "role %q cannot read all of table %q on the publisher", role, i.label()).
-			WithDetail("%s", detail).WithHint("Run %s there.", fix), fix+";")
+			WithDetail("%s", detail).WithHint("%s", way.hint), way.fix)
 	}
 	if !i.SchemaUsable {
-		refuse("It has no USAGE privilege on the schema.", fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s", quoteName(i.Schema), quoteName(role)))
+		refuse("It has no USAGE privilege on the schema.", runThere(fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s", quoteName(i.Schema), quoteName(role))))
 	}
 	needed := slices.DeleteFunc(slices.Clone(i.Attributes), func(a attribute) bool { return i.fingerprint.index(a.Number) < 0 && !i.Places.filters(a.Number) })
 	if unreadable := slices.IndexFunc(needed, func(a attribute) bool { return !a.Readable }); unreadable >= 0 {
@@ -170,9 +209,14 @@ func (i *inspection) inspectReader(role string) {
 		if len(needed) < len(i.Attributes) {
 			privilege += " (" + quoteAttributes(needed) + ")"
 		}
-		refuse(fmt.Sprintf("It has no SELECT privilege on column %q.", needed[unreadable].Name), fmt.Sprintf("GRANT %s ON %s TO %s", privilege, i.quoted(), quoteName(role)))
+		grant := fmt.Sprintf("GRANT %s ON %s TO %s", privilege, i.quoted(), quoteName(role))
+		refuse(fmt.Sprintf("It has no SELECT privilege on column %q.", needed[unreadable].Name), runThere(grant))
 	}
 	if i.RowSecurity {
-		refuse("Row security would hide rows from the copy.", fmt.Sprintf("ALTER ROLE %s BYPASSRLS", quoteName(role)))
+		way := runThere("ALTER ROLE " + quoteName(role) + " BYPASSRLS")
+		if i.Writable {
+			way = advise("Give Serac a role of its own, with BYPASSRLS. This one may write the table, so an application may rely on its policies.")
+		}
+		refuse("Row security would hide rows from the copy.", way)
 	}
 }

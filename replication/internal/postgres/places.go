@@ -33,6 +33,7 @@ const allActions = "iudt"
 
 // settlePlaces narrows the places that the catalogs give to those that count.
 func (r *relation) settlePlaces() {
+	r.memberOf = r.memberships()
 	r.Covered = len(r.Places) > 0 && !r.Places.underPublishedRoot()
 	r.Places = r.effectivePlaces()
 }

@@ -21,7 +21,7 @@ func checkNotSynchronous(ctx context.Context, conn *connection) error {
 		if name = strings.ReplaceAll(strings.Trim(name, `"`), `""`, `"`); name == "*" || strings.EqualFold(name, settings.Own) {
 			return &source.Refusal{Report: pgerror.New(pgerror.ObjectNotInPrerequisiteState, "synchronous_standby_names on the publisher matches Serac").
 				WithDetail("It is %q, so commits there could wait for Serac, which connects as %q.", settings.Standbys, settings.Own).
-				WithHint("List the real standbys by name, or set another application_name in the connection string.")}
+				WithHint("List the real standbys by name there, with the same count. If it has no *, another application_name in the connection string will do.")}
 		}
 	}
 	return err
