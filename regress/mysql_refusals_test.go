@@ -43,6 +43,46 @@ func mysqlRefusals(p *mysqlPair) {
 	require.Contains(p.t, p.notices(p.creation(p.server.URL("admin"), "absent")), `database "absent" does not exist`)
 }
 
+func mysqlFixes(p *mysqlPair) {
+	p.onPublisher(`CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE plain (n int) ENGINE = MyISAM;
+		CREATE TABLE child (id int PRIMARY KEY, a int, b int, CONSTRAINT falls FOREIGN KEY (a) REFERENCES parent (id) ON DELETE CASCADE,
+			CONSTRAINT clears FOREIGN KEY (b) REFERENCES parent (id) ON DELETE SET NULL); REVOKE REPLICATION SLAVE, REPLICATION CLIENT ON *.* FROM reader`)
+	definitions := func() [][]string {
+		s := p.session("pub")
+		return append(s.run("SHOW CREATE TABLE child"), s.run("SHOW CREATE TABLE plain")...)
+	}
+	before, report := definitions(), p.check("pub")
+	problems := []string{"REPLICATION SLAVE", "REPLICATION CLIENT", "MyISAM", "has no key"}
+	if p.onPublisher("SHOW VARIABLES LIKE 'innodb_native_foreign_keys'") == "" {
+		problems = append(problems, `"falls"`, `"clears"`)
+	}
+	for _, problem := range problems {
+		require.Contains(p.t, report, problem)
+	}
+	for fix := range strings.Lines(p.onSerac("SELECT fix FROM serac.check('" + p.connection + "', 'pub')")) {
+		_, err := p.session("pub").Execute(fix)
+		require.NoError(p.t, err, fix)
+	}
+	require.Equal(p.t, before, definitions())
+	require.NotContains(p.t, p.check("pub"), "REPLICATION")
+}
+
+// mysqlOddBytes has bytes without a UTF-8 form in values, a key and the catalog, on a server whose defaults would garble a copy.
+func mysqlOddBytes(p *mysqlPair) {
+	p.onPublisher(`CREATE TABLE odd (k varchar(5) CHARSET cp1250 PRIMARY KEY, label enum('a', x'E9') CHARSET binary, plain text CHARSET cp1250);
+		CREATE TABLE fine (id int PRIMARY KEY, at timestamp); INSERT INTO fine VALUES (1, '2024-01-01'), (2, '2024-06-01');
+		SET sql_mode = ''; INSERT INTO odd VALUES (x'81', 2, x'88'), (x'83', 1, 'a')`)
+	undo := p.setGlobal("init_connect", "'SET sql_select_limit = 0, time_zone = ''+05:45'', sql_mode = ''ANSI'', character_set_results = latin1'")
+	p.subscribe()
+	p.sync()
+	p.onPublisher("SET sql_mode = ''; INSERT INTO odd VALUES ('b', 2, x'90'); DELETE FROM odd WHERE hex(k) = '83'; INSERT INTO fine VALUES (3, now())")
+	p.sync()
+	require.Equal(p.t, "?|?|?\nb|?|?", p.onSerac("SELECT * FROM pub.odd ORDER BY k"))
+	p.requireVerified()
+	undo()
+	p.requireEqual("fine")
+}
+
 func mysqlSettings(p *mysqlPair) {
 	p.onPublisher(mysqlItems)
 	require.Empty(p.t, p.check("pub"))

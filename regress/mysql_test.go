@@ -21,13 +21,14 @@ var wholeMySQL = flag.Bool("mysql", false, "run all tests of MySQL, on the serve
 // TestMySQL has the tests that can share a server. The first few are part of every run.
 func TestMySQL(t *testing.T) {
 	t.Parallel()
-	const shortSuite = 4
+	const shortSuite = 6
 	bed := startMySQLBed(t)
 	for i, test := range []struct {
 		name string
 		run  func(*mysqlPair)
 	}{
 		{"Types", mysqlTypes}, {"Evolution", mysqlEvolution}, {"UnseenChanges", mysqlUnseenChanges}, {"Refusals", mysqlRefusals},
+		{"Fixes", mysqlFixes}, {"OddBytes", mysqlOddBytes},
 		{"Charsets", mysqlCharsets}, {"JSON", mysqlJSON}, {"ZeroDates", mysqlZeroDates}, {"Keys", mysqlKeys}, {"Rewrites", mysqlRewrites},
 		{"TablesComeAndGo", mysqlTablesComeAndGo}, {"Cascades", mysqlCascades}, {"XA", mysqlXA}, {"Compression", mysqlCompression},
 		{"Options", mysqlOptions}, {"Settings", mysqlSettings}, {"CopiesUnderLoad", mysqlCopiesUnderLoad}, {"LockTimesOut", mysqlLockTimesOut},

@@ -140,23 +140,25 @@ func (s selection) readKeys(ctx context.Context, conn *connection, all catalog) 
 // probed is what only the table itself tells.
 type probed struct {
 	missing, unreadable bool
-	// cascade is one of the foreign keys that change its rows, or "". MariaDB keeps those out of information_schema for a mere reader.
-	cascade string
+	// cascades names the foreign keys that change its rows. MariaDB keeps those out of information_schema for a mere reader.
+	cascades []string
+}
+
+func (p probed) equals(other probed) bool {
+	return p.missing == other.missing && p.unreadable == other.unreadable && slices.Equal(p.cascades, other.cascades)
 }
 
 // probe waits for a change of the table's definition that is under way, which the log shows before the catalog does.
 func (c *connection) probe(ctx context.Context, name statement.Name) (p probed, err error) {
 	shown, err := c.first(ctx, "SHOW CREATE TABLE "+quoteTable(name))
 	if err == nil {
-		if cascades := statement.Cascades(shown[1]); len(cascades) > 0 {
-			p.cascade = cascades[0]
-		}
+		p.cascades = statement.Cascades(shown[1])
 		err = c.during(ctx, func() error {
-			prepared, err := c.Prepare("SELECT * FROM " + quoteTable(name))
-			if err == nil {
-				err = prepared.Close()
+			prepared, err := c.prepare("SELECT * FROM " + quoteTable(name))
+			if err != nil {
+				return err
 			}
-			return serverError(err)
+			return serverError(prepared.Close())
 		})
 	}
 	if p.missing, p.unreadable = hasCode(err, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR), hasCode(err, deniedCodes...); p.missing || p.unreadable {

@@ -24,17 +24,6 @@ const (
 	queryTimeout = 2 * time.Minute
 )
 
-// fixedSettings make values, and what a connection may do, independent of the server's defaults. Text comes as it is stored.
-const fixedSettings = `SET NAMES utf8mb4, character_set_results = NULL, sql_mode = '', time_zone = '+00:00', autocommit = 1, sql_quote_show_create = 1,
-	sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, lock_wait_timeout = 10,
-	net_write_timeout = 86400, wait_timeout = 2000000, `
-
-const (
-	// A server may hide the primary keys that it has generated, which its log has all the same.
-	mysqlSettings   = "max_execution_time = 0, information_schema_stats_expiry = 0 /*!80030 , show_gipk_in_create_table_and_information_schema = ON */"
-	mariaDBSettings = "max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0"
-)
-
 // connection is one to the server, for one goroutine.
 type connection struct {
 	*client.Conn
@@ -60,15 +49,15 @@ func (s *Server) connect(ctx context.Context) (*connection, error) {
 	} else if err != nil {
 		return nil, errors.New("could not connect to the publisher: " + err.Error())
 	}
-	settings, oldest := mysqlSettings, "8.0.20"
+	oldest := "8.0.20"
 	c.version = strings.TrimPrefix(c.GetServerVersion(), "5.5.5-")
 	if c.mariaDB = strings.Contains(c.version, "MariaDB"); c.mariaDB {
-		settings, oldest = mariaDBSettings, "10.5.2"
+		oldest = "10.5.2"
 	}
 	if !isAtLeast(c.version, oldest) {
 		err = pgerror.New(pgerror.FeatureNotSupported, "the publisher runs version %s", c.version).WithHint("Upgrade it to %s or later.", oldest)
 	} else {
-		err = c.exec(ctx, fixedSettings+settings)
+		err = c.applySettings(ctx)
 	}
 	if err != nil {
 		c.close()
@@ -92,6 +81,7 @@ func (s *Server) logIn(ctx context.Context, to address) (c *connection, err erro
 		return nil, err
 	}
 	err = c.during(ctx, func() (err error) {
+		defer blameAnswer(&err)
 		dial := func(context.Context, string, string) (net.Conn, error) { return &c.socket, nil }
 		c.Conn, err = client.ConnectWithDialer(ctx, "tcp", to.host, to.user, to.password, "", dial, func(conn *client.Conn) error {
 			conn.SetTLSConfig(to.tls)
@@ -117,19 +107,50 @@ func (c *connection) close() {
 
 var errProtocol = errors.New("the publisher sent something that Serac cannot read")
 
-// during closes the socket if the context ends before some work does. The readers of packets panic at one that is cut short.
+// during closes the socket if the context ends before some work does. A panic in the work is Serac's own fault.
 func (c *connection) during(ctx context.Context, work func() error) (err error) {
 	stop := context.AfterFunc(ctx, func() { c.socket.Close() })
+	returned := false
 	defer func() {
-		if cause := recover(); cause != nil {
+		if !returned {
 			c.socket.Close()
-			err = fmt.Errorf("%w: %v", errProtocol, cause)
 		}
 		if !stop() {
 			err = ctx.Err()
 		}
 	}()
-	return work()
+	defer pgerror.Recover(&err)
+	err = work()
+	returned = true
+	return err
+}
+
+// blameAnswer is deferred around calls of the client library alone, which panics at a packet that is cut short.
+func blameAnswer(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("%w: %v", errProtocol, cause)
+	}
+}
+
+func (c *connection) execute(sql string) (_ *mysql.Result, err error) {
+	defer c.closeIfUnreadable(&err)
+	defer blameAnswer(&err)
+	result, err := c.Execute(sql)
+	return result, serverError(err)
+}
+
+func (c *connection) prepare(sql string) (_ *client.Stmt, err error) {
+	defer c.closeIfUnreadable(&err)
+	defer blameAnswer(&err)
+	prepared, err := c.Prepare(sql)
+	return prepared, serverError(err)
+}
+
+// closeIfUnreadable keeps the rest of an answer from passing for the next.
+func (c *connection) closeIfUnreadable(err *error) {
+	if errors.Is(*err, errProtocol) {
+		c.socket.Close()
+	}
 }
 
 // query returns all values as text, with "" for NULL.
@@ -137,17 +158,22 @@ func (c *connection) query(ctx context.Context, sql string) (rows [][]string, er
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	err = c.during(ctx, func() error {
-		result, err := c.Execute(sql)
+		result, err := c.execute(sql)
 		if err != nil || result.Resultset == nil {
-			return serverError(err)
+			return err
 		}
 		for i, values := range result.Values {
 			rows = append(rows, make([]string, len(values)))
-			for j := 0; j < len(values) && err == nil; j++ {
-				rows[i][j], err = result.GetString(i, j)
+			for j := range values {
+				text, err := result.GetString(i, j)
+				if err != nil {
+					return err
+				}
+				// The catalog may have any bytes in an ENUM's label or an expression, and JSON would not keep them.
+				rows[i][j] = strings.ToValidUTF8(text, "?")
 			}
 		}
-		return err
+		return nil
 	})
 	return rows, err
 }

@@ -15,6 +15,9 @@ import (
 	"serac/replication/internal/source"
 )
 
+// readAndLock repeats SELECT, since of several grants whose patterns match a database, the server heeds only one.
+const readAndLock = "SELECT, LOCK TABLES"
+
 // Describe implements source.Source.
 func (s *Server) Describe(ctx context.Context, _ bool) (listing source.Listing, err error) {
 	err = s.once(ctx, func(conn *connection) (err error) {
@@ -30,6 +33,11 @@ func (s *Server) describe(ctx context.Context, conn *connection) (listing source
 		return listing, err
 	}
 	listing.Findings = slices.Concat(at.inspect(), at.inspectFilters(s.config.Publications))
+	retention, err := at.inspectHostedRetention(ctx, conn)
+	if err != nil {
+		return listing, err
+	}
+	listing.Findings = append(listing.Findings, retention...)
 	// Only the attempt tells, since a privilege may come from a role. The server looks at it before the place.
 	stamp, err := s.stamp(ctx, at, at.log.Place)
 	if hasCode(err, deniedCodes...) {
@@ -66,7 +74,7 @@ func (s *Server) describe(ctx context.Context, conn *connection) (listing source
 			return listing, err
 		}
 		if needsStillness(table) && !mayLock && !at.mariaDB && (s.config.WholeRows || !table.Whole) {
-			grant := at.grant("LOCK TABLES", quoteName(table.Schema)+".*")
+			grant := at.grant(readAndLock, quoteName(table.Schema)+".*")
 			listing.Findings = append(listing.Findings, source.Finding{Object: table.Label(), Table: f.ID, Fix: grant + ";",
 				Report: pgerror.New(pgerror.GeneralWarning, "table %q can only be copied at a moment when nothing changes it", table.Label()).
 					WithDetail("It has no key that tells its rows apart.").WithHint("If it is never still, run %s there.", grant)})
@@ -101,13 +109,13 @@ func (s *Server) inspectDatabase(ctx context.Context, conn *connection, at *stat
 			WithDetail("Any table that it cannot see is left out.").WithHint("Run %s there, or name the tables in include_tables.", grant)}
 	case alike >= 0:
 		quoted := `"` + strings.ReplaceAll(visible[alike][0], `"`, `""`) + `"`
-		finding.Fix = "-- Write PUBLICATION " + quoted + "."
+		finding.Fix = source.Advice("Write PUBLICATION %s.", quoted)
 		finding.Report.Hint = fmt.Sprintf("Perhaps you meant %s. A name with capitals needs double quotes: PUBLICATION %[1]s.", quoted)
 	case anyTable.unreadable:
 		finding.Refuses, finding.Fix = true, grant+";"
 		finding.Report = pgerror.New(pgerror.InsufficientPrivilege, "account %q cannot read database %q on the publisher", at.account, name).WithHint("Check its name, and run %s there.", grant)
 	default:
-		finding.Fix, finding.Report.Hint = "CREATE DATABASE "+quoteName(name)+";", "A publication is the name of a database. Check it, or create it there, and "+thenRefresh
+		finding.Fix, finding.Report.Hint = source.Advice("Check the name. If it is right: CREATE DATABASE %s;", quoteName(name)), "A publication is the name of a database. Check it, or create it there, and "+thenRefresh
 	}
 	return exists, []source.Finding{finding}, nil
 }

@@ -129,6 +129,10 @@ func (s *Server) read(ctx context.Context, d *dump, done func() bool, visit func
 		}
 		return nil
 	})
+	if report, isReport := errors.AsType[*pgerror.Error](err); isReport && report.Code == pgerror.InternalError && !d.HasChecksums() {
+		report.Detail = fmt.Sprintf("It came near offset %d of file %d of the binary log, which has no checksums to rule out damage.", d.End.Offset, d.End.File)
+		report.Hint = source.CopyAgain
+	}
 	if errors.Is(err, binlog.ErrDamaged) || errors.Is(err, errProtocol) {
 		return pgerror.New(pgerror.DataCorrupted, "cannot read the publisher's binary log near offset %d of file %d", d.End.Offset, d.End.File).WithDetail("%v.", err).WithHint(source.CopyAgain)
 	}
@@ -137,6 +141,7 @@ func (s *Server) read(ctx context.Context, d *dump, done func() bool, visit func
 
 // watch ends a dump on which nothing arrives, not even a heartbeat. A deadline for each packet would cost more.
 func (d *dump) watch(ctx context.Context) {
+	defer pgerror.Recover(new(error))
 	for waits, arrived := int64(0), int64(0); ; waits, arrived = d.waits.Load(), d.conn.socket.arrived.Load() {
 		select {
 		case <-ctx.Done():

@@ -184,7 +184,7 @@ func (l *link) Recheck(ctx context.Context, upTo source.Position) (map[int]json.
 			if name := t.last().name; (t.Unfit != nil || t.Unreadable != nil) && now[name] != nil {
 				if p, err := conn.probe(ctx, now[name].Name); err != nil {
 					return err
-				} else if p != l.found.probes[name] {
+				} else if !p.equals(l.found.probes[name]) {
 					return source.ErrChanged
 				}
 			}

@@ -41,6 +41,9 @@ func (c *connection) receive() ([]byte, error) {
 	if err != nil {
 		return nil, serverError(err)
 	}
+	if len(packet) == 0 {
+		return nil, errProtocol
+	}
 	if packet[0] == mysql.ERR_HEADER {
 		return nil, serverError(c.HandleErrorPacket(bytes.Clone(packet)))
 	}

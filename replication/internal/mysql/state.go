@@ -46,7 +46,8 @@ func readState(ctx context.Context, conn *connection) (s *state, err error) {
 	s = &state{mariaDB: conn.mariaDB, version: conn.version}
 	s.variables, err = conn.settings(ctx, "SHOW GLOBAL VARIABLES", "log_bin", "binlog_format", "binlog_row_image", "binlog_row_metadata", "binlog_row_value_options",
 		"binlog_expire_logs_seconds", "binlog_expire_logs_auto_purge", "binlog_order_commits", "gtid_mode", "server_id", "server_uuid", "lower_case_table_names",
-		"innodb_native_foreign_keys", "log_slave_updates", "log_replica_updates", "wsrep_on", "wsrep_provider")
+		"innodb_native_foreign_keys", "log_slave_updates", "log_replica_updates", "wsrep_on", "wsrep_provider",
+		"basedir", "aurora_version", "cloudsql_iam_authentication", "aad_auth_only")
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +59,12 @@ func readState(ctx context.Context, conn *connection) (s *state, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.account, s.mostConnections = account[0], number(account[1]); s.variables["log_bin"] != "ON" {
+	s.account = account[0]
+	s.mostConnections = number(account[1])
+	if s.variables["log_bin"] != "ON" {
+		// There is no log to ask about, but the server looks at the privilege first.
+		_, err := conn.query(ctx, "SHOW BINARY LOGS")
+		s.logDenied = hasCode(err, deniedCodes...)
 		return s, nil
 	}
 	if s.log, err = conn.logStatus(ctx); hasCode(err, deniedCodes...) {
@@ -122,7 +128,7 @@ func (s *state) parseGTIDs(text string) (mysql.GTIDSet, error) {
 // logsCascades reports whether the log has the rows that foreign keys change. Only MySQL 9.6 and later have the variable.
 func (s *state) logsCascades() bool { return s.variables["innodb_native_foreign_keys"] == "OFF" }
 
-func (s *state) followsCascade(p probed) bool { return p.cascade != "" && s.logsCascades() }
+func (s *state) followsCascade(p probed) bool { return len(p.cascades) > 0 && s.logsCascades() }
 
 func (s *state) fold(name string) string {
 	if s.foldsNames {
@@ -157,27 +163,22 @@ func (s *state) lacks(privilege string) source.Finding {
 
 // inspect refuses a setting with the code that a Postgres publisher's wal_level gets.
 func (s *state) inspect() (findings []source.Finding) {
-	set := func(variable, value string) string {
-		if s.mariaDB {
-			return "SET GLOBAL " + variable + " = " + value + "; -- and put it into the option file"
-		}
-		return "SET PERSIST " + variable + " = " + value + ";"
-	}
+	host := s.hosting()
 	refuse := func(variable, fix, hint string) {
 		findings = append(findings, source.Finding{Fatal: true, Refuses: true, Object: variable, Fix: fix,
 			Report: pgerror.New(pgerror.ProtocolViolation, "the publisher has %s = %s", variable, cmp.Or(s.variables[variable], "OFF")).WithHint("%s", hint)})
 	}
 	if s.variables["log_bin"] != "ON" {
-		refuse("log_bin", "-- Put log_bin into the option file, and restart the publisher.", "Start it with log_bin.")
+		refuse("log_bin", source.Advice("%s", host.enableLog()), host.enableLog())
 	}
 	for _, need := range [][2]string{{"binlog_format", "ROW"}, {"binlog_row_image", "FULL"}, {"binlog_row_metadata", "FULL"}, {"binlog_row_value_options", ""}} {
 		if s.variables[need[0]] != need[1] {
-			refuse(need[0], set(need[0], quoteText(need[1])), "Set it to "+quoteText(need[1])+" there, and have the programs that write connect again.")
+			refuse(need[0], s.setGlobal(need[0], quoteText(need[1])), "Set it to "+quoteText(need[1])+" there, and have the programs that write connect again.")
 		}
 	}
 	if s.isReplica {
 		variable := map[bool]string{true: "log_slave_updates", false: "log_replica_updates"}[s.mariaDB]
-		refuse(variable, "-- Put "+variable+" into the option file, and restart the publisher.", "It is a replica, whose log lacks what it replicates. Turn that on, or subscribe to its primary.")
+		refuse(variable, source.Advice("Turn on %s in %s, and restart the publisher.", variable, host.place()), "It is a replica, whose log lacks what it replicates. Turn that on, or subscribe to its primary.")
 	}
 	if s.logDenied {
 		findings = append(findings, s.lacks("REPLICATION CLIENT"))
@@ -190,16 +191,17 @@ func (s *state) inspect() (findings []source.Finding) {
 	}
 	kept := time.Duration(number(s.variables["binlog_expire_logs_seconds"])) * time.Second
 	if kept > 0 && kept < leastRetention && s.variables["binlog_expire_logs_auto_purge"] != "OFF" {
-		findings = append(findings, source.Finding{Object: "binlog_expire_logs_seconds", Fix: set("binlog_expire_logs_seconds", "604800"),
+		findings = append(findings, source.Finding{Object: "binlog_expire_logs_seconds", Fix: s.setGlobal("binlog_expire_logs_seconds", "604800"),
 			Report: pgerror.New(pgerror.GeneralWarning, "binlog_expire_logs_seconds is only %.0f on the publisher", kept.Seconds()).
-				WithDetail("A subscription that falls behind by more than that retention has to copy all its tables again.").WithHint("Keep the log for a week.")})
+				WithDetail("A subscription that falls behind by more than that retention has to copy all its tables again.").WithHint("Keep the log for a week, if the disk has room for that.")})
 	}
 	return findings
 }
 
 // inspectFilters is for the options that keep databases out of the log.
 func (s *state) inspectFilters(databases []string) (findings []source.Finding) {
-	const fix = "-- Take binlog_do_db and binlog_ignore_db out of the option file, and restart the publisher."
+	fix := source.Advice("Take binlog_do_db and binlog_ignore_db out of %s, and restart the publisher. "+
+		"Its replicas then get those databases too, unless they have filters of their own.", s.hosting().place())
 	for _, name := range databases {
 		listed := func(list string) bool { return slices.Contains(strings.Split(s.fold(list), ","), s.fold(name)) }
 		switch {

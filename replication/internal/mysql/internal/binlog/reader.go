@@ -126,6 +126,9 @@ func (r *Reader) Next() (*Event, error) {
 	return e, nil
 }
 
+// HasChecksums reports whether the events of the current file are checked.
+func (r *Reader) HasChecksums() bool { return r.checksums }
+
 // Close frees the reader's memory.
 func (r *Reader) Close() { r.payload.close() }
 
