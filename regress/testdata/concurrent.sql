@@ -81,6 +81,10 @@ a: COMMIT => 40001
 a: BEGIN; CREATE ROLE third
 b: CREATE ROLE third
 a: COMMIT => 40001
+a: CREATE TABLE passing (n int)
+a: BEGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO third
+b: DROP TABLE passing
+a: COMMIT; REVOKE ALL ON ALL TABLES IN SCHEMA public FROM third
 -- A grant does not outlive the right to give it.
 a: GRANT SELECT ON u TO ann WITH GRANT OPTION
 ann: BEGIN; GRANT SELECT ON u TO cat

@@ -2,7 +2,6 @@ package access
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -79,14 +78,12 @@ func (e Edits) ChangeRoles(involved []ID, edit RolesEdit, notify pgerror.Notify)
 	}}, notify)
 }
 
-var errObjectChanged = errors.New("an object has been dropped, or has a new owner")
-
 // Grant runs a GRANT or REVOKE on one object. The name is for messages.
 func (e Edits) Grant(grant ObjectGrant, object Object, name string, notify pgerror.Notify) (Edits, error) {
 	recorded := e.result.Records(object)
 	return e.try(step{run: func(s *State, notify pgerror.Notify) error {
 		if recorded && !s.Records(object) {
-			return fmt.Errorf("%s %s has been dropped", object.Kind, name)
+			return nil // the object has been dropped, and its grants go with it
 		}
 		acl, err := s.Apply(grant, s.ACL(object), name, notify)
 		s.acls[object] = acl
@@ -100,7 +97,7 @@ func (e Edits) SetOwner(object Object, owner ID) Edits {
 	previous := e.result.ACL(object).Owner
 	return e.add(step{owned: &object, run: func(s *State, _ pgerror.Notify) error {
 		if recorded && !s.Records(object) || s.ACL(object).Owner != previous {
-			return errObjectChanged
+			return errors.New("an object has been dropped, or has a new owner")
 		}
 		s.acls[object] = s.ACL(object).OwnedBy(owner)
 		return nil

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -153,7 +154,7 @@ func (b *Backend) Leave() {
 
 // ReportQuery shows the session as running a query.
 func (b *Backend) ReportQuery(text string) {
-	text = clip(text)
+	text = clip(text, maxQueryBytes)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.status.State = Active
@@ -174,7 +175,7 @@ func (b *Backend) ReportIdle(state string) {
 func (b *Backend) ReportApplication(name string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.status.Application = name
+	b.status.Application = strings.ToValidUTF8(clip(name, maxApplicationBytes), "?")
 }
 
 // ReportTransaction shows when the open transaction began, which is the zero time if there is none.

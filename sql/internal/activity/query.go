@@ -6,15 +6,18 @@ import (
 	"unicode/utf8"
 )
 
-// maxQueryBytes is what Postgres keeps by default.
-const maxQueryBytes = 1023
+// Postgres keeps as much by default.
+const (
+	maxQueryBytes       = 1023
+	maxApplicationBytes = 63
+)
 
-// clip returns the start of a query, and does not keep the rest in memory.
-func clip(text string) string {
-	if len(text) <= maxQueryBytes {
+// clip returns the start of a text, and does not keep the rest in memory.
+func clip(text string, maxBytes int) string {
+	if len(text) <= maxBytes {
 		return text
 	}
-	end := maxQueryBytes
+	end := maxBytes
 	for end > 0 && !utf8.RuneStart(text[end]) {
 		end--
 	}

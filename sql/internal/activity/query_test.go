@@ -24,5 +24,5 @@ func TestAShownQueryHasNoSecret(t *testing.T) {
 }
 
 func TestALongQueryIsCutBetweenCharacters(t *testing.T) {
-	assert.Equal(t, strings.Repeat("é", maxQueryBytes/2), clip(strings.Repeat("é", maxQueryBytes)))
+	assert.Equal(t, strings.Repeat("é", maxQueryBytes/2), clip(strings.Repeat("é", maxQueryBytes), maxQueryBytes))
 }

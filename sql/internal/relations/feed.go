@@ -66,7 +66,11 @@ func (f *Feed) Read(ctx context.Context, location string, columns []row.Column, 
 
 // Stage writes the version that a change to Scratch makes.
 func (f *Feed) Stage(ctx context.Context, change iceberg.Change) (*Feed, error) {
-	next, err := f.store.writeHeap(ctx, f.relation, change)
+	var next *Relation
+	err := f.store.withHeap(ctx, f.relation, func() (err error) {
+		next, err = f.store.writeHeap(ctx, f.relation, change)
+		return err
+	})
 	return &Feed{f.store, next, f.Scratch}, err
 }
 
@@ -115,7 +119,7 @@ func (s *Store) Reshape(ctx context.Context, r *Relation, columns []row.Column, 
 	gone := func(id int) bool { return next.Field(id) < 0 || slices.Contains(loosened, next.Field(id)) }
 	next.Constraints.forget(gone)
 	if r.Heap != nil {
-		if err := s.redefineHeap(ctx, next); err != nil {
+		if err := s.withHeap(ctx, r, func() error { return s.redefineHeap(ctx, next) }); err != nil {
 			return nil, nil, err
 		}
 		if err := s.engine.WidenHeapColumns(ctx, *next.Heap, slices.DeleteFunc(slices.Clone(next.Columns), func(c row.Column) bool {

@@ -5,8 +5,6 @@ import (
 	"log/slog"
 	"maps"
 	"math"
-
-	"serac/iceberg"
 )
 
 // createHeap makes a table's heap, which sweeps leave alone until the transaction ends.
@@ -21,15 +19,19 @@ func (t *Transaction) createHeap(ctx context.Context, r *Relation) error {
 	return s.engine.CreateHeap(ctx, *r.Heap, r.Columns)
 }
 
-// changeHeap runs a change to a heap's rows or columns, provided that no subscription has it or has written to it
-// since the transaction did. That takes no lock, and writes versions and fields of the same numbers.
+// changeHeap runs a change to a heap's rows or columns, provided that no subscription has it or has written to it.
+// A subscription takes no transaction's lock, and would write versions and fields of the same numbers. One that takes
+// the table during the change waits for its end, and then writes over it as over any that was rolled back.
 func (t *Transaction) changeHeap(ctx context.Context, r *Relation, change func() error) error {
 	base := t.committedHeap(r)
 	if base == nil {
 		return change()
 	}
 	s := t.store
-	return s.guard(ctx, []iceberg.Name{base.Name}, func() error {
+	return s.withHeap(ctx, r, func() error {
+		if err := s.subscriptions.CheckWritable(ctx, base.Name); err != nil {
+			return err
+		}
 		s.committing.RLock()
 		latest := s.own.byName[base.Name]
 		s.committing.RUnlock()
@@ -38,6 +40,11 @@ func (t *Transaction) changeHeap(ctx context.Context, r *Relation, change func()
 		}
 		return change()
 	})
+}
+
+// withHeap runs one change to a heap at a time.
+func (s *Store) withHeap(ctx context.Context, r *Relation, change func() error) error {
+	return s.changingHeaps.During(ctx, []string{r.Heap.ID}, change)
 }
 
 // committedHeap returns the version from which the transaction's edits of a heap began, or nil if it made the heap.

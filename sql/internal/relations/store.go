@@ -9,6 +9,7 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/cluster"
+	"serac/internal/namelock"
 	"serac/sql/internal/access"
 	"serac/sql/internal/locks"
 	"serac/sql/internal/query"
@@ -40,6 +41,8 @@ type Store struct {
 	committing sync.RWMutex
 	own        *definitions
 
+	// changingHeaps has the ids of the heaps that are being written to.
+	changingHeaps namelock.Set[string]
 	// sweeping keeps a heap from being made while a sweep lists and drops those that nobody has.
 	sweeping sync.RWMutex
 
