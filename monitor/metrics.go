@@ -14,12 +14,13 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 
 var (
 	state         = describe("state", "1 for the state that the subscription is in, and 0 for the others.", "state")
-	lagSeconds    = describe("lag_seconds", "Age of the oldest transaction that is known not to be committed.")
+	lagSeconds    = describe("lag_seconds", "How far the table that is furthest behind lags its source.")
 	lagBytes      = describe("lag_bytes", "Bytes of the source's log after the committed position.")
 	retainedBytes = describe("wal_retained_bytes", "Bytes of its log that the source keeps for the slot.")
 	stagedBytes   = describe("staged_bytes", "Bytes that were received and are not committed.")
 	lastCommit    = describe("last_commit_timestamp_seconds", "End of the last batch, even an empty one.")
 	tables        = describe("tables", "Tables in each state.", "state")
+	differing     = describe("differing_tables", "Tables that failed their last verification.")
 	changes       = describe("changes_total", "Streamed changes that were committed.")
 	failures      = describe("errors_total", "Failures, passing or lasting.")
 	copiedRows    = describe("copied_rows", "Rows read by the copies that are running or done.")
@@ -29,7 +30,7 @@ var (
 type collector struct{ launcher *replication.Launcher }
 
 func (collector) Describe(to chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{state, lagSeconds, lagBytes, retainedBytes, stagedBytes, lastCommit, tables, changes, failures, copiedRows} {
+	for _, description := range []*prometheus.Desc{state, lagSeconds, lagBytes, retainedBytes, stagedBytes, lastCommit, tables, differing, changes, failures, copiedRows} {
 		to <- description
 	}
 }
@@ -56,19 +57,27 @@ func collect(to chan<- prometheus.Metric, sub replication.Summary) {
 	for _, each := range []replication.State{replication.Starting, replication.Copying, replication.Streaming, replication.Retrying, replication.Stopped, replication.Disabled} {
 		gauge(state, counts[each], string(each))
 	}
-	byState, rows := map[string]float64{"copying": 0, "ready": 0, "stopped": 0, "unpublished": 0}, int64(0)
+	byState := map[string]float64{"copying": 0, "ready": 0, "stopped": 0, "unpublished": 0, replication.LeftOutState: float64(len(sub.LeftOut))}
+	var rows, differs int64
 	for _, table := range sub.Tables {
 		byState[table.ShownState()]++
-		rows += sub.Progress.Copies[table.Target].Rows
+		copied, _ := sub.Copy(table)
+		rows += copied.Rows
+		if table.Differs {
+			differs++
+		}
 	}
 	for name, count := range byState {
 		gauge(tables, count, name)
 	}
+	gauge(differing, float64(differs))
 	gauge(copiedRows, float64(rows))
 	gauge(stagedBytes, float64(sub.Progress.StagedBytes))
 	if at := sub.Progress.CommittedAt; !at.IsZero() {
 		gauge(lastCommit, float64(at.Unix()))
-		gauge(lagSeconds, sub.Progress.Lag.Seconds())
+	}
+	if lag, known := sub.Lag(); known {
+		gauge(lagSeconds, lag.Seconds())
 	}
 	if sub.Backlog != nil {
 		gauge(lagBytes, float64(sub.Backlog.BehindBytes))

@@ -23,6 +23,8 @@ type gate struct {
 	arrive, open    func()
 	// passed has a *atomic.Bool for each connection that has sent the text, which silences it.
 	passed sync.Map
+	// cutting is set while the text ends its connection.
+	cutting atomic.Bool
 }
 
 // startGate leads the pair's next subscription through a gate.
@@ -61,6 +63,9 @@ func (g *gate) relay(client net.Conn, publisher string, done <-chan struct{}) {
 				g.passed.Store(&silenced, nil)
 				g.arrive()
 				<-g.opened
+				if g.cutting.Load() {
+					return 0, net.ErrClosed
+				}
 			}
 			return server.Write(sent)
 		}), client)

@@ -95,6 +95,7 @@ func TestTheListOfTablesAndPublicationsChanges(t *testing.T) {
 		p.sync()
 		p.requireEqual("t", "u")
 		p.onSerac("ALTER SUBSCRIPTION sub DROP PUBLICATION more")
+		p.onSerac("INSERT INTO u VALUES (7)")
 		p.requireRefusal("ALTER SUBSCRIPTION sub ADD PUBLICATION more", "55000")
 	})
 	run("the old publication may go once the command has returned", func(t *testing.T, p *pair) {

@@ -122,7 +122,8 @@ func (l *Launcher) runsAlike(sub *subscription.Subscription, after Definition) b
 	before := sub.Settings
 	onlyComment := before.Comment != after.Comment
 	before.Comment = after.Comment
-	return reflect.DeepEqual(before, after.Settings) && (!after.Refresh || !before.Options.OverwriteNext) && (onlyComment || l.health(sub.ID, sub.Name).lasting == nil)
+	return reflect.DeepEqual(before, after.Settings) && (!after.Refresh || !before.Options.OverwriteNext && !before.Options.KeepNext) &&
+		(onlyComment || l.health(sub.ID, sub.Name).lasting == nil)
 }
 
 // askSource does the parts of a command that need the source, and no others: they must work while it is gone.

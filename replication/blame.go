@@ -2,6 +2,7 @@ package replication
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"serac/iceberg"
@@ -14,6 +15,11 @@ import (
 // blameTable narrows a lasting fault of the warehouse to one table, if the rest of the warehouse works. That takes two
 // sessions in a row, since the first may have worked on a version that another engine has since cleaned up.
 func (w *worker) blameTable(ctx context.Context, session *apply.Session, cause error) error {
+	if failure, ok := errors.AsType[*iceberg.TableError](cause); ok && !iceberg.IsLost(cause) && !iceberg.IsForbidden(cause) {
+		if replica, found := session.ReplicaOf(failure.Name); found {
+			return &apply.Fault{Target: replica, Report: errTableFault(replica, failure)}
+		}
+	}
 	suspect := w.suspect
 	if w.suspect = (iceberg.Name{}); !iceberg.IsLost(cause) && !iceberg.IsForbidden(cause) {
 		return cause
@@ -44,6 +50,12 @@ func (w *worker) blameTable(ctx context.Context, session *apply.Session, cause e
 			WithHint("Let Serac read and write the table's folder. %s", source.CopyAgain)
 	}
 	return &apply.Fault{Target: name, Report: report.WithDetail("%v.", cause)}
+}
+
+// errTableFault takes a failure of the replica itself, or of its change log or side table.
+func errTableFault(replica iceberg.Name, failure *iceberg.TableError) *pgerror.Error {
+	return pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q cannot go on", replica).WithDetail("%v.", failure).
+		WithHint("Mend that, and run serac.resync for the table.")
 }
 
 func errLostFile(name iceberg.Name) *pgerror.Error {

@@ -2,6 +2,7 @@ package replication
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"serac/iceberg"
@@ -16,17 +17,7 @@ func (w *worker) followCatalog(ctx context.Context, sub *subscription.Subscripti
 	if !catalog.IsExternal() {
 		return nil
 	}
-	// These have the side tables too.
-	names, err := catalog.Unpublished(ctx, func(t *iceberg.Table) bool { return t.Property(subscription.IDProperty) == sub.ID })
-	for _, t := range sub.Tables {
-		if !slices.Contains(names, t.Target) {
-			names = append(names, t.Target)
-		}
-	}
-	if err == nil {
-		err = catalog.Follow(ctx, names...)
-	}
-	if err != nil {
+	if err := w.publishCommits(ctx, sub); err != nil {
 		return err
 	}
 	view, err := catalog.View(ctx)
@@ -44,4 +35,37 @@ func (w *worker) followCatalog(ctx context.Context, sub *subscription.Subscripti
 
 func isAhead(version *iceberg.Table, sub *subscription.Subscription) bool {
 	return version.Property(subscription.IDProperty) == sub.ID && source.Position(version.Property(subscription.PositionProperty)) > sub.Checkpoint.Position
+}
+
+// publishCommits stops each table that the catalog refuses by itself, and goes on with the others.
+func (w *worker) publishCommits(ctx context.Context, sub *subscription.Subscription) error {
+	catalog := w.storage.Catalog
+	// These have the side tables too.
+	names, err := catalog.Unpublished(ctx, func(t *iceberg.Table) bool { return t.Property(subscription.IDProperty) == sub.ID })
+	if err != nil {
+		return err
+	}
+	for _, t := range sub.Tables {
+		if !slices.Contains(names, t.Target) {
+			names = append(names, t.Target)
+		}
+	}
+	for {
+		err := catalog.Follow(ctx, names...)
+		failure, isOneTable := errors.AsType[*iceberg.TableError](err)
+		if !isOneTable || !slices.Contains(names, failure.Name) {
+			return err
+		}
+		names = slices.DeleteFunc(names, func(name iceberg.Name) bool { return name == failure.Name })
+		// A side table stops its replica when a batch writes to it.
+		i := slices.IndexFunc(sub.Tables, func(t Table) bool { return t.Target == failure.Name })
+		if i < 0 || sub.Tables[i].State == subscription.Stopped {
+			continue
+		}
+		t := &sub.Tables[i]
+		t.State, t.Problem, t.Transient = subscription.Stopped, errTableFault(t.Target, failure), false
+		if err := w.save(ctx, sub, *t); err != nil {
+			return err
+		}
+	}
 }

@@ -51,6 +51,9 @@ func (w *worker) handOver(ctx context.Context, sub *subscription.Subscription, f
 	default:
 		sub.Checkpoint, err = from.Attach(ctx, sub.Checkpoint, false)
 	}
+	if err == nil {
+		w.copies.Clear() // the new publications may give their tables other changes
+	}
 	for i := 0; i < len(sub.Tables) && err == nil; i++ {
 		t := &sub.Tables[i]
 		t.Joining = false
@@ -67,7 +70,6 @@ func (w *worker) catchUp(ctx context.Context, sub *subscription.Subscription, un
 	if err := w.replicate(ctx, sub, &apply.Syncs{}, until); err != nil {
 		return err
 	}
-	w.copies.Clear() // the new publications may give their tables other changes
 	now, err := w.storage.Records.Load(ctx, w.name)
 	if now == nil {
 		return cmp.Or(err, error(noSuchSubscription(w.name)))

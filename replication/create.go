@@ -11,9 +11,6 @@ import (
 	"serac/replication/internal/subscription"
 )
 
-// undoTimeout bounds the dropping of a slot that a failed command has made.
-const undoTimeout = time.Minute
-
 type (
 	// Settings are what commands say of a subscription.
 	Settings = subscription.Settings
@@ -24,7 +21,11 @@ type (
 // Definition is a CREATE SUBSCRIPTION, or the outcome of an ALTER. All but Settings apply to this command alone.
 type Definition struct {
 	Settings
-	Connect, CreateSlot, CopyData, Overwrite bool
+	Connect, CreateSlot, CopyData bool
+	// Overwrite and Keep admit a target that has rows.
+	Overwrite, Keep bool
+	// automatic is set if auto_refresh, and no user, takes on the tables.
+	automatic bool
 	// Refresh brings the list of tables up to date.
 	Refresh bool
 	// NewPublications is set by the launcher if the command changes their list.
@@ -45,12 +46,15 @@ func (l *Launcher) Create(ctx context.Context, definition Definition, notify pge
 	if existing != nil {
 		return errExists(definition.Name)
 	}
+	l.undoCreate(ctx, definition.Name, notify)
 	sub := &subscription.Subscription{ID: uuid.NewString(), Settings: definition.Settings}
 	from, err := openSource(ctx, l.storage.Host, sub.Settings)
 	if err != nil {
 		return err
 	}
-	if sub.Options.OverwriteNext = definition.Overwrite; definition.Connect {
+	sub.Options.OverwriteNext = definition.Overwrite
+	sub.Options.KeepNext = definition.Keep
+	if definition.Connect {
 		err = l.connectAndCreate(ctx, definition, sub, from, notify)
 	} else if err = l.storage.Records.Update(ctx, sub); err == nil {
 		notify(pgerror.Warning, pgerror.New(pgerror.GeneralWarning, "subscription was created, but is not connected").
@@ -74,8 +78,9 @@ func (l *Launcher) connectAndCreate(ctx context.Context, definition Definition, 
 	}
 	tables.warn(listing, notify)
 	if definition.CreateSlot {
-		if sub.Checkpoint, listing, err = from.Start(ctx, notify); err != nil {
-			return sourceError(ctx, err)
+		if listing, err = l.start(ctx, sub, from, notify); err != nil {
+			l.undoCreate(ctx, sub.Name, notify)
+			return err
 		}
 	}
 	sub.Followed = listing.Publications
@@ -89,9 +94,7 @@ func (l *Launcher) connectAndCreate(ctx context.Context, definition Definition, 
 	if saved, _ := l.storage.Records.Load(context.WithoutCancel(ctx), sub.Name); saved != nil && saved.ID == sub.ID {
 		return nil
 	}
-	if definition.CreateSlot {
-		undoStart(ctx, from, sub, notify)
-	}
+	l.undoCreate(ctx, sub.Name, notify)
 	return err
 }
 
@@ -99,11 +102,23 @@ func errExists(name string) error {
 	return pgerror.New(pgerror.DuplicateObject, "subscription %q already exists", name)
 }
 
-func undoStart(ctx context.Context, from source.Source, sub *subscription.Subscription, notify pgerror.Notify) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
-	defer cancel()
-	if err := from.Drop(ctx, sub.Checkpoint.Origin, notify); err != nil {
-		notify(pgerror.Warning, pgerror.New(pgerror.GeneralWarning, "could not drop replication slot %q: %v", sub.Options.Slot, err).
-			WithHint("Drop it on the publisher, where it holds back WAL."))
+// start makes the slot. If it fails, or the subscription is not saved afterwards, finish has to drop that again.
+func (l *Launcher) start(ctx context.Context, sub *subscription.Subscription, from source.Source, notify pgerror.Notify) (source.Listing, error) {
+	checkpoint, listing, err := from.Start(ctx, notify, func(at source.Checkpoint) error {
+		slot := subscription.SlotToDrop{ID: sub.ID, Settings: sub.Settings, Checkpoint: at, Noted: time.Now()}
+		return warehouseError(ctx, l.storage.Records.NoteSlotToDrop(ctx, slot))
+	})
+	if err != nil {
+		return listing, sourceError(ctx, err)
+	}
+	sub.Checkpoint = checkpoint
+	return listing, nil
+}
+
+// undoCreate drops the slot that a failed or interrupted CREATE of the name has made, if there is one.
+func (l *Launcher) undoCreate(ctx context.Context, name string, notify pgerror.Notify) {
+	if err := l.finish(context.WithoutCancel(ctx), name, nil, notify); err != nil {
+		notify(pgerror.Warning, pgerror.New(pgerror.GeneralWarning, "could not drop the replication slot that was made for subscription %q: %v", name, err).
+			WithHint("It holds back WAL on the publisher. Serac keeps trying to drop it."))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"serac/internal/pgerror"
 	"serac/replication/internal/subscription"
@@ -26,22 +27,55 @@ func (l *Launcher) Drop(ctx context.Context, name string, ifExists bool, notify 
 	if err := permit(sub.Settings); err != nil {
 		return err
 	}
-	ctx, lease, err := l.halt(ctx, sub)
+	if err := l.noteDrop(ctx, sub); err != nil {
+		return err
+	}
+	err = l.drop(ctx, sub, notify)
+	if _, slotIsGone := errors.AsType[halfDropped](err); err != nil && !slotIsGone {
+		// The user hears that nothing was dropped, so nothing must be later.
+		return errors.Join(err, l.storage.Records.ForgetSlotToDrop(context.WithoutCancel(ctx), sub.ID))
+	}
+	return err
+}
+
+// noteDrop also proves that the catalog can be written, before the slot is gone for good.
+func (l *Launcher) noteDrop(ctx context.Context, sub *subscription.Subscription) error {
+	slot := subscription.SlotToDrop{ID: sub.ID, Settings: sub.Settings, Checkpoint: sub.Checkpoint, Noted: time.Now()}
+	err := warehouseError(ctx, l.storage.Records.NoteSlotToDrop(ctx, slot))
+	if report, isReport := errors.AsType[*pgerror.Error](err); isReport {
+		return pgerror.New(report.Code, "could not drop subscription %q, which keeps its slot: %s", sub.Name, report.Message).
+			WithHint("Mend that, and drop it again. If the publisher cannot wait, drop the slot there with pg_drop_replication_slot.")
+	}
+	return err
+}
+
+// halfDropped is the failure of a DROP whose slot is gone. keepFinishing does the rest.
+type halfDropped struct{ error }
+
+func (h halfDropped) Unwrap() error { return h.error }
+
+func (l *Launcher) drop(ctx context.Context, sub *subscription.Subscription, notify pgerror.Notify) error {
+	halted, lease, err := l.halt(ctx, sub)
 	if err != nil {
 		return err
 	}
-	if err = l.dropSlot(ctx, sub, notify); err == nil {
-		// Without its slot the subscription is of no use, so a cancel no longer counts.
-		ctx = context.WithoutCancel(ctx)
-		err = l.storage.Records.Delete(ctx, sub.ID)
-	}
-	if lease.Delete(); err != nil {
+	if err := l.dropSlot(halted, sub, notify); err != nil {
+		lease.Delete()
 		l.resume(ctx, sub)
 		return err
 	}
+	// Without its slot the subscription is of no use, so a cancel no longer counts.
+	ctx = context.WithoutCancel(halted)
+	err = l.storage.Records.Delete(ctx, sub.ID)
+	lease.Delete()
+	if err != nil {
+		l.resume(ctx, sub)
+		return halfDropped{pgerror.New(pgerror.IOError, "the slot of subscription %q is gone, but its record could not be deleted: %v", sub.Name, err).
+			WithHint("Serac deletes it as soon as the catalog can be written.")}
+	}
 	warehouse := l.storage.Catalog.Warehouse
 	if err := warehouse.Delete(ctx, subscription.PositionFile(warehouse, sub.ID)); err != nil {
-		slog.Warn("could not delete the position file of a dropped subscription", "subscription", name, "error", err)
+		slog.Warn("could not delete the position file of a dropped subscription", "subscription", sub.Name, "error", err)
 	}
 	l.freeIndexes(sub.ID, sub.Tables)
 	l.statuses.Delete(sub.ID)

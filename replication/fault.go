@@ -58,6 +58,9 @@ func explainStorage(err error) error {
 }
 
 func warehouseError(ctx context.Context, err error) error {
+	if failure, isOneTable := errors.AsType[*iceberg.TableError](err); isOneTable && classify(explainStorage(err)) == passing {
+		return pgerror.New(pgerror.ObjectNotInPrerequisiteState, "%v", failure).WithHint("Mend that, or leave the table out of the publication.")
+	}
 	if err = explainStorage(err); err != nil && ctx.Err() == nil && classify(err) == passing {
 		return pgerror.New(pgerror.IOError, "%v", err).WithHint("Check that the warehouse and the catalog can be reached and written.")
 	}

@@ -1,10 +1,12 @@
 package replication
 
 import (
+	"errors"
 	"log/slog"
 	"time"
 
 	"serac/internal/pgerror"
+	"serac/replication/internal/apply"
 	"serac/replication/internal/subscription"
 )
 
@@ -28,7 +30,8 @@ func (w *worker) markHealthy(sub *subscription.Subscription) {
 
 func (w *worker) report(err error) {
 	kind, now := classify(err), *w.health.Load()
-	w.status.fail(err)
+	_, inCopy := errors.AsType[apply.CopyFailures](err)
+	w.status.fail(err, inCopy)
 	if kind == passing {
 		now.passing = err
 		slog.Warn("replication was interrupted, and will retry", "subscription", w.name, "error", err)

@@ -26,10 +26,11 @@ import (
 // for concurrent use.
 type Launcher struct {
 	storage apply.Storage
-	// member is nil unless the catalog is shared, and then sharing runs until stopSharing.
-	member      *cluster.Member
-	sharing     sync.WaitGroup
-	stopSharing context.CancelFunc
+	// member is nil unless the catalog is shared.
+	member *cluster.Member
+	// background runs until stopBackground.
+	background     sync.WaitGroup
+	stopBackground context.CancelFunc
 	// commands has the subscriptions that one is working on.
 	commands namelock.Set[string]
 	// targets is held while tables are claimed, or changed by others.
@@ -46,7 +47,7 @@ type Launcher struct {
 func NewLauncher(db *sql.DB, key *catalogdb.Key, catalog *iceberg.Catalog, store *staging.Store, member *cluster.Member) *Launcher {
 	return &Launcher{
 		storage: apply.Storage{Catalog: catalog, Staging: store, Records: subscription.Store{DB: db, Key: key}},
-		member:  member, stopSharing: func() {}, workers: map[string]*worker{},
+		member:  member, stopBackground: func() {}, workers: map[string]*worker{},
 	}
 }
 
@@ -58,20 +59,22 @@ func (l *Launcher) Start(ctx context.Context, host Host) error {
 	if err != nil {
 		return err
 	}
+	ctx, l.stopBackground = context.WithCancel(context.WithoutCancel(ctx))
 	if l.member != nil {
 		l.startSharing(ctx)
-		return nil
+	} else {
+		for _, sub := range all {
+			l.resume(ctx, sub)
+		}
 	}
-	for _, sub := range all {
-		l.resume(ctx, sub)
-	}
+	l.background.Go(func() { l.keepFinishing(ctx) })
 	return nil
 }
 
 // Close stops all workers. No command may be running.
 func (l *Launcher) Close() {
-	l.stopSharing()
-	l.sharing.Wait()
+	l.stopBackground()
+	l.background.Wait()
 	l.mu.Lock()
 	workers := slices.Collect(maps.Values(l.workers))
 	l.mu.Unlock()
@@ -94,7 +97,7 @@ func openSource(ctx context.Context, host Host, settings Settings) (source.Sourc
 		Failover: options.Failover, LocalOnly: options.LocalOnly, Skip: settings.Skip, Restricted: options.PasswordRequired && !superuser,
 		Streaming: options.Streaming != "off", Adjust: !options.StopAtValues, WholeRows: options.FullRowIdentity, Generated: options.AllowGenerated,
 		KeepDropped: options.KeepDropped, ChangeLog: options.ChangeLog,
-		Discover: options.AutoRefresh, Include: options.IncludeTables, Exclude: options.ExcludeTables,
+		Discover: true, AutoRefresh: options.AutoRefresh, Include: options.IncludeTables, Exclude: options.ExcludeTables,
 	}
 	if mysql.Handles(config.Connection) {
 		return mysql.New(config)

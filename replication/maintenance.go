@@ -14,7 +14,7 @@ import (
 type Verdict = apply.Verdict
 
 // Verify compares a subscription's tables with their source at one position, provided that permit agrees. A table
-// that is not following its source does not match, and has -1 rows on both sides.
+// that is left out or not following its source does not match, and has -1 rows on both sides.
 func (l *Launcher) Verify(ctx context.Context, name string, permit func(Settings) error) ([]Verdict, error) {
 	sub, err := l.storage.Records.Load(ctx, name)
 	if sub == nil {
@@ -28,12 +28,23 @@ func (l *Launcher) Verify(ctx context.Context, name string, permit func(Settings
 		return nil, err
 	}
 	sub, err = l.storage.Records.Load(ctx, name)
-	for i := 0; sub != nil && i < len(sub.Tables); i++ {
-		if t := sub.Tables[i]; !slices.ContainsFunc(verification.Tables, func(v Verdict) bool { return v.Target == t.Target }) {
-			verification.Tables = append(verification.Tables, Verdict{Target: t.Target, SourceRows: -1, ReplicaRows: -1})
+	if sub == nil {
+		return verification.Tables, err
+	}
+	verdicts := verification.Tables
+	for _, t := range sub.Tables {
+		if !slices.ContainsFunc(verification.Tables, func(v Verdict) bool { return v.Target == t.Target }) {
+			verdicts = append(verdicts, notCompared(t.Target))
 		}
 	}
-	return verification.Tables, err
+	for _, t := range sub.LeftOut {
+		verdicts = append(verdicts, notCompared(t.Target))
+	}
+	return verdicts, nil
+}
+
+func notCompared(target iceberg.Name) Verdict {
+	return Verdict{Target: target, SourceRows: -1, ReplicaRows: -1}
 }
 
 // Vacuum has a table's subscription compact and sweep it now. It reports false if the table has none.

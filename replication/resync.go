@@ -59,9 +59,12 @@ func (l *Launcher) markForCopy(ctx context.Context, sub *subscription.Subscripti
 	for i := range sub.Tables {
 		if t := &sub.Tables[i]; only == nil || t.Target.Table == only.Table && cmp.Or(only.Namespace, t.Target.Namespace) == t.Target.Namespace {
 			stopped := *t
-			stopped.State, stopped.Problem = subscription.Stopped, errLostFile(t.Target)
+			stopped.State, stopped.Problem, stopped.Transient = subscription.Stopped, errLostFile(t.Target), false
 			stops = append(stops, func(tx *sql.Tx) error { return subscription.SaveTables(tx, sub.ID, []subscription.Table{stopped}) })
-			t.State, t.Problem, t.KeepsRows, t.Layout, t.Source.Partial = subscription.Copying, nil, false, "", sub.Options.LocalOnly
+			t.State, t.Problem, t.Transient = subscription.Copying, nil, false
+			t.KeepsRows = false
+			t.Layout = ""
+			t.Source.Partial = sub.Options.LocalOnly
 			names = append(names, t.Target)
 		}
 	}
@@ -123,7 +126,8 @@ func startOver(ctx context.Context, sub *subscription.Subscription, from source.
 		return err
 	}
 	var listing source.Listing
-	if sub.Checkpoint, listing, err = from.Start(ctx, notify); err != nil {
+	// After a crash the new slot has the subscription's name, so the next resync or DROP SUBSCRIPTION finds it.
+	if sub.Checkpoint, listing, err = from.Start(ctx, notify, func(source.Checkpoint) error { return nil }); err != nil {
 		return err
 	}
 	sub.Broken, sub.Skip, sub.Followed = nil, "", listing.Publications

@@ -40,16 +40,11 @@ func (w *worker) plan(ctx context.Context, session *apply.Session) error {
 			return err
 		}
 	}
-	for _, reading := range review.Joined {
-		t, err := w.join(ctx, sub, reading)
-		if err == nil && t != nil {
-			err = w.planTable(ctx, session, *t, reading, review.Position)
-		}
-		if err != nil {
-			return err
-		}
+	// A handover streams the old publications, whose tables no longer matter.
+	if session.Until != "" {
+		return nil
 	}
-	return nil
+	return w.planOthers(ctx, session, review)
 }
 
 func errStopAtChange(table source.Table, alteration string) error {
@@ -78,7 +73,7 @@ func (w *worker) planTable(ctx context.Context, session *apply.Session, stored T
 	case outcome == source.Dropped || outcome == source.Superseding:
 		return w.release(ctx, sub, t, outcome)
 	case outcome == source.Unpublished:
-		t.State, t.Problem = subscription.Unpublished, nil
+		t.State, t.Problem, t.Transient = subscription.Unpublished, nil, false
 	case t.State == subscription.Unpublished:
 		w.copyAgain(&t, partial, "It has come back into the publications.")
 	case isLive && reading.Unfit != nil:
@@ -86,9 +81,7 @@ func (w *worker) planTable(ctx context.Context, session *apply.Session, stored T
 	case isLive && outcome == source.Rewritten:
 		w.copyAgain(&t, partial, reading.Alteration)
 	}
-	if t.State == subscription.Copying {
-		t.Problem = cmp.Or(reading.Unfit, reading.Unreadable)
-	}
+	w.planCopy(session, &t, cmp.Or(reading.Unfit, reading.Unreadable))
 	if t.IsStreamed() {
 		if err := w.followName(ctx, sub, &t, reading.Table); err != nil {
 			return err
@@ -109,13 +102,18 @@ func (w *worker) planTable(ctx context.Context, session *apply.Session, stored T
 	} else if reading.Outcome == source.Evolved {
 		session.NotBefore = at
 	}
-	session.Plans = append(session.Plans, apply.Plan{Table: t, Now: now, MayPart: mayPart})
+	session.Plans = append(session.Plans, apply.Plan{Table: t, Now: now, MayPart: mayPart, FailedCopies: w.failedCopies[t.Target].count})
 	return nil
 }
 
 func (w *worker) save(ctx context.Context, sub *subscription.Subscription, t Table) error {
-	if t.Problem != nil {
-		w.status.fail(t.Problem)
+	switch {
+	case t.Problem == nil:
+	case t.Transient:
+		w.status.fail(t.Problem, true)
+		slog.Warn("a copy will be tried again, and the other tables go on", "subscription", w.name, "error", t.Problem)
+	default:
+		w.status.fail(t.Problem, t.State == subscription.Copying)
 		slog.Error("a table has stopped, and the others go on", "subscription", w.name, "table", t.Target.String(),
 			"error", t.Problem, "detail", t.Problem.Detail, "hint", t.Problem.Hint)
 	}
@@ -182,27 +180,6 @@ func (w *worker) followName(ctx context.Context, sub *subscription.Subscription,
 		*t = renamed
 	}
 	return err
-}
-
-// join takes on a table that has entered the publications. It returns nil, after a warning, if it cannot.
-func (w *worker) join(ctx context.Context, sub *subscription.Subscription, reading source.Reading) (*Table, error) {
-	definition := Definition{Settings: sub.Settings, CopyData: true}
-	definition.Options.OverwriteNext = false
-	change := &tableChange{added: []Table{newTable(definition, reading.Table)}}
-	targets, err := w.storage.Host.Targets(ctx, sub.Writer(), []iceberg.Name{change.added[0].Target})
-	if obstacle := cmp.Or(reading.Unfit, reading.Unreadable); obstacle != nil {
-		err = obstacle
-	} else if err == nil {
-		// A table that was dropped and made anew takes over the replica that the old one left, unless somebody has changed that.
-		definition.Overwrite = targets[0] != nil && !change.added[0].Source.Partial && targets[0].Table.LastWrite()[subscription.IDProperty] == sub.ID
-		err = w.claimTargets(ctx, definition, "", change, func(tx *sql.Tx) error { return subscription.SaveTables(tx, sub.ID, change.added) })
-	}
-	if refusal, refused := errors.AsType[*pgerror.Error](err); refused && refusal.Code != pgerror.IOError {
-		w.warn(pgerror.New(pgerror.GeneralWarning, "table %q has joined the publications, and is left out", reading.Table.Label()).
-			WithDetail("%s.", refusal.Message).WithHint("%s", refusal.Hint))
-		return nil, nil
-	}
-	return &change.added[0], err
 }
 
 // setAside records a failure that concerns some tables, so that the next session goes on with the others.

@@ -18,9 +18,8 @@ func leaseOf(id string) string { return "subscription " + id }
 func commandLease(name string) string { return "command " + name }
 
 func (l *Launcher) startSharing(ctx context.Context) {
-	ctx, l.stopSharing = context.WithCancel(context.WithoutCancel(ctx))
-	l.sharing.Go(func() { l.member.Answer(ctx, l.reply) })
-	l.sharing.Go(func() {
+	l.background.Go(func() { l.member.Answer(ctx, l.reply) })
+	l.background.Go(func() {
 		ticker := time.NewTicker(l.member.Period())
 		defer ticker.Stop()
 		for free := map[string]int{}; ctx.Err() == nil; {

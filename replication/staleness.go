@@ -16,12 +16,39 @@ func unpublishedWarning(name iceberg.Name) *pgerror.Error {
 		WithHint("ALTER SUBSCRIPTION … REFRESH PUBLICATION lets it go. If it is published anew, it is copied again.")
 }
 
-// Staleness returns a warning if a table is not following its source, and otherwise nil. The version that is
-// being read is nil for a heap.
-func (l *Launcher) Staleness(ctx context.Context, name iceberg.Name, version *iceberg.Table, seesErrorsOf func(owner string) bool) (*pgerror.Error, error) {
-	feed, _, err := l.feedOf(ctx, name)
-	if err != nil || feed == nil {
+// Reading is the version of a table that a query reads.
+type Reading struct {
+	Name iceberg.Name
+	// Version is nil for a heap.
+	Version *iceberg.Table
+	// LastWrite has the properties of the last change to its rows.
+	LastWrite map[string]string
+}
+
+// formerReplicaWarning is for a table that a subscription has let go. One that was written since, or whose subscription
+// was dropped, is an ordinary table.
+func (l *Launcher) formerReplicaWarning(ctx context.Context, read Reading) (*pgerror.Error, error) {
+	id := read.LastWrite[subscription.IDProperty]
+	if id == "" {
+		return nil, nil
+	}
+	name, err := l.storage.Records.NameOf(ctx, id)
+	if name == "" {
 		return nil, err
+	}
+	return pgerror.New(pgerror.GeneralWarning, "table %q is not up to date: it has left subscription %q", read.Name, name).
+		WithHint("Its source was dropped, or is no longer published. To keep its rows without this warning, copy them with CREATE TABLE … AS."), nil
+}
+
+// Staleness returns a warning if a table is not following its source or has failed a verification, and otherwise nil.
+func (l *Launcher) Staleness(ctx context.Context, read Reading, seesErrorsOf func(owner string) bool) (*pgerror.Error, error) {
+	name, version := read.Name, read.Version
+	feed, isLog, err := l.feedOf(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if feed == nil {
+		return l.formerReplicaWarning(ctx, read)
 	}
 	warning := func(why string) *pgerror.Error {
 		return pgerror.New(pgerror.GeneralWarning, "table %q is not up to date: subscription %q %s", name, feed.Subscription, why)
@@ -32,7 +59,9 @@ func (l *Launcher) Staleness(ctx context.Context, name iceberg.Name, version *ic
 		return unpublishedWarning(name), nil
 	case cause != nil || late && state.passing != nil:
 		report := warning("keeps failing")
-		if feed.Problem != nil {
+		if feed.Transient {
+			report = warning("keeps failing to copy it")
+		} else if feed.Problem != nil {
 			report = warning("has stopped feeding it")
 		} else if cause != nil && !state.retrying {
 			report = warning("has stopped")
@@ -48,6 +77,8 @@ func (l *Launcher) Staleness(ctx context.Context, name iceberg.Name, version *ic
 	// The copy may have committed since the version was read.
 	case feed.State != subscription.Ready || version != nil && version.Property(subscription.IDProperty) != feed.ID:
 		return warning("is still copying it").WithHint("SELECT serac.sync('%s') waits for the copy.", strings.ReplaceAll(feed.Subscription, "'", "''")), nil
+	case feed.Differs && !isLog:
+		return subscription.ErrDiffers(name), nil
 	default:
 		return nil, nil
 	}

@@ -2,7 +2,6 @@ package replication
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -41,21 +40,6 @@ type Failures struct {
 	LastAt time.Time
 }
 
-// Summary is a subscription as the system catalogs and the metrics show it.
-type Summary struct {
-	ID string
-	Settings
-	State State
-	// Server is the one that runs it, if the catalog is shared and any does.
-	Server    string
-	Committed source.Position
-	Tables    []Table
-	Progress  apply.Report
-	Failures  Failures
-	// Backlog is nil until Measure, and if the source does not answer.
-	Backlog *source.Backlog
-}
-
 // status outlasts a subscription's workers.
 type status struct {
 	progress apply.Progress
@@ -76,8 +60,7 @@ func (l *Launcher) status(id string) *status {
 	return s
 }
 
-func (s *status) fail(err error) {
-	_, copying := errors.AsType[apply.CopyFailure](err)
+func (s *status) fail(err error, copying bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.failures.Last, s.failures.LastAt = pgerror.From(err, pgerror.InternalError).Explained(), time.Now(); copying {
@@ -129,7 +112,7 @@ func (l *Launcher) List(ctx context.Context) (summaries []Summary, err error) {
 	for _, sub := range all {
 		status, health := l.status(sub.ID), l.health(sub.ID, sub.Name)
 		summary := Summary{
-			ID: sub.ID, Settings: sub.Settings, Server: l.member.Name(), Committed: sub.Checkpoint.Position, Tables: sub.Tables,
+			ID: sub.ID, Settings: sub.Settings, Server: l.member.Name(), Committed: sub.Checkpoint.Position, Tables: sub.Tables, LeftOut: sub.LeftOut,
 			Progress: status.progress.Report(), Failures: status.currentFailures(),
 		}
 		if l.member != nil && l.worker(sub.Name) == nil {
@@ -145,7 +128,7 @@ func (l *Launcher) List(ctx context.Context) (summaries []Summary, err error) {
 			summary.State = Retrying
 		case !summary.Progress.Connected:
 			summary.State = Starting
-		case isCopying(sub):
+		case slices.ContainsFunc(sub.Tables, func(t Table) bool { return t.ShownState() == string(subscription.Copying) }):
 			summary.State = Copying
 		default:
 			summary.State = Streaming

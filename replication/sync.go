@@ -96,6 +96,9 @@ func (l *Launcher) reportTables(ctx context.Context, name string, notify pgerror
 	for _, warning := range l.status(sub.ID).takeWarnings() {
 		notify(pgerror.Warning, warning)
 	}
+	for _, table := range sub.LeftOut {
+		notify(pgerror.Warning, table.Warning())
+	}
 	for i := range sub.Tables {
 		switch table := sub.Tables[i]; {
 		case table.State == subscription.Unpublished:
@@ -104,6 +107,8 @@ func (l *Launcher) reportTables(ctx context.Context, name string, notify pgerror
 			err = table.Problem
 		case table.Problem != nil:
 			notify(pgerror.Warning, table.Problem)
+		case table.Differs:
+			notify(pgerror.Warning, table.Trouble())
 		}
 	}
 	return err
@@ -118,13 +123,18 @@ func describeProgress(report apply.Report) string {
 			fraction, _ := c.Fraction()
 			text += fmt.Sprintf(", %.0f%%, about %s left", 100*fraction, left.Round(time.Second))
 		}
-		if !c.Done {
+		if c.WaitingFor != "" {
+			text += ", waiting for " + c.WaitingFor
+		}
+		if !c.Done && (!c.Queued || running == nil) {
 			running = append(running, text)
 		}
 	}
 	switch {
 	case running != nil:
 		return "still copying " + strings.Join(running, "; ")
+	case report.WaitingFor != "":
+		return "still waiting for " + report.WaitingFor
 	case !report.Connected:
 		return "still connecting"
 	default:

@@ -10,7 +10,6 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
-	"serac/internal/row"
 	"serac/replication/internal/source"
 	"serac/replication/internal/subscription"
 	"serac/replication/internal/target"
@@ -42,10 +41,11 @@ type tableChange struct {
 	kept, added, removed []subscription.Table
 	// missing are the targets that have to be made, and missingLogs their change logs.
 	missing, missingLogs []*iceberg.Table
+	leftOut              []LeftOut
 }
 
 // compare leaves the tables that were renamed or replaced to the worker. One that has missed changes is taken anew
-// if it may be overwritten.
+// if the command says what becomes of its rows.
 func compare(definition Definition, sub *subscription.Subscription, listing source.Listing) (*tableChange, error) {
 	change, taken := &tableChange{}, map[string]bool{}
 	byName, byID := map[string]source.Table{}, map[string]source.Table{}
@@ -54,15 +54,20 @@ func compare(definition Definition, sub *subscription.Subscription, listing sour
 	}
 	for _, table := range sub.Tables {
 		id := cmp.Or(byName[table.Source.Schema+"\x00"+table.Source.Name].ID, byID[table.Source.ID].ID)
-		if id == "" || (table.State == subscription.Unpublished || table.State == subscription.Stopped) && definition.overwrites() {
+		if id == "" || (table.State == subscription.Unpublished || table.State == subscription.Stopped) && definition.admitsRows() {
 			change.removed = append(change.removed, table)
 		} else {
 			change.kept, taken[id] = append(change.kept, table), true
 		}
 	}
 	for _, finding := range listing.Findings {
-		if finding.Refuses && !taken[finding.Table] {
+		switch {
+		case taken[finding.Table]:
+		case finding.Refuses:
 			return nil, finding.Report
+		case finding.LeavesOut:
+			change.leftOut = append(change.leftOut, newLeftOut(definition.Options, byID[finding.Table], finding.Report))
+			taken[finding.Table] = true
 		}
 	}
 	joining := slices.ContainsFunc(listing.Publications, func(name string) bool { return !slices.Contains(sub.Followed, name) })
@@ -74,8 +79,6 @@ func compare(definition Definition, sub *subscription.Subscription, listing sour
 	}
 	return change, nil
 }
-
-func (d Definition) overwrites() bool { return d.Overwrite || d.Options.OverwriteNext }
 
 func newTable(definition Definition, from source.Table) Table {
 	table := Table{Target: targetOf(definition.Options, from), State: subscription.Copying, Source: from}
@@ -96,7 +99,7 @@ func (l *Launcher) preview(ctx context.Context, definition Definition, sub *subs
 
 // prepareTargets lets the subscription with the id take a table that it has fed so far.
 func (l *Launcher) prepareTargets(ctx context.Context, definition Definition, id string, change *tableChange) (err error) {
-	names, err := l.checkNames(ctx, id, change)
+	names, err := l.checkNames(ctx, id, definition.automatic, change)
 	if err != nil {
 		return err
 	}
@@ -114,7 +117,7 @@ func (l *Launcher) prepareTargets(ctx context.Context, definition Definition, id
 		table, to := &change.added[i], targets[i]
 		switch {
 		case to != nil:
-			err = l.checkTarget(ctx, table, to, definition.overwrites())
+			err = l.checkTarget(ctx, definition, id, table, to)
 		case definition.Options.CreateTables:
 			to = &Target{}
 			to.Table, err = l.storage.Catalog.Warehouse.NewTable(table.Target, table.Source.Columns)
@@ -135,8 +138,8 @@ func (l *Launcher) prepareTargets(ctx context.Context, definition Definition, id
 	return warehouseError(ctx, err)
 }
 
-// checkNames returns the targets of the tables that are added.
-func (l *Launcher) checkNames(ctx context.Context, id string, change *tableChange) (names []iceberg.Name, err error) {
+// checkNames returns the targets of the tables that are added. An automatic change does not list those that are kept.
+func (l *Launcher) checkNames(ctx context.Context, id string, automatic bool, change *tableChange) (names []iceberg.Name, err error) {
 	taken := map[iceberg.Name]source.Table{}
 	for i, table := range slices.Concat(change.kept, change.added) {
 		if other, clash := taken[table.Target]; clash {
@@ -150,42 +153,13 @@ func (l *Launcher) checkNames(ctx context.Context, id string, change *tableChang
 		if err != nil {
 			return nil, err
 		}
-		if feed != nil && feed.ID != id {
+		if feed != nil && (feed.ID != id || automatic) {
 			return nil, pgerror.New(pgerror.FeatureNotSupported, "table %q is already fed by subscription %q", table.Target, feed.Subscription).
 				WithHint("A table can have one subscription. Drop that one, leave the table out of the publication, or choose a target_schema.")
 		}
 		names = append(names, table.Target)
 	}
 	return names, nil
-}
-
-func (l *Launcher) checkTarget(ctx context.Context, table *subscription.Table, to *Target, overwrite bool) error {
-	writes := target.Inserts
-	if overwrite {
-		writes = replacing
-	}
-	if err := to.Authorize(ctx, writes); err != nil {
-		return err
-	}
-	if why := to.Table.Writable(); why != nil {
-		return pgerror.New(pgerror.FeatureNotSupported, "cannot write to table %q, since %v", to.Table.Name, why).
-			WithHint("Drop the table, and let create_tables_using = 'iceberg' make it anew.")
-	}
-	if _, err := target.NewMapping(ctx, l.storage.Host, table.Source, to); err != nil || overwrite {
-		return err
-	}
-	notEmpty := pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q is not empty", to.Table.Name).
-		WithHint("Add WITH (overwrite_iceberg_data) to replace its rows, or drop the table.")
-	err := to.Rows().Scan(ctx, to.Table.Columns[:1], func(string, uint32, row.Row) error { return notEmpty })
-	switch {
-	case !errors.Is(err, notEmpty):
-		return err
-	case to.Heap == nil:
-		return notEmpty
-	default:
-		table.KeepsRows, table.Source.Partial = true, true
-		return to.Authorize(ctx, target.Updates)
-	}
 }
 
 // warn tells of what a command has accepted, though its user may not want it.
@@ -212,7 +186,10 @@ func (l *Launcher) saveWithTables(ctx context.Context, definition Definition, su
 		return err
 	}
 	err = l.claimTargets(ctx, definition, sub.ID, change, func(tx *sql.Tx) error {
-		sub.Tables, sub.Options.OverwriteNext = slices.Concat(change.kept, change.added), false
+		sub.Tables = slices.Concat(change.kept, change.added)
+		sub.LeftOut = change.leftOut
+		sub.Options.OverwriteNext = false
+		sub.Options.KeepNext = false
 		return l.storage.Records.Save(tx, sub)
 	})
 	if err == nil {
@@ -223,6 +200,14 @@ func (l *Launcher) saveWithTables(ctx context.Context, definition Definition, su
 
 // claimTargets makes the missing tables, in one transaction with whatever save does.
 func (l *Launcher) claimTargets(ctx context.Context, definition Definition, id string, change *tableChange, save func(*sql.Tx) error) error {
+	// This commits by itself, and so cannot come under the lock.
+	var names []iceberg.Name
+	for _, table := range change.added {
+		names = append(names, table.Target)
+	}
+	if err := l.storage.Host.DropParents(ctx, definition.Writer(), names); err != nil {
+		return warehouseError(ctx, err)
+	}
 	ctx, unlock, err := l.lockTargets(ctx)
 	if err != nil {
 		return err

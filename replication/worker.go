@@ -43,8 +43,9 @@ type worker struct {
 	// asText and asWholes are set once the source has needed them.
 	asText, asWholes bool
 	// suspect is the table whose files ended the last session.
-	suspect  iceberg.Name
-	partings map[iceberg.Name]parting
+	suspect      iceberg.Name
+	partings     map[iceberg.Name]parting
+	failedCopies map[iceberg.Name]failedCopy
 	// putOff is set if the last session has added to partings, or shortened one.
 	putOff bool
 }
@@ -54,7 +55,7 @@ func startWorker(l *Launcher, sub *subscription.Subscription, lease *cluster.Lea
 	ctx, cancel := context.WithCancel(lease.Fence(lease.Context()))
 	w := &worker{
 		lease: lease, id: sub.ID, name: sub.Name, status: l.status(sub.ID), Launcher: l, syncs: apply.Syncs{Requests: make(chan apply.SyncRequest)},
-		cancel: cancel, done: make(chan struct{}), partings: map[iceberg.Name]parting{},
+		cancel: cancel, done: make(chan struct{}), partings: map[iceberg.Name]parting{}, failedCopies: map[iceberg.Name]failedCopy{},
 	}
 	w.health.Store(&health{})
 	lease.Tell(w.bulletin)
@@ -87,6 +88,9 @@ func (w *worker) run(ctx context.Context) {
 		if time.Since(began) > settledAfter {
 			pauses.Reset()
 		}
+		if errors.Is(err, apply.ErrRetry) {
+			continue
+		}
 		// The next session sees whether another writer has changed more than properties.
 		if errors.Is(err, source.ErrChanged) || errors.Is(err, iceberg.ErrConflict) {
 			// Only sessions that get nowhere, one after the other, have to pause.
@@ -97,7 +101,9 @@ func (w *worker) run(ctx context.Context) {
 				continue
 			}
 		}
-		w.copies.Clear()
+		if !mayKeepCopies(err) {
+			w.copies.Clear()
+		}
 		var retry <-chan time.Time
 		switch classify(err) {
 		case passing:
@@ -118,6 +124,12 @@ func (w *worker) run(ctx context.Context) {
 			w.syncs.Add(request)
 		}
 	}
+}
+
+// mayKeepCopies is false if no session is coming, or if the changes that are held for them may be in its way.
+func mayKeepCopies(cause error) bool {
+	code := pgerror.From(cause, "").Code
+	return classify(cause) != fatal && code != pgerror.ConfigurationLimitExceeded && code != pgerror.UndefinedFile
 }
 
 func (w *worker) disableOnError(ctx context.Context, sub *subscription.Subscription, cause error) bool {
@@ -198,7 +210,6 @@ func (w *worker) replicate(ctx context.Context, sub *subscription.Subscription, 
 	if w.asWholes {
 		settings.Options.Streaming = "off"
 	}
-	settings.Options.AutoRefresh = settings.Options.AutoRefresh && until == ""
 	// A change log wants the last values of a dropped column, even if the replica does not.
 	settings.Options.KeepDropped = settings.Options.KeepDropped || settings.Options.ChangeLog
 	from, err := openSource(ctx, w.storage.Host, settings)
@@ -214,12 +225,15 @@ func (w *worker) replicate(ctx context.Context, sub *subscription.Subscription, 
 		Storage: w.storage, Subscription: sub, Link: link, Copies: w.copies, Syncs: syncs, Progress: &w.status.progress, Until: until,
 		Healthy: func() { w.markHealthy(sub) },
 		Troubled: func(err error) {
-			w.status.fail(explainStorage(err))
+			w.status.fail(explainStorage(err), false)
 			slog.Warn("a failure will be retried, and batches go on", "subscription", w.name, "error", err)
 		},
 	}
 	if err := w.plan(ctx, session); err != nil {
 		return err
 	}
-	return w.setAside(ctx, session, w.blameTable(ctx, session, session.Run(ctx)))
+	err = session.Run(ctx)
+	err = w.postponeCopies(session, err)
+	err = w.blameTable(ctx, session, err)
+	return w.setAside(ctx, session, err)
 }

@@ -62,16 +62,21 @@ func (h host) target(ctx context.Context, scope *relations.Scope, writer replica
 	}
 	r, err := scope.Load(ctx, name)
 	switch {
-	case r == nil:
+	case r == nil || r.IsPartitioned() && scope.CheckOwner(r) == nil:
 		return nil, cmp.Or(err, checkHomeSchema(scope, name.Namespace))
 	case r.View != nil:
 		return nil, pgerror.New(pgerror.WrongObjectType, "cannot replicate into view %q", name).WithHint("Drop or rename it.")
 	}
-	if r.Heap == nil {
-		return h.describe(writer, r, nil), nil
+	var feed *relations.Feed
+	if r.Heap != nil {
+		if feed, err = h.relations.NewFeed(r); err != nil {
+			return nil, err
+		}
 	}
-	feed, err := h.relations.NewFeed(r)
-	return h.describe(writer, r, feed), err
+	target := h.describe(writer, r, feed)
+	state := scope.Access()
+	target.IsWritersOwn = state.HasPrivilegesOf(state.ACL(r.Object()).Owner, scope.Role)
+	return target, nil
 }
 
 // checkHomeSchema keeps a role from putting tables first on the search path of another, unless it may create them there.
@@ -87,7 +92,7 @@ func checkHomeSchema(scope *relations.Scope, schema string) error {
 func (h host) describe(writer replication.Writer, r *relations.Relation, feed *relations.Feed) *replication.Target {
 	target := &replication.Target{
 		ID: r.ID, Table: r.Iceberg, Columns: r.Columns, NotNull: r.Numbers(r.Constraints.NotNull), HasConstraints: r.HasConstraints(),
-		Defaulted: r.Numbers(slices.Collect(maps.Keys(r.Constraints.Defaults))), Adjustments: r.Adjustments(),
+		Defaulted: r.Numbers(slices.Collect(maps.Keys(r.Constraints.Defaults))), Adjustments: r.Adjustments(), LastWrite: lastWrite(r),
 	}
 	for _, key := range r.Constraints.Keys {
 		target.Keys = append(target.Keys, r.Numbers(key.Fields))
@@ -121,6 +126,9 @@ func (h host) Rename(ctx context.Context, writer replication.Writer, from, to ic
 	targets, err := h.Targets(ctx, writer, []iceberg.Name{from, to})
 	if err == nil && targets[0] != nil {
 		err = targets[0].Authorize(ctx, replication.Reshapes)
+	}
+	if err == nil {
+		err = h.DropParents(ctx, writer, []iceberg.Name{to})
 	}
 	if err != nil {
 		return err

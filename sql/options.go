@@ -32,7 +32,8 @@ var defaultOptions = replication.Options{
 var (
 	ownOptions = []string{
 		"allow_generated_columns", "auto_refresh", "change_log", "change_log_retention", "commit_interval", "commit_size", "create_tables_using",
-		"dropped_columns", "exclude_tables", "full_row_identity", "include_tables", "overwrite_iceberg_data", "schema_changes", "unrepresentable_values",
+		"dropped_columns", "exclude_tables", "full_row_identity", "include_tables", "keep_iceberg_data", "overwrite_iceberg_data",
+		"schema_changes", "unrepresentable_values",
 	}
 	optionsOfSet = slices.Concat(ownOptions, []string{
 		"binary", "disable_on_error", "failover", "origin", "password_required", "run_as_owner", "slot_name", "streaming", "synchronous_commit", "two_phase",
@@ -69,6 +70,9 @@ func applyOptions(definition *replication.Definition, list []*pg_query.Node, all
 			return nil, err
 		}
 	}
+	if definition.Overwrite && definition.Keep {
+		return nil, pgerror.New(pgerror.SyntaxError, "overwrite_iceberg_data and keep_iceberg_data are mutually exclusive options")
+	}
 	return given, nil
 }
 
@@ -79,7 +83,7 @@ func (o option) apply(d *replication.Definition) (err *pgerror.Error) {
 		"overwrite_iceberg_data": &d.Overwrite, "binary": &options.Binary, "disable_on_error": &options.DisableOnError, "failover": &options.Failover,
 		"password_required": &options.PasswordRequired, "run_as_owner": &options.RunAsOwner, "two_phase": &options.TwoPhase,
 		"allow_generated_columns": &options.AllowGenerated, "auto_refresh": &options.AutoRefresh, "full_row_identity": &options.FullRowIdentity,
-		"change_log": &options.ChangeLog,
+		"change_log": &options.ChangeLog, "keep_iceberg_data": &d.Keep,
 	}[o.name]; flag != nil {
 		*flag, err = o.boolean()
 		return err

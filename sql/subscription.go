@@ -20,6 +20,9 @@ func (s *Session) createSubscription(ctx context.Context, command *pg_query.Crea
 	if err != nil {
 		return err
 	}
+	if !slices.Contains(given, "auto_refresh") {
+		d.Options.AutoRefresh = d.Options.CreateTables
+	}
 	if err := settleConflicts(&d, given); err != nil {
 		return err
 	}

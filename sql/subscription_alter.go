@@ -114,8 +114,13 @@ func (s *Session) setOptions(d *replication.Definition, list []*pg_query.Node) e
 		return pgerror.New(pgerror.SyntaxError, "slot_name and two_phase cannot be altered at the same time")
 	case d.Options.Slot == "" && (endsTwoPhase || has("failover")):
 		return errState("cannot set failover or two_phase for a subscription that does not have a slot name").WithHint("Set slot_name first.")
-	case has("overwrite_iceberg_data"):
+	}
+	// Setting one of the two takes back the other.
+	if has("overwrite_iceberg_data") || d.Keep {
 		d.Options.OverwriteNext = d.Overwrite
+	}
+	if has("keep_iceberg_data") || d.Overwrite {
+		d.Options.KeepNext = d.Keep
 	}
 	s.noteIdleOptions(d.Options, given)
 	return nil

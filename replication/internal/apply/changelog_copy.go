@@ -123,7 +123,7 @@ func (c *loggedCopy) write(ctx context.Context, from tableCopy) error {
 func (l *changeLog) adoptCopy(ctx context.Context, t *table, c tableCopy, logged *loggedCopy) (changelog.Stamp, error) {
 	switch stamp := copyStamp(c.position); {
 	case t.KeepsRows:
-		return stamp, l.restate(ctx, t.replica.Heap(), t.replica.Table().Columns, stamp)
+		return stamp, l.restate(ctx, t.replica.Rows(), t.replica.Table().Columns, stamp)
 	case logged == nil:
 		return nil, l.beginCopy(ctx, stamp)
 	default:

@@ -71,7 +71,8 @@ func (s *Session) commit(ctx context.Context, position source.Position) error {
 	if s.Healthy(); slices.ContainsFunc(s.tables, func(t *table) bool { return t.Last }) {
 		return source.ErrChanged
 	}
-	if s.uncopied == 0 {
+	// A serac.sync is also about the tables that are about to be tried again.
+	if s.uncopied == 0 && !s.retryIsDue() {
 		s.Syncs.answer(position)
 	}
 	if err := s.compareAt(ctx, position); err != nil {
@@ -134,7 +135,9 @@ func (s *Session) adoptCopies(ctx context.Context, position source.Position) (ma
 		if closeHeld(held); err != nil {
 			return nil, err
 		}
-		t.State, adopted[c.number] = subscription.Ready, true
+		t.State = subscription.Ready
+		t.Differs = false
+		adopted[c.number] = true
 		s.uncopied--
 	}
 	return adopted, nil
@@ -184,6 +187,9 @@ func (s *Session) finishFiles(ctx context.Context, position source.Position) (ch
 			change.Properties = map[string]string{
 				subscription.NameProperty: s.Subscription.Name, subscription.IDProperty: s.Subscription.ID,
 				subscription.PositionProperty: string(position), iceberg.CommitTimeProperty: committedAt,
+			}
+			if tables[i].Source.Partial {
+				change.Properties[subscription.PartialProperty] = "true"
 			}
 			maps.Copy(change.Properties, own)
 			changed, changes = append(changed, tables[i]), append(changes, *change)

@@ -1,14 +1,14 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"reflect"
 	"runtime"
-	"sync"
-	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -22,7 +22,8 @@ import (
 var copyReaders = min(4, max(2, runtime.GOMAXPROCS(0)))
 
 // Copies are those of a subscription that have not committed. They outlast a session that ends for another table's
-// sake, or a large one might never finish. Only the worker's goroutine calls the methods.
+// sake or at a passing fault, or a large one might never finish.
+// Only the worker's goroutine calls the methods.
 type Copies struct {
 	ctx             context.Context
 	progress        *Progress
@@ -30,12 +31,17 @@ type Copies struct {
 	jobs            map[iceberg.Name]*job
 	// finished is signalled when a job is done.
 	finished chan struct{}
+	// instance is that of the link that the jobs came from.
+	instance string
 }
 
 // job is the copy of one table.
 type job struct {
 	// tableCopy and err are set once done is closed.
 	tableCopy
+	progress *copyProgress
+	// patience is how long the source may be silent.
+	patience time.Duration
 	// logged is nil unless the copy is written to a change log too.
 	logged *loggedCopy
 	err    error
@@ -49,7 +55,8 @@ type job struct {
 	earlier []heldChanges
 }
 
-// heldChanges count up to a position, from which the next session has received them again.
+// heldChanges count up to the checkpoint from which the next session receives them again. That is "" until it starts,
+// since a commit that seems to have failed may have moved the checkpoint.
 type heldChanges struct {
 	log   *staging.Log
 	until source.Position
@@ -58,11 +65,22 @@ type heldChanges struct {
 // NewCopies runs them under ctx.
 func NewCopies(ctx context.Context, progress *Progress) *Copies {
 	limit := int64(copyReaders)
-	return &Copies{ctx, progress, semaphore.NewWeighted(limit), semaphore.NewWeighted(limit), map[iceberg.Name]*job{}, make(chan struct{}, 1)}
+	return &Copies{
+		ctx: ctx, progress: progress, tables: semaphore.NewWeighted(limit), readers: semaphore.NewWeighted(limit),
+		jobs: map[iceberg.Name]*job{}, finished: make(chan struct{}, 1),
+	}
 }
 
 // Clear gives up all of them.
 func (c *Copies) Clear() { c.keepOnly(nil) }
+
+// use gives up the jobs whose rows a link's source may no longer have.
+func (c *Copies) use(link source.Link) {
+	if link.Instance() != c.instance {
+		c.Clear()
+		c.instance = link.Instance()
+	}
+}
 
 func (c *Copies) keepOnly(kept map[iceberg.Name]bool) {
 	for name, j := range c.jobs {
@@ -98,7 +116,7 @@ func closeHeld(all []heldChanges) {
 }
 
 // resume returns the job of an earlier session, if the table is just as that left it.
-func (c *Copies) resume(t *table) *job {
+func (c *Copies) resume(t *table, checkpoint source.Position) *job {
 	j := c.jobs[t.Target]
 	if j == nil || j.layout != t.Layout || !j.logged.isLike(t.newLoggedCopy()) {
 		return nil
@@ -106,6 +124,9 @@ func (c *Copies) resume(t *table) *job {
 	shape := t.Source
 	if shape.Since = j.shape.Since; !reflect.DeepEqual(shape, j.shape) {
 		return nil
+	}
+	for i := range j.earlier {
+		j.earlier[i].until = cmp.Or(j.earlier[i].until, checkpoint)
 	}
 	return j
 }
@@ -115,14 +136,17 @@ func (c *Copies) start(link source.Link, jobs []*job) {
 	if len(jobs) == 0 {
 		return
 	}
-	shared := c.newSnapshot(link, len(jobs))
+	for _, j := range jobs {
+		j.progress = c.progress.queueCopy(j.target.Name)
+	}
+	shared := newSharedSnapshot(c.ctx, link, jobs)
 	for _, j := range jobs {
 		ctx, cancel := context.WithCancel(c.ctx)
 		c.jobs[j.target.Name], j.done, j.cancel = j, make(chan struct{}), cancel
 		go func() {
 			j.err = c.run(ctx, j, shared)
 			for errors.Is(j.err, source.ErrSnapshotOutdated) {
-				j.err = c.run(ctx, j, c.newSnapshot(link, 1))
+				j.err = c.run(ctx, j, newSharedSnapshot(c.ctx, link, []*job{j}))
 			}
 			if j.err == nil && j.logged != nil {
 				j.err = c.log(ctx, j)
@@ -147,8 +171,8 @@ func (c *Copies) run(ctx context.Context, j *job, from *sharedSnapshot) (err err
 	if err != nil {
 		return err
 	}
-	if err := j.read(ctx, snapshot, c.readers, c.progress); err != nil {
-		return fmt.Errorf("copy table %q: %w", j.target.Name, err)
+	if err := j.read(ctx, snapshot, c.readers); err != nil {
+		return err
 	}
 	j.position = snapshot.Position()
 	return nil
@@ -161,51 +185,7 @@ func (c *Copies) log(ctx context.Context, j *job) error {
 	}
 	defer c.tables.Release(1)
 	if err := j.logged.write(ctx, j.tableCopy); err != nil {
-		return fmt.Errorf("write the copy of table %q to its change log: %w", j.target.Name, err)
+		return fmt.Errorf("write to its change log: %w", err)
 	}
 	return nil
-}
-
-// sharedSnapshot is made when its first user asks, and closed when its last one leaves.
-type sharedSnapshot struct {
-	users  atomic.Int64
-	make   func()
-	cancel context.CancelFunc
-
-	made     chan struct{}
-	snapshot source.Snapshot
-	err      error
-}
-
-func (c *Copies) newSnapshot(link source.Link, users int) *sharedSnapshot {
-	ctx, cancel := context.WithCancel(c.ctx)
-	s := &sharedSnapshot{cancel: cancel, made: make(chan struct{})}
-	s.users.Store(int64(users))
-	s.make = sync.OnceFunc(func() {
-		go func() {
-			s.snapshot, s.err = link.Snapshot(ctx)
-			close(s.made)
-		}()
-	})
-	return s
-}
-
-func (s *sharedSnapshot) await(ctx context.Context) (source.Snapshot, error) {
-	s.make()
-	select {
-	case <-s.made:
-		return s.snapshot, s.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (s *sharedSnapshot) leave() {
-	if s.users.Add(-1) > 0 {
-		return
-	}
-	s.cancel()
-	if _, err := s.await(context.Background()); err == nil {
-		s.snapshot.Close()
-	}
 }

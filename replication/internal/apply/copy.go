@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -29,27 +30,21 @@ func (c tableCopy) discard(ctx context.Context) {
 	c.target.Discard(ctx, slices.Concat(c.files, c.adjusted))
 }
 
-// CopyFailure marks an error that arose in a copy.
-type CopyFailure struct{ error }
-
-func (f CopyFailure) Unwrap() error { return f.error }
-
 // read writes the table's files, or leaves none.
-func (c *tableCopy) read(ctx context.Context, snapshot source.Snapshot, readers *semaphore.Weighted, all *Progress) error {
-	asReader := func(ctx context.Context, work func() error) error {
+func (j *job) read(ctx context.Context, snapshot source.Snapshot, readers *semaphore.Weighted) error {
+	asReader := func(ctx context.Context, work func(context.Context, *watchdog) error) error {
 		if err := readers.Acquire(ctx, 1); err != nil {
 			return err
 		}
 		defer readers.Release(1)
-		return work()
+		dog := &watchdog{patience: j.patience, waits: &j.progress.waits}
+		return dog.watch(ctx, func(ctx context.Context) error { return work(ctx, dog) })
 	}
 	var parts []source.Part
-	var progress *copyProgress
-	err := asReader(ctx, func() (err error) {
+	err := asReader(ctx, func(ctx context.Context, _ *watchdog) (err error) {
 		var rows int64
-		parts, rows, err = snapshot.Split(ctx, c.number, copyReaders)
-		progress = all.startCopy(c.target.Name)
-		progress.expected.Store(rows)
+		parts, rows, err = snapshot.Split(ctx, j.number, copyReaders)
+		j.progress.change(func(c *Copy) { *c = Copy{Expected: rows, Began: time.Now()} })
 		return err
 	})
 	if err != nil {
@@ -58,11 +53,18 @@ func (c *tableCopy) read(ctx context.Context, snapshot source.Snapshot, readers 
 	writers := make([]partWriter, len(parts))
 	group, running := errgroup.WithContext(ctx)
 	for i, part := range parts {
-		writers[i] = partWriter{rows: c.target.NewWriter(), mapper: target.Mapper{Mapping: c.mapping}, adjustments: c.adjustments, progress: progress}
-		group.Go(func() error { return asReader(running, func() error { return writers[i].copy(running, part) }) })
+		writers[i] = partWriter{
+			rows: j.target.NewWriter(), mapper: target.Mapper{Mapping: j.mapping}, adjustments: j.adjustments, progress: j.progress,
+		}
+		group.Go(func() error {
+			return asReader(running, func(reading context.Context, dog *watchdog) error {
+				// The files may be completed after the part has been read, and so need the longer context.
+				return writers[i].copy(running, func(emit func(source.Change) error) error { return dog.read(reading, part, emit) })
+			})
+		})
 	}
 	if err = group.Wait(); err == nil {
-		writers = append(writers, partWriter{rows: c.target.NewWriter()})
+		writers = append(writers, partWriter{rows: j.target.NewWriter()})
 		err = writers[len(parts)].finish(ctx, writers[:len(parts)])
 	}
 	if err != nil {
@@ -74,11 +76,12 @@ func (c *tableCopy) read(ctx context.Context, snapshot source.Snapshot, readers 
 		return err
 	}
 	for _, w := range writers {
-		if c.files = append(c.files, w.rows.Finished()...); w.adjusted != nil {
-			c.adjusted = append(c.adjusted, w.adjusted.Finished()...)
+		j.files = append(j.files, w.rows.Finished()...)
+		if w.adjusted != nil {
+			j.adjusted = append(j.adjusted, w.adjusted.Finished()...)
 		}
 	}
-	progress.done.Store(true)
+	j.progress.change(func(c *Copy) { c.Done = true })
 	return nil
 }
 
@@ -100,15 +103,15 @@ func (w *partWriter) all() []*iceberg.Writer {
 	return slices.DeleteFunc([]*iceberg.Writer{w.rows, w.adjusted}, func(writer *iceberg.Writer) bool { return writer == nil })
 }
 
-func (w *partWriter) copy(ctx context.Context, part source.Part) (err error) {
+func (w *partWriter) copy(ctx context.Context, read func(emit func(source.Change) error) error) (err error) {
 	defer pgerror.Recover(&err)
-	err = part(ctx, func(change source.Change) error {
+	err = read(func(change source.Change) error {
 		if change.Operation == source.Adjusted {
 			return w.writeAdjusted(ctx, change.New)
 		}
 		return w.write(ctx, change.New)
 	})
-	w.progress.rows.Add(w.count % rowsPerReport)
+	w.progress.addRows(w.count % rowsPerReport)
 	for _, writer := range w.all() {
 		if err == nil {
 			err = writer.Spill()
@@ -130,7 +133,7 @@ func (w *partWriter) finish(ctx context.Context, parts []partWriter) error {
 
 func (w *partWriter) write(ctx context.Context, r row.Row) (err error) {
 	if w.count++; w.count%rowsPerReport == 0 {
-		w.progress.rows.Add(rowsPerReport)
+		w.progress.addRows(rowsPerReport)
 	}
 	if !w.mapper.IsPlain {
 		if w.mapped, err = w.mapper.AppendRow(w.mapped[:0], r); err != nil {

@@ -19,7 +19,7 @@ const (
 
 func (s *Session) work(ctx context.Context, streamErr <-chan error) error {
 	// Copies may have ended while no session was listening.
-	if err := s.collect(); err != nil {
+	if err := s.collect(ctx); err != nil {
 		return err
 	}
 	for s.Until == "" || s.committed < s.Until {
@@ -27,12 +27,18 @@ func (s *Session) work(ctx context.Context, streamErr <-chan error) error {
 		if err := s.Syncs.aim(ctx, s.Link); err != nil {
 			return err
 		}
+		if s.retryIsDue() {
+			return s.endWith(ctx, ErrRetry)
+		}
 		s.startVerification(ctx)
 		s.receiver.copying.Store(s.isCopying())
 		plenty, pause := s.receiver.await(min(s.applied+s.eagerness(), s.batchStart+s.Subscription.Options.CommitBytes)), time.Until(s.due)
 		if len(s.copies) > 0 || s.Until != "" || s.committed < s.NotBefore || s.Syncs.pending() && s.uncopied == 0 {
 			s.Link.Hurry()
 			pause = min(pause, hurryPeriod)
+		}
+		if s.mayRetry() && !s.Retry.Due.IsZero() {
+			pause = min(pause, time.Until(s.Retry.Due))
 		}
 		// What is due cannot commit yet.
 		if s.paused {
@@ -54,7 +60,7 @@ func (s *Session) work(ctx context.Context, streamErr <-chan error) error {
 			}
 			return err
 		case <-s.Copies.finished:
-			if err := s.collect(); err != nil {
+			if err := s.collect(ctx); err != nil {
 				return err
 			}
 		case request := <-s.Syncs.Requests:
@@ -95,8 +101,10 @@ func isAboutTables(err error) bool {
 	return stale || errors.Is(err, source.ErrChanged)
 }
 
-// collect takes the copies that have been read, for the next commit at or past their position.
-func (s *Session) collect() error {
+// collect takes the copies that have been read, for the next commit at or past their position. It ends the session
+// if any has failed, so that the next goes on without that table.
+func (s *Session) collect(ctx context.Context) error {
+	var failures CopyFailures
 	for number, t := range s.tables {
 		if t.job == nil || t.collected {
 			continue
@@ -106,8 +114,11 @@ func (s *Session) collect() error {
 		default:
 			continue
 		}
-		if t.collected, t.spoiled = true, t.spoiled || t.job.err != nil; t.job.err != nil {
-			return CopyFailure{t.job.err}
+		t.collected = true
+		if t.job.err != nil {
+			t.spoiled = true
+			failures = append(failures, CopyFailure{t.Target, t.job.err})
+			continue
 		}
 		c := t.job.tableCopy
 		c.number = number
@@ -115,6 +126,9 @@ func (s *Session) collect() error {
 		if linger := time.Now().Add(copyLinger); linger.Before(s.due) {
 			s.due = linger
 		}
+	}
+	if failures != nil {
+		return s.endWith(ctx, failures)
 	}
 	return nil
 }

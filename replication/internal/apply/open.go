@@ -45,6 +45,7 @@ func (s *Session) checkUntouched(ctx context.Context, t Plan, to *target.Target)
 
 // openTables returns the copies that have to be started.
 func (s *Session) openTables(ctx context.Context) (wanted []*job, err error) {
+	s.Copies.use(s.Link)
 	resumed := map[iceberg.Name]bool{}
 	var names []iceberg.Name
 	for _, plan := range s.Plans {
@@ -71,8 +72,8 @@ func (s *Session) openTables(ctx context.Context) (wanted []*job, err error) {
 			if err := t.checkPrivileges(ctx, target.Inserts); err != nil {
 				return nil, err
 			}
-			if t.job = s.Copies.resume(t); t.job == nil {
-				t.job = &job{tableCopy: c, logged: t.newLoggedCopy()}
+			if t.job = s.Copies.resume(t, s.committed); t.job == nil {
+				t.job = &job{tableCopy: c, logged: t.newLoggedCopy(), patience: patienceAfter(t.FailedCopies)}
 				wanted = append(wanted, t.job)
 			} else {
 				resumed[t.Target], t.Source.Since = true, t.job.shape.Since

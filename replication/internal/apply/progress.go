@@ -30,6 +30,8 @@ type Report struct {
 	// at least the time since the last batch.
 	Lag         time.Duration
 	StagedBytes int64
+	// WaitingFor is what holds up all batches at the source, or "".
+	WaitingFor string
 	// Changes counts those that were committed, and the other two those that a partial replica had no row for.
 	Changes, MissedUpdates, MissedDeletes int64
 	Copies                                map[iceberg.Name]Copy
@@ -37,18 +39,43 @@ type Report struct {
 	oldestPending time.Time
 }
 
-// Copy is a table's copy, while it runs or since it has.
+// Copy is a table's copy, from when it is wanted until another is.
 type Copy struct {
 	// Expected is the source's guess, or 0.
 	Rows, Expected int64
-	Began          time.Time
-	Done           bool
+	// Began is when it was wanted while it is Queued, and afterwards when it began to read.
+	Began        time.Time
+	Queued, Done bool
+	// WaitingFor is what holds it up at the source, or "".
+	WaitingFor string
 }
 
+// copyProgress is a Copy that several goroutines keep up to date.
 type copyProgress struct {
-	rows, expected atomic.Int64
-	began          time.Time
-	done           atomic.Bool
+	// waits counts the times that the source has told of one.
+	waits atomic.Int64
+
+	mu   sync.Mutex
+	copy Copy
+}
+
+func (c *copyProgress) change(edit func(*Copy)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	edit(&c.copy)
+}
+
+func (c *copyProgress) read() Copy {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.copy
+}
+
+func (c *copyProgress) addRows(rows int64) { c.change(func(c *Copy) { c.Rows += rows }) }
+
+func (c *copyProgress) waitFor(what string) {
+	c.waits.Add(1)
+	c.change(func(c *Copy) { c.WaitingFor = what })
 }
 
 // Fraction returns how much of the table has been read, if that can be told.
@@ -77,7 +104,7 @@ func (p *Progress) Report() Report {
 	r := p.report
 	r.Copies = map[iceberg.Name]Copy{}
 	for name, c := range p.copies {
-		r.Copies[name] = Copy{c.rows.Load(), c.expected.Load(), c.began, c.done.Load()}
+		r.Copies[name] = c.read()
 	}
 	if !r.oldestPending.IsZero() {
 		r.Lag = max(0, time.Since(r.oldestPending))
@@ -115,8 +142,8 @@ func (p *Progress) disconnect() {
 
 func (p *Progress) forgetCopy(name iceberg.Name) { p.change(func(*Report) { delete(p.copies, name) }) }
 
-func (p *Progress) startCopy(name iceberg.Name) *copyProgress {
-	c := &copyProgress{began: time.Now()}
+func (p *Progress) queueCopy(name iceberg.Name) *copyProgress {
+	c := &copyProgress{copy: Copy{Began: time.Now(), Queued: true}}
 	p.change(func(*Report) {
 		if p.copies == nil {
 			p.copies = map[iceberg.Name]*copyProgress{}

@@ -50,6 +50,8 @@ type Session struct {
 	Progress            *Progress
 	// Until ends the session once it has been committed, unless it is "".
 	Until source.Position
+	// Retry ends it for the sake of the tables that it lacks.
+	Retry Retry
 	// Healthy is called after each commit, and Troubled after a failure that does not end the session.
 	Healthy  func()
 	Troubled func(error)
@@ -102,7 +104,7 @@ func (s *Session) Run(ctx context.Context) error {
 	}()
 	err := s.work(working, streamErr)
 	// A change since the review may be the cause: the copy asks for a column that is gone, or a key repeats that was dropped.
-	_, inCopy := errors.AsType[CopyFailure](err)
+	_, inCopy := errors.AsType[CopyFailures](err)
 	stale, isStale := errors.AsType[*source.Stale](err)
 	for _, t := range s.tables {
 		t.spoiled = t.spoiled || isStale && slices.Contains(stale.Tables, t.Source.ID)
@@ -153,6 +155,16 @@ func (s *Session) written() []*table {
 	return all
 }
 
+// ReplicaOf returns the replica that has a name, or whose change log or side table has.
+func (s *Session) ReplicaOf(name iceberg.Name) (_ iceberg.Name, found bool) {
+	for _, t := range s.tables {
+		if t.Target == name || t.Target.ChangeLog() == name || t.adjustments != nil && t.adjustments.name == name {
+			return t.Target, true
+		}
+	}
+	return iceberg.Name{}, false
+}
+
 func (s *Session) close(ctx context.Context) {
 	s.Progress.disconnect()
 	s.dropOverlay(ctx)
@@ -166,7 +178,7 @@ func (s *Session) close(ctx context.Context) {
 		case t.job == nil || !s.opened:
 			left = append(left, heldChanges{log: t.held})
 		default:
-			t.job.shape, t.job.layout, t.job.earlier = t.Source, t.Layout, append(t.job.earlier, heldChanges{t.held, s.committed})
+			t.job.shape, t.job.layout, t.job.earlier = t.Source, t.Layout, append(t.job.earlier, heldChanges{log: t.held})
 			if t.spoiled {
 				s.Copies.drop(t.Target)
 			}

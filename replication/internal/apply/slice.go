@@ -96,8 +96,11 @@ func (s *slice) hold(t *table, in transaction, change source.Change) error {
 	}
 	// The next session would not know which key these changes have.
 	s.holding[t], t.spoiled = true, t.spoiled || change.Operation == source.Rekey
-	_, err := t.held.Write(s.scratch)
-	return err
+	if _, err := t.held.Write(s.scratch); err != nil {
+		t.spoiled = true // its log may end in a part of a record
+		return err
+	}
+	return nil
 }
 
 // apply hands the changes to their replicas, and empties the slice.
@@ -216,6 +219,8 @@ func (s *slice) takeCopy(ctx context.Context, t *table, files []iceberg.File, st
 	if !t.KeepsRows {
 		return t.replica.Replace(ctx, files)
 	}
+	// Even without a change, an Iceberg table has to record that it is this subscription's now.
+	t.replica.Force()
 	to := t.replica.Table()
 	defer to.Discard(ctx, files)
 	return to.ScanFiles(ctx, files, iceberg.Deletes{}, to.Columns, func(_ string, _ uint32, r row.Row) error {

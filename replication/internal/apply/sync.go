@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"slices"
+	"time"
 
 	"serac/replication/internal/source"
 )
@@ -16,7 +17,11 @@ type SyncRequest struct {
 	Vacuum       *Vacuum
 	Verification *Verification
 	target       source.Position
+	arrived      time.Time
 }
+
+// isSync reports whether the request is that of serac.sync.
+func (r SyncRequest) isSync() bool { return r.Vacuum == nil && r.Verification == nil }
 
 // Syncs are the requests that a subscription's worker has taken. Only its goroutine calls the methods.
 type Syncs struct {
@@ -25,7 +30,23 @@ type Syncs struct {
 }
 
 // Add takes on a request from the channel.
-func (s *Syncs) Add(request SyncRequest) { s.waiting = append(s.waiting, request) }
+func (s *Syncs) Add(request SyncRequest) {
+	request.arrived = time.Now()
+	s.waiting = append(s.waiting, request)
+}
+
+// FailSyncs answers with an error the requests that wait for all tables.
+func (s *Syncs) FailSyncs(err error) {
+	s.each(func(request *SyncRequest) {
+		if request.isSync() {
+			s.settle(request.Answer, err)
+		}
+	})
+}
+
+func (s *Syncs) cameAfter(moment time.Time) bool {
+	return slices.ContainsFunc(s.waiting, func(request SyncRequest) bool { return request.isSync() && request.arrived.After(moment) })
+}
 
 // Fail answers all requests with an error.
 func (s *Syncs) Fail(err error) {
@@ -70,7 +91,7 @@ func (s *Syncs) settle(answer chan error, err error) {
 // aim fixes the position that each new request waits for.
 func (s *Syncs) aim(ctx context.Context, link source.Link) (err error) {
 	for i := 0; i < len(s.waiting) && err == nil; i++ {
-		if s.waiting[i].target == "" && s.waiting[i].Vacuum == nil && s.waiting[i].Verification == nil {
+		if s.waiting[i].target == "" && s.waiting[i].isSync() {
 			s.waiting[i].target, err = link.Position(ctx)
 		}
 	}

@@ -25,6 +25,8 @@ type Plan struct {
 	Last bool
 	// MayPart is set if it could have such a plan before a copy.
 	MayPart bool
+	// FailedCopies counts those in a row that have failed.
+	FailedCopies int
 }
 
 // Fault is why one table cannot go on.

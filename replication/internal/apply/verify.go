@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"time"
 
 	"serac/iceberg"
 	"serac/replication/internal/source"
@@ -40,10 +41,17 @@ func (s *Session) startVerification(ctx context.Context) {
 		s.background.Go(func() {
 			ctx, cancel := untilAbandoned(ctx, v.request)
 			defer cancel()
-			v.snapshot, v.err = s.Link.Snapshot(ctx)
+			v.snapshot, v.err = s.Link.Snapshot(ctx, s.waitForSnapshot)
 			s.verified <- v
 		})
 	})
+}
+
+// waitForSnapshot shows why the batches are paused. A wait for one table holds up none.
+func (s *Session) waitForSnapshot(table int, what string) {
+	if table == source.AllTables {
+		s.Progress.change(func(r *Report) { r.WaitingFor = what })
+	}
 }
 
 func untilAbandoned(ctx context.Context, request SyncRequest) (context.Context, context.CancelFunc) {
@@ -74,10 +82,27 @@ func (s *Session) takeVerification(ctx context.Context, v *verification) error {
 	if errors.Is(v.err, source.ErrNeedsText) || iceberg.IsLost(v.err) || iceberg.IsForbidden(v.err) {
 		return v.err
 	}
+	if v.err == nil {
+		if err := s.recordVerdicts(ctx, v.request.Verification.Tables); err != nil {
+			return err
+		}
+	}
 	if !errors.Is(v.err, source.ErrSnapshotOutdated) {
 		s.Syncs.settle(v.request.Answer, v.err)
 	}
 	return nil
+}
+
+// recordVerdicts commits which tables differ from their source, for the sake of the queries on them. It takes one for each table.
+func (s *Session) recordVerdicts(ctx context.Context, verdicts []Verdict) error {
+	for number, t := range s.tables {
+		if differs := !verdicts[number].Matches; differs != t.Differs {
+			t.Differs = differs
+			t.edited = true
+			s.due = time.Now()
+		}
+	}
+	return s.advance(ctx)
 }
 
 func (s *Session) endVerification() {
@@ -99,7 +124,7 @@ func (s *Session) compareAt(ctx context.Context, position source.Position) error
 	}
 	var comparisons []*comparison
 	for number, t := range s.tables {
-		rows := (&target.Target{Table: t.replica.Table(), Heap: t.replica.Heap()}).Rows()
+		rows := t.replica.Rows()
 		comparisons = append(comparisons, &comparison{Verdict: Verdict{Target: t.Target}, number: number, rows: rows, mapper: target.Mapper{Mapping: t.mapper.Mapping}})
 	}
 	v.started = true

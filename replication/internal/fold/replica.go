@@ -84,6 +84,9 @@ func (r *Replica) MakePartial() { r.partial = true }
 // Heap returns the version that the batch is on top of, or nil if that is in Iceberg.
 func (r *Replica) Heap() target.Heap { return r.heap }
 
+// Rows returns the committed rows.
+func (r *Replica) Rows() target.Rows { return (&target.Target{Table: r.table, Heap: r.heap}).Rows() }
+
 // Table returns the version that the batch is on top of.
 func (r *Replica) Table() *iceberg.Table { return r.table }
 

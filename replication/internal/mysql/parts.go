@@ -61,9 +61,10 @@ func (s *snapshot) Split(ctx context.Context, table, readers int) (parts []sourc
 	return parts, s.sizes[t.last().name].rows, err
 }
 
-// miss asks for another snapshot. A copy never gives up, since its failure would hold up all other tables.
+// miss asks for another snapshot. A copy never gives up, since the next moment is as good as any later one.
 func (s *snapshot) miss(t *followed) error {
 	misses := t.misses.Add(1)
+	s.waiting(t.index, "a moment in which nothing changes the table on the publisher")
 	if misses%mostMisses == 0 {
 		report := pgerror.New(pgerror.ObjectInUse, "table %q was changing at each of %d snapshots", t.shape.Label(), misses).
 			WithDetail("Without a lock, a snapshot needs a moment with no change to a table that has no key, and with no commit of an XA transaction.").
@@ -103,7 +104,7 @@ func (s *snapshot) withTable(ctx context.Context, t *followed, work func(*connec
 	if conn.abandoned {
 		return source.ErrSnapshotOutdated
 	}
-	locking := conn.exec(ctx, "SELECT 1 FROM "+quoteTable(t.now.Name)+" LIMIT 0")
+	locking := s.lockTable(ctx, conn, t)
 	if err = cmp.Or(s.vouch(ctx, conn, t), locking); err == nil {
 		err = work(conn)
 	}
@@ -114,6 +115,18 @@ func (s *snapshot) withTable(ctx context.Context, t *followed, work func(*connec
 		return source.ErrSnapshotOutdated
 	}
 	return err
+}
+
+// lockTable waits for as long as another session keeps readers from the table.
+func (s *snapshot) lockTable(ctx context.Context, conn *connection, t *followed) error {
+	defer s.waiting(t.index, "")
+	for {
+		err := conn.exec(ctx, "SELECT 1 FROM "+quoteTable(t.now.Name)+" LIMIT 0")
+		if !hasCode(err, mysql.ER_LOCK_WAIT_TIMEOUT) {
+			return err
+		}
+		s.waiting(t.index, "a metadata lock on the publisher")
+	}
 }
 
 // findBounds returns rising values of the key's first column, as SQL.
@@ -148,6 +161,7 @@ func (s *snapshot) findBounds(ctx context.Context, conn *connection, t *followed
 		if len(found) == 0 {
 			return bounds, err
 		}
+		s.waiting(t.index, "") // a sign of life
 		value := fmt.Sprintf("_%s x'%s'", charset, found[0][0])
 		if condition = name + " > " + value; stride%strides == 0 {
 			bounds = append(bounds, value)

@@ -38,7 +38,8 @@ const (
 
 type snapshot struct {
 	*link
-	place binlog.Place
+	place   binlog.Place
+	waiting source.Waiting
 	// idle has the connections that no part is using.
 	idle    chan *connection
 	all     []*connection
@@ -54,8 +55,8 @@ type snapshot struct {
 type tableSize struct{ bytes, rows int64 }
 
 // Snapshot implements source.Link. It works after the link has been closed too.
-func (l *link) Snapshot(ctx context.Context) (_ source.Snapshot, err error) {
-	s := &snapshot{link: l, idle: make(chan *connection, mostReaders), sizes: map[statement.Name]tableSize{}, altered: map[*followed]bool{}}
+func (l *link) Snapshot(ctx context.Context, waiting source.Waiting) (_ source.Snapshot, err error) {
+	s := &snapshot{link: l, waiting: waiting, idle: make(chan *connection, mostReaders), sizes: map[statement.Name]tableSize{}, altered: map[*followed]bool{}}
 	defer func() {
 		if err != nil {
 			s.Close()
@@ -100,6 +101,9 @@ func (l *link) Snapshot(ctx context.Context) (_ source.Snapshot, err error) {
 	s.scanned = s.place
 	return s, err
 }
+
+// Instance implements source.Link. A restart keeps all that the server's log has shown.
+func (l *link) Instance() string { return l.state.id }
 
 // needsStillness reports whether a table lacks a key that tells its rows apart, so that a window is of no use to it.
 func needsStillness(t source.Table) bool { return t.Whole || t.Loose }

@@ -7,8 +7,10 @@ import (
 	"serac/replication/internal/source"
 )
 
-// Start implements source.Source.
-func (s *Server) Start(ctx context.Context, _ pgerror.Notify) (checkpoint source.Checkpoint, listing source.Listing, err error) {
+// Start implements source.Source. It makes nothing on the server, and so has nothing to announce.
+func (s *Server) Start(
+	ctx context.Context, _ pgerror.Notify, _ func(source.Checkpoint) error,
+) (checkpoint source.Checkpoint, listing source.Listing, err error) {
 	if checkpoint, err = s.Attach(ctx, source.Checkpoint{}, false); err == nil {
 		listing, err = s.Describe(ctx, false)
 	}

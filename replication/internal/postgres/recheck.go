@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -125,6 +126,9 @@ func (l *link) reread(ctx context.Context, conn *connection) (map[int]json.RawMe
 		return nil, err
 	}
 	if len(now.joined) > 0 || !slices.EqualFunc(l.watched, now.tables[len(earlier):], hasSameObstacles) {
+		return nil, source.ErrChanged
+	}
+	if !reflect.DeepEqual(now.parents, l.review.parents) {
 		return nil, source.ErrChanged
 	}
 	updated := map[int]json.RawMessage{}

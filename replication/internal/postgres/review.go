@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -28,6 +27,7 @@ func (t *reviewed) isEnding() bool { return t.Outcome >= source.Unpublished }
 // review is one reading of the catalogs, held against earlier fingerprints.
 type review struct {
 	tables, joined []*reviewed
+	parents        []source.Parent
 	snapshot       xidSnapshot
 }
 
@@ -64,6 +64,7 @@ func (l *link) Review(ctx context.Context, tables []source.Table) (result source
 		return err
 	})
 	result.Position = l.reviewedAt
+	result.Parents = l.review.parents
 	for _, t := range l.review.tables {
 		result.Tables = append(result.Tables, t.Reading)
 	}
@@ -89,26 +90,16 @@ func awaitFlush(ctx context.Context, conn *connection) (flushed source.Position,
 	return flushed, err
 }
 
-// selection has the tables themselves, and any that may have taken their names or joined them.
-func (l *link) selection(conn *connection, tables []source.Table, before []*fingerprint) string {
-	if l.publisher.config.Discover {
-		return selectOIDs(oidsOf(before)) + " UNION " + l.publisher.candidates(conn)
-	}
-	var schemas, names []string
-	for _, table := range tables {
-		schemas, names = append(schemas, table.Schema), append(names, table.Name)
-	}
-	return fmt.Sprintf(`%s UNION SELECT c.oid FROM unnest(ARRAY[%s]::name[], ARRAY[%s]::name[]) t (schema, name)
-		JOIN pg_namespace n ON nspname = schema JOIN pg_class c ON relnamespace = n.oid AND relname = name`,
-		selectOIDs(oidsOf(before)), joinQuoted(schemas, quoteText), joinQuoted(names, quoteText))
-}
-
 func (l *link) readReview(ctx context.Context, conn *connection, tables []source.Table, before []*fingerprint) (result review, err error) {
-	read, err := l.publisher.readCatalogs(ctx, conn, l.selection(conn, tables, before))
+	// The tables themselves may no longer be among the candidates.
+	read, err := l.publisher.readCatalogs(ctx, conn, selectOIDs(oidsOf(before))+" UNION "+l.publisher.candidates(conn))
 	if err != nil {
 		return result, err
 	}
 	if err := markEmptyPartitions(ctx, conn, before, read.relations); err != nil {
+		return result, err
+	}
+	if result.parents, err = readParents(ctx, conn, read); err != nil {
 		return result, err
 	}
 	byOID, byName := map[uint32]*relation{}, map[[2]string]*relation{}
@@ -139,7 +130,7 @@ func (l *link) readReview(ctx context.Context, conn *connection, tables []source
 		}
 		result.tables = append(result.tables, t)
 	}
-	for i := 0; i < len(read.relations) && l.publisher.config.Discover && err == nil; i++ {
+	for i := 0; i < len(read.relations) && err == nil; i++ {
 		if r := &read.relations[i]; !taken[r] && len(r.Places) > 0 {
 			t := &reviewed{}
 			result.joined, err = append(result.joined, t), l.examine(t, *r, read.types)
@@ -153,7 +144,11 @@ func (l *link) readReview(ctx context.Context, conn *connection, tables []source
 func (l *link) examine(t *reviewed, r relation, types typeCatalog) (err error) {
 	t.now = newFingerprint(r, types)
 	v := verdict{outcome: source.Rewritten, alteration: "Another table has taken its name."}
-	if t.before != nil && t.before.OID == r.OID {
+	switch {
+	case t.before == nil || t.before.OID != r.OID:
+	case len(t.now.Columns) == 0:
+		v.alteration = "It has lost its last column."
+	default:
 		v, t.migration = t.before.judge(t.now), t.before.migrationTo(t.now)
 		t.Separable = t.migration != nil
 	}
@@ -165,7 +160,7 @@ func (l *link) examine(t *reviewed, r relation, types typeCatalog) (err error) {
 	}
 	for _, finding := range l.publisher.inspectTable(r, t.now, l.server) {
 		switch {
-		case !finding.Refuses:
+		case !finding.Refuses && !finding.LeavesOut:
 		case finding.Report.Code == pgerror.InsufficientPrivilege:
 			t.Unreadable = finding.Report
 		default:

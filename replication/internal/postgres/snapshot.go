@@ -16,8 +16,10 @@ const (
 	// A table is split into parts of at least minPartBytes, and at most about maxPartBytes.
 	minPartBytes = 32 << 20
 	maxPartBytes = 1 << 30
-	lockTimeout  = "10s"
-	beginReading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT "
+	// A wait for a lock is reported after firstLockWait, and then at every laterLockWait.
+	firstLockWait = "1s"
+	laterLockWait = "10s"
+	beginReading  = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT "
 )
 
 // snapshot reads tables as they were at the starting point of a temporary slot.
@@ -31,25 +33,28 @@ type snapshot struct {
 	position source.Position
 	anchor   *connection
 	name     string
+	waiting  source.Waiting
 
 	mu   sync.Mutex
 	idle []*connection
 }
 
-func (l *link) Snapshot(ctx context.Context) (source.Snapshot, error) {
+func (l *link) Snapshot(ctx context.Context, waiting source.Waiting) (source.Snapshot, error) {
 	exporter, err := l.connect(ctx, walsender)
 	if err != nil {
 		return nil, err
 	}
 	defer exporter.close(ctx)
-	slot, err := createTemporarySlot(ctx, exporter, "EXPORT_SNAPSHOT")
-	if err != nil {
-		return nil, err
-	}
-	s := &snapshot{link: l, position: slot.position}
+	s := &snapshot{link: l, waiting: waiting}
 	if s.anchor, err = l.connect(ctx, ordinary); err != nil {
 		return nil, err
 	}
+	slot, err := s.createSlot(ctx, exporter)
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.position = slot.position
 	// Exporting it again lets the slot go, which would otherwise hold back WAL for the whole copy.
 	if err := s.anchor.query(ctx, &s.name, beginReading+quoteText(slot.snapshot)+"; SELECT to_json(pg_export_snapshot())"); err != nil {
 		s.Close()
@@ -58,6 +63,9 @@ func (l *link) Snapshot(ctx context.Context) (source.Snapshot, error) {
 	slot.drop(ctx, exporter)
 	return s, nil
 }
+
+// Instance implements source.Link. A restart may be a restore, or the promotion of a standby that was behind.
+func (l *link) Instance() string { return l.history.String() + " " + l.server.Started }
 
 func (s *snapshot) Position() source.Position { return s.position }
 
@@ -80,12 +88,12 @@ func selectFrom(table *fingerprint) string {
 }
 
 // read runs work in the snapshot, with the table locked.
-func (s *snapshot) read(ctx context.Context, table *fingerprint, work func(*connection) error) (err error) {
+func (s *snapshot) read(ctx context.Context, index int, work func(*connection) error) (err error) {
 	conn, err := s.takeConnection(ctx)
 	if err != nil {
 		return err
 	}
-	if err = s.lock(ctx, conn, table); err == nil {
+	if err = s.lock(ctx, conn, index); err == nil {
 		err = work(conn)
 	}
 	if err == nil {
@@ -114,24 +122,31 @@ func (s *snapshot) takeConnection(ctx context.Context) (*connection, error) {
 }
 
 // lock takes its lock with a SELECT, since LOCK TABLE needs more than column grants.
-func (s *snapshot) lock(ctx context.Context, conn *connection, table *fingerprint) error {
+func (s *snapshot) lock(ctx context.Context, conn *connection, index int) error {
+	table := s.link.tables[index].now
 	// pg_class shows the table as of the snapshot, and the functions show it as it is now.
-	statements := fmt.Sprintf(`%s%s; SET LOCAL lock_timeout = '%s'; %s LIMIT 0;
+	locking := fmt.Sprintf(`%s LIMIT 0;
 		SELECT to_json(relfilenode = coalesce(pg_relation_filenode(oid), 0) AND oid = %s::regclass) FROM pg_class WHERE oid = %d`,
-		beginReading, quoteText(s.name), lockTimeout, selectFrom(table), quoteText(quoteName(table.Schema, table.Name)), table.OID)
-	for {
+		selectFrom(table), quoteText(quoteName(table.Schema, table.Name)), table.OID)
+	defer s.waiting(index, "")
+	for timeout := firstLockWait; ; timeout = laterLockWait {
 		var intact bool
-		switch err := conn.query(ctx, &intact, statements); {
-		case hasCode(err, pgerror.LockNotAvailable):
-			slog.Info("the copy is waiting for a lock on the publisher", "subscription", s.link.publisher.config.Subscription, "table", table.label())
-			if _, err := conn.exec(ctx, "ROLLBACK"); err != nil {
-				return err
-			}
-		case err == nil && !intact:
+		err := conn.query(ctx, &intact, fmt.Sprintf("%s%s; SET LOCAL lock_timeout = '%s'; %s", beginReading, quoteText(s.name), timeout, locking))
+		if err == nil && !intact {
 			return source.ErrSnapshotOutdated
-		default:
+		}
+		if !hasCode(err, pgerror.LockNotAvailable) {
 			return err
 		}
+		if _, err := conn.exec(ctx, "ROLLBACK"); err != nil {
+			return err
+		}
+		what, err := describeLockWait(ctx, conn, table)
+		if err != nil {
+			return err
+		}
+		slog.Info("the copy is waiting for "+what, "subscription", s.link.publisher.config.Subscription, "table", table.label())
+		s.waiting(index, what)
 	}
 }
 
@@ -164,7 +179,7 @@ func (s *snapshot) Split(ctx context.Context, index, readers int) ([]source.Part
 	if table.now.Partitioned {
 		stored = slices.DeleteFunc(slices.Collect(maps.Keys(table.now.Partitions)), func(oid uint32) bool { return !table.now.Partitions[oid].Leaf })
 	}
-	err := s.read(ctx, table.now, func(conn *connection) error {
+	err := s.read(ctx, index, func(conn *connection) error {
 		return conn.query(ctx, &size, fmt.Sprintf(sizeQuery, table.now.OID, filterOf(table.now), oidArray(stored)))
 	})
 	if err == nil && size.Filter == "" {
@@ -175,7 +190,7 @@ func (s *snapshot) Split(ctx context.Context, index, readers int) ([]source.Part
 	}
 	count, filter := max(min(size.Bytes/minPartBytes, int64(readers)), size.Bytes/maxPartBytes), " WHERE ("+size.Filter+")"
 	if count <= 1 || !size.Ranged {
-		return []source.Part{s.part(table, filter)}, size.Rows, nil
+		return []source.Part{s.part(index, filter)}, size.Rows, nil
 	}
 	var parts []source.Part
 	for i := range count {
@@ -183,20 +198,21 @@ func (s *snapshot) Split(ctx context.Context, index, readers int) ([]source.Part
 		if i < count-1 {
 			where += fmt.Sprintf(" AND ctid < '(%d,0)'", size.Pages*(i+1)/count)
 		}
-		parts = append(parts, s.part(table, where))
+		parts = append(parts, s.part(index, where))
 	}
 	return parts, size.Rows, nil
 }
 
-func (s *snapshot) part(followed *followed, where string) source.Part {
+func (s *snapshot) part(index int, where string) source.Part {
 	return func(ctx context.Context, emit func(source.Change) error) error {
+		followed := s.link.tables[index]
 		table := followed.now
 		decoder := &copyDecoder{rowConverter: s.link.newRowConverter(followed, new(uint32)), binary: s.link.publisher.config.Binary && !followed.needsText(), emit: emit}
 		command := "COPY (" + selectFrom(table) + where + ") TO STDOUT"
 		if decoder.binary {
 			command += " (FORMAT binary)"
 		}
-		return s.read(ctx, table, func(conn *connection) error {
+		return s.read(ctx, index, func(conn *connection) error {
 			if _, err := conn.CopyTo(ctx, decoder, command); err != nil && decoder.err == nil {
 				return publisherError(err)
 			}

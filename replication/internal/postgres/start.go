@@ -12,7 +12,9 @@ import (
 //
 // Making a slot waits for the publisher's running transactions, which can take long. It is temporary
 // during that wait, so that a cancel or a crash leaves nothing that would hold back WAL for ever.
-func (p *Publisher) Start(ctx context.Context, notify pgerror.Notify) (from source.Checkpoint, listing source.Listing, err error) {
+func (p *Publisher) Start(
+	ctx context.Context, notify pgerror.Notify, announce func(source.Checkpoint) error,
+) (from source.Checkpoint, listing source.Listing, err error) {
 	err = p.once(ctx, walsender, func(conn *connection) error {
 		temporary, err := createTemporarySlot(ctx, conn, "NOEXPORT_SNAPSHOT")
 		if err != nil {
@@ -24,6 +26,9 @@ func (p *Publisher) Start(ctx context.Context, notify pgerror.Notify) (from sour
 		}
 		from = source.Checkpoint{Origin: history.String(), Position: temporary.position}
 		if listing, err = p.describe(ctx, conn, false); err != nil {
+			return err
+		}
+		if err := announce(from); err != nil {
 			return err
 		}
 		return p.keep(ctx, conn, temporary)

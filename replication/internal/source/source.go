@@ -46,6 +46,8 @@ type Config struct {
 	ChangeLog bool
 	// Discover looks for tables that join the publications.
 	Discover bool
+	// AutoRefresh is set if those are taken on without a command.
+	AutoRefresh bool
 	// Failover keeps the slot on the source's standbys too.
 	Failover bool
 	// LocalOnly leaves out the changes that the source has itself replicated from elsewhere.
@@ -96,8 +98,9 @@ type Backlog struct{ BehindBytes, RetainedBytes int64 }
 type Source interface {
 	// Describe changes nothing. With forStart, it also looks for what Start needs.
 	Describe(ctx context.Context, forStart bool) (Listing, error)
-	// Start makes the source keep all changes from now on, and describes it as it is then.
-	Start(ctx context.Context, notify pgerror.Notify) (Checkpoint, Listing, error)
+	// Start makes the source keep all changes from now on, and describes it as it is then. It calls announce before
+	// it makes anything there that would outlast a crash, and makes nothing if that fails.
+	Start(ctx context.Context, notify pgerror.Notify, announce func(Checkpoint) error) (Checkpoint, Listing, error)
 	// Attach is Start for a slot that somebody else made. Without backlog, it starts at the present, which comes after any earlier checkpoint.
 	Attach(ctx context.Context, earlier Checkpoint, backlog bool) (Checkpoint, error)
 	// SetFailover applies Config.Failover to the slot.
@@ -135,9 +138,18 @@ type Link interface {
 	// Acknowledge lets the source forget what is included at the position.
 	Acknowledge(Position)
 	// Snapshot fixes the state of all tables, at or after the position that the stream started from.
-	Snapshot(ctx context.Context) (Snapshot, error)
+	Snapshot(ctx context.Context, waiting Waiting) (Snapshot, error)
+	// Instance differs between two links if the source may have lost, in between, what a snapshot of the first saw.
+	Instance() string
 	Close()
 }
+
+// Waiting hears what a snapshot waits for at the source, as a phrase such as "a lock on the publisher", and then ""
+// at the end of the wait. It is told again every few seconds, since silence counts as a stall. Any goroutine may call it.
+type Waiting func(table int, what string)
+
+// AllTables is the table of a wait for the snapshot itself.
+const AllTables = -1
 
 // Operation is the kind of a Change.
 type Operation byte

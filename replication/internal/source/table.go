@@ -90,6 +90,21 @@ type Review struct {
 	Position Position
 	// Tables are in the order in which they were asked for.
 	Tables []Reading
-	// Joined are the other published tables, if Config.Discover is set.
+	// Joined are the other published tables.
 	Joined []Reading
+	// Parents are the published tables that have rows in other tables.
+	Parents []Parent
 }
+
+// Parent is a table whose queries also read its partitions, or the tables that inherit from it.
+type Parent struct {
+	// Table has its ID, its name and its columns.
+	Table Table
+	// Partitioned is set if it has no rows of its own, and so no replica.
+	Partitioned bool
+	// Children are those of all levels that can have rows, whether they are published or not.
+	Children []Child
+}
+
+// Child is a table under a Parent.
+type Child struct{ Schema, Name string }

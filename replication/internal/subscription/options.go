@@ -11,8 +11,9 @@ type Options struct {
 	CommitInterval time.Duration `json:"commit_interval_ns"`
 	CommitBytes    int64         `json:"commit_bytes"`
 	TargetSchema   string        `json:"target_schema,omitempty"`
-	// OverwriteNext is overwrite_iceberg_data, until the next refresh has used it.
+	// OverwriteNext and KeepNext are overwrite_iceberg_data and keep_iceberg_data, until the next refresh has used them.
 	OverwriteNext bool `json:"overwrite_next,omitempty"`
+	KeepNext      bool `json:"keep_next,omitempty"`
 	// LocalOnly is origin = none.
 	LocalOnly        bool   `json:"local_only"`
 	DisableOnError   bool   `json:"disable_on_error"`

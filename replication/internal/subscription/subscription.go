@@ -40,6 +40,7 @@ type Subscription struct {
 	// Checkpoint is empty until the slot has been seen.
 	Checkpoint source.Checkpoint
 	Tables     []Table
+	LeftOut    []LeftOut
 	// Broken is why the subscription cannot go on as it is, or nil.
 	Broken *source.Gap
 }
@@ -69,10 +70,11 @@ func (s Store) All(ctx context.Context) (all []*Subscription, err error) {
 // Load returns nil if there is no subscription of that name, and with any error.
 func (s Store) Load(ctx context.Context, name string) (*Subscription, error) {
 	sub := &Subscription{Settings: Settings{Name: name}}
-	var sealed, publications, followed, options, broken []byte
-	err := s.DB.QueryRowContext(ctx, `SELECT id, owner, comment, enabled, sealed_connection, publications, followed, options, skip, origin, position, broken
-		FROM serac_subscriptions WHERE name = $1`, name).
-		Scan(&sub.ID, &sub.Owner, &sub.Comment, &sub.Enabled, &sealed, &publications, &followed, &options, &sub.Skip, &sub.Checkpoint.Origin, &sub.Checkpoint.Position, &broken)
+	var sealed, publications, followed, options, broken, leftOut []byte
+	err := s.DB.QueryRowContext(ctx, `SELECT id, owner, comment, enabled, sealed_connection, publications, followed, options, skip, origin, position,
+		broken, left_out FROM serac_subscriptions WHERE name = $1`, name).
+		Scan(&sub.ID, &sub.Owner, &sub.Comment, &sub.Enabled, &sealed, &publications, &followed, &options, &sub.Skip,
+			&sub.Checkpoint.Origin, &sub.Checkpoint.Position, &broken, &leftOut)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}
@@ -80,7 +82,7 @@ func (s Store) Load(ctx context.Context, name string) (*Subscription, error) {
 		return nil, err
 	}
 	err = errors.Join(json.Unmarshal(publications, &sub.Publications), json.Unmarshal(followed, &sub.Followed),
-		json.Unmarshal(options, &sub.Options), json.Unmarshal(broken, &sub.Broken))
+		json.Unmarshal(options, &sub.Options), json.Unmarshal(broken, &sub.Broken), json.Unmarshal(leftOut, &sub.LeftOut))
 	if err != nil {
 		return nil, err
 	}
@@ -93,10 +95,16 @@ func (s Store) Load(ctx context.Context, name string) (*Subscription, error) {
 	return sub, nil
 }
 
+// NameOf returns "" if no subscription has the id.
+func (s Store) NameOf(ctx context.Context, id string) (name string, err error) {
+	err = s.DB.QueryRowContext(ctx, `SELECT coalesce(max(name), '') FROM serac_subscriptions WHERE id = $1`, id).Scan(&name)
+	return name, err
+}
+
 // Save adds or replaces a subscription with all its tables. Its worker must not be running.
 func (s Store) Save(tx *sql.Tx, sub *Subscription) error {
 	values := []any{sub.ID, sub.Name, sub.Owner, sub.Comment, sub.Enabled, s.Key.Seal(sub.Connection, sub.ID), sub.Skip, sub.Checkpoint.Origin, sub.Checkpoint.Position}
-	for _, field := range []any{sub.Publications, sub.Followed, sub.Options, sub.Broken} {
+	for _, field := range []any{sub.Publications, sub.Followed, sub.Options, sub.Broken, sub.LeftOut} {
 		encoded, err := json.Marshal(field)
 		if err != nil {
 			return err
@@ -106,8 +114,8 @@ func (s Store) Save(tx *sql.Tx, sub *Subscription) error {
 	if err := remove(tx, sub.ID); err != nil {
 		return err
 	}
-	_, err := tx.Exec(`INSERT INTO serac_subscriptions (id, name, owner, comment, enabled, sealed_connection, skip, origin, position, publications, followed, options, broken)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`, values...)
+	_, err := tx.Exec(`INSERT INTO serac_subscriptions (id, name, owner, comment, enabled, sealed_connection, skip, origin, position,
+		publications, followed, options, broken, left_out) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`, values...)
 	if err != nil {
 		return err
 	}
@@ -164,6 +172,9 @@ func (s Store) Delete(ctx context.Context, id string) error {
 }
 
 func remove(tx *sql.Tx, id string) error {
+	if _, err := tx.Exec(forgetSlot, id); err != nil {
+		return err
+	}
 	_, err := tx.Exec(`DELETE FROM serac_subscriptions WHERE id = $1`, id)
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"serac/iceberg"
 	"serac/internal/catalogdb"
@@ -17,6 +18,8 @@ const (
 	NameProperty     = "serac.subscription"
 	IDProperty       = "serac.subscription-id"
 	PositionProperty = "serac.position"
+	// PartialProperty is in the snapshots of a partial replica.
+	PartialProperty = "serac.partial"
 )
 
 // State says how far a table has come.
@@ -58,6 +61,12 @@ type Details struct {
 	ChangeLog string `json:"change_log,omitempty"`
 	// Problem is why the table has stopped, or why its copy has to wait.
 	Problem *pgerror.Error `json:"problem,omitempty"`
+	// Transient is set if the Problem is a failure of its copy that should pass by itself.
+	Transient bool `json:"transient,omitempty"`
+	// BehindSince is when it last followed its source, or joined the subscription. It is zero while the table is Ready.
+	BehindSince time.Time `json:"behind_since,omitzero"`
+	// Differs is set if its last verification has failed, and no copy has replaced its rows since.
+	Differs bool `json:"differs,omitempty"`
 }
 
 // IsStreamed reports whether the followed publications feed the table.
@@ -66,13 +75,27 @@ func (t Table) IsStreamed() bool { return !t.Joining && t.State != Unpublished &
 // ShownState is the state as users see it, to whom emptying is a copy of no rows.
 func (t Table) ShownState() string {
 	switch {
-	case t.Problem != nil:
+	case t.Problem != nil && !t.Transient:
 		return string(Stopped)
 	case t.State == Emptying:
 		return string(Copying)
 	default:
 		return string(t.State)
 	}
+}
+
+// Trouble returns what is wrong with the table, or nil.
+func (t Table) Trouble() *pgerror.Error {
+	if t.Problem == nil && t.Differs {
+		return ErrDiffers(t.Target)
+	}
+	return t.Problem
+}
+
+// ErrDiffers tells of a replica that has failed its last verification.
+func ErrDiffers(target iceberg.Name) *pgerror.Error {
+	return pgerror.New(pgerror.GeneralWarning, "table %q differed from its source at its last verification", target).
+		WithHint("serac.verify names the keys that differ, and serac.resync copies the table again.")
 }
 
 // IndexName names the row index of a subscription's table in staging.
@@ -97,6 +120,11 @@ func (s Store) loadTables(ctx context.Context, id string) (tables []Table, err e
 // SaveTables adds tables to a subscription, or updates those that it has.
 func SaveTables(tx *sql.Tx, id string, tables []Table) error {
 	for _, table := range tables {
+		if table.State == Ready {
+			table.BehindSince = time.Time{}
+		} else if table.BehindSince.IsZero() {
+			table.BehindSince = time.Now()
+		}
 		details, detailsErr := json.Marshal(table.Details)
 		described, err := json.Marshal(table.Source)
 		if err = errors.Join(detailsErr, err); err != nil {

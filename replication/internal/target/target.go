@@ -25,6 +25,11 @@ type Host interface {
 	Own(tx *sql.Tx, role string, schemas []string, tables []*iceberg.Table) error
 	// Rename moves a table to a name that is free, in one transaction with whatever also does. It fails with 42P07 otherwise.
 	Rename(ctx context.Context, writer Writer, from, to iceberg.Name, also func(*sql.Tx) error) error
+	// SetParents replaces the parents of the subscription with an id, which feeds some replicas. It has an error for each
+	// parent that it has refused, or nil.
+	SetParents(ctx context.Context, writer Writer, id string, replicas []iceberg.Name, parents []Parent) (refusals []error, _ error)
+	// DropParents frees the names that partitioned parents have. Targets counts those as free already.
+	DropParents(ctx context.Context, writer Writer, names []iceberg.Name) error
 	// OldestQuery returns the time from which the oldest running query may read versions, or else the present.
 	OldestQuery() time.Time
 	// Hold counts as such a query until it is released.
@@ -33,6 +38,20 @@ type Host interface {
 	Scratch() *iceberg.Warehouse
 	// Publish runs a commit, which must call also in its transaction, so that queries see the heaps move with it.
 	Publish(heaps []Heap, commit func(also func(*sql.Tx) error) error) error
+}
+
+// Parent has a query of one name read several replicas.
+type Parent struct {
+	Name iceberg.Name
+	// SourceID follows a partitioned parent through renames.
+	SourceID string
+	// Partitioned is set if no replica has the name.
+	Partitioned bool
+	// Columns are the source's.
+	Columns  []row.Column
+	Children []iceberg.Name
+	// Lacks has the source's names of the children that have no replica.
+	Lacks []string
 }
 
 // Writer is the role that a subscription writes as.
@@ -85,6 +104,8 @@ type Target struct {
 	Defaulted []int
 	// LastWrite has the properties of the last change to its rows.
 	LastWrite map[string]string
+	// IsWritersOwn is set if its owner can do all that the writer can.
+	IsWritersOwn bool
 	// Authorize refuses changes that the writer may not make now.
 	Authorize func(context.Context, Writes) error
 }

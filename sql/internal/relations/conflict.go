@@ -132,7 +132,7 @@ func (t *Transaction) checkSchemas(latest, outcome *Transaction) error {
 		return errConcurrentUpdate().WithDetail("Another transaction has changed schema %q, or what is in it.", schema)
 	}
 	for name, after := range t.edits.relations {
-		if after != nil && !outcome.HasSchema(name.Namespace) {
+		if after != nil && !outcome.HasSchema(name.Namespace) && !IsSystemSchema(name.Namespace) {
 			return errSchema(name.Namespace)
 		}
 	}
@@ -194,7 +194,12 @@ func (t *Transaction) checkOtherViews(ctx context.Context, latest, outcome *Tran
 			if err != nil {
 				return err
 			}
-			if t.lost[use.target()] || !view.View.survives(t.before[use.target()], after) {
+			before := t.before[use.target()]
+			// A partitioned table follows its source as a replica does, whatever that means for the views of it.
+			if before != nil && before.IsPartitioned() {
+				continue
+			}
+			if t.lost[use.target()] || !view.View.survives(before, after) {
 				return errConcurrentUpdate().WithDetail("Another transaction has made view %q depend on %q.", name, use.target())
 			}
 		}

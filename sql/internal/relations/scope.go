@@ -10,6 +10,7 @@ import (
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
 	"serac/iceberg"
+	"serac/internal/pgerror"
 	"serac/sql/internal/access"
 	"serac/sql/internal/query"
 )
@@ -48,7 +49,8 @@ type Scope struct {
 	// kept are the uses that stay as they are, whatever is made meanwhile.
 	kept []Use
 	// pinned is a version that is read in place of its table's latest, or nil.
-	pinned *Relation
+	pinned   *Relation
+	warnings []*pgerror.Error
 }
 
 // NewScope starts a statement that looks for names along a path of schemas, passing over those that its role may not use.
@@ -104,7 +106,7 @@ func (s *Scope) Table(ctx context.Context, schema, table string) (*query.Relatio
 	if use := (Use{WrittenSchema: schema, WrittenName: table, Schema: name.Namespace, Name: name.Table}); !slices.Contains(s.uses, use) {
 		s.uses = append(s.uses, use)
 	}
-	return s.open(ctx, name, s.Role)
+	return s.openWithChildren(ctx, name, s.Role)
 }
 
 // Function implements query.Scope.
@@ -129,7 +131,7 @@ func (s *Scope) open(ctx context.Context, name iceberg.Name, reader access.ID) (
 	opened := &query.Relation{Name: r.Name, Columns: r.Columns, Iceberg: r.Iceberg, Heap: r.Heap, Pending: r.pending}
 	opened.Adjustments = s.adjustmentsOf(r)
 	opened.Authorize = func([]string) error { return cmp.Or(s.checkRelation(reader, access.Select, r), s.CheckHere(r)) }
-	if r.View != nil {
+	if r.View != nil && r.View.Parent == nil {
 		opened.View = &query.View{Scope: viewScope{s, r.View, s.viewOwner(r)}, Renames: r.View.Renames}
 		opened.View.Query, err = r.View.Query()
 	}

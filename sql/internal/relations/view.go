@@ -24,6 +24,8 @@ type View struct {
 	Renames bool `json:"renames,omitempty"`
 	// Settings are those by which its literals of dates and times were read.
 	Settings map[string]string `json:"settings,omitempty"`
+	// Parent is set in place of all that, if a subscription has made the view.
+	Parent *Parent `json:"parent,omitempty"`
 }
 
 // Use is a name as a query has it, and the relation that it stands for.
@@ -58,7 +60,7 @@ func (v viewScope) Table(ctx context.Context, schema, table string) (*query.Rela
 		r, err := v.System.Table(ctx, schema, table)
 		return v.guardSystem(r, v.owner), err
 	}
-	r, err := v.open(ctx, name, v.owner)
+	r, err := v.openWithChildren(ctx, name, v.owner)
 	if r != nil {
 		// It may have been renamed since.
 		r.Name = iceberg.Name{Namespace: cmp.Or(schema, name.Namespace), Table: table}
@@ -83,6 +85,9 @@ func (s *Scope) NewView(text string, renames bool) *View {
 
 // Query parses the view's query.
 func (v *View) Query() (*pg_query.SelectStmt, error) {
+	if v.Parent != nil {
+		return v.Parent.query(), nil
+	}
 	statements, err := syntax.Parse(v.Text)
 	if err != nil || len(statements) != 1 || statements[0].Tree.GetViewStmt() == nil {
 		return nil, pgerror.New(pgerror.DataCorrupted, "the text of a view in catalog.db is damaged: %s", v.Text)

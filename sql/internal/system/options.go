@@ -25,6 +25,7 @@ func (c *Catalog) optionRows(sub replication.Summary) (records []record) {
 		"exclude_tables":          strings.Join(o.ExcludeTables, ", "),
 		"full_row_identity":       strconv.FormatBool(o.FullRowIdentity),
 		"include_tables":          strings.Join(o.IncludeTables, ", "),
+		"keep_iceberg_data":       strconv.FormatBool(o.KeepNext),
 		"overwrite_iceberg_data":  strconv.FormatBool(o.OverwriteNext),
 		"schema_changes":          choose(o.StopAtChanges, "stop", "apply"),
 		"target_schema":           o.TargetSchema,

@@ -76,8 +76,8 @@ func (c *Catalog) objectDescription(ctx context.Context) (function, error) {
 func (c *Catalog) subscribedTables(sub replication.Summary) (records []record) {
 	for _, table := range sub.Tables {
 		state := "r"
-		if copied, begun := sub.Progress.Copies[table.Target]; table.ShownState() == "copying" {
-			state = choose(!begun, "i", choose(copied.Done, "f", "d"))
+		if copied, exists := sub.Copy(table); table.State == "copying" || table.ShownState() == "copying" {
+			state = choose(!exists || copied.Queued, "i", choose(copied.Done, "f", "d"))
 		}
 		if class := c.classByName[table.Target]; class != nil {
 			records = append(records, record{"srsubid": subscriptionOID(sub), "srrelid": class.oid, "srsubstate": state})
@@ -98,7 +98,7 @@ func (c *Catalog) workerRow(sub replication.Summary) []record {
 		"last_msg_receipt_time": moment(progress.ReceivedAt), "latest_end_lsn": lsn(sub.Committed), "latest_end_time": moment(progress.CommittedAt),
 	}
 	for _, table := range sub.Tables {
-		if copied, begun := progress.Copies[table.Target]; begun && !copied.Done && c.classByName[table.Target] != nil {
+		if copied, exists := sub.Copy(table); exists && !copied.Queued && !copied.Done && c.classByName[table.Target] != nil {
 			records = append(records, record{
 				"subid": subscriptionOID(sub), "subname": sub.Name, "worker_type": "table synchronization", "pid": pid, "relid": c.classByName[table.Target].oid,
 			})
@@ -128,9 +128,10 @@ func (c *Catalog) stateRow(sub replication.Summary) []record {
 	}
 	if c.access.SeesErrorsOf(c.scope.Role, sub.Owner) {
 		r["last_error"] = orNull(sub.Failures.Last)
+		r["waiting_for"] = orNull(sub.Wait())
 	}
-	if !progress.CommittedAt.IsZero() {
-		r["lag_seconds"] = tenths(progress.Lag.Seconds())
+	if lag, known := sub.Lag(); known {
+		r["lag_seconds"] = tenths(lag.Seconds())
 	}
 	if sub.Backlog != nil {
 		r["lag_bytes"], r["wal_retained_bytes"] = sub.Backlog.BehindBytes, sub.Backlog.RetainedBytes
@@ -139,15 +140,22 @@ func (c *Catalog) stateRow(sub replication.Summary) []record {
 }
 
 func (c *Catalog) replicaRows(sub replication.Summary) (records []record) {
+	seesErrors := c.access.SeesErrorsOf(c.scope.Role, sub.Owner)
 	for _, table := range sub.Tables {
 		r := record{
 			"subscription_name": sub.Name, "schema_name": table.Target.Namespace, "table_name": table.Target.Table, "source_schema": table.Source.Schema,
 			"source_table": table.Source.Name, "state": table.ShownState(), "partial": table.Source.Partial,
 		}
-		if table.Problem != nil && c.access.SeesErrorsOf(c.scope.Role, sub.Owner) {
-			r["error"] = table.Problem.Explained()
+		if trouble := table.Trouble(); trouble != nil && seesErrors {
+			r["error"] = trouble.Explained()
 		}
-		if copied, begun := sub.Progress.Copies[table.Target]; begun {
+		if seesErrors {
+			r["waiting_for"] = orNull(sub.TableWait(table))
+		}
+		if lag, known := sub.TableLag(table); known {
+			r["lag_seconds"] = tenths(lag.Seconds())
+		}
+		if copied, exists := sub.Copy(table); exists {
 			fraction, hasFraction := copied.Fraction()
 			left, hasLeft := copied.TimeLeft()
 			r["rows_copied"], r["copy_percent"] = copied.Rows, choose[any](hasFraction, tenths(100*fraction), nil)
@@ -159,6 +167,13 @@ func (c *Catalog) replicaRows(sub replication.Summary) (records []record) {
 			r["metadata_location"] = class.stored.Iceberg.MetadataLocation()
 		}
 		records = append(records, r)
+	}
+	for _, table := range sub.LeftOut {
+		records = append(records, record{
+			"subscription_name": sub.Name, "schema_name": table.Target.Namespace, "table_name": table.Target.Table,
+			"source_schema": table.SourceSchema, "source_table": table.SourceTable, "state": replication.LeftOutState,
+			"error": choose[any](seesErrors, table.Reason.Explained(), nil),
+		})
 	}
 	return records
 }

@@ -1,0 +1,103 @@
+package regress
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// requireSameAnswers syncs first, and allows no warning.
+func (p *pair) requireSameAnswers(queries ...string) {
+	p.t.Helper()
+	p.sync()
+	for _, query := range queries {
+		require.Equal(p.t, p.onPublisher(query), p.onSerac(query), query)
+		require.Empty(p.t, p.notices(query), query)
+	}
+}
+
+const partitioned = `CREATE TABLE ev (id int, day int, note text, twice int GENERATED ALWAYS AS (id * 2) STORED, PRIMARY KEY (id, day)) PARTITION BY RANGE (day);
+	CREATE TABLE ev_1 PARTITION OF ev FOR VALUES FROM (0) TO (10);
+	CREATE TABLE ev_2 (note text, twice int GENERATED ALWAYS AS (id * 2) STORED, day int NOT NULL, id int NOT NULL) PARTITION BY HASH (id);
+	CREATE TABLE ev_2a PARTITION OF ev_2 FOR VALUES WITH (MODULUS 1, REMAINDER 0); ALTER TABLE ev ATTACH PARTITION ev_2 FOR VALUES FROM (10) TO (20);
+	INSERT INTO ev (id, day, note) VALUES (1, 1, 'a'), (2, 11, 'b'); CREATE PUBLICATION pub FOR ALL TABLES`
+
+func TestParentsAnswerAsOnTheSource(t *testing.T) {
+	t.Parallel()
+	run := onOnePublisher(t)
+
+	run("partitions come, go and change", func(t *testing.T, p *pair) {
+		p.onPublisher(partitioned)
+		notices := p.notices(creation(p.connection, "create_tables_using = 'iceberg', allow_generated_columns, commit_interval = '1h'"))
+		require.Contains(t, notices, `each partition of table "public.ev" gets`)
+		require.NotContains(t, notices, `each partition of table "public.ev_2"`)
+		const all = "SELECT id, day, note FROM ev ORDER BY 1"
+		p.requireSameAnswers(all, "SELECT count(*) FROM ONLY ev", "SELECT id, note FROM ev_2", "SELECT note FROM ev WHERE day = 11 GROUP BY id, day")
+		require.Equal(t, "1|1|a", p.onSerac("SELECT * FROM ev WHERE id = 1"))
+		require.Contains(t, p.onSerac("EXPLAIN SELECT id FROM ev WHERE day = 11"), "Scan of public.ev_1: 0 of 1 data files")
+		require.Equal(t, "ev_1 ready, ev_2a ready", p.onSerac(tableStates))
+
+		p.onSerac("CREATE USER ann PASSWORD 'secret'; CREATE VIEW recent AS SELECT id FROM ev WHERE day > 9")
+		p.requireGranted("ann", all, "GRANT SELECT ON ev TO ann")
+		for _, change := range []string{
+			"CREATE TABLE ev_3 PARTITION OF ev DEFAULT; UPDATE ev SET day = 30 WHERE id = 1",
+			"ALTER TABLE ev DETACH PARTITION ev_2",
+			"ALTER TABLE ev ATTACH PARTITION ev_2 FOR VALUES FROM (10) TO (20); ALTER TABLE ev_3 RENAME TO ev_rest",
+			"ALTER TABLE ev RENAME note TO old; ALTER TABLE ev ADD note text DEFAULT 'new'",
+			"DROP TABLE ev_rest",
+		} {
+			p.onPublisher(change)
+			p.requireSameAnswers(all)
+		}
+		p.onPublisher("INSERT INTO ev (id, day) VALUES (3, 3)")
+		eventually(t, p.serac.url(), "SET serac.live_reads = on; SELECT count(*) FROM ev", "2")
+
+		p.onPublisher("ALTER TABLE ev RENAME TO events")
+		p.sync()
+		require.Equal(t, "2", p.as("ann", "SELECT count(*) FROM events"))
+		require.Equal(t, "2", p.onSerac("TABLE recent"))
+
+		p.onSerac("DROP SUBSCRIPTION sub")
+		p.onSerac("ALTER TABLE ev_1 RENAME TO first; DROP TABLE ev_2a; CREATE TABLE ev_2a AS SELECT 9 AS id")
+		require.Equal(t, "3", p.onSerac("SELECT id FROM events"))
+	})
+
+	run("the publication turns to the root, and back", func(t *testing.T, p *pair) {
+		p.onPublisher("CREATE TABLE ev (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE PUBLICATION pub FOR TABLE ev")
+		p.subscribe()
+		p.requireSameAnswers("TABLE ev")
+		p.onPublisher("CREATE TABLE ev_1 PARTITION OF ev DEFAULT; INSERT INTO ev VALUES (1)")
+		p.requireSameAnswers("TABLE ev")
+		p.onPublisher("ALTER PUBLICATION pub SET (publish_via_partition_root); INSERT INTO ev VALUES (2)")
+		p.requireSameAnswers("TABLE ev ORDER BY 1")
+		p.requireEqual("ev")
+
+		p.onPublisher("ALTER PUBLICATION pub SET (publish_via_partition_root = false); INSERT INTO ev VALUES (3)")
+		p.onSerac("ALTER SUBSCRIPTION sub REFRESH PUBLICATION")
+		p.sync()
+		require.Equal(t, "ev left_out, ev_1 ready", p.onSerac(tableStates))
+		p.onSerac("DROP TABLE ev")
+		p.requireSameAnswers("TABLE ev ORDER BY 1")
+	})
+
+	run("inheritance", func(t *testing.T, p *pair) {
+		p.onPublisher(`CREATE TABLE top (id int PRIMARY KEY, n numeric(5, 1)); CREATE TABLE left_side (extra text) INHERITS (top);
+			CREATE TABLE right_side () INHERITS (top); CREATE SCHEMA s; CREATE TABLE s.bottom (PRIMARY KEY (id)) INHERITS (left_side, right_side);
+			INSERT INTO top VALUES (1, 1); INSERT INTO left_side VALUES (1, 2, 'l'); INSERT INTO s.bottom VALUES (3, 4444.4, 'b');
+			CREATE PUBLICATION pub FOR TABLE top`)
+		p.onSerac("CREATE TABLE top (id int, n numeric(5, 1), own int DEFAULT 7)")
+		p.subscribe()
+		queries := []string{"SELECT id, n * 2 FROM top ORDER BY n", "SELECT top.id FROM ONLY top", "TABLE left_side ORDER BY 1", "SELECT count(*) FROM right_side"}
+		p.requireSameAnswers(queries...)
+		require.Equal(t, "7", p.onSerac("SELECT sum(own) FROM top"))
+
+		p.onPublisher("CREATE TABLE late () INHERITS (top); INSERT INTO late VALUES (4, 4)")
+		p.sync()
+		require.Contains(t, p.notices("TABLE top"), `lacks the rows of "public.late"`)
+		require.Empty(t, p.notices("TABLE ONLY top"))
+		for _, change := range []string{"ALTER PUBLICATION pub ADD TABLE late", "ALTER TABLE s.bottom NO INHERIT right_side"} {
+			p.onPublisher(change)
+			p.requireSameAnswers(queries...)
+		}
+	})
+}

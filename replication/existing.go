@@ -1,0 +1,111 @@
+package replication
+
+import (
+	"context"
+	"errors"
+
+	"serac/internal/pgerror"
+	"serac/internal/row"
+	"serac/replication/internal/source"
+	"serac/replication/internal/subscription"
+	"serac/replication/internal/target"
+)
+
+// rowsPolicy is what becomes of the rows that a target has when a subscription takes it on.
+type rowsPolicy int
+
+const (
+	// noRowsExpected refuses an Iceberg table with rows. A heap keeps them.
+	noRowsExpected rowsPolicy = iota
+	overwriteRows
+	keepRows
+)
+
+// policy goes by the command's own options before those that an earlier SET has left for it.
+func (d Definition) policy() rowsPolicy {
+	switch {
+	case d.automatic:
+		return noRowsExpected
+	case d.Overwrite:
+		return overwriteRows
+	case d.Keep || d.Options.KeepNext:
+		return keepRows
+	case d.Options.OverwriteNext:
+		return overwriteRows
+	default:
+		return noRowsExpected
+	}
+}
+
+func (d Definition) admitsRows() bool { return d.policy() != noRowsExpected }
+
+// checkTarget refuses a table that exists, unless the subscription with the id can feed it and no row is lost unasked.
+func (l *Launcher) checkTarget(ctx context.Context, definition Definition, id string, table *Table, to *Target) error {
+	if why := to.Table.Writable(); why != nil {
+		return pgerror.New(pgerror.FeatureNotSupported, "cannot write to table %q, since %v", to.Table.Name, why).
+			WithHint("Drop the table, and let create_tables_using = 'iceberg' make it anew.")
+	}
+	isFormer := to.LastWrite[subscription.IDProperty] == id
+	// A partial replica may have rows that exist nowhere else.
+	isPartial := table.Source.Partial || to.LastWrite[subscription.PartialProperty] != ""
+	switch {
+	case isFormer && definition.CopyData && (!isPartial || definition.admitsRows()):
+		return l.takeBack(ctx, table, to)
+	// Whoever may create tables could otherwise make one under the name of tomorrow's, and read its rows.
+	case definition.automatic && !isFormer && !to.IsWritersOwn:
+		return pgerror.New(pgerror.InsufficientPrivilege, "table %q exists, and belongs to another role", table.Target).
+			WithHint("Drop or rename it. Or, if its owner may read the source's rows, run ALTER SUBSCRIPTION … REFRESH PUBLICATION.")
+	}
+	if err := to.Authorize(ctx, target.Inserts); err != nil {
+		return err
+	}
+	if _, err := target.NewMapping(ctx, l.storage.Host, table.Source, to); err != nil {
+		return err
+	}
+	if definition.admitsRows() && definition.CopyData {
+		return to.Authorize(ctx, replacing)
+	}
+	return checkRows(ctx, definition, table, to)
+}
+
+// takeBack readies a replica that the subscription has let go, and that nobody has changed since, for a copy. That is how
+// a table that was dropped and made again is picked up.
+func (l *Launcher) takeBack(ctx context.Context, table *Table, to *Target) error {
+	if err := to.Authorize(ctx, replacing); err != nil {
+		return err
+	}
+	// A table that was made beforehand keeps the types of its maker, if they can hold the source's.
+	if _, err := target.NewMapping(ctx, l.storage.Host, table.Source, to); err == nil && to.HasConstraints {
+		return nil
+	}
+	// As the source of a table that is known by name alone, the target's columns follow the new ones by their names.
+	table.Source.ID = ""
+	table.Source.Columns = to.Columns
+	table.Source.ColumnIDs = nil
+	table.Source.Identity = source.Identity{}
+	return to.Authorize(ctx, target.Reshapes)
+}
+
+// checkRows is for a target whose rows no copy may replace.
+func checkRows(ctx context.Context, definition Definition, table *Table, to *Target) error {
+	notEmpty := pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q is not empty", to.Table.Name)
+	err := to.Rows().Scan(ctx, to.Table.Columns[:1], func(string, uint32, row.Row) error { return notEmpty })
+	if !errors.Is(err, notEmpty) {
+		return err
+	}
+	switch policy := definition.policy(); {
+	case policy == overwriteRows:
+		return notEmpty.WithDetail("With copy_data = false, overwrite_iceberg_data would empty it, and no copy would fill it again.").
+			WithHint("Write keep_iceberg_data instead to go on over its rows, or leave out copy_data = false to replace them.")
+	case definition.automatic:
+		return notEmpty.WithHint("Drop it, or run ALTER SUBSCRIPTION … REFRESH PUBLICATION WITH (overwrite_iceberg_data) to replace its rows.")
+	case policy == keepRows || to.Heap != nil:
+		table.KeepsRows = true
+		table.Source.Partial = true
+		return to.Authorize(ctx, target.Updates)
+	case definition.CopyData:
+		return notEmpty.WithHint("Add WITH (overwrite_iceberg_data) to replace its rows, or drop the table.")
+	default:
+		return notEmpty.WithHint("Add WITH (keep_iceberg_data) to go on over its rows, or drop the table.")
+	}
+}

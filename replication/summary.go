@@ -1,0 +1,93 @@
+package replication
+
+import (
+	"fmt"
+	"time"
+
+	"serac/replication/internal/apply"
+	"serac/replication/internal/source"
+	"serac/replication/internal/subscription"
+)
+
+// Summary is a subscription as the system catalogs and the metrics show it.
+type Summary struct {
+	ID string
+	Settings
+	State State
+	// Server is the one that runs it, if the catalog is shared and any does.
+	Server    string
+	Committed source.Position
+	Tables    []Table
+	LeftOut   []LeftOut
+	Progress  apply.Report
+	Failures  Failures
+	// Backlog is nil until Measure, and if the source does not answer.
+	Backlog *source.Backlog
+}
+
+// Copy returns a table's latest copy. One that was done before the table needed another does not count.
+func (s Summary) Copy(t Table) (_ apply.Copy, exists bool) {
+	latest, exists := s.Progress.Copies[t.Target]
+	if !exists || latest.Began.Before(t.BehindSince) {
+		return apply.Copy{}, false
+	}
+	return latest, true
+}
+
+// TableLag is how far a table is behind its source.
+func (s Summary) TableLag(t Table) (_ time.Duration, known bool) {
+	switch {
+	case t.State == subscription.Unpublished:
+		return 0, false
+	case !t.BehindSince.IsZero():
+		return max(time.Since(t.BehindSince), s.Progress.Lag), true
+	default:
+		return s.Progress.Lag, t.State == subscription.Ready && !s.Progress.CommittedAt.IsZero()
+	}
+}
+
+// Lag is that of the table furthest behind.
+func (s Summary) Lag() (lag time.Duration, known bool) {
+	lag, known = s.Progress.Lag, !s.Progress.CommittedAt.IsZero()
+	for _, t := range s.Tables {
+		if own, isKnown := s.TableLag(t); isKnown {
+			lag = max(lag, own)
+			known = true
+		}
+	}
+	return lag, known
+}
+
+// TableWait says what a table's copy is waiting for, or returns "".
+func (s Summary) TableWait(t Table) string {
+	latest, exists := s.Copy(t)
+	switch {
+	case t.ShownState() != string(subscription.Copying):
+		return ""
+	case t.Transient:
+		return "its next attempt"
+	case latest.WaitingFor != "":
+		return latest.WaitingFor
+	case latest.Done:
+		return "the stream to reach its snapshot"
+	case latest.Queued:
+		return "a snapshot, or its turn after other tables"
+	case !exists && !s.Progress.Connected:
+		return "a connection to the publisher"
+	default:
+		return ""
+	}
+}
+
+// Wait says what the subscription, or the first of its copies that is held up at the source, is waiting for, or returns "".
+func (s Summary) Wait() string {
+	if s.Progress.WaitingFor != "" {
+		return s.Progress.WaitingFor + ", to start a verification"
+	}
+	for _, t := range s.Tables {
+		if latest, _ := s.Copy(t); latest.WaitingFor != "" {
+			return fmt.Sprintf("%s, to copy table %q", latest.WaitingFor, t.Target)
+		}
+	}
+	return ""
+}

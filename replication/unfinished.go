@@ -1,0 +1,93 @@
+package replication
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"serac/internal/pgerror"
+	"serac/replication/internal/source"
+	"serac/replication/internal/subscription"
+)
+
+const (
+	// finishPeriod is how often Serac looks for commands that a crash or a full disk has left half done.
+	finishPeriod = 15 * time.Second
+	// finishTimeout bounds one attempt to drop a slot, and finishPatience all of them.
+	finishTimeout  = time.Minute
+	finishPatience = 7 * 24 * time.Hour
+)
+
+// keepFinishing undoes each CREATE SUBSCRIPTION that was cut short, and completes each DROP, until ctx ends.
+func (l *Launcher) keepFinishing(ctx context.Context) {
+	for {
+		if err := l.finishAll(ctx); err != nil && ctx.Err() == nil {
+			slog.Warn("could not finish an interrupted command on a subscription, and will retry", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(finishPeriod):
+		}
+	}
+}
+
+func (l *Launcher) finishAll(ctx context.Context) (err error) {
+	defer pgerror.Recover(&err)
+	slots, err := l.storage.Records.SlotsToDrop(ctx)
+	for _, slot := range slots {
+		err = errors.Join(err, l.lockAndFinish(ctx, slot.Settings.Name))
+	}
+	return err
+}
+
+// lockAndFinish waits for the command on the name, in case that is only slow.
+func (l *Launcher) lockAndFinish(ctx context.Context, name string) error {
+	ctx, sub, unlock, err := l.lock(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return l.finish(ctx, name, sub, func(_ pgerror.Severity, report *pgerror.Error) {
+		slog.Info(report.Message, "subscription", name, "cause", "an interrupted command")
+	})
+}
+
+// finish takes the subscription that has the name, or nil. Its caller has locked the name.
+func (l *Launcher) finish(ctx context.Context, name string, sub *subscription.Subscription, notify pgerror.Notify) error {
+	ctx, cancel := context.WithTimeout(ctx, finishTimeout)
+	defer cancel()
+	slots, err := l.storage.Records.SlotsToDrop(ctx)
+	for _, slot := range slots {
+		switch {
+		case slot.Settings.Name != name:
+		case time.Since(slot.Noted) > finishPatience:
+			slog.Error("giving up on a slot; drop it on the publisher", "subscription", name, "slot", slot.Settings.Options.Slot)
+			err = errors.Join(err, l.storage.Records.ForgetSlotToDrop(ctx, slot.ID))
+		case sub != nil && sub.ID == slot.ID:
+			err = errors.Join(err, l.drop(ctx, sub, notify))
+		default:
+			err = errors.Join(err, l.dropUnusedSlot(ctx, slot, notify))
+		}
+	}
+	return err
+}
+
+// dropUnusedSlot drops the slot of a subscription that was never saved, provided that it still is the one that was made for it.
+func (l *Launcher) dropUnusedSlot(ctx context.Context, slot subscription.SlotToDrop, notify pgerror.Notify) error {
+	from, err := openSource(ctx, l.storage.Host, slot.Settings)
+	if err != nil {
+		return err
+	}
+	link, err := from.Connect(ctx, slot.Checkpoint)
+	if err == nil {
+		link.Close()
+		err = from.Drop(ctx, slot.Checkpoint.Origin, notify)
+	}
+	// A gap means that the slot is gone, or that somebody has used it or made it anew.
+	if _, isGap := errors.AsType[*source.Gap](err); err != nil && !isGap {
+		return err
+	}
+	return l.storage.Records.ForgetSlotToDrop(ctx, slot.ID)
+}
