@@ -54,7 +54,8 @@ func (t *Table) newArranger() *arranger {
 		}
 		return parts
 	}
-	a := &arranger{table: t, partitionBy: bind(layout.PartitionBy), sortBy: bind(layout.SortBy), sorter: spill.NewSorter(t.warehouse.SpillDir), seen: map[uint64]struct{}{}}
+	a := &arranger{table: t, partitionBy: bind(layout.PartitionBy), sortBy: bind(layout.SortBy), seen: map[uint64]struct{}{}}
+	a.sorter = spill.NewSorter(t.warehouse.SpillDir, t.warehouse.TempSpace)
 	a.cells = make([]row.Cell, needed)
 	return a
 }
@@ -131,8 +132,8 @@ func (a *arranger) partition() *partition {
 // hold takes the row that partitionKey has seen last. Its tag comes back with it, and orders rows that are otherwise equal.
 func (a *arranger) hold(r row.Row, tag uint64) error {
 	if a.seen[xxhash.Sum64(a.key)] = struct{}{}; len(a.seen) > maxPartitions {
-		return pgerror.New(pgerror.ProgramLimitExceeded, "the rows for table %q fall into more than %d partitions", a.table.Name, maxPartitions).
-			WithHint("Choose fewer with ALTER TABLE … SET (partition_by = …): a longer period, bucket or truncate.")
+		return &TableError{a.table.Name, pgerror.New(pgerror.ProgramLimitExceeded, "the rows for table %q fall into more than %d partitions", a.table.Name, maxPartitions).
+			WithHint("Choose fewer with ALTER TABLE … SET (partition_by = …): a longer period, bucket or truncate.")}
 	}
 	a.key = binary.BigEndian.AppendUint64(a.appendKey(a.key, a.sortBy), tag)
 	return a.sorter.Add(a.key, r)

@@ -26,8 +26,9 @@ type Catalog struct {
 	Warehouse *Warehouse
 	db        *sql.DB
 	// external is nil unless other engines find the tables elsewhere, and vendor unless that hands out credentials.
-	external external.Catalog
-	vendor   external.Vendor
+	external  external.Catalog
+	vendor    external.Vendor
+	handshake handshake
 
 	mu sync.Mutex
 	// recent saves reading metadata again. An entry is used only if its location is the wanted one.

@@ -43,7 +43,7 @@ func (c *Catalog) Prepare(ctx context.Context, changes []Change) (*Prepared, err
 		return nil, err
 	}
 	// This comes last, so that another engine's commit has little time to slip in unnoticed.
-	return p, c.ifExternal(ctx, p.names, func() error {
+	return p, c.ifExternalRepeatable(ctx, p.names, func() error {
 		if err := c.follow(ctx, p.names, nil); err != nil {
 			return err
 		}
@@ -87,7 +87,7 @@ func (p *Prepared) Finish(ctx context.Context) ([]*Table, error) {
 	for i, change := range p.changes {
 		unlisted = append(unlisted, change.Table.metadataUnlistedBy(p.next[i])...)
 	}
-	if err := p.catalog.ifExternal(ctx, p.names, func() error { return p.publish(ctx) }); err != nil {
+	if err := p.catalog.ifExternalRepeatable(ctx, p.names, func() error { return p.publish(ctx) }); err != nil {
 		return nil, err
 	}
 	p.catalog.Warehouse.discard(ctx, unlisted)

@@ -37,7 +37,7 @@ func (t *Table) Compact(ctx context.Context, effort Effort) (_ *Compaction, err 
 	if err != nil {
 		return nil, err
 	}
-	c := &Compaction{base: t, origins: spill.NewNumbers(t.warehouse.SpillDir)}
+	c := &Compaction{base: t, origins: spill.NewNumbers(t.warehouse.SpillDir, t.warehouse.TempSpace)}
 	plan := c.newPlan(effort, data, deleteFiles)
 	data, deleteFiles = plan.examined()
 	var parts []Deletes

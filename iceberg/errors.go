@@ -12,3 +12,11 @@ type TableError struct {
 func (e *TableError) Error() string { return fmt.Sprintf("table %q: %v", e.Name, e.Err) }
 
 func (e *TableError) Unwrap() error { return e.Err }
+
+// named adds a table's name to an error that may pass. It takes nil too.
+func named(name Name, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("table %q: %w", name, err)
+}

@@ -4,61 +4,17 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
 	"serac/iceberg/internal/external"
 	"serac/internal/catalogdb"
+	"serac/internal/outage"
 )
 
-const (
-	// followPeriod is the pause between two looks at all tables, for what other engines have done to the idle ones.
-	followPeriod    = time.Minute
-	identitySetting = "external catalog"
-)
-
-// Connect has the catalog publish its tables in the REST or Glue catalog at an address, or in none if that is "". It must
-// come before any other call. The tables that Serac knows are those that it has made or adopted there.
-func (c *Catalog) Connect(ctx context.Context, address string) (err error) {
-	var connection external.Connection
-	if address != "" {
-		if connection, err = external.Open(ctx, address); err != nil {
-			return err
-		}
-	}
-	before, err := catalogdb.Setting(ctx, c.db, identitySetting)
-	if err == nil && before != connection.Identity {
-		if err = c.checkSuccessor(ctx, connection, before); err == nil {
-			err = catalogdb.Set(ctx, c.db, identitySetting, connection.Identity)
-		}
-	}
-	c.external, c.vendor = connection.Catalog, connection.Vendor
-	return err
-}
-
-// checkSuccessor accepts another catalog, or another address of the same, only if it has all tables.
-func (c *Catalog) checkSuccessor(ctx context.Context, successor external.Connection, before string) error {
-	view, err := c.View(ctx)
-	if err != nil {
-		return err
-	}
-	names := slices.Collect(view.Names())
-	return inParallel(ctx, len(names), func(ctx context.Context, i int) (err error) {
-		var entry external.Entry
-		if successor.Catalog != nil {
-			entry, err = successor.Load(ctx, external.Name(names[i]))
-		}
-		if err != nil || entry.Location != "" && tableFolder(entry.Location) == tableFolder(view.locations[names[i]]) {
-			return err
-		}
-		if before == "" {
-			before = "catalog.db"
-		}
-		return fmt.Errorf("table %q is in the catalog %s; start Serac with the --catalog that it had, or with a new --data-dir", names[i], before)
-	})
-}
+// followPeriod is the pause between two looks at all tables, for what other engines have done to the idle ones.
+const followPeriod = time.Minute
 
 // IsExternal reports whether other engines find the tables in a REST or Glue catalog.
 func (c *Catalog) IsExternal() bool { return c.external != nil }
@@ -71,7 +27,23 @@ func (c *Catalog) ifExternal(ctx context.Context, names []Name, work func() erro
 	if c.external == nil {
 		return nil
 	}
-	return c.held.During(ctx, names, work)
+	if len(names) == 0 {
+		return work() // it does not need the catalog, which may be away
+	}
+	if err := c.shakeHands(ctx); err != nil {
+		return err
+	}
+	return c.blame(ctx, c.held.During(ctx, names, work))
+}
+
+// ifExternalRepeatable is ifExternal for work that may run twice. A table is then blamed only for a refusal that
+// has outlasted the proof that the catalog works.
+func (c *Catalog) ifExternalRepeatable(ctx context.Context, names []Name, work func() error) error {
+	err := c.ifExternal(ctx, names, work)
+	if _, blamed := errors.AsType[*TableError](err); blamed && IsCatalogRefusal(err) {
+		return c.ifExternal(ctx, names, work)
+	}
+	return err
 }
 
 // Adopt takes on those of the tables that only the external catalog has. Undo lets them go again.
@@ -101,7 +73,11 @@ func (c *Catalog) Adopt(ctx context.Context, names []Name) (undo func(), err err
 func (c *Catalog) vend(name Name, folder string) {
 	if c.vendor != nil {
 		c.Warehouse.vend(folder, func(ctx context.Context) (map[string]string, error) {
-			return c.vendor.Credentials(ctx, external.Name(name))
+			if err := c.shakeHands(ctx); err != nil {
+				return nil, err
+			}
+			properties, err := c.vendor.Credentials(ctx, external.Name(name))
+			return properties, c.blame(ctx, failureOf(name, err, c.probeCredentials))
 		})
 	}
 }
@@ -137,6 +113,9 @@ func (c *Catalog) takeSpent() (locations []string) {
 
 // KeepFollowing follows all tables, one after the other, until ctx ends.
 func (c *Catalog) KeepFollowing(ctx context.Context) {
+	if c.handshake.away != nil {
+		_ = outage.Await(ctx, "the catalog", c.handshake.away, c.shakeHands) // followAll reports any other error
+	}
 	for c.external != nil {
 		if err := c.followAll(ctx); err != nil && ctx.Err() == nil {
 			slog.Warn("could not look for other engines' commits, and will retry", "error", err)
@@ -151,6 +130,9 @@ func (c *Catalog) KeepFollowing(ctx context.Context) {
 }
 
 func (c *Catalog) followAll(ctx context.Context) (last error) {
+	if err := c.shakeHands(ctx); err != nil {
+		return err
+	}
 	view, err := c.View(ctx)
 	if err != nil {
 		return err

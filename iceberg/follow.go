@@ -23,7 +23,7 @@ const followAttempts = 4
 // Follow levels some tables with the external catalog, if there is one: it publishes what that lacks, and takes
 // on what other engines have committed there.
 func (c *Catalog) Follow(ctx context.Context, names ...Name) error {
-	return c.ifExternal(ctx, names, func() error { return c.follow(ctx, names, nil) })
+	return c.ifExternalRepeatable(ctx, names, func() error { return c.follow(ctx, names, nil) })
 }
 
 // follow needs the names held. It spares itself the question for a table that is unpublished on top of an assumed version.
@@ -61,10 +61,11 @@ func (c *Catalog) followOnce(ctx context.Context, names []Name, assumed map[Name
 	}
 	steps := make([]step, len(names))
 	err = inParallel(ctx, len(names), func(ctx context.Context, i int) (err error) {
-		if steps[i], err = c.planStep(ctx, view, names[i], bases[names[i]], assumed[names[i]]); err != nil {
-			return fmt.Errorf("table %q: %w", names[i], err)
+		steps[i], err = c.planStep(ctx, view, names[i], bases[names[i]], assumed[names[i]])
+		if _, isNamed := errors.AsType[*TableError](err); isNamed {
+			return err
 		}
-		return nil
+		return failureOf(names[i], err, c.probeLoad)
 	})
 	if err == nil {
 		err = c.takeSteps(ctx, steps)
@@ -127,7 +128,11 @@ func (c *Catalog) unpublished(ctx context.Context) (map[Name]string, error) {
 
 func (c *Catalog) planStep(ctx context.Context, view *View, name Name, base string, assumed *Table) (s step, err error) {
 	if s.now = assumed; assumed == nil || assumed.metadataLocation != base {
-		entry, err := c.external.Load(ctx, external.Name(name))
+		load := c.external.Load
+		if !view.Has(name) {
+			load = c.external.Lookup
+		}
+		entry, err := load(ctx, external.Name(name))
 		if err != nil || base == "" && entry.Location == view.locations[name] {
 			return step{level: true}, err
 		}
@@ -210,6 +215,9 @@ func (c *Catalog) takeSteps(ctx context.Context, steps []step) error {
 		}
 	}
 	entries, err := c.external.Commit(ctx, moves)
+	if failure, ok := errors.AsType[*external.MoveError](err); ok {
+		return failureOf(Name(failure.Name), failure.Err, c.probeCommit)
+	}
 	for i := 0; i < len(steps) && err == nil; i++ {
 		if s := &steps[i]; s.next != nil {
 			s.now, err = c.versionOf(ctx, s.now.Name, entries[0], s.next)

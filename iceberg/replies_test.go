@@ -135,10 +135,23 @@ func TestAReadOnlyBucketIsRefused(t *testing.T) {
 	}
 }
 
-func TestAStoreThatIsDownIsReported(t *testing.T) {
-	endpoint := answering(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-	_, err := OpenWarehouse(t.Context(), "s3://lake?use_path_style=true&endpoint="+endpoint)
-	require.ErrorContains(t, err, "that the store is up")
+func TestAStoreThatIsDownIsAwaited(t *testing.T) {
+	var isBack, wasWritten atomic.Bool
+	endpoint := answering(t, func(w http.ResponseWriter, request *http.Request) {
+		if !isBack.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		if request.Method == http.MethodPut {
+			wasWritten.Store(true)
+		}
+		_, _ = io.WriteString(w, "<ListBucketResult/>")
+	})
+	w, err := OpenWarehouse(t.Context(), "s3://lake?use_path_style=true&endpoint="+endpoint)
+	require.NoError(t, err)
+	require.ErrorContains(t, w.away, "that the store is up")
+	isBack.Store(true)
+	w.AwaitStore(t.Context())
+	require.True(t, wasWritten.Load())
 }
 
 func TestEachRequestHasTheVendedCredentials(t *testing.T) {

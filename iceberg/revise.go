@@ -21,6 +21,8 @@ type revision struct {
 	// before has the earlier versions of the tables that stay, by id.
 	before           map[string]*Table
 	dropped, created []Name
+	// renamed has the renames that the catalog has made, each from one name to another.
+	renamed [][2]Name
 }
 
 func (c *Catalog) publishExternally(ctx context.Context, given Revision, also func(*sql.Tx) error) error {
@@ -44,6 +46,9 @@ func (c *Catalog) publishExternally(ctx context.Context, given Revision, also fu
 			return err
 		}
 		err := r.send(ctx)
+		if failure, ok := errors.AsType[unchanged](err); ok {
+			return failure.error
+		}
 		if err == nil {
 			err = catalogdb.Transact(context.WithoutCancel(ctx), c.db, func(tx *sql.Tx) error { return errors.Join(r.record(tx), also(tx)) })
 		}
@@ -74,6 +79,11 @@ func (r *revision) check(ctx context.Context) error {
 			return fmt.Errorf("table %q: %w", t.Name, ErrConflict)
 		}
 	}
+	for from := range r.newNames() {
+		if !c.external.CanRename() {
+			return errRenameRefused(from, errors.New("the catalog does not offer renames"))
+		}
+	}
 	if err := r.checkDropped(ctx); err != nil {
 		return err
 	}
@@ -82,7 +92,7 @@ func (r *revision) check(ctx context.Context) error {
 		if slices.Contains(staying, name) || slices.Contains(r.dropped, name) {
 			return nil
 		}
-		entry, err := c.external.Load(ctx, external.Name(name))
+		entry, err := c.external.Lookup(ctx, external.Name(name))
 		taken, isTaken := errors.AsType[*external.Taken](err)
 		before := r.before[r.Added[i].ID()]
 		switch {
@@ -92,8 +102,10 @@ func (r *revision) check(ctx context.Context) error {
 			return pgerror.New(pgerror.DuplicateTable, "%v", err).WithHint("Choose another name.")
 		case err == nil && entry.Location != "":
 			return pgerror.New(pgerror.DuplicateTable, "the catalog already has a table %q", name).WithHint("Choose another name, or drop the table with the engine that made it.")
+		case before != nil:
+			return failureOf(before.Name, err, c.probeLoad)
 		default:
-			return err
+			return failureOf(name, err, c.probeLoad)
 		}
 	})
 }
@@ -168,6 +180,10 @@ func (r *revision) drop(ctx context.Context) error {
 
 func (r *revision) create(ctx context.Context, t *Table) (_ *Table, made Name, _ error) {
 	entry, err := r.catalog.external.Create(ctx, external.Name(t.Name), t.external())
+	// The catalog has just answered a question about the name, so it is this table that it refuses.
+	if IsCatalogRefusal(err) {
+		return t, Name{}, &TableError{t.Name, err}
+	}
 	if err != nil {
 		return t, Name{}, fmt.Errorf("create table %q: %w", t.Name, err)
 	}
@@ -181,15 +197,38 @@ func (r *revision) create(ctx context.Context, t *Table) (_ *Table, made Name, _
 	return version, t.Name, nil
 }
 
-// rename frees each name before it is taken. Tables that swap their names go by way of a third.
-func (r *revision) rename(ctx context.Context) (err error) {
-	wanted := map[Name]Name{}
+// newNames are by the old ones.
+func (r *revision) newNames() map[Name]Name {
+	names := map[Name]Name{}
 	for _, t := range r.Added {
 		if before := r.before[t.ID()]; before != nil && before.Name != t.Name {
-			wanted[before.Name] = t.Name
+			names[before.Name] = t.Name
 		}
 	}
-	for len(wanted) > 0 && err == nil {
+	return names
+}
+
+// onlyRenames reports whether the revision has no files of its own, and drops nothing.
+func (r *revision) onlyRenames() bool {
+	isNewVersion := func(t *Table) bool {
+		return r.before[t.ID()] == nil || r.before[t.ID()].metadataLocation != t.metadataLocation
+	}
+	return len(r.dropped) == 0 && !slices.ContainsFunc(r.Added, isNewVersion)
+}
+
+// unchanged is the failure of a revision that has left the catalog as it was.
+type unchanged struct{ error }
+
+// errRenameRefused is for a revision of which nothing stands.
+func errRenameRefused(name Name, cause error) error {
+	return pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q cannot be renamed: %v", name, cause).
+		WithHint("Keep its name, or make a new table under the other one.")
+}
+
+// rename frees each name before it is taken. Tables that swap their names go by way of a third.
+func (r *revision) rename(ctx context.Context) error {
+	wanted := r.newNames()
+	for len(wanted) > 0 {
 		var from, to Name
 		for from, to = range wanted {
 			if _, taken := wanted[to]; !taken {
@@ -201,9 +240,29 @@ func (r *revision) rename(ctx context.Context) (err error) {
 			wanted[aside], to = to, aside
 		}
 		delete(wanted, from)
-		err = r.catalog.external.Rename(ctx, external.Name(from), external.Name(to))
+		err := r.catalog.external.Rename(ctx, external.Name(from), external.Name(to))
+		if IsCatalogRefusal(err) {
+			return r.undoRenames(ctx, from, err)
+		}
+		if err != nil {
+			return named(from, err)
+		}
+		r.renamed = append(r.renamed, [2]Name{from, to})
 	}
-	return err
+	return nil
+}
+
+// undoRenames follows the refusal of one, so that a replica and its change log keep matching names.
+func (r *revision) undoRenames(ctx context.Context, refused Name, refusal error) error {
+	for _, rename := range slices.Backward(r.renamed) {
+		if err := r.catalog.external.Rename(ctx, external.Name(rename[1]), external.Name(rename[0])); err != nil {
+			return &TableError{refused, errors.Join(refusal, named(rename[1], err))}
+		}
+	}
+	if r.onlyRenames() {
+		return unchanged{errRenameRefused(refused, refusal)}
+	}
+	return &TableError{refused, refusal}
 }
 
 func (r *revision) record(tx *sql.Tx) error {

@@ -71,6 +71,7 @@ func newSchema(id int, columns []row.Column) *spec.Schema {
 		}
 		fields = append(fields, spec.NestedField{ID: column.FieldID, Name: column.Name, Type: fieldType, Required: column.Identifier})
 	}
+	nameFields(fields)
 	return spec.NewSchemaWithIdentifiers(id, identifiers, fields...)
 }
 
@@ -91,7 +92,7 @@ func columnsOf(schema *spec.Schema, properties spec.Properties) ([]row.Column, e
 	var columns []row.Column
 	for _, field := range schema.Fields() {
 		column := row.Column{
-			Name: field.Name, Postgres: types[field.ID], FieldID: field.ID,
+			Name: columnName(field), Postgres: types[field.ID], FieldID: field.ID,
 			Identifier: slices.Contains(schema.IdentifierFieldIDs, field.ID),
 		}
 		primitive := field.Type

@@ -12,6 +12,7 @@ import (
 	"gocloud.dev/blob"
 
 	"serac/internal/durable"
+	"serac/internal/tempspace"
 )
 
 // An upload holds in memory the parts that it is sending, and one more.
@@ -20,11 +21,17 @@ const (
 	partBytes       = 5 << 20
 )
 
+// unbudgetedBytes of each temporary file need no room in the budget, so that small writes go on while staging is full.
+const unbudgetedBytes = 1 << 20
+
 // upload is a file on its way into the warehouse. Nobody sees it before Close, and it is durable after.
 type upload struct {
 	place
 	writer *blob.Writer
 	cancel context.CancelFunc
+	// budget is nil unless this is a temporary file of a client's statement.
+	budget  *tempspace.Budget
+	written int
 }
 
 func (w *Warehouse) create(ctx context.Context, location string) (*upload, error) {
@@ -53,10 +60,20 @@ func (w *Warehouse) createUpTo(ctx context.Context, location string, fileBytes i
 		cancel()
 		return nil, to.failure("write", err)
 	}
-	return &upload{to, writer, cancel}, nil
+	u := &upload{place: to, writer: writer, cancel: cancel}
+	if budget := tempspace.Of(ctx); budget != nil && budget.Covers(to.dir) {
+		u.budget = budget
+	}
+	return u, nil
 }
 
 func (u *upload) Write(content []byte) (int, error) {
+	u.written += len(content)
+	if u.budget != nil && u.written > unbudgetedBytes {
+		if err := u.budget.Take(len(content)); err != nil {
+			return 0, err
+		}
+	}
 	defer time.AfterFunc(stallTimeout, u.cancel).Stop()
 	n, err := u.writer.Write(content)
 	return n, u.failure("write", err)

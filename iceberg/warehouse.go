@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -21,18 +22,22 @@ import (
 
 	"serac/iceberg/store"
 	"serac/internal/durable"
+	"serac/internal/outage"
+	"serac/internal/tempspace"
 )
 
 // stallTimeout ends a request to a store that has stopped answering. No request moves more than a few parts.
 const stallTimeout = 2 * time.Minute
 
-// checkTimeout bounds the check of a warehouse that is being opened.
+// checkTimeout bounds each later check of a warehouse that was away at the start.
 const checkTimeout = 30 * time.Second
 
 // Warehouse is the folder or bucket prefix that holds all tables, and the folders that a catalog has vended.
 type Warehouse struct {
 	// SpillDir is the local folder in which rows are sorted, or "" for the system's.
 	SpillDir string
+	// TempSpace, unless it is nil, counts and bounds what those sorts write.
+	TempSpace *tempspace.Budget
 
 	bucket *store.Bucket
 	// root starts every location that is not vended. It has no query string and no final slash.
@@ -42,6 +47,8 @@ type Warehouse struct {
 	opened fs.FileInfo
 	// beneath is set for a draft's warehouse, which reads from there what is not its own.
 	beneath *Warehouse
+	// away is why the check at the start got no answer, or nil.
+	away error
 
 	clouds store.Clouds
 	mu     sync.RWMutex
@@ -49,16 +56,41 @@ type Warehouse struct {
 }
 
 // OpenWarehouse opens a folder, or a URL with gocloud's parameters, and makes sure that it can be used.
+// A store that is away is no error; see AwaitStore.
 func OpenWarehouse(ctx context.Context, address string) (*Warehouse, error) {
 	w := &Warehouse{}
 	if err := w.connect(ctx, address); err != nil {
 		return nil, err
 	}
-	// Serac has to run on a full disk, so that tables can be dropped.
-	if err := w.check(ctx); err != nil && !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
-		return nil, errors.Join(fmt.Errorf("the warehouse cannot be used: %w; %s", err, w.bucket.Advice(err)), w.Close())
+	err := w.checkWithin(ctx, outage.StartPatience)
+	if outage.Is(err) {
+		w.away = err
+	} else if err != nil {
+		return nil, errors.Join(err, w.Close())
 	}
 	return w, nil
+}
+
+// AwaitStore repeats the check of a store that was away at the start, and logs the outcome. No other call waits for it.
+func (w *Warehouse) AwaitStore(ctx context.Context) {
+	if w.away == nil {
+		return
+	}
+	err := outage.Await(ctx, "the warehouse", w.away, func(ctx context.Context) error { return w.checkWithin(ctx, checkTimeout) })
+	if err != nil && ctx.Err() == nil {
+		slog.Error("the warehouse's store is back, and refuses Serac", "error", err)
+	}
+}
+
+func (w *Warehouse) checkWithin(ctx context.Context, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := w.check(ctx)
+	// Serac has to run on a full disk, so that tables can be dropped.
+	if err == nil || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return nil
+	}
+	return fmt.Errorf("the warehouse cannot be used: %w; %s", err, w.bucket.Advice(err))
 }
 
 func (w *Warehouse) connect(ctx context.Context, address string) error {
@@ -129,8 +161,6 @@ func (w *Warehouse) openBucket(ctx context.Context, address *url.URL) (err error
 
 // check does once what Serac will need to do. Other servers may be checking too.
 func (w *Warehouse) check(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-	defer cancel()
 	location := w.Location("serac.check-" + uuid.NewString())
 	// The listing comes first, since GCS's client retries a write for as long as it may.
 	if err := w.list(ctx, location, func(string) error { return nil }); err != nil {

@@ -20,6 +20,8 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
+
+	"serac/internal/outage"
 )
 
 func init() {
@@ -164,6 +166,8 @@ func (c *s3Cloud) Classify(err error) (string, error) {
 		return brief, fs.ErrPermission
 	case status == http.StatusRequestedRangeNotSatisfiable:
 		return brief, ErrTooShort
+	case outage.IsStatus(status):
+		return "", outage.ErrUnavailable
 	default:
 		return "", nil
 	}

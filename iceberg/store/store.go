@@ -26,7 +26,8 @@ type Cloud interface {
 	Open(ctx context.Context, origin *url.URL, vended Properties, lease *Lease) (*blob.Bucket, error)
 	// Credentials reports whether there are some for the origin, and their end if that is known.
 	Credentials(origin *url.URL, vended Properties) (expires time.Time, found bool)
-	// Classify may put a failure into fewer words. Its kind is fs.ErrNotExist, fs.ErrPermission, ErrTooShort or nil.
+	// Classify may put a failure into fewer words. Its kind is fs.ErrNotExist, fs.ErrPermission, ErrTooShort,
+	// outage.ErrUnavailable or nil.
 	// The codes of gocloud will not do: they take GCS's denials, Azure's DNS failures and S3's redirects for missing files.
 	Classify(err error) (brief string, kind error)
 	// ReaderProperties tell another engine what locations leave out. They hold no credential.

@@ -9,7 +9,10 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
+
+	"serac/internal/outage"
 )
 
 const (
@@ -147,10 +150,26 @@ func OpenShared(ctx context.Context, address string) (*sql.DB, error) {
 	db := sql.OpenDB(newConnector(config, longestSilence))
 	db.SetMaxOpenConns(maxConnections)
 	db.SetMaxIdleConns(maxConnections)
-	if err := Transact(ctx, db, migrateShared); err != nil {
-		return nil, errors.Join(fmt.Errorf("open the catalog: %w; --catalog needs a database that exists, and a role that may create tables in it", err), db.Close())
+	err = Transact(ctx, db, migrateShared)
+	if err == nil {
+		return db, nil
 	}
-	return db, nil
+	_ = db.Close() // nothing is left to lose
+	if isPassing(err) {
+		return nil, fmt.Errorf("open the catalog: %w: %w", outage.ErrUnavailable, err)
+	}
+	// Where several addresses were tried, an answer counts for more than another's silence.
+	//nolint:errorlint // see above
+	return nil, fmt.Errorf("open the catalog: %v; --catalog needs a database that exists, and a role that may create tables in it", err)
+}
+
+// isPassing reports whether Postgres is away, starting, stopping or overloaded.
+func isPassing(err error) bool {
+	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
+		class := answer.Code[:min(2, len(answer.Code))]
+		return class == "08" || class == "53" || class == "57"
+	}
+	return outage.Is(err) || errors.Is(err, pgconn.ErrConnClosed)
 }
 
 func migrateShared(tx *sql.Tx) error {

@@ -5,12 +5,16 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const (
@@ -18,6 +22,12 @@ const (
 	maxReplyBytes  = 64 << 20
 	// statusTokenExpired is Iceberg's own.
 	statusTokenExpired = 419
+
+	// A request is sent again for busyPatience if the catalog asks for that, and a read for failurePatience if it fails.
+	busyPatience    = time.Minute
+	failurePatience = 2 * time.Second
+	firstPause      = 100 * time.Millisecond
+	longestPause    = 10 * time.Second
 )
 
 // client exchanges JSON with a catalog.
@@ -25,6 +35,13 @@ type client struct {
 	headers http.Header
 	// login is nil if the catalog needs none.
 	login login
+	// hold is the latest reply with Retry-After, which holds back all requests.
+	hold atomic.Pointer[hold]
+}
+
+type hold struct {
+	until time.Time
+	cause *unavailable
 }
 
 // A redirect would turn a commit into a GET, and carry the credentials elsewhere.
@@ -38,69 +55,105 @@ func (c *client) call(ctx context.Context, method, address string, headers http.
 			return err
 		}
 	}
-	status, content, err := c.send(ctx, method, address, headers, body)
-	if (status == http.StatusUnauthorized || status == statusTokenExpired) && c.login != nil {
-		c.login.forget()
-		status, content, err = c.send(ctx, method, address, headers, body)
+	content, err := c.persist(ctx, isRead(method, headers), func() ([]byte, error) {
+		return c.exchange(ctx, method, address, headers, body)
+	})
+	if err != nil {
+		return err
 	}
-	switch {
-	case err != nil:
-		return fmt.Errorf("ask the catalog: %w", err)
-	case status >= http.StatusMultipleChoices:
-		return explain(status, content)
-	case reply != nil && json.Unmarshal(content, reply) != nil:
+	if reply != nil && json.Unmarshal(content, reply) != nil {
 		return fmt.Errorf("the reply to %s %s is not that of a catalog", method, address)
-	default:
-		return nil
 	}
+	return nil
 }
 
-func (c *client) send(ctx context.Context, method, address string, headers http.Header, body []byte) (status int, content []byte, err error) {
-	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
-	if err != nil {
-		return 0, nil, err
-	}
-	maps.Copy(request.Header, c.headers)
-	if maps.Copy(request.Header, headers); c.login != nil {
-		if err := c.login.authorize(request, body); err != nil {
-			return 0, nil, err
-		}
-	}
-	response, err := httpClient.Do(request)
-	if err != nil {
-		return 0, nil, err
-	}
-	defer response.Body.Close()
-	content, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxReplyBytes))
-	return response.StatusCode, content, err
+// isRead knows that Glue takes everything as a POST.
+func isRead(method string, headers http.Header) bool {
+	return method == http.MethodGet || strings.HasPrefix(headers.Get("X-Amz-Target"), "AWSGlue.Get")
 }
 
-// explain goes by the type of a missing object, since a bare 404 may come from a proxy that has lost its route.
-func explain(status int, content []byte) error {
-	var report struct {
-		Error   struct{ Type, Message string }
-		Type    string `json:"__type"` // these two are Glue's
-		Message string
-	}
-	_ = json.Unmarshal(content, &report) // the status says enough
-	kind := cmp.Or(report.Error.Type, report.Type)
-	is := func(parts ...string) bool {
-		for _, part := range parts {
-			if strings.Contains(kind, part) {
-				return true
+// persist repeats an exchange while the catalog is unavailable, where that is safe.
+func (c *client) persist(ctx context.Context, isRead bool, exchange func() ([]byte, error)) ([]byte, error) {
+	began := time.Now()
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: longestPause}
+	for {
+		if held := c.hold.Load(); held != nil && time.Now().Before(held.until) {
+			if held.until.Sub(began) > busyPatience || !sleep(ctx, time.Until(held.until)) {
+				return nil, cmp.Or[error](cancellation(ctx), held.cause)
 			}
 		}
+		content, err := exchange()
+		failure, failed := errors.AsType[*unavailable](err)
+		if !failed {
+			return content, err
+		}
+		if failure.invited {
+			c.hold.Store(&hold{time.Now().Add(failure.retryAfter), failure})
+		}
+		var patience time.Duration
+		if failure.asksForRetry() {
+			patience = busyPatience
+		} else if isRead {
+			patience = failurePatience
+		}
+		pause := pauses.NextBackOff()
+		if time.Since(began)+pause > patience || !sleep(ctx, pause) {
+			return nil, cmp.Or(cancellation(ctx), err)
+		}
+	}
+}
+
+// sleep reports whether ctx has lasted.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
 		return false
+	case <-time.After(pause):
+		return true
 	}
-	detail := strings.TrimSpace(fmt.Sprintf("%d %s %.500s", status, cmp.Or(kind, http.StatusText(status)), cmp.Or(report.Error.Message, report.Message)))
-	switch {
-	case is("NoSuch", "EntityNotFound") || status == http.StatusNotFound && is("NotFound"):
-		return fmt.Errorf("%w: %s", errNotFound, detail)
-	case status == http.StatusConflict || is("AlreadyExists", "ConcurrentModification"):
-		return fmt.Errorf("%w: %s", ErrConflict, detail)
-	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || is("Throttling", "Timeout", "InternalService"):
-		return fmt.Errorf("the catalog has failed: %s", detail)
-	default:
-		return fmt.Errorf("%w: %s", ErrRefused, detail)
+}
+
+// cancellation is nil after a deadline, which the catalog's last reply explains better.
+func cancellation(ctx context.Context) error {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err()
 	}
+	return nil
+}
+
+// exchange sends a request, and sends it again with a new token if the old one is turned down.
+func (c *client) exchange(ctx context.Context, method, address string, headers http.Header, body []byte) ([]byte, error) {
+	got, err := c.send(ctx, method, address, headers, body)
+	if (got.status == http.StatusUnauthorized || got.status == statusTokenExpired) && c.login != nil {
+		c.login.forget()
+		got, err = c.send(ctx, method, address, headers, body)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("ask the catalog: %w", err)
+	}
+	if got.status >= http.StatusMultipleChoices {
+		return nil, explain(got)
+	}
+	return got.content, nil
+}
+
+func (c *client) send(ctx context.Context, method, address string, headers http.Header, body []byte) (response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
+	if err != nil {
+		return response{}, err
+	}
+	maps.Copy(request.Header, c.headers)
+	maps.Copy(request.Header, headers)
+	if c.login != nil {
+		if err := c.login.authorize(request, body); err != nil {
+			return response{}, err
+		}
+	}
+	answer, err := httpClient.Do(request)
+	if err != nil {
+		return response{}, err
+	}
+	defer answer.Body.Close()
+	content, err := io.ReadAll(http.MaxBytesReader(nil, answer.Body, maxReplyBytes))
+	return response{answer.StatusCode, answer.Header, content}, err
 }

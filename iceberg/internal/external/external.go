@@ -25,8 +25,6 @@ var (
 	ErrConflict = errors.New("the catalog has a conflict")
 	// ErrRefused is any answer that will stay the same until somebody mends something.
 	ErrRefused = errors.New("the catalog refuses")
-
-	errNotFound = errors.New("the catalog has no such object")
 )
 
 // Name is that of a table, in a namespace of one level.
@@ -63,13 +61,31 @@ type Move struct {
 	From, To Version
 }
 
+// MoveError is the failure of one table's commit.
+type MoveError struct {
+	Name Name
+	Err  error
+}
+
+func (e *MoveError) Error() string { return fmt.Sprintf("table %s: %v", exact(e.Name), e.Err) }
+
+func (e *MoveError) Unwrap() error { return e.Err }
+
 // Catalog is safe for concurrent use. After an error other than ErrConflict and ErrRefused, the outcome of a call is unknown.
 type Catalog interface {
+	// Connect makes sure that the catalog admits Serac. It must have succeeded before any other call.
+	Connect(ctx context.Context) error
+	// Load returns an empty entry only if the catalog has shown that there is no such table.
 	Load(ctx context.Context, name Name) (Entry, error)
+	// Lookup is Load for a name that is about to be taken. It asks for no proof, since Create would meet a conflict.
+	Lookup(ctx context.Context, name Name) (Entry, error)
 	// Create adds the namespace too, if that is missing.
 	Create(ctx context.Context, name Name, first Version) (Entry, error)
-	// Commit makes the moves in one transaction if the catalog has those. Otherwise an error may leave some of them made.
+	// Commit makes the moves in one transaction if the catalog has those. Otherwise an error may leave some of them made,
+	// and is a *MoveError.
 	Commit(ctx context.Context, moves []Move) ([]Entry, error)
+	// CanRename is false if the catalog has said that it does not offer that.
+	CanRename() bool
 	Rename(ctx context.Context, from, to Name) error
 	// Drop leaves the files, and accepts a table that is gone.
 	Drop(ctx context.Context, name Name) error
@@ -89,7 +105,7 @@ type Connection struct {
 	Identity string
 }
 
-// Open connects to the catalog at an http, https or glue URL, and makes sure that it admits Serac.
+// Open returns the catalog at an http, https or glue URL. It sends no request.
 func Open(ctx context.Context, address string) (Connection, error) {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Fragment != "" {
@@ -146,7 +162,7 @@ func oneByOne(moves []Move, commit func(Move) (Entry, error)) ([]Entry, error) {
 	for i, move := range moves {
 		group.Go(func() (err error) {
 			if entries[i], err = commit(move); err != nil {
-				return fmt.Errorf(`table "%s.%s": %w`, move.Name.Namespace, move.Name.Table, err)
+				return &MoveError{move.Name, err}
 			}
 			return nil
 		})

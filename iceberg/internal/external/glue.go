@@ -24,7 +24,7 @@ const (
 // glue is AWS Glue's Data Catalog. It holds pointers to metadata files, which Serac writes.
 type glue struct {
 	client
-	endpoint, account string
+	endpoint, account, region string
 }
 
 // glueTable has the fields that UpdateTable would clear if they were not sent back.
@@ -55,11 +55,16 @@ func openGlue(ctx context.Context, address *url.URL, o options) (Connection, err
 	g := &glue{
 		client:   client{headers: http.Header{"Content-Type": {"application/x-amz-json-1.1"}}, login: signature},
 		endpoint: cmp.Or(o["endpoint"], os.Getenv("AWS_ENDPOINT_URL_GLUE"), os.Getenv("AWS_ENDPOINT_URL"), usual), account: address.Host,
-	}
-	if err := g.do(ctx, "GetDatabases", map[string]any{"MaxResults": 1}, nil); err != nil {
-		return Connection{}, fmt.Errorf("open Glue in %s: %w; check the region, and that the AWS credentials may use Glue", region, err)
+		region: region,
 	}
 	return Connection{Catalog: g, Identity: strings.TrimSpace("glue " + region + " " + g.account)}, nil
+}
+
+func (g *glue) Connect(ctx context.Context) error {
+	if err := g.do(ctx, "GetDatabases", map[string]any{"MaxResults": 1}, nil); err != nil {
+		return fmt.Errorf("open Glue in %s: %w; check the region, and that the AWS credentials may use Glue", g.region, err)
+	}
+	return nil
 }
 
 func (g *glue) do(ctx context.Context, action string, request map[string]any, reply any) error {
@@ -109,6 +114,8 @@ func (g *glue) Load(ctx context.Context, name Name) (Entry, error) {
 	}
 }
 
+func (g *glue) Lookup(ctx context.Context, name Name) (Entry, error) { return g.Load(ctx, name) }
+
 func (g *glue) Create(ctx context.Context, name Name, first Version) (Entry, error) {
 	made := &glueTable{TableType: "EXTERNAL_TABLE", Parameters: map[string]string{typeParameter: "ICEBERG"}}
 	made.describe(first)
@@ -152,11 +159,15 @@ func (g *glue) Commit(ctx context.Context, moves []Move) ([]Entry, error) {
 		if found.Parameters[locationParameter] != m.From.Location {
 			return Entry{}, ErrConflict
 		}
-		found.Parameters[previousParameter] = m.From.Location
+		if m.To.Location != m.From.Location {
+			found.Parameters[previousParameter] = m.From.Location
+		}
 		found.describe(m.To)
 		return Entry{Location: m.To.Location}, g.update(ctx, m.Name, found, versionID)
 	})
 }
+
+func (g *glue) CanRename() bool { return true }
 
 // Rename adds the new name and drops the old, as Glue has nothing better.
 func (g *glue) Rename(ctx context.Context, from, to Name) error {
@@ -171,7 +182,11 @@ func (g *glue) Rename(ctx context.Context, from, to Name) error {
 	if err := g.add(ctx, to, found); err != nil {
 		return err
 	}
-	return g.Drop(ctx, from)
+	err = g.Drop(ctx, from)
+	if errors.Is(err, ErrRefused) {
+		return errors.Join(err, g.Drop(ctx, to))
+	}
+	return err
 }
 
 func (g *glue) Drop(ctx context.Context, name Name) error {

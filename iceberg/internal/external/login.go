@@ -17,6 +17,8 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 	"golang.org/x/oauth2/google"
+
+	"serac/internal/outage"
 )
 
 // login proves to a catalog who is asking.
@@ -81,10 +83,11 @@ func (b *bearer) authorize(request *http.Request, _ []byte) (err error) {
 	token, err := b.tokens.Token()
 	// The error has the whole reply, which may repeat the secret.
 	if denial, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		if status := denial.Response.StatusCode; status < http.StatusInternalServerError && status != http.StatusTooManyRequests {
-			return fmt.Errorf("%w the credentials: %s %s", ErrRefused, denial.Response.Status, denial.ErrorCode)
+		reply := denial.Response
+		if !outage.IsStatus(reply.StatusCode) {
+			return fmt.Errorf("%w the credentials: %s %s", ErrRefused, reply.Status, denial.ErrorCode)
 		}
-		return fmt.Errorf("its token service has failed: %s", denial.Response.Status)
+		return newUnavailable(response{status: reply.StatusCode, header: reply.Header}, "its token service answers "+reply.Status)
 	}
 	if err == nil {
 		request.Header.Set("Authorization", "Bearer "+token.AccessToken)

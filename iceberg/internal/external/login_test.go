@@ -56,13 +56,21 @@ func isSigned(r *http.Request) bool {
 	return err == nil && again.Header.Get("Authorization") == r.Header.Get("Authorization")
 }
 
+func connect(t *testing.T, address string) (Connection, error) {
+	connection, err := Open(t.Context(), address)
+	if err != nil {
+		return Connection{}, err
+	}
+	return connection, connection.Connect(t.Context())
+}
+
 func TestEachLogin(t *testing.T) {
 	gate := startGate(t)
 	for _, query := range []string{
 		"token=hush", "token=Bearer%20hush", "credential=me:hush+/=", "credential=me:hush%2B%2F%3D&oauth2-server-uri=" + gate + "/elsewhere", "rest.auth.type=google",
 		"rest.auth.type=sigv4&rest.signing-name=s3tables", "rest.sigv4-enabled=true&rest.signing-name=s3tables&rest.signing-region=eu-west-1",
 	} {
-		connection, err := Open(t.Context(), gate+"/api/v1/?warehouse=arn:aws:s3tables:eu-west-1:1:bucket/b&"+query)
+		connection, err := connect(t, gate+"/api/v1/?warehouse=arn:aws:s3tables:eu-west-1:1:bucket/b&"+query)
 		require.NoError(t, err, query)
 		require.NotContains(t, connection.Identity, "hush")
 		catalog, _ := connection.Catalog.(*rest)
@@ -85,7 +93,7 @@ func TestARefusalNamesItsCauseAndNoSecret(t *testing.T) {
 		"glue://me:hush@?endpoint=" + gate:                       "glue://?region=",
 		strings.Replace(gate, "http://", "thrift://me:hush@", 1): "must be postgres://",
 	} {
-		_, err := Open(t.Context(), address)
+		_, err := connect(t, address)
 		require.ErrorContains(t, err, cause, address)
 		require.NotContains(t, err.Error(), "hush")
 	}

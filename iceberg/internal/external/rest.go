@@ -23,9 +23,11 @@ const IDProperty = "serac.table-id"
 // rest is an Iceberg REST catalog.
 type rest struct {
 	client
-	// root is the URL up to and with the prefix.
-	root                   string
-	hasTransactions, vends bool
+	options options
+	vends   bool
+	// base is the URL up to /v1. Connect sets root, which has the prefix too, and the endpoints, which few servers list.
+	base, root string
+	endpoints  []string
 	// addingNamespace is held since some servers answer 500 to the loser of a race.
 	addingNamespace sync.Mutex
 }
@@ -39,7 +41,7 @@ func openREST(ctx context.Context, address *url.URL, o options) (Connection, err
 	if secret, given := address.User.Password(); given {
 		o["credential"] = address.User.Username() + ":" + secret
 	}
-	r := &rest{client: client{headers: http.Header{"Content-Type": {"application/json"}, "User-Agent": {"serac"}}}}
+	r := &rest{options: o, client: client{headers: http.Header{"Content-Type": {"application/json"}, "User-Agent": {"serac"}}}}
 	for name, value := range o {
 		if header, isHeader := strings.CutPrefix(name, "header."); isHeader {
 			r.headers.Set(header, value)
@@ -48,15 +50,15 @@ func openREST(ctx context.Context, address *url.URL, o options) (Connection, err
 	if r.vends, err = strconv.ParseBool(cmp.Or(o["vended-credentials"], "false")); err != nil {
 		return Connection{}, errors.New("the catalog's vended-credentials must be true or false")
 	}
-	r.root = versioned(address.Scheme + "://" + address.Host + address.EscapedPath())
-	if r.login, err = newLogin(ctx, r.root, o); err != nil {
+	r.base = versioned(address.Scheme + "://" + address.Host + address.EscapedPath())
+	if r.login, err = newLogin(ctx, r.base, o); err != nil {
 		return Connection{}, err
 	}
-	connection := Connection{Catalog: r, Identity: strings.TrimSpace(r.root + " " + o["warehouse"] + " " + o["prefix"])}
+	connection := Connection{Catalog: r, Identity: strings.TrimSpace(r.base + " " + o["warehouse"] + " " + o["prefix"])}
 	if r.vends {
 		connection.Vendor = r
 	}
-	return connection, r.configure(ctx, o)
+	return connection, nil
 }
 
 // versioned accepts a URL with or without its /v1.
@@ -64,24 +66,35 @@ func versioned(address string) string {
 	return strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1") + "/v1"
 }
 
-func (r *rest) configure(ctx context.Context, o options) error {
+func (r *rest) Connect(ctx context.Context) error {
+	o := r.options
 	var config struct {
 		Defaults, Overrides map[string]string
 		Endpoints           []string
 	}
-	address := r.root + "/config"
+	address := r.base + "/config"
 	if o["warehouse"] != "" {
 		address += "?warehouse=" + strings.ReplaceAll(url.QueryEscape(o["warehouse"]), "+", "%20")
 	}
 	if err := r.call(ctx, http.MethodGet, address, nil, nil, &config); err != nil {
-		return fmt.Errorf("open the catalog %s: %w; check the URL, its warehouse and its credentials", r.root, err)
+		return fmt.Errorf("open the catalog %s: %w; check the URL, its warehouse and its credentials", r.base, err)
 	}
+	r.root = r.base
 	if prefix := strings.Trim(cmp.Or(config.Overrides["prefix"], o["prefix"], config.Defaults["prefix"]), "/"); prefix != "" {
 		r.root += "/" + prefix
 	}
-	// The specification has it by default, but few of the servers that list nothing do.
-	r.hasTransactions = slices.Contains(config.Endpoints, "POST /v1/{prefix}/transactions/commit")
+	r.endpoints = config.Endpoints
 	return nil
+}
+
+// hasTransactions departs from the specification, which has them by default: few of the servers that list nothing do.
+func (r *rest) hasTransactions() bool {
+	return slices.Contains(r.endpoints, "POST /v1/{prefix}/transactions/commit")
+}
+
+func (r *rest) CanRename() bool {
+	isRename := func(endpoint string) bool { return strings.HasSuffix(endpoint, "/tables/rename") }
+	return len(r.endpoints) == 0 || slices.ContainsFunc(r.endpoints, isRename)
 }
 
 // segment escapes a plus too, which Java's servers would read as a space.
@@ -126,15 +139,43 @@ func (r *rest) entry(ctx context.Context, method, address string, request any) (
 	return Entry{reply.Location, reply.Metadata}, err
 }
 
-func (r *rest) Load(ctx context.Context, name Name) (Entry, error) {
+func (r *rest) get(ctx context.Context, name Name) (Entry, error) {
 	if err := checkName(name); err != nil {
 		return Entry{}, err
 	}
-	entry, err := r.entry(ctx, http.MethodGet, r.table(name), nil)
-	if errors.Is(err, errNotFound) {
+	return r.entry(ctx, http.MethodGet, r.table(name), nil)
+}
+
+func (r *rest) Load(ctx context.Context, name Name) (Entry, error) {
+	entry, err := r.get(ctx, name)
+	return entry, r.unlessAbsent(ctx, name, err)
+}
+
+func (r *rest) Lookup(ctx context.Context, name Name) (Entry, error) {
+	entry, err := r.get(ctx, name)
+	if isAnyNotFound(err) {
 		return Entry{}, nil
 	}
 	return entry, err
+}
+
+// unlessAbsent returns the error of a call about a table, unless its cause is that there is no such table.
+func (r *rest) unlessAbsent(ctx context.Context, name Name, cause error) error {
+	if errors.Is(cause, errNotFound) {
+		return nil
+	}
+	if !errors.Is(cause, errOtherNotFound) {
+		return cause
+	}
+	absent, err := r.isAbsent(ctx, name)
+	switch {
+	case absent:
+		return nil
+	case err != nil && !errors.Is(err, ErrRefused):
+		return err
+	default:
+		return cause
+	}
 }
 
 func (r *rest) Credentials(ctx context.Context, name Name) (map[string]string, error) {
@@ -157,7 +198,7 @@ func (r *rest) addNamespace(ctx context.Context, namespace string) error {
 	r.addingNamespace.Lock()
 	defer r.addingNamespace.Unlock()
 	err := r.call(ctx, http.MethodGet, r.root+"/namespaces/"+segment(namespace), nil, nil, nil)
-	if errors.Is(err, errNotFound) {
+	if isAnyNotFound(err) {
 		err = r.call(ctx, http.MethodPost, r.root+"/namespaces", nil, map[string]any{"namespace": []string{namespace}, "properties": map[string]string{}}, nil)
 	}
 	if errors.Is(err, ErrConflict) {
@@ -221,14 +262,20 @@ func (m Move) request() map[string]any {
 }
 
 func (r *rest) Commit(ctx context.Context, moves []Move) ([]Entry, error) {
-	if !r.hasTransactions || len(moves) < 2 {
-		return oneByOne(moves, func(m Move) (Entry, error) { return r.entry(ctx, http.MethodPost, r.table(m.Name), m.request()) })
+	commitOne := func(m Move) (Entry, error) { return r.entry(ctx, http.MethodPost, r.table(m.Name), m.request()) }
+	if len(moves) < 2 || !r.hasTransactions() {
+		return oneByOne(moves, commitOne)
 	}
 	var changes []map[string]any
 	for _, m := range moves {
 		changes = append(changes, m.request())
 	}
-	if err := r.call(ctx, http.MethodPost, r.root+"/transactions/commit", nil, map[string]any{"table-changes": changes}, nil); err != nil {
+	err := r.call(ctx, http.MethodPost, r.root+"/transactions/commit", nil, map[string]any{"table-changes": changes}, nil)
+	if errors.Is(err, ErrRefused) {
+		// It may be one table that is refused, or only the transaction: some catalogs list those and take none.
+		return oneByOne(moves, commitOne)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return oneByOne(moves, func(m Move) (Entry, error) { return r.entry(ctx, http.MethodGet, r.table(m.Name), nil) })
@@ -250,8 +297,5 @@ func (r *rest) Drop(ctx context.Context, name Name) error {
 	if !r.vends || errors.Is(err, ErrRefused) {
 		err = r.call(ctx, http.MethodDelete, r.table(name), nil, nil, nil)
 	}
-	if errors.Is(err, errNotFound) {
-		return nil
-	}
-	return err
+	return r.unlessAbsent(ctx, name, err)
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/klauspost/compress/s2"
 	"golang.org/x/sys/unix"
+
+	"serac/internal/tempspace"
 )
 
 const (
@@ -27,7 +29,9 @@ var (
 
 // file is a series of compressed blocks. It is made with the first, and has no name, so that a crash leaves nothing.
 type file struct {
-	dir     string
+	dir string
+	// budget may be nil.
+	budget  *tempspace.Budget
 	os      *os.File
 	size    int64
 	encoded []byte
@@ -62,21 +66,34 @@ func (f *file) appendBlock(content []byte) error {
 	binary.LittleEndian.PutUint32(encoded[4:], crc32.Checksum(compressed, checksums))
 	n, err := f.os.Write(encoded[:blockHeaderBytes+len(compressed)])
 	f.size += int64(n)
+	if f.budget != nil {
+		f.budget.AddSorted(int64(n))
+	}
 	return err
 }
 
-// freeBytes is the room on the file's disk.
-func (f *file) freeBytes() int64 {
-	var disk unix.Statfs_t
-	if f.os == nil || unix.Fstatfs(int(f.os.Fd()), &disk) != nil {
-		return math.MaxInt64
+// roomBytes is what the budget and the file's disk have left for sorts.
+func (f *file) roomBytes() int64 {
+	room := int64(math.MaxInt64)
+	if f.budget != nil {
+		room = f.budget.SortRoomBytes()
 	}
-	return int64(disk.Bavail) * int64(disk.Bsize) //nolint:unconvert // its type depends on the system
+	var disk unix.Statfs_t
+	if f.os != nil && unix.Fstatfs(int(f.os.Fd()), &disk) == nil {
+		room = min(room, int64(disk.Bavail)*int64(disk.Bsize)) //nolint:unconvert // its type depends on the system
+	}
+	return room
 }
 
+// close may be called again.
 func (f *file) close() {
-	if f.os != nil {
-		f.os.Close()
+	if f.os == nil {
+		return
+	}
+	f.os.Close()
+	if f.budget != nil {
+		f.budget.AddSorted(-f.size)
+		f.budget = nil
 	}
 }
 

@@ -3,6 +3,8 @@ package spill
 import (
 	"encoding/binary"
 	"io"
+
+	"serac/internal/tempspace"
 )
 
 // heldNumberBytes is how much of a list stays in memory.
@@ -15,8 +17,10 @@ type Numbers struct {
 	last uint64
 }
 
-// NewNumbers returns an empty list, which must be closed.
-func NewNumbers(dir string) *Numbers { return &Numbers{file: file{dir: dir}} }
+// NewNumbers returns an empty list, which must be closed. The budget may be nil.
+func NewNumbers(dir string, budget *tempspace.Budget) *Numbers {
+	return &Numbers{file: file{dir: dir, budget: budget}}
+}
 
 // Add appends a number.
 func (n *Numbers) Add(number uint64) (err error) {

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+
+	"serac/internal/tempspace"
 )
 
 const (
@@ -75,7 +77,10 @@ type Sorter struct {
 }
 
 // NewSorter returns one that spills into a folder, or the system's if that is "". It must be closed.
-func NewSorter(dir string) *Sorter { return &Sorter{files: []*file{{dir: dir}}} }
+// The budget may be nil.
+func NewSorter(dir string, budget *tempspace.Budget) *Sorter {
+	return &Sorter{files: []*file{{dir: dir, budget: budget}}}
+}
 
 // Add copies a record.
 func (s *Sorter) Add(key, value []byte) error {
@@ -122,7 +127,7 @@ func (s *Sorter) Spill() error {
 	}
 	s.runs = append(s.runs, run{blocks: blockReader{file: own, offset: start, end: own.size}, count: int64(len(s.entries))})
 	// Several may be at work, and a local warehouse needs room for what they give.
-	s.blocksBytes, s.cramped = s.blocksBytes+largest, own.size > own.freeBytes()/8
+	s.blocksBytes, s.cramped = s.blocksBytes+largest, own.size > own.roomBytes()/8
 	s.entries, s.chunk, s.heldBytes = nil, nil, 0
 	return nil
 }
@@ -156,8 +161,9 @@ func (s *Sorter) Drain(visit func(key, value []byte) error) error {
 
 // Close frees the records. The sorter is then as new.
 func (s *Sorter) Close() {
+	fresh := NewSorter(s.files[0].dir, s.files[0].budget)
 	for _, f := range s.files {
 		f.close()
 	}
-	*s = *NewSorter(s.files[0].dir)
+	*s = *fresh
 }

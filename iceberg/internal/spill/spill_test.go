@@ -30,7 +30,7 @@ func fill(t *testing.T, s *Sorter, dice *rand.Rand, count int) (keys [][]byte) {
 
 func TestASorterGivesBackAllRecordsInOrder(t *testing.T) {
 	dir, dice := t.TempDir(), rand.New(rand.NewPCG(1, 2))
-	s, other := NewSorter(dir), NewSorter(dir)
+	s, other := NewSorter(dir, nil), NewSorter(dir, nil)
 	keys := fill(t, s, dice, 20_000)
 	for _, n := range []int{0, 7000, len(keys) - 1} {
 		var seen [][]byte
@@ -60,7 +60,7 @@ func TestASorterGivesBackAllRecordsInOrder(t *testing.T) {
 }
 
 func TestASorterBoundsItsMemory(t *testing.T) {
-	s, value := NewSorter(t.TempDir()), make([]byte, 12<<20)
+	s, value := NewSorter(t.TempDir(), nil), make([]byte, 12<<20)
 	defer s.Close()
 	for added := 0; !s.Full(); added++ {
 		require.Less(t, added, 12, "a merge would hold one such record of each run")
@@ -70,7 +70,7 @@ func TestASorterBoundsItsMemory(t *testing.T) {
 }
 
 func TestDamageIsNoticed(t *testing.T) {
-	s := NewSorter(t.TempDir())
+	s := NewSorter(t.TempDir(), nil)
 	require.NoError(t, s.Add([]byte("key"), []byte("value")))
 	require.NoError(t, s.Spill())
 	_, err := s.files[0].os.WriteAt([]byte("V"), s.files[0].size-5)
@@ -79,7 +79,7 @@ func TestDamageIsNoticed(t *testing.T) {
 }
 
 func TestNumbersOutgrowMemory(t *testing.T) {
-	list, dice := NewNumbers(t.TempDir()), rand.New(rand.NewPCG(3, 4))
+	list, dice := NewNumbers(t.TempDir(), nil), rand.New(rand.NewPCG(3, 4))
 	defer list.Close()
 	wanted, got := make([]uint64, heldNumberBytes/4), make([]uint64, heldNumberBytes/4)
 	for i := range wanted {

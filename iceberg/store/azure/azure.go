@@ -25,6 +25,7 @@ import (
 	"gocloud.dev/blob/azureblob"
 
 	"serac/iceberg/store"
+	"serac/internal/outage"
 )
 
 func init() {
@@ -210,6 +211,8 @@ func (c *cloud) Classify(err error) (string, error) {
 		return brief, fs.ErrPermission
 	case reply.StatusCode == http.StatusRequestedRangeNotSatisfiable:
 		return brief, store.ErrTooShort
+	case outage.IsStatus(reply.StatusCode):
+		return brief, outage.ErrUnavailable
 	default:
 		return brief, nil
 	}

@@ -24,6 +24,7 @@ import (
 	"google.golang.org/api/option"
 
 	"serac/iceberg/store"
+	"serac/internal/outage"
 )
 
 func init() {
@@ -182,6 +183,8 @@ func (c *cloud) Classify(err error) (string, error) {
 		return "", fs.ErrNotExist
 	case status == http.StatusRequestedRangeNotSatisfiable:
 		return "", store.ErrTooShort
+	case outage.IsStatus(status):
+		return "", outage.ErrUnavailable
 	default:
 		return "", nil
 	}

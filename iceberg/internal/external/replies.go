@@ -1,0 +1,106 @@
+package external
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"serac/internal/outage"
+)
+
+// longestRetryAfter bounds the pause that a catalog can ask for.
+const longestRetryAfter = 5 * time.Minute
+
+var (
+	// errNotFound is the catalog's word that a table, or its namespace, does not exist.
+	errNotFound = errors.New("the catalog has no such table")
+	// errOtherNotFound is any other 404. Some catalogs answer so for a missing table, but it may also be about the
+	// warehouse, or come from a proxy that has lost its route.
+	errOtherNotFound = fmt.Errorf("%w", ErrRefused)
+)
+
+// notFoundTypes end with Glue's.
+var notFoundTypes = []string{"NoSuchTable", "NoSuchIcebergTable", "NoSuchNamespace", "EntityNotFound"}
+
+// response is one that has been read to its end.
+type response struct {
+	status  int
+	header  http.Header
+	content []byte
+}
+
+// unavailable is a reply that another try may not get.
+type unavailable struct {
+	detail string
+	status int
+	// throttled requests were turned away before they had any effect.
+	throttled bool
+	// retryAfter is only valid if invited, which is when the reply has that header.
+	invited    bool
+	retryAfter time.Duration
+}
+
+func (u *unavailable) Error() string { return "the catalog has failed: " + u.detail }
+
+func (u *unavailable) Unwrap() error { return outage.ErrUnavailable }
+
+func newUnavailable(got response, detail string) *unavailable {
+	u := &unavailable{detail: detail, status: got.status, throttled: got.status == http.StatusTooManyRequests}
+	header := got.header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+		u.invited = true
+		u.retryAfter = time.Duration(seconds) * time.Second
+	} else if when, err := http.ParseTime(header); err == nil {
+		u.invited = true
+		u.retryAfter = time.Until(when)
+	}
+	u.retryAfter = min(u.retryAfter, longestRetryAfter)
+	return u
+}
+
+// asksForRetry reports whether even a write may be sent again. The specification allows that after a 503 only
+// if the reply has Retry-After, since the write may have been made.
+func (u *unavailable) asksForRetry() bool {
+	return u.throttled || u.invited && u.status == http.StatusServiceUnavailable
+}
+
+// explain turns a reply that is no success into an error.
+func explain(got response) error {
+	var report struct {
+		Error   struct{ Type, Message string }
+		Type    string `json:"__type"` // these two are Glue's
+		Message string
+	}
+	_ = json.Unmarshal(got.content, &report) // the status says enough
+	status := got.status
+	kind := cmp.Or(report.Error.Type, report.Type)
+	is := func(parts ...string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(kind, part) })
+	}
+	message := cmp.Or(report.Error.Message, report.Message)
+	detail := strings.TrimSpace(fmt.Sprintf("%d %s %.500s", status, cmp.Or(kind, http.StatusText(status)), message))
+	switch {
+	case outage.IsStatus(status) || is("Throttling", "Timeout", "InternalService"):
+		failure := newUnavailable(got, detail)
+		failure.throttled = failure.throttled || is("Throttling")
+		return failure
+	case (status == http.StatusNotFound || status == http.StatusBadRequest) && is(notFoundTypes...):
+		return fmt.Errorf("%w: %s", errNotFound, detail)
+	case status == http.StatusNotFound:
+		return fmt.Errorf("%w: %s", errOtherNotFound, detail)
+	case status == http.StatusConflict || is("AlreadyExists", "ConcurrentModification"):
+		return fmt.Errorf("%w: %s", ErrConflict, detail)
+	default:
+		return fmt.Errorf("%w: %s", ErrRefused, detail)
+	}
+}
+
+func isAnyNotFound(err error) bool {
+	return errors.Is(err, errNotFound) || errors.Is(err, errOtherNotFound)
+}
