@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -17,6 +19,22 @@ const (
 	stopTimeout     = 2 * time.Second
 	maxHeaderBytes  = 16 << 10
 )
+
+// startHTTP does nothing without --http-listen.
+func (c *serveCommand) startHTTP(ctx context.Context, tlsConfig *tls.Config, routes http.Handler) (stop func(), err error) {
+	if c.HTTPListen == "" {
+		return func() {}, nil
+	}
+	listener, err := net.Listen("tcp", c.HTTPListen)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another host:port with --http-listen", err)
+	}
+	warnIfUnencrypted(slog.Default(), listener.Addr(), tlsConfig)
+	if tlsConfig != nil {
+		listener = tls.NewListener(listener, tlsConfig)
+	}
+	return inBackground(ctx, func(ctx context.Context) { serveHTTP(ctx, listener, routes) }), nil
+}
 
 // serveHTTP answers requests until ctx ends, and lets those that are under way finish.
 func serveHTTP(ctx context.Context, listener net.Listener, routes http.Handler) {

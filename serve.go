@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -21,6 +20,7 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/catalogdb"
+	"serac/internal/tempspace"
 	"serac/monitor"
 	"serac/replication"
 	"serac/rest"
@@ -40,7 +40,7 @@ type serveCommand struct {
 	LogFormat      string        `default:"text" enum:"text,json" help:"text or json."`
 	LogLevel       slog.Level    `default:"info" help:"debug, info, warn or error."`
 	CacheSize      size          `default:"10GB" help:"Disk space for the remote files that queries read."`
-	StagingLimit   size          `placeholder:"SIZE" help:"Disk space for uncommitted changes and row indexes. By default, 80% of the disk."`
+	StagingLimit   size          `placeholder:"SIZE" help:"Disk space for uncommitted changes, row indexes and temporary files. By default, 80% of the disk."`
 	QueryMemory    size          `default:"1GB" help:"Memory that all queries share before they spill to disk."`
 	MaxConnections int           `default:"100" help:"Most sessions at a time."`
 	LoginTimeout   time.Duration `default:"30s" help:"Time that a client has to log in."`
@@ -83,7 +83,16 @@ func (c *serveCommand) Run() (err error) {
 		return fmt.Errorf("%w; choose another host:port with --listen", err)
 	}
 	warnIfUnencrypted(slog.Default(), listener.Addr(), tlsConfig)
-	db, err := c.openDatabase(ctx)
+	var routes lateRoutes
+	stopHTTP, err := c.startHTTP(ctx, tlsConfig, &routes)
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
+	db, err := c.awaitDatabase(ctx, listener.(*net.TCPListener), tlsConfig)
+	if err != nil && ctx.Err() != nil {
+		return nil // it was told to stop while it waited
+	}
 	if err != nil {
 		return err
 	}
@@ -97,6 +106,7 @@ func (c *serveCommand) Run() (err error) {
 		return err
 	}
 	defer closing(warehouse.Close)
+	defer inBackground(ctx, warehouse.AwaitStore)()
 	cache, err := iceberg.NewCache(warehouse, c.path("staging", "cache"), int64(c.CacheSize))
 	if err != nil {
 		return err
@@ -106,6 +116,8 @@ func (c *serveCommand) Run() (err error) {
 		return err
 	}
 	defer closing(store.Close)
+	tempSpace := tempspace.New(c.path("staging", "spill"), store.LimitBytes(), store.UsedBytes)
+	warehouse.TempSpace = tempSpace
 	catalog, member, err := c.openCatalog(ctx, db, warehouse)
 	if err != nil {
 		return err
@@ -123,24 +135,25 @@ func (c *serveCommand) Run() (err error) {
 	if err := createSuperuser(ctx, database); err != nil {
 		return err
 	}
-	var servingHTTP sync.WaitGroup
-	defer servingHTTP.Wait()
-	if c.HTTPListen != "" {
-		listener, err := net.Listen("tcp", c.HTTPListen)
-		if err != nil {
-			return fmt.Errorf("%w; choose another host:port with --http-listen", err)
-		}
-		if warnIfUnencrypted(slog.Default(), listener.Addr(), tlsConfig); tlsConfig != nil {
-			listener = tls.NewListener(listener, tlsConfig)
-		}
-		routes := monitor.Routes(launcher)
-		routes.Handle(rest.Root, rest.Handler(database, key, warehouse.ReaderProperties()))
-		servingHTTP.Go(func() { serveHTTP(ctx, listener, routes) })
-	}
+	mux := monitor.Routes(launcher)
+	mux.Handle(rest.Root, rest.Handler(database, key, warehouse.ReaderProperties()))
+	routes.routes.Store(mux)
+	defer stopHTTP() // now that requests use the database, they must end before it is closed
 	slog.Info("ready to accept connections", "address", listener.Addr().String(), "data", c.DataDir, "version", release())
-	server.Serve(ctx, listener, database, server.Limits{Sessions: c.MaxConnections, LoginTimeout: c.LoginTimeout, TLS: tlsConfig})
+	server.Serve(tempspace.ForClients(ctx, tempSpace), listener, database, server.Limits{Sessions: c.MaxConnections, LoginTimeout: c.LoginTimeout, TLS: tlsConfig})
 	slog.Info("shutting down")
 	return nil
+}
+
+// inBackground runs work until ctx ends or stop is called, which waits for it and may be called again.
+func inBackground(ctx context.Context, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
 func (c *serveCommand) setUpLog() {

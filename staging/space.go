@@ -49,8 +49,11 @@ func (s *space) checkIndexes() error {
 // LimitBytes returns the limit.
 func (s *Store) LimitBytes() int64 { return s.space.limit }
 
+// UsedBytes returns the size of all logs and indexes.
+func (s *Store) UsedBytes() int64 { return s.space.logs.Load() + s.space.indexes.Load() }
+
 // IsFull reports whether those who write logs have to wait.
-func (s *Store) IsFull() bool { return s.space.logs.Load()+s.space.indexes.Load() >= s.space.limit }
+func (s *Store) IsFull() bool { return s.UsedBytes() >= s.space.limit }
 
 // AddDrain takes a function that reports whether some log will shrink without any more being written.
 func (s *Store) AddDrain(willFree func() bool) (remove func()) {

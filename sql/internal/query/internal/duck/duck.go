@@ -12,12 +12,18 @@ import (
 )
 
 // Database is a running DuckDB. It is safe for concurrent use.
-type Database struct{ handle capi.Database }
+type Database struct {
+	handle      capi.Database
+	memoryBytes int64
+	admission   *admission
+	spill       spillWatch
+}
 
 // Quote returns text as a string literal. The text must not hold a zero byte.
 func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
-// Open starts a database that can reach no files but its own and those in the given folders, and whose settings are locked.
+// Open starts a database that can reach no files but its own and those in the given folders, and whose settings
+// are locked, but for the limit on its temporary files.
 func Open(path string, dataDirs []string, spillDir string, memoryBytes int64) (*Database, error) {
 	var config capi.Config
 	defer capi.DestroyConfig(&config)
@@ -33,7 +39,8 @@ func Open(path string, dataDirs []string, spillDir string, memoryBytes int64) (*
 			return nil, fmt.Errorf("configure DuckDB: cannot set %s to %q", name, value)
 		}
 	}
-	db := &Database{}
+	db := &Database{memoryBytes: memoryBytes}
+	db.admission = newAdmission(memoryBytes, db.isMemoryAmple)
 	var message string
 	if capi.OpenExt(path, &db.handle, config, &message) == capi.StateError {
 		return nil, fmt.Errorf("start DuckDB: %s", message)
@@ -61,7 +68,7 @@ func (db *Database) prepare(dataDirs []string, spillDir string) error {
 	var result capi.Result
 	defer capi.DestroyResult(&result)
 	if capi.Query(conn, `SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
-		SET allowed_configs = []; SET allowed_directories = [`+allowed+`];
+		SET allowed_configs = ['max_temp_directory_size']; SET allowed_directories = [`+allowed+`];
 		SET enable_external_access = false; SET lock_configuration = true`, &result) == capi.StateError {
 		return errors.New(capi.ResultError(&result))
 	}
@@ -75,11 +82,21 @@ func (db *Database) connect() (conn capi.Connection, err error) {
 	return conn, err
 }
 
-// Exec runs statements in one transaction.
+// Exec runs statements in one transaction. They wait for no turn, unless they have run out of memory.
 func (db *Database) Exec(ctx context.Context, statements ...string) error {
 	if len(statements) == 0 {
 		return nil
 	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stop := func(cause error) { cancel(stopped{cause}) }
+	return db.inTurn(ctx, light, stop, func(t *turn) error {
+		defer db.admission.leave(t)
+		return db.exec(ctx, "BEGIN; "+strings.Join(statements, "; ")+"; COMMIT")
+	})
+}
+
+func (db *Database) exec(ctx context.Context, sql string) error {
 	conn, err := db.connect()
 	if err != nil {
 		return err
@@ -88,8 +105,8 @@ func (db *Database) Exec(ctx context.Context, statements ...string) error {
 	defer watch(ctx, conn)()
 	var result capi.Result
 	defer capi.DestroyResult(&result)
-	if capi.Query(conn, "BEGIN; "+strings.Join(statements, "; ")+"; COMMIT", &result) == capi.StateError {
-		return cmp.Or(ctx.Err(), translateError(capi.ResultError(&result)))
+	if capi.Query(conn, sql, &result) == capi.StateError {
+		return cmp.Or(interruption(ctx), translateError(capi.ResultError(&result)))
 	}
 	return nil
 }

@@ -4,12 +4,13 @@ import (
 	"strings"
 
 	"serac/internal/pgerror"
+	"serac/internal/tempspace"
 )
 
 // translations maps phrases in DuckDB's messages to Postgres's errors. The first that matches counts.
 var translations = []struct{ phrase, code, message string }{
 	{"ZSTD Decompression failure", pgerror.DataCorrupted, "a file of the query is damaged"},
-	{"Out of Memory Error", pgerror.OutOfMemory, "out of memory for queries"},
+	{"No space left on device", pgerror.DiskFull, "the data folder's disk is full"},
 	{"More than one row returned by a subquery", pgerror.CardinalityViolation, "more than one row returned by a subquery used as an expression"},
 	{"Max expression depth", pgerror.StatementTooComplex, "the statement is nested too deeply"},
 	{"Maximum recursion depth", pgerror.StatementTooComplex, "the statement is nested too deeply"},
@@ -30,6 +31,13 @@ var translations = []struct{ phrase, code, message string }{
 func translateError(message string) error {
 	// Later lines quote the generated SQL.
 	message, _, _ = strings.Cut(message, "\n")
+	if strings.Contains(message, "Out of Memory Error: failed to offload") {
+		return shortage{tempspace.ErrLimit()}
+	}
+	if strings.Contains(message, "Out of Memory Error") {
+		return shortage{pgerror.New(pgerror.OutOfMemory, "out of memory for queries").WithDetail("%s", message).
+			WithHint("Make the statement smaller, or raise --query-memory.")}
+	}
 	for _, t := range translations {
 		if strings.Contains(message, t.phrase) && (t.code != pgerror.DatetimeFieldOverflow || isAboutValues(message)) {
 			report := pgerror.New(t.code, "%s", t.message).WithDetail("%s", message)

@@ -1,0 +1,37 @@
+package regress
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+)
+
+func TestQueriesWaitForMemory(t *testing.T) {
+	t.Parallel()
+	s := startSerac(t, "--query-memory", "64MB")
+	run(t, s.url(), "CREATE TABLE t USING iceberg AS SELECT n, md5(n::text) AS word FROM generate_series(1, 50000) n")
+	for range 4 {
+		outcome(t, connect(t, s.url()), "BEGIN; DECLARE idle CURSOR FOR TABLE t; FETCH idle")
+	}
+	var clients errgroup.Group
+	for range 40 {
+		conn := connect(t, s.url())
+		clients.Go(func() error {
+			_, err := conn.Exec(t.Context(), "SELECT count(*) FROM (SELECT word, count(DISTINCT n) FROM t GROUP BY word HAVING max(n) > 0) grouped")
+			return err
+		})
+	}
+	require.NoError(t, clients.Wait())
+}
+
+func TestTemporaryFilesKeepWithinTheStagingLimit(t *testing.T) {
+	t.Parallel()
+	s := startSerac(t, "--query-memory", "64MB", "--staging-limit", "16MB")
+	const noise = "SELECT md5(n::text) || md5((-n)::text) FROM generate_series(1, 100000000) n"
+	for _, statement := range []string{noise + " ORDER BY 1", "CREATE TABLE heap AS " + noise} {
+		_, err := try(s.url(), statement)
+		require.Contains(t, requireCode(t, err, "53400").Hint, "--staging-limit")
+	}
+	require.Equal(t, "1", run(t, s.url(), "CREATE TABLE heap AS SELECT 1; TABLE heap"))
+}

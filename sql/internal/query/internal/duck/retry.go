@@ -1,0 +1,122 @@
+package duck
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"time"
+
+	capi "github.com/duckdb/duckdb-go-bindings"
+
+	"serac/internal/pgerror"
+	"serac/internal/tempspace"
+)
+
+// abandonedAfter is how long a cursor must have been idle before it is closed for another query's sake.
+const abandonedAfter = 5 * time.Second
+
+// readsRows finds the sources of many rows in generated SQL. Queries without any, such as most on the system
+// catalogs, must go through while the engine is crowded, so that an administrator can see why.
+var readsRows = regexp.MustCompile(`read_parquet\(|"heap_|generate_series\(|RECURSIVE`)
+
+func demandOf(sql string) demand {
+	if readsRows.MatchString(sql) {
+		return shared
+	}
+	return light
+}
+
+// shortage is the failure of a run that may succeed with fewer queries beside it.
+type shortage struct{ error }
+
+func (s shortage) Unwrap() error { return s.error }
+
+// inTurn repeats a run while it fails for what other queries hold. Each run must leave its turn if it fails.
+// Work that is no client's, such as replication's, runs once, at once, and with a nil turn.
+func (db *Database) inTurn(ctx context.Context, need demand, stop func(cause error), run func(*turn) error) error {
+	budget := tempspace.Of(ctx)
+	if budget == nil {
+		return run(nil)
+	}
+	for {
+		t, err := db.admission.enter(ctx, need, stop)
+		if err != nil {
+			return err
+		}
+		db.watchSpill(budget)
+		err = run(t)
+		if _, isShort := errors.AsType[shortage](err); !isShort || !db.admission.hadCompany(t) {
+			return err
+		}
+		// Whatever is still in use after it has failed alone belongs to idle cursors.
+		if need == alone && (db.isMemoryAmple() || !db.admission.closeAbandoned(ctx)) {
+			return err
+		}
+		need = alone
+	}
+}
+
+func (a *admission) hadCompany(t *turn) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return t.hadCompany
+}
+
+// closeAbandoned ends the query that has been idle for longest, once that is long enough. It reports whether some idle
+// query has ended or gone on meanwhile.
+func (a *admission) closeAbandoned(ctx context.Context) bool {
+	victim, _ := a.idlest()
+	if victim == nil {
+		return false
+	}
+	for {
+		idlest, idle := a.idlest()
+		if idlest != victim {
+			return true
+		}
+		if idle >= abandonedAfter {
+			victim.stop(pgerror.New(pgerror.OutOfMemory, "the query was ended while it was idle, to free memory for others").
+				WithHint("Read or close cursors sooner, or raise --query-memory."))
+			return true
+		}
+		select {
+		case <-ctx.Done():
+			return true // the next turn reports it
+		case <-time.After(pollPeriod):
+		}
+	}
+}
+
+func (a *admission) idlest() (idlest *turn, idle time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for t := range a.open {
+		if !t.busy && (idlest == nil || t.lastBusy.Before(idlest.lastBusy)) {
+			idlest = t
+		}
+	}
+	if idlest == nil {
+		return nil, 0
+	}
+	return idlest, idlest.idleFor()
+}
+
+// isMemoryAmple reports whether queries hold less than half of the memory. Caches give way, and do not count.
+func (db *Database) isMemoryAmple() bool {
+	const held = `SELECT CAST(sum(memory_usage_bytes) AS BIGINT) FROM duckdb_memory()
+		WHERE tag NOT IN ('BASE_TABLE', 'EXTERNAL_FILE_CACHE', 'OBJECT_CACHE')`
+	conn, err := db.connect()
+	if err != nil {
+		return false
+	}
+	defer capi.Disconnect(&conn)
+	var result capi.Result
+	defer capi.DestroyResult(&result)
+	if capi.Query(conn, held, &result) == capi.StateError {
+		return false
+	}
+	chunk := capi.FetchChunk(result)
+	defer capi.DestroyDataChunk(&chunk)
+	bytes, _ := openVectors(chunk)[0].get(0).(int64)
+	return bytes < db.memoryBytes/2
+}

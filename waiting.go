@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"database/sql"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+	"golang.org/x/sync/errgroup"
+
+	"serac/internal/outage"
+	"serac/internal/pgerror"
+)
+
+// A Postgres catalog has the roles, so nobody can log in before it has answered once. Until then, both listeners say why.
+const (
+	waitingMessage = "Serac is waiting for its catalog's database"
+	// A client that is to be turned away has refusalTimeout to say what it wants, and maxRefusals have that at a time.
+	refusalTimeout = 2 * time.Second
+	maxRefusals    = 100
+	acceptRetry    = 100 * time.Millisecond
+)
+
+// awaitDatabase is openDatabase that waits for one which is away, and turns clients away meanwhile.
+func (c *serveCommand) awaitDatabase(ctx context.Context, listener *net.TCPListener, tlsConfig *tls.Config) (*sql.DB, error) {
+	db, err := c.openDatabase(ctx)
+	if !outage.Is(err) {
+		return db, err
+	}
+	defer turnClientsAway(listener, tlsConfig)()
+	err = outage.Await(ctx, "the catalog", err, func(ctx context.Context) (err error) {
+		db, err = c.openDatabase(ctx)
+		return err
+	})
+	return db, err
+}
+
+// turnClientsAway answers logins with 57P03 until stop is called, and leaves the listener open.
+func turnClientsAway(listener *net.TCPListener, tlsConfig *tls.Config) (stop func()) {
+	var stopping atomic.Bool
+	var accepting sync.WaitGroup
+	accepting.Go(func() {
+		var refusals errgroup.Group
+		refusals.SetLimit(maxRefusals)
+		for !stopping.Load() {
+			socket, err := listener.Accept()
+			if err != nil {
+				time.Sleep(acceptRetry)
+				continue
+			}
+			refusals.Go(func() error { return turnAway(socket, tlsConfig) })
+		}
+	})
+	return func() {
+		stopping.Store(true)
+		_ = listener.SetDeadline(time.Now()) // fails only on a closed listener
+		accepting.Wait()
+		_ = listener.SetDeadline(time.Time{})
+	}
+}
+
+func turnAway(socket net.Conn, tlsConfig *tls.Config) (err error) {
+	defer pgerror.Recover(&err)
+	defer func() { socket.Close() }()
+	if err := socket.SetDeadline(time.Now().Add(refusalTimeout)); err != nil {
+		return err
+	}
+	for {
+		backend := pgproto3.NewBackend(socket, socket)
+		request, err := backend.ReceiveStartupMessage()
+		if err != nil {
+			return err
+		}
+		_, wantsTLS := request.(*pgproto3.SSLRequest)
+		_, wantsGSS := request.(*pgproto3.GSSEncRequest)
+		switch {
+		case wantsTLS && tlsConfig != nil:
+			_, err = io.WriteString(socket, "S")
+			socket = tls.Server(socket, tlsConfig)
+			tlsConfig = nil
+		case wantsTLS || wantsGSS:
+			_, err = io.WriteString(socket, "N")
+		default:
+			backend.Send(&pgproto3.ErrorResponse{
+				Severity: "FATAL", SeverityUnlocalized: "FATAL", Code: pgerror.CannotConnectNow,
+				Message: waitingMessage, Hint: "The server's log has the cause.",
+			})
+			return backend.Flush()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// lateRoutes answers every request with 503 until the routes are set.
+type lateRoutes struct{ routes atomic.Pointer[http.ServeMux] }
+
+func (l *lateRoutes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	routes := l.routes.Load()
+	if routes == nil {
+		http.Error(w, "Serac is starting, or waiting for its catalog's database", http.StatusServiceUnavailable)
+		return
+	}
+	routes.ServeHTTP(w, r)
+}
