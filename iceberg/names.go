@@ -51,16 +51,27 @@ func columnName(field spec.NestedField) string {
 	return field.Name
 }
 
+// withFieldNames returns the columns under the names that they have in Iceberg, which data files need too.
+func withFieldNames(columns []row.Column) []row.Column {
+	if !slices.ContainsFunc(columns, func(c row.Column) bool { return strings.HasSuffix(c.Name, elementSuffix) }) {
+		return columns
+	}
+	columns = slices.Clone(columns)
+	for i, field := range newSchema(0, columns).Fields() {
+		columns[i].Name = field.Name
+	}
+	return columns
+}
+
 // fieldIDNamed returns the id of the field, nested or not, that has a name in Iceberg, or 0.
 func fieldIDNamed(columns []row.Column, name string) int {
-	isAffected := func(c row.Column) bool { return strings.HasSuffix(c.Name, elementSuffix) }
-	if strings.HasSuffix(name, elementSuffix) || slices.ContainsFunc(columns, isAffected) {
-		field, _ := newSchema(0, columns).FindFieldByName(name)
-		return field.ID
-	}
-	// Few tables need a schema to be built for the answer.
-	if number := columnNumber(columns, name); number >= 0 {
-		return columns[number].FieldID
+	for _, column := range withFieldNames(columns) {
+		if column.Name == name {
+			return column.FieldID
+		}
+		if column.Type.List && column.Name+elementSuffix == name {
+			return column.ElementID
+		}
 	}
 	return 0
 }

@@ -82,7 +82,7 @@ func (s *series) create(ctx context.Context) error {
 	location := s.table.newLocation("data", "", suffix)
 	upload, err := s.table.warehouse.create(ctx, location)
 	if err == nil {
-		s.open = &newFile{location, upload, parquetfile.NewWriter(upload, s.columns, s.boundBytes)}
+		s.open = &newFile{location, upload, parquetfile.NewWriter(upload, withFieldNames(s.columns), s.boundBytes)}
 	}
 	return err
 }

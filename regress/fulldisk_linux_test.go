@@ -18,7 +18,7 @@ func TestADiskThatAnotherProgramFills(t *testing.T) {
 	p.serac.dir = filepath.Join(disk.Dir, "data")
 	p.serac.start()
 	p.onPublisher("CREATE TABLE t (id int PRIMARY KEY, words text); INSERT INTO t SELECT generate_series(1, 5000); CREATE PUBLICATION pub FOR TABLE t")
-	p.subscribe()
+	p.subscribe("commit_interval = '1s'")
 	const update = "UPDATE t SET words = repeat(md5(random()::text), 32)"
 	p.sync()
 	p.onPublisher(update)
