@@ -46,6 +46,7 @@ type serveCommand struct {
 	LoginTimeout   time.Duration `default:"30s" help:"Time that a client has to log in."`
 	TLSCert        string        `name:"tls-cert" type:"path" placeholder:"FILE" help:"Certificate chain in PEM, with which clients can use TLS."`
 	TLSKey         string        `name:"tls-key" type:"path" placeholder:"FILE" help:"The certificate's private key in PEM."`
+	Clients        clientFlags   `embed:""`
 }
 
 func (c *serveCommand) Validate() error {
@@ -140,7 +141,7 @@ func (c *serveCommand) Run() (err error) {
 	routes.routes.Store(mux)
 	defer stopHTTP() // now that requests use the database, they must end before it is closed
 	slog.Info("ready to accept connections", "address", listener.Addr().String(), "data", c.DataDir, "version", release())
-	server.Serve(tempspace.ForClients(ctx, tempSpace), listener, database, server.Limits{Sessions: c.MaxConnections, LoginTimeout: c.LoginTimeout, TLS: tlsConfig})
+	server.Serve(tempspace.ForClients(ctx, tempSpace), listener, database, c.Clients.limits(c.MaxConnections, c.LoginTimeout, tlsConfig))
 	slog.Info("shutting down")
 	return nil
 }
