@@ -1,8 +1,10 @@
 package regress
 
 import (
+	"fmt"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/stretchr/testify/require"
 
 	"serac/internal/testbed"
@@ -51,6 +53,19 @@ func TestCollationsEnumsAndInfinityAreThoseOfTheSource(t *testing.T) {
 		require.Equal(t, "w|en-US-x-icu\nbytes|C\nci|nocase\nsv|sv-SE-x-icu", p.onSerac(`
 			SELECT attname, collname FROM pg_attribute JOIN pg_collation c ON c.oid = attcollation
 			WHERE attrelid = 'words'::regclass AND attname IN ('w', 'bytes', 'ci', 'sv') ORDER BY attnum`))
+	})
+	t.Run("an enum in the protocol", func(t *testing.T) {
+		described, err := o.ours.Prepare(t.Context(), "", "SELECT s, history FROM orders WHERE s = $1", nil)
+		require.NoError(t, err)
+		oids := fmt.Sprintf("%d|%d|%d", described.Fields[0].DataTypeOID, described.Fields[1].DataTypeOID, described.ParamOIDs[0])
+		require.Equal(t, p.onSerac("SELECT oid, typarray, oid FROM pg_type WHERE typname = 'status'"), oids)
+		for _, declared := range []uint32{pgtype.VarcharOID, described.ParamOIDs[0]} {
+			const sql = "SELECT min(id) FROM orders WHERE s = $1"
+			result := o.ours.ExecParams(t.Context(), sql, [][]byte{[]byte("paid")}, []uint32{declared}, nil, nil).Read()
+			require.NoError(t, result.Err)
+			require.Equal(t, "3", string(result.Rows[0][0]))
+		}
+		compare(t, "PREPARE by_status (status) AS SELECT id, s FROM orders WHERE s > $1", "EXECUTE by_status ('paid')")
 	})
 	t.Run("views and tables of the user", func(t *testing.T) {
 		compare(t,

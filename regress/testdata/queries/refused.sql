@@ -17,7 +17,6 @@ SELECT id FROM vals ORDER BY jb
 SELECT ARRAY[[1], [2]]
 SELECT '{{1},{2}}'::int[]
 SELECT array_agg(ints) FROM vals WHERE id = 1
-SELECT sum(span) FROM edges WHERE id = 1
 SELECT date '1999.008'
 SELECT '1.2.3.4'::inet
 SELECT B'101'

@@ -71,24 +71,33 @@ SELECT id, w ILIKE 'i%', w ILIKE 'é%', bytes ILIKE 'é%', tr ILIKE 'i%', w LIKE
 SELECT id, ci LIKE 'b%', ci LIKE '%MIL_', ci NOT LIKE '_O%', loose LIKE 'e%e', ci LIKE 'SOFT', ci LIKE '\_X', ci LIKE '%', ci LIKE '' FROM words
 SELECT id, strpos(ci, 'OB'), replace(ci, 'E', '-'), split_part(ci, 'E', 2), string_to_array(ci, 'O', 'B'), position('' IN ci) FROM words
 SELECT COLLATION FOR (w), COLLATION FOR (ci), COLLATION FOR (bytes || w), COLLATION FOR (sv || de), COLLATION FOR (sv) FROM words WHERE id = 1
+SELECT w::name < 'a', current_user < 'Q', current_user::text < 'Q' FROM words
+-- citext
+SELECT id, mail FROM words ORDER BY mail, id
+SELECT id, mail = 'bOb', home = 'bOb', mail = 'bob'::text, mail = w, mail < 'Bz', mail IN ('ZOE', 'x'), mail = ANY ('{ZOE}'), mail = 'ZOE'::citext FROM words
+SELECT id, mail LIKE 'b%', mail !~ '^b', w LIKE mail, mail || '!', length(mail), upper(mail), coalesce(mail, 'x'), coalesce(mail, w), greatest(mail, 'M') FROM words
+SELECT count(DISTINCT mail), count(DISTINCT home), cardinality(array_agg(DISTINCT mail)), max(mail), array_position(array_agg(mail ORDER BY id), 'BOB') FROM words
+SELECT min(a.id), count(*) FROM words a JOIN words b USING (mail) GROUP BY mail
+SELECT id FROM words WHERE mail = $1 \bind ZOE
 -- Enums
 SELECT id FROM orders ORDER BY s, id
 SELECT id FROM orders ORDER BY history DESC, size, id
 SELECT id FROM orders ORDER BY s::text, id
 SELECT s, count(*) FROM orders GROUP BY 1 ORDER BY 1
-SELECT min(s), max(s), max(size), max(history)::text, percentile_disc(0.5) WITHIN GROUP (ORDER BY s), mode() WITHIN GROUP (ORDER BY size) FROM orders
+SELECT min(s), max(s), max(size), max(history), percentile_disc(0.5) WITHIN GROUP (ORDER BY s), mode() WITHIN GROUP (ORDER BY size) FROM orders
 SELECT id, s > 'new', s BETWEEN 'draft' AND 'paid', s IN ('', 'new'), s <= ALL (history), greatest(s, 'paid'), least(s, history[1]), (s, id) < ('paid', 9) FROM orders
 SELECT id, rank() OVER (ORDER BY s), lag(s, 1, 'new') OVER (ORDER BY id), max(s) OVER (ORDER BY id) FROM orders
-SELECT array_agg(DISTINCT s)::text, array_agg(DISTINCT s ORDER BY s DESC)::text, array_sort(array_agg(size))::text FROM orders
+SELECT array_agg(DISTINCT s), array_agg(DISTINCT s ORDER BY s DESC), array_sort(array_agg(size)) FROM orders
 SELECT x FROM orders, unnest(history) x ORDER BY x
 SELECT coalesce(s, 'new') FROM orders UNION SELECT 'paid' ORDER BY 1
-SELECT array_append(history, 'new')::text, history @> '{paid}', array_position(history, 'paid'), to_json(s), s::text::status >= 'paid' FROM orders
+SELECT array_append(history, 'new'), history @> '{paid}', array_position(history, 'paid'), to_json(s), s::text::status >= 'paid' FROM orders
 SELECT pg_typeof(s)::text, pg_typeof(history)::text, pg_typeof(fee)::text, pg_typeof(fee + 1)::text, pg_typeof(s) = 'status'::regtype FROM orders WHERE id = 1
 SELECT pg_typeof(max(s))::text, pg_typeof(max(fee))::text FROM orders
 SELECT 'paid'::status > 'draft', 'large'::other."Size" > 'small', '{paid,new}'::public.status[] < '{draft}'
-SELECT enum_range(NULL::status)::text, enum_first(NULL::status), enum_last(NULL::other."Size"), enum_range('new', 'paid'::status)::text, enum_range(NULL, 'new'::status)::text
+SELECT enum_range(NULL::status), enum_first(NULL::status), enum_last(NULL::other."Size"), enum_range('new', 'paid'::status), enum_range(NULL, 'new'::status)
 SELECT x, count(id) FROM unnest(enum_range(NULL::status)) x LEFT JOIN orders ON s = x GROUP BY x ORDER BY x
 SELECT id FROM orders WHERE s >= $1 \bind paid
+SELECT id, history FROM orders WHERE s = ANY ($1) \bind {paid,new}
 SELECT enumlabel FROM pg_enum WHERE enumtypid = 'status'::regtype ORDER BY enumsortorder
 SELECT data_type::text, udt_name::text FROM information_schema.columns WHERE table_name = 'orders' ORDER BY ordinal_position
 -- Files are skipped by their bounds, which go by code point.

@@ -25,3 +25,5 @@ SELECT ts - interval 'infinity' FROM periods
 SELECT (ts - '2020-01-01') * 0 FROM periods
 SELECT extract(hour FROM d) FROM periods WHERE id = 1
 SELECT interval 'PT2562047788.1H54.775807S'
+SELECT id FROM orders WHERE s = 'new'::text
+SELECT sum(ts - '2020-01-01') FROM periods

@@ -25,3 +25,4 @@ SELECT id, count(*) OVER (ORDER BY ts RANGE BETWEEN '1 day' PRECEDING AND '1 day
 SELECT d - '2020-01-01' FROM periods WHERE isfinite(d)
 SELECT 'infinity'::date, '-INFINITY'::timestamp, '+infinity'::timestamptz, to_timestamp('infinity'), '{infinity}'::date[], now() < 'infinity', interval '1 day' * 'infinity'
 SELECT id FROM periods WHERE tz < $1 \bind infinity
+SELECT sum(ts - '2020-01-01'), avg(ts - '2020-01-01') FROM periods WHERE id <> 1

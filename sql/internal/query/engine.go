@@ -109,9 +109,10 @@ func newClock(scope Scope) (clock datum.Clock, err error) {
 func newInput(ctx context.Context, scope Scope, parameterOIDs []uint32, count int, data bool) (input translate.Input, err error) {
 	input.Parameters = slices.Repeat([]datum.Type{datum.Unknown}, max(count, len(parameterOIDs)))
 	for i, oid := range parameterOIDs {
+		// One of a source's types stays unknown, and is inferred from its use.
 		if declared, found := datum.ByOID(oid); found {
 			input.Parameters[i] = declared
-		} else if oid != 0 {
+		} else if oid != 0 && oid < datum.FirstUserOID {
 			return input, pgerror.Unsupported("a parameter of the type with OID %d", oid)
 		}
 	}

@@ -111,7 +111,7 @@ func (s *source) Type(schema, name string) (datum.Type, bool) {
 	if i >= 0 {
 		return sourceType(s.opened[i]), true
 	}
-	column, found := s.findInReplicas(func(t row.PostgresType) bool { return t.Labels != "" && isNamed(t.Base) })
+	column, found := s.findInReplicas(func(t row.PostgresType) bool { return isNamed(t.Base) && sourceType(t).HasOwnOID() })
 	return sourceType(column), found
 }
 
@@ -136,6 +136,7 @@ func (s *source) withNewestLabels(own row.PostgresType) row.PostgresType {
 // sourceType is a type that the source defines, or the element of an array of one.
 func sourceType(t row.PostgresType) datum.Type {
 	described := datum.Type{Opaque: cmp.Or(t.Base, strings.TrimSuffix(t.Name, "[]")), Enum: datum.NewEnum(t.Labels), Modifier: -1}
+	described.Unreadable = t.Base != "" && !described.HasOwnOID()
 	if t.Collation.Name != "" {
 		described.Collation = collationOf(t)
 	}
@@ -155,3 +156,15 @@ func collationOf(t row.PostgresType) *datum.Collation {
 
 // ICULocale returns the locale by which queries sort under a collation, or "" if they sort by code point.
 func ICULocale(c row.Collation) string { return datum.ICULocale(c) }
+
+// OwnOIDs returns the OIDs that clients get for a column's type and for an array of it, or zeros unless that is an enum
+// or citext.
+func OwnOIDs(t row.PostgresType) (element, array uint32) {
+	own := sourceType(t)
+	if t.OID != 0 || !own.HasOwnOID() {
+		return 0, 0
+	}
+	element, _ = own.Described()
+	array, _ = own.List().Described()
+	return element, array
+}

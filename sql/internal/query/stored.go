@@ -36,8 +36,10 @@ func declaredColumns(b *scalar.Builder, columns []translate.Column) []row.Column
 		default:
 			column.Postgres.Collation = collation.Collation
 		}
-		if c.Type.Enum != nil {
+		if c.Type.HasOwnOID() {
 			column.Postgres.Base = c.Type.Opaque
+		}
+		if c.Type.Enum != nil {
 			column.Postgres.Labels = c.Type.Enum.Labels
 		}
 		return column

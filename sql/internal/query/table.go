@@ -72,7 +72,9 @@ func openTable(ctx context.Context, stored *Relation, data bool) (_ translate.Ta
 		if c.Type.Kind == row.Decimal && !c.Type.List {
 			described.Digits, described.Scale = t.digitsOf(c), c.Type.Scale
 		}
-		if described.IsCollatable() {
+		if described.Element().Is(datum.Name) && c.Postgres.Collation.Name == "" {
+			described.Collation = datum.NameCollation
+		} else if described.IsCollatable() {
 			described.Collation = collationOf(c.Postgres)
 		}
 		if data && described.Category() == datum.Moment {

@@ -1,6 +1,7 @@
 package system
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -50,16 +51,16 @@ func (o *objects) addType(t *dataType) {
 	o.types, o.typeByName[t.name], o.byOID[t.oid] = append(o.types, t), t, t
 }
 
-// typeOf shows a type that the source defines, other than an enum, as a domain over the type that queries give for it.
+// typeOf shows a type that the source defines, other than an enum or citext, as a domain over the type that queries give for it.
 func (o *objects) typeOf(column row.Column) (_ *dataType, modifier int64) {
 	field := query.FieldOf(column)
 	given, known := o.byOID[int64(field.OID)].(*dataType)
 	if !known {
 		given, _ = o.byOID[pgtype.TextOID].(*dataType)
 	}
-	if enum := o.enum(column.Postgres); enum != nil {
-		given = choose(given.element == nil, enum, enum.array)
-		if strings.TrimSuffix(column.Postgres.Name, "[]") == column.Postgres.Base {
+	if own := o.ownType(column.Postgres); own != nil {
+		given = choose(column.Type.List, own.array, own)
+		if column.Postgres.Base == "" || strings.TrimSuffix(column.Postgres.Name, "[]") == column.Postgres.Base {
 			return given, -1
 		}
 	}
@@ -84,25 +85,25 @@ func (o *objects) sourceTypeName(schema, name string) iceberg.Name {
 	return iceberg.Name{Namespace: choose(o.schemas[schema] != 0, schema, relations.DefaultSchema), Table: name}
 }
 
-// enum returns nil unless a column's values are labels. Of the tables that have it, the one with the most is the newest.
-func (o *objects) enum(column row.PostgresType) *dataType {
-	parts, _ := SplitName(column.Base)
-	if column.Labels == "" || len(parts) != 2 {
+// ownType returns nil unless a column's values are of a type that has the OID which queries give for it.
+func (o *objects) ownType(column row.PostgresType) *dataType {
+	oid, arrayOID := query.OwnOIDs(column)
+	parts, _ := SplitName(cmp.Or(column.Base, strings.TrimSuffix(column.Name, "[]")))
+	if oid == 0 || len(parts) != 2 {
 		return nil
 	}
-	full := o.sourceTypeName(parts[0], parts[1])
-	t := o.typeByName[full]
-	if t == nil {
-		t = &dataType{
-			oid: o.assign("type", full.Namespace, full.Table), name: full, length: 4, kind: enumKind, category: "E",
-			alignment: "i", storage: "p", functions: enumFunctions,
+	t, known := o.byOID[int64(oid)].(*dataType)
+	if !known {
+		t = &dataType{length: 4, kind: enumKind, category: "E", alignment: "i", storage: "p", functions: enumFunctions}
+		if column.Labels == "" {
+			*t = *o.typeByName[iceberg.Name{Namespace: catalogSchema, Table: "text"}]
 		}
+		t.oid, t.name, t.spelled = int64(oid), o.sourceTypeName(parts[0], parts[1]), ""
+		o.oids[t.oid], o.oids[int64(arrayOID)] = true, true
 		o.addType(t)
-		o.addType(t.addArray(o.assign("array", full.Namespace, full.Table)))
+		o.addType(t.addArray(int64(arrayOID)))
 	}
-	if t.kind != enumKind {
-		return nil
-	}
+	// Of the tables that have an enum, the one with the most labels is the newest.
 	if labels := column.Labels.List(); len(labels) > len(t.labels) {
 		t.labels = labels
 	}

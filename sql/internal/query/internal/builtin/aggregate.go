@@ -44,7 +44,7 @@ func (c call) sortsInGo(arg scalar.Expr) bool {
 	if !c.group.Distinct || arg.Type.Array {
 		return false
 	}
-	return arg.Type.Enum != nil || arg.Type.Category() == datum.String && c.ForOrder(arg.Type).Collation.UsesICU()
+	return arg.Type.HasOwnOID() || arg.Type.Category() == datum.String && c.ForOrder(arg.Type).Collation.UsesICU()
 }
 
 // inOrder calls an aggregate whose result shows the order of its rows. With DISTINCT, Postgres has sorted them.
@@ -95,13 +95,24 @@ func sum(c call) scalar.Expr {
 }
 
 func sumIntervals(c call) scalar.Expr {
-	parts := c.returning(datum.Int8.List()).computed(finite(pure1(func(v datum.Interval) []any {
-		return []any{int64(v.Months), int64(v.Days), v.Micros}
-	})))
-	total := func(i int) scalar.Expr {
+	// The last two parts count the infinities of each sign.
+	parts := c.returning(datum.Int8.List()).computed(pure1(func(v datum.Interval) []any {
+		if sign := v.InfiniteSign(); sign != 0 {
+			return boxed([]int64{0, 0, 0, max(sign, 0), max(-sign, 0)})
+		}
+		return boxed([]int64{int64(v.Months), int64(v.Days), v.Micros, 0, 0})
+	}))
+	totals := scalar.Map([]int{1, 2, 3, 4, 5}, func(i int) scalar.Expr {
 		return scalar.Stored(c.over(datum.Int8, "sum", Subscript(c.Builder, parts, scalar.Integer(i))).SQL, datum.Int8)
-	}
-	return c.with(total(1), total(2), total(3)).computed(try3(datum.NewInterval))
+	})
+	return c.with(totals...).computed(func(args []any) (any, error) {
+		total := scalar.Map(args, as[int64])
+		sign, err := datum.SumOfSigns(datum.Duration, min(total[3], 1), -min(total[4], 1))
+		if sign != 0 || err != nil {
+			return datum.InfiniteInterval(sign), err
+		}
+		return datum.NewInterval(total[0], total[1], total[2])
+	})
 }
 
 func average(c call) scalar.Expr {

@@ -3,6 +3,7 @@
 package builtin
 
 import (
+	"cmp"
 	_ "embed"
 	"slices"
 	"strings"
@@ -129,7 +130,7 @@ func (o overload) match(args []scalar.Expr) (candidate, bool) {
 	common, _, code := scalar.CommonType(elements)
 	actual := func(t datum.Type) datum.Type {
 		if t.Opaque == element.Opaque {
-			return datum.Type{OID: common.OID, Opaque: common.Opaque, Enum: common.Enum, Array: t.Array, Modifier: -1}
+			return datum.Type{OID: common.OID, Opaque: common.Opaque, Enum: common.Enum, Unreadable: common.Unreadable, Array: t.Array, Modifier: -1}
 		}
 		return t
 	}
@@ -214,7 +215,7 @@ func (c candidate) apply(b *scalar.Builder, name string, args []scalar.Expr, gro
 		converted[i] = converted[i].WithCollation(collation)
 	}
 	result := c.build(call{Builder: b, name: name, signature: c.signature, args: converted, result: c.result, group: group})
-	return result.WithCollation(collation)
+	return result.WithCollation(cmp.Or(collation, result.Type.Collation))
 }
 
 // postgresFunctions names the functions that Postgres has, so that a missing one is told from a misspelt one.
@@ -244,6 +245,7 @@ func noFunction(name string, args []scalar.Expr) error {
 
 // Call translates a call. The group is nil unless the function is an aggregate or a window function.
 func Call(b *scalar.Builder, name string, args []scalar.Expr, group *Group) scalar.Expr {
+	checkCitextCall(name, args)
 	var candidates []candidate
 	f := find(b, name)
 	if f != nil {
@@ -266,6 +268,7 @@ func Operator(b *scalar.Builder, name string, args ...scalar.Expr) scalar.Expr {
 	if scalar.IsComparison(name) && len(args) == 2 {
 		return b.Compare(name, args[0], args[1])
 	}
+	name, args = citextOperator(b, name, args)
 	var candidates []candidate
 	f := functions[name]
 	if f != nil {

@@ -46,7 +46,9 @@ type CaseMap struct {
 }
 
 // CaseMap returns the functions of a collation that has passed Check.
-func (c *Collation) CaseMap() CaseMap {
+func (c *Collation) CaseMap() CaseMap { return c.caseMap() }
+
+func (c *Collation) newCaseMap() CaseMap {
 	switch c.CaseRules() {
 	case ASCIICase:
 		return byCharacter(func(r rune) bool { return r < utf8.RuneSelf })

@@ -36,16 +36,19 @@ type Collation struct {
 	Derivation Derivation
 	usesICU    bool
 	// locale is opened when it is first needed.
-	locale func() (*icu.Locale, error)
+	locale  func() (*icu.Locale, error)
+	caseMap func() CaseMap
 }
 
 // NewCollation returns the collation of a definition.
 func NewCollation(definition row.Collation, derivation Derivation) *Collation {
 	name := ICULocale(definition)
-	return &Collation{
+	c := &Collation{
 		Collation: definition, Derivation: derivation, usesICU: name != "",
 		locale: sync.OnceValues(func() (*icu.Locale, error) { return icu.Open(name, definition.Rules) }),
 	}
+	c.caseMap = sync.OnceValue(c.newCaseMap)
+	return c
 }
 
 // Derived returns the same collation with another derivation.
@@ -105,6 +108,9 @@ func PredefinedCollation(name string) (row.Collation, bool) {
 	c.Schema, c.Name = "pg_catalog", name
 	return c, found
 }
+
+// NameCollation is that of the type name.
+var NameCollation = NewCollation(row.Collation{Schema: "pg_catalog", Name: "C", Provider: row.Libc, Locale: "C"}, FromColumn)
 
 // Check reports a collation that cannot be used.
 func (c *Collation) Check() error {

@@ -7,6 +7,9 @@ import (
 	"serac/internal/row"
 )
 
+// enumSize is that of the OID by which Postgres stores a label.
+const enumSize = 4
+
 // Enum has the labels of an enum type. Values are held as their labels.
 type Enum struct {
 	row.Labels

@@ -50,6 +50,8 @@ func Parse(t Type, text string, clock Clock) (any, error) {
 		return parseArray(t.Element(), text, clock)
 	case t.Enum != nil:
 		return parseLabel(t, text)
+	case t.IsCitext():
+		return text, nil
 	case t.Opaque != "":
 		return parseOpaque(t, text)
 	case t.Category() == Moment:
@@ -102,7 +104,7 @@ func charText(c byte) string {
 
 // parseOpaque takes what may be the label of an enum whose labels are not known. Other text could differ from the stored text of an equal value.
 func parseOpaque(t Type, text string) (any, error) {
-	if t.OID != 0 || strings.IndexAny(strings.TrimLeft(text, spaces), "([{") == 0 {
+	if t.OID != 0 || t.Unreadable || strings.IndexAny(strings.TrimLeft(text, spaces), "([{") == 0 {
 		return nil, pgerror.Unsupported("reading a value of type %s", t).WithHint("Cast the column to text instead.")
 	}
 	return text, nil

@@ -45,6 +45,9 @@ func AppendKey(to []byte, t Type, value any) []byte {
 }
 
 func appendTextKey(to []byte, t Type, text string) []byte {
+	if t.Folding != nil {
+		text = t.Folding.CaseMap().Lower(text)
+	}
 	switch {
 	case t.Enum != nil:
 		return t.Enum.appendKey(to, text)

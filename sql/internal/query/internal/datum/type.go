@@ -6,7 +6,13 @@
 // bytea holds raw bytes.
 package datum
 
-import "github.com/jackc/pgx/v5/pgtype"
+import (
+	"hash/fnv"
+	"math"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
+)
 
 // MaxDigits is the precision of DuckDB's widest decimal.
 const MaxDigits = 38
@@ -27,6 +33,10 @@ type Type struct {
 	Collation *Collation
 	// Enum is set if the opaque type is one.
 	Enum *Enum
+	// Unreadable is set if the opaque type is known to be no enum, so that a text could be one of several for its value.
+	Unreadable bool
+	// Folding is set in the type of a citext's key. It maps the text to lower case first.
+	Folding *Collation
 	// Finite is set for a date or timestamp that is known to be never infinite.
 	Finite bool
 }
@@ -34,7 +44,25 @@ type Type struct {
 // IsCollatable reports whether the values, or an array's elements, have a collation.
 func (t Type) IsCollatable() bool {
 	element := t.Element()
-	return element.Category() == String && !element.Is(QChar) || t.Collation != nil
+	return element.Category() == String && !element.Is(QChar) || element.IsCitext() || t.Collation != nil
+}
+
+// IsCitext reports whether t is the extension's text that ignores case.
+func (t Type) IsCitext() bool {
+	return !t.Array && t.OID == 0 && strings.HasSuffix(t.Opaque, ".citext")
+}
+
+// HasOwnOID reports whether t, or its element, is one of the source's types that Serac computes on.
+func (t Type) HasOwnOID() bool { return t.Enum != nil || t.Element().IsCitext() }
+
+// FirstUserOID is the least OID of an object that is not built in.
+const FirstUserOID = 16384
+
+// ownOID is a hash of the name, so that it is known without a look at the catalogs. It fits a signed integer.
+func (t Type) ownOID() uint32 {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(t.String())) // a hash never fails
+	return FirstUserOID + uint32(hash.Sum64()%(math.MaxInt32-FirstUserOID))
 }
 
 // Bounds tells where an array's subscripts start. Only the system catalogs have arrays that start at 0.
@@ -228,9 +256,13 @@ const (
 	lsnOID        = 3220
 )
 
-// Described returns the OID and size that clients see. A type that the source defines passes for text.
+// Described returns the OID and size that clients see. Most types that the source defines pass for text.
 func (t Type) Described() (oid uint32, size int16) {
 	switch {
+	case t.Enum != nil && !t.Array:
+		return t.ownOID(), enumSize
+	case t.HasOwnOID():
+		return t.ownOID(), -1
 	case t.OID == 0:
 		return Type{OID: Text.OID, Array: t.Array}.Described()
 	case t.Opaque != "" && opaqueSizes[t.OID] != 0:

@@ -11,7 +11,7 @@ import (
 // IsAssignable reports whether Postgres casts from source to target when it stores a value.
 func IsAssignable(source, target datum.Type) bool {
 	switch {
-	case IsImplicit(source, target) || target.Category() == datum.String:
+	case IsImplicit(source, target) || target.Category() == datum.String || target.IsCitext() && source.Category() == datum.String:
 		return true
 	case source.Array && target.Array:
 		return IsAssignable(source.Element(), target.Element())

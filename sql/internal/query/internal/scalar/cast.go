@@ -27,6 +27,8 @@ func IsImplicit(source, target datum.Type) bool {
 		return true
 	case source.Array && target.Array:
 		return IsImplicit(source.Element(), target.Element())
+	case source.IsCitext():
+		return target.Is(datum.Text, datum.Varchar)
 	case source.Category() == datum.String && target.Category() == datum.String:
 		return !source.Is(datum.Name, datum.QChar) && !target.Is(datum.QChar) || target.Is(datum.Text)
 	case source.IsAlias():
@@ -66,7 +68,7 @@ func (b *Builder) Require(e Expr, target datum.Type, clause string) Expr {
 
 // Cast is an explicit cast.
 func (b *Builder) Cast(e Expr, target datum.Type) Expr {
-	if target.IsCollatable() && target.Opaque == "" {
+	if target.IsCollatable() && (target.Opaque == "" || target.Element().IsCitext()) {
 		target.Collation = e.Type.Collation
 	}
 	if e.Resolve != nil {
@@ -121,7 +123,8 @@ func (b *Builder) nativeCast(e Expr, target datum.Type) (Expr, bool) {
 			return b.SQL(target, "CASE WHEN suffix($1, ' ') THEN rtrim($1, ' ') ELSE $1 END", e), true
 		}
 		return b.SQL(target, "rtrim($1, ' ')", e), true
-	case source.Category() == datum.String && target.Is(datum.Text, datum.Varchar, datum.Char):
+	case source.Category() == datum.String && target.Is(datum.Text, datum.Varchar, datum.Char),
+		source.IsCitext() && target.Is(datum.Text, datum.Varchar), source.Is(datum.Text, datum.Varchar) && target.IsCitext():
 		return Expr{SQL: e.SQL, Type: target}, true
 	case source.IsInteger() && (target.IsInteger() || target.Is(datum.Float4, datum.Float8, datum.Text, datum.Varchar)),
 		source.IsFixed() && (target.IsInteger() || target.Is(datum.Float8) && source.Digits <= exactDoubleDigits),

@@ -15,7 +15,7 @@ type Source interface {
 	DefaultCollation() *datum.Collation
 	// Collation returns nil if no column has it.
 	Collation(schema, name string) *datum.Collation
-	// Type finds an enum, or the type of a column in the statement's tables.
+	// Type finds an enum or citext, or the type of a column in the statement's tables.
 	Type(schema, name string) (datum.Type, bool)
 }
 
@@ -81,6 +81,14 @@ func (b *Builder) ForOrder(t datum.Type) datum.Type {
 	if t.IsCollatable() {
 		t.Collation = b.UsedCollation(t)
 	}
+	return b.withFolding(t)
+}
+
+// withFolding follows citext, which lowers by the database's collation whatever that of the column.
+func (b *Builder) withFolding(t datum.Type) datum.Type {
+	if t.Element().IsCitext() {
+		t.Folding = b.UsedCollation(datum.Text)
+	}
 	return t
 }
 
@@ -88,12 +96,13 @@ func (b *Builder) ForOrder(t datum.Type) datum.Type {
 func (b *Builder) ForEquality(t datum.Type) datum.Type {
 	CheckEquality(t)
 	t.Enum = nil
-	if t.Collation.IsNondeterministic() || t.Collation != nil && t.Collation.Derivation == datum.Conflicting {
+	matters := t.Collation.IsNondeterministic() || t.Collation != nil && t.Collation.Derivation == datum.Conflicting
+	if matters && !t.Element().IsCitext() {
 		t.Collation = b.UsedCollation(t)
 	} else {
 		t.Collation = nil
 	}
-	return t
+	return b.withFolding(t)
 }
 
 // SortDistinct sorts a list of values, and keeps one of each.
@@ -127,6 +136,9 @@ func identify(t datum.Type) string {
 	identity := fmt.Sprint(t, t.Bounds)
 	if t.Collation != nil {
 		identity += fmt.Sprintf(" %q", t.Collation.Collation)
+	}
+	if t.Folding != nil {
+		identity += " folded"
 	}
 	if t.Enum != nil {
 		identity += string(t.Enum.Labels)

@@ -33,7 +33,7 @@ func CheckEquality(t datum.Type) {
 	case element.Is(datum.JSON):
 		Failf(pgerror.UndefinedFunction, "could not identify an equality operator for type %s", t)
 	case t.Opaque == "" || slices.Contains(canonicalTypes, t.OID):
-	case t.OID != 0 || strings.HasSuffix(t.Opaque, "citext"):
+	case t.OID != 0:
 		Fail(pgerror.Unsupported("comparing values of type %s", t).WithHint("Cast them to text."))
 	}
 }
@@ -42,7 +42,7 @@ func CheckEquality(t datum.Type) {
 func CheckOrder(t datum.Type) {
 	if element := t.Element(); element.Is(datum.JSON) {
 		Failf(pgerror.UndefinedFunction, "could not identify an ordering operator for type %s", t)
-	} else if element.Is(datum.JSONB) || t.Opaque != "" && t.Enum == nil {
+	} else if element.Is(datum.JSONB) || t.Opaque != "" && !t.HasOwnOID() {
 		Fail(pgerror.Unsupported("ordering values of type %s", t).WithHint("Cast them to text."))
 	}
 }
@@ -50,7 +50,7 @@ func CheckOrder(t datum.Type) {
 // key takes a value whose type has been through ForOrder or ForEquality.
 func (b *Builder) key(e Expr) Expr {
 	switch t := e.Type; {
-	case t.Collation.UsesICU() || t.Enum != nil:
+	case t.Collation.UsesICU() || t.HasOwnOID():
 		return b.keyInGo(e)
 	case t.Is(datum.Char):
 		return b.Coerce(e, datum.Text)
@@ -99,7 +99,9 @@ func comparisonType(operator string, left, right datum.Type) datum.Type {
 			return datum.Char
 		}
 		return datum.Text
-	case left.Enum != nil && right.Category() != datum.String || right.Enum != nil && left.Category() != datum.String:
+	case (left.IsCitext() || right.IsCitext()) && IsImplicit(left, datum.Text) && IsImplicit(right, datum.Text):
+		return datum.Text
+	case left.Enum != nil || right.Enum != nil:
 	case left.Opaque != "" || right.Opaque != "":
 		// Clients are told that the source's own types are text, and send parameters as such.
 		if !either(datum.Text) && !either(datum.Varchar) || left.OID != 0 && right.OID != 0 || left.Array || right.Array {
@@ -125,8 +127,19 @@ func NoOperator(operator string, types ...datum.Type) error {
 		WithHint("No operator matches the given name and argument types. You might need to add explicit type casts.")
 }
 
+// AsLabels reads a text parameter as an enum's label, or a list of them. Postgres would not, but many drivers declare
+// every string as varchar.
+func (b *Builder) AsLabels(e Expr, enum datum.Type) Expr {
+	if !e.IsParameter || enum.Enum == nil || !e.Type.Element().Is(datum.Text, datum.Varchar) {
+		return e
+	}
+	enum.Array = e.Type.Array
+	return b.Coerce(e, enum)
+}
+
 // Operands converts two values to the type in which Postgres compares them.
 func (b *Builder) Operands(operator string, left, right Expr) (_, _ Expr) {
+	left, right = b.AsLabels(left, right.Type), b.AsLabels(right, left.Type)
 	t := comparisonType(operator, left.Type, right.Type)
 	switch {
 	case t.Is(datum.JSON):

@@ -33,6 +33,8 @@ type Expr struct {
 	Twin *Twin
 	// FromRow marks JSON that stands for a row.
 	FromRow bool
+	// IsParameter marks a parameter of the statement.
+	IsParameter bool
 }
 
 // Range limits the values of a column. A nil end is open; the others are inclusive.
@@ -117,6 +119,9 @@ func Literal(t datum.Type, value any) Expr {
 
 // StoredLiteral returns a constant that DuckDB holds exactly as it holds other values of t.
 func StoredLiteral(t datum.Type, value any) Expr {
+	if t.Element().Is(datum.Name) && t.Collation == nil {
+		t.Collation = datum.NameCollation
+	}
 	t.Finite = t.Category() == datum.Moment && datum.InfiniteSign(t, value) == 0
 	return Expr{SQL: "CAST(" + literalSQL(t, value) + " AS " + duck.TypeName(t) + ")", Type: t, Constant: true, Value: value}
 }

@@ -22,6 +22,9 @@ func CommonType(exprs []Expr) (common, misfit datum.Type, code string) {
 		case t.Is(datum.Unknown, common):
 		case common.Is(datum.Unknown):
 			common = t
+		case t.IsCitext() && common.Is(datum.Text, datum.Varchar):
+		case common.IsCitext() && t.Is(datum.Text, datum.Varchar):
+			common = t
 		case t.Enum != nil && common.Enum != nil:
 			return common, t, pgerror.CannotCoerce
 		case t.Enum != nil && common.Opaque == "" || common.Enum != nil && t.Opaque == "":

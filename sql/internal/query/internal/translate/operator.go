@@ -200,6 +200,7 @@ func (t *translator) quantified(name string, value, array scalar.Expr, all bool)
 		}
 		array = t.Coerce(array, element.List())
 	}
+	array = t.AsLabels(array, value.Type)
 	if !array.Type.Array {
 		if array.Type.Opaque != "" {
 			scalar.Fail(datum.ErrDimensions())

@@ -20,23 +20,28 @@ func (t *translator) parameter(ref *pg_query.ParamRef) scalar.Expr {
 		t.parameters = append(t.parameters, datum.Unknown)
 	}
 	declared := t.parameters[number-1]
+	var value scalar.Expr
 	switch {
 	case declared.Is(datum.Unknown):
 		t.untyped[ref] = true
 		return scalar.Expr{SQL: "NULL", Type: declared, Resolve: func(wanted datum.Type) scalar.Expr { return t.resolveParameter(ref, wanted) }}
 	case t.input.Argument == nil:
 		// The comment keeps two parameters from being taken for the same expression.
-		return scalar.Stored(fmt.Sprintf("NULL /* %d */", number), declared)
+		value = scalar.Stored(fmt.Sprintf("NULL /* %d */", number), declared)
+	default:
+		value = scalar.Literal(declared, scalar.Must(t.input.Argument(number-1, declared)))
 	}
-	return scalar.Literal(declared, scalar.Must(t.input.Argument(number-1, declared)))
+	value.IsParameter = true
+	return value
 }
 
 func (t *translator) resolveParameter(ref *pg_query.ParamRef, wanted datum.Type) scalar.Expr {
 	delete(t.untyped, ref)
 	switch declared := &t.parameters[ref.Number-1]; {
 	case !declared.Is(datum.Unknown):
-	case wanted.Opaque == "":
+	case wanted.Opaque == "" || wanted.HasOwnOID():
 		*declared = wanted
+		declared.Collation = nil
 	case wanted.OID == 0:
 		*declared = datum.Type{OID: datum.Text.OID, Array: wanted.Array, Modifier: -1}
 	default:

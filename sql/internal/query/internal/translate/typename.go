@@ -53,7 +53,7 @@ func (t *translator) typeName(name *pg_query.TypeName) datum.Type {
 			scalar.Refuse("a cast to type %s", spelled)
 		}
 		scalar.Fail(pgerror.New(pgerror.UndefinedObject, `type "%s" does not exist`, spelled).
-			WithHint("A type that the publisher defines is known only if a table in the query has a column of it, or any replica if it is an enum."))
+			WithHint("A type that the publisher defines is known only if a table in the query has a column of it, or any replica if it is an enum or citext."))
 	}
 	if len(name.Typmods) > 0 {
 		target.Modifier = modifier(target, scalar.Map(name.Typmods, func(node *pg_query.Node) int32 {
