@@ -23,6 +23,8 @@ type source struct {
 	isLateral bool
 	// leftRowID, unless it is "", names the column by which it needs to tell the rows on its left apart.
 	leftRowID string
+	// uses has the items on its left that it depends on.
+	uses []*joinedItem
 }
 
 // noSource is the one row of a query without FROM.
@@ -62,11 +64,11 @@ func (t *translator) together(left, right []*relation) []*relation {
 func (t *translator) fromItem(s *scope, node *pg_query.Node, lateral []*relation) source {
 	switch item := node.Node.(type) {
 	case *pg_query.Node_RangeVar:
-		return t.namedRelation(s, item.RangeVar)
+		return t.filterable(t.namedRelation(s, item.RangeVar))
 	case *pg_query.Node_JoinExpr:
 		return t.join(s, item.JoinExpr, lateral)
 	case *pg_query.Node_RangeFunction:
-		return t.functionRelation(s.beside(lateral, "functions in FROM"), item.RangeFunction)
+		return t.filterable(t.functionRelation(s.beside(lateral, "functions in FROM"), item.RangeFunction))
 	case *pg_query.Node_RangeSubselect:
 		if !item.RangeSubselect.Lateral {
 			lateral = nil
@@ -76,7 +78,7 @@ func (t *translator) fromItem(s *scope, node *pg_query.Node, lateral []*relation
 		d := t.dependenceOf(own, func() { q = t.query(statement, own) })
 		from := t.subquery(q, "", item.RangeSubselect.Alias)
 		t.showThrough(statement, q, from.relations[0])
-		return t.lateral(from, own, d)
+		return t.filterable(t.lateral(from, own, d))
 	}
 	scalar.Refuse("this kind of FROM item")
 	return source{}
@@ -88,7 +90,7 @@ func (t *translator) lateral(from source, own *scope, d dependence) source {
 		return from
 	}
 	correlated, write := t.requestFor(d), from.write
-	from.isLateral, from.leftRowID = true, correlated.outerRow
+	from.isLateral, from.leftRowID, from.uses = true, correlated.outerRow, own.references
 	from.write = func(request) string { return write(correlated) }
 	return from
 }

@@ -121,6 +121,10 @@ func (t *translator) groupKeys(s *scope, g *grouping, node *pg_query.Node, targe
 	}
 	source := t.Known(t.targetValue(s, item, -1))
 	i := slices.IndexFunc(g.keys, func(key *groupKey) bool { return key.source.SQL == source.SQL && key.source.Type.Is(source.Type) })
+	// Two items of the select list are two calls, even if they read alike.
+	if index >= 0 && source.IsVolatile() {
+		i = slices.Index(g.keys, g.byTarget[index])
+	}
 	if i < 0 {
 		key := &groupKey{source: source, value: scalar.Expr{SQL: t.newName("g"), Type: source.Type}}
 		key.input = t.once(s, &s.input, source)

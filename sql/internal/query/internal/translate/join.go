@@ -18,7 +18,7 @@ var joinWords = map[pg_query.JoinType]string{
 func (t *translator) join(s *scope, join *pg_query.JoinExpr, lateral []*relation) source {
 	keepsLeft := join.Jointype == pg_query.JoinType_JOIN_LEFT || join.Jointype == pg_query.JoinType_JOIN_FULL
 	keepsRight := join.Jointype == pg_query.JoinType_JOIN_RIGHT || join.Jointype == pg_query.JoinType_JOIN_FULL
-	firstLeft := len(t.scans)
+	firstLeft, before := len(t.scans), lateral
 	left := t.fromItem(s, join.Larg, lateral)
 	firstRight := len(t.scans)
 	if !keepsRight {
@@ -64,6 +64,20 @@ func (t *translator) join(s *scope, join *pg_query.JoinExpr, lateral []*relation
 		return "(" + left + joinWords[join.Jointype] + right + " ON " + on + ")"
 	})
 	from.relations = append(relations, joined.as(join.Alias))
+	isBeforeJoin := func(item *joinedItem) bool { return item != nil && slices.Contains(before, item.relation) }
+	if right.leftRowID != "" && slices.ContainsFunc(right.uses, isBeforeJoin) {
+		return t.repeatedForLeft(from)
+	}
+	return from
+}
+
+// repeatedForLeft has a whole join computed anew for each row on its left.
+func (t *translator) repeatedForLeft(from source) source {
+	if from.leftRowID == "" {
+		from.leftRowID = t.newName("c")
+	}
+	write := from.write
+	from.write = func(request) string { return write(request{isCorrelated: true, outerRow: from.leftRowID}) }
 	return from
 }
 

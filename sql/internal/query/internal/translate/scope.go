@@ -18,6 +18,8 @@ type column struct {
 	use func()
 	// identifiers are the columns that determine this one.
 	identifiers []string
+	// item is the one of FROM that it comes from, unless a join has merged two.
+	item *joinedItem
 }
 
 // relation is an item of FROM, or a join.
@@ -45,8 +47,10 @@ type scope struct {
 	uses []use
 	// escapes counts the references from within to outer levels.
 	escapes int
-	// references counts those to this level's columns, and volatileCalls the calls in its own expressions.
-	references, volatileCalls int
+	// references has the item of FROM, or nil, for each use of this level's columns, also from within.
+	references []*joinedItem
+	// volatileCalls counts the calls of volatile functions in this level's own expressions.
+	volatileCalls int
 	// matchesTargets is set in clauses where a volatile expression stands for an equal one of the select list.
 	matchesTargets bool
 	// input is for the rows of FROM, and output for those that reach the select list.
@@ -170,7 +174,7 @@ func (t *translator) refer(s, level *scope, c *column) scalar.Expr {
 	for inner := s; inner != level; inner = inner.outer {
 		inner.escapes++
 	}
-	level.references++
+	level.references = append(level.references, c.item)
 	if grouped, found := t.groupedColumn(level, c); found {
 		return grouped
 	}

@@ -25,6 +25,8 @@ type selection struct {
 	windowSets, sets expansions
 	// setsComeLast puts the sets after DISTINCT ON and ORDER BY, as Postgres does if those use none of them.
 	setsComeLast bool
+	// volatileComesLast puts volatile values after LIMIT as well, so that they are computed for no other rows.
+	volatileComesLast bool
 	// names are the columns for the values of the list.
 	names []scalar.Expr
 	// order is that of the result. preference, if set, decides which of its equal rows DISTINCT ON keeps.
@@ -51,13 +53,17 @@ func (t *translator) selectQuery(p *selection) query {
 		p.sets = t.expansionsAt(s, inSelectList)
 	}
 	for _, value := range p.list.values {
-		value.SQL, value.Constant, value.Value = t.newName("c"), false, nil
-		value.Twin, value.Ranges, value.Resolve = nil, nil, nil
-		p.names = append(p.names, value)
+		p.names = append(p.names, scalar.Expr{SQL: t.newName("c"), Type: value.Type})
 	}
 	p.setsComeLast = len(p.sets) > 0 && len(p.sort) > 0 && !slices.ContainsFunc(p.sortedPlaces(), func(i int) bool {
 		return p.sets.areUsedIn(p.list.values[i].SQL)
 	})
+	if len(p.sets) == 0 && (len(p.sort) > 0 || p.limits != "") {
+		sortedPlaces := p.sortedPlaces()
+		for i, value := range p.list.values {
+			p.volatileComesLast = p.volatileComesLast || value.IsVolatile() && !slices.Contains(sortedPlaces, i)
+		}
+	}
 	t.arrangeResult(p, order)
 	return query{
 		columns: p.list.columns,
@@ -140,7 +146,7 @@ func (p *selection) finalSort(r request) (order rowOrder, sortedFrom certainty) 
 	switch {
 	case p.preference != nil && !p.setsComeLast:
 		return p.preference, 0
-	case len(p.sort) > 0 && (wanted > 0 || !r.keys):
+	case len(p.sort) > 0 && (wanted > 0 || !r.keys || p.volatileComesLast):
 		return p.order.significant(), 0
 	case wanted == 0:
 		return nil, 0
@@ -165,19 +171,19 @@ func (t *translator) writeSelection(p *selection, r request) string {
 		keys := scalar.Map(p.distinct, func(i int) string { return t.EqualityKey(p.names[i]).SQL })
 		distinct = "DISTINCT ON (" + commas(keys) + ") "
 	}
-	var early, late []string
-	sortedPlaces := p.sortedPlaces()
-	for i, value := range p.list.values {
-		if item := value.SQL + " AS " + p.names[i].SQL; p.setsComeLast && slices.Contains(sortedPlaces, i) {
-			early = append(early, item)
-		} else {
-			late = append(late, item)
-		}
-	}
-	from = layer(from, early...)
-	if p.setsComeLast && distinct != "" {
+	early, late := p.items()
+	from, limits := layer(from, early...), p.limits
+	switch {
+	case p.setsComeLast && distinct != "":
 		from = " FROM (SELECT " + distinct + "*" + from + preference + ")"
 		distinct = ""
+	case p.volatileComesLast:
+		// The layer gives a query without FROM a column.
+		from = " FROM (SELECT " + distinct + "*" + layer(from, "true") + orderBy + limits + ")"
+		distinct, limits = "", ""
+		if r.sortedFrom == 0 || !slices.ContainsFunc(late, becomesJoin) {
+			orderBy = ""
+		}
 	}
 	from = t.expanded(from, p.sets)
 	if id := p.scope.output.id; id != "" && len(p.sets) > 0 {
@@ -185,7 +191,7 @@ func (t *translator) writeSelection(p *selection, r request) string {
 	}
 
 	shown := late
-	if distinct != "" || len(p.sort) > 0 {
+	if len(p.distinct) > 0 || len(p.sort) > 0 {
 		// The list has a layer of its own, so that each value is computed once.
 		shown = scalar.SQLOf(p.names[:len(p.list.columns)])
 		from = layer(from, late...)
@@ -193,7 +199,21 @@ func (t *translator) writeSelection(p *selection, r request) string {
 	if len(shown) == 0 {
 		shown = []string{"true"}
 	}
-	return "SELECT " + distinct + commas(slices.Concat(shown, hidden)) + from + orderBy + p.limits
+	return "SELECT " + distinct + commas(slices.Concat(shown, hidden)) + from + orderBy + limits
+}
+
+// items returns the list as SQL. If anything comes last, the values that rows are sorted by are computed earlier.
+func (p *selection) items() (early, late []string) {
+	sortedPlaces := p.sortedPlaces()
+	for i, value := range p.list.values {
+		item := value.SQL + " AS " + p.names[i].SQL
+		if (p.setsComeLast || p.volatileComesLast) && slices.Contains(sortedPlaces, i) {
+			early = append(early, item)
+		} else {
+			late = append(late, item)
+		}
+	}
+	return early, late
 }
 
 // writeRows returns a FROM clause for the steps up to the windows.

@@ -58,10 +58,9 @@ func (t *translator) setCall(s *scope, name string, call *pg_query.FuncCall) sca
 
 // addSet returns the name of the column with a list's elements.
 func (t *translator) addSet(s *scope, list scalar.Expr) string {
-	i := slices.IndexFunc(s.sets, func(other *set) bool { return other.list == list.SQL && other.place != beforeGrouping })
-	if s.setPlace == beforeGrouping {
-		i = slices.IndexFunc(s.sets, func(other *set) bool { return other.list == list.SQL })
-	}
+	i := slices.IndexFunc(s.sets, func(other *set) bool {
+		return other.list == list.SQL && (other.place == beforeGrouping) == (s.setPlace == beforeGrouping)
+	})
 	if i < 0 || list.IsVolatile() && !s.matchesTargets {
 		i = len(s.sets)
 		s.sets = append(s.sets, &set{name: t.newName("c"), list: list.SQL})

@@ -30,7 +30,7 @@ func (t *translator) subLink(s *scope, link *pg_query.SubLink, isFilter bool) sc
 	case link.SubLinkType == pg_query.SubLinkType_EXISTS_SUBLINK:
 		return scalar.Expr{SQL: "(EXISTS (" + q.write(r) + "))", Type: datum.Bool}
 	case tested != nil:
-		return t.quantifiedQuery(link, tested, t.operand(q), r, isFilter)
+		return t.quantifiedQuery(s, link, tested, t.operand(q), r, isFilter)
 	case len(q.columns) != 1:
 		scalar.Failf(pgerror.SyntaxError, "subquery must return only one column")
 	case link.SubLinkType == pg_query.SubLinkType_ARRAY_SUBLINK:
@@ -56,7 +56,9 @@ func (t *translator) arrayQuery(q query, r request) scalar.Expr {
 }
 
 // quantifiedQuery is IN, ANY or ALL with a subquery.
-func (t *translator) quantifiedQuery(link *pg_query.SubLink, tested []scalar.Expr, rows operand, r request, isFilter bool) scalar.Expr {
+func (t *translator) quantifiedQuery(
+	s *scope, link *pg_query.SubLink, tested []scalar.Expr, rows operand, r request, isFilter bool,
+) scalar.Expr {
 	from := " FROM " + rows.from.write(r)
 	name, all := "=", link.SubLinkType == pg_query.SubLinkType_ALL_SUBLINK
 	if len(link.OperName) > 0 {
@@ -71,7 +73,13 @@ func (t *translator) quantifiedQuery(link *pg_query.SubLink, tested []scalar.Exp
 		return scalar.Expr{Type: datum.Bool, SQL: "(" + left.SQL + " " + name + word + "(SELECT " + right.SQL + from + "))"}
 	}
 	// DuckDB's own comparison of rows gives NULL too readily.
-	test := t.Require(t.apply(name, tested, rows.values), datum.Bool, "ANY")
+	return t.withValuesOnce(s, tested, func(tested []scalar.Expr) scalar.Expr {
+		return t.quantifiedTest(t.Require(t.apply(name, tested, rows.values), datum.Bool, "ANY"), from, all, isFilter)
+	})
+}
+
+// quantifiedTest tells whether a test holds for any or all rows of a FROM clause.
+func (t *translator) quantifiedTest(test scalar.Expr, from string, all, isFilter bool) scalar.Expr {
 	exists := func(outcome string) string { return "EXISTS (SELECT true" + from + " WHERE " + outcome + ")" }
 	if isFilter && !all {
 		return scalar.Expr{Type: datum.Bool, SQL: "(" + exists(test.SQL) + ")"}

@@ -71,6 +71,21 @@ func (t *translator) once(s *scope, step *rowStep, e scalar.Expr) scalar.Expr {
 	return t.precompute(step, e, s.matchesTargets)
 }
 
+// withValuesOnce lets build use values of the rows of s inside a subquery, which must not evaluate volatile ones itself.
+func (t *translator) withValuesOnce(s *scope, values []scalar.Expr, build func([]scalar.Expr) scalar.Expr) scalar.Expr {
+	var step rowStep
+	result := build(scalar.Map(values, func(e scalar.Expr) scalar.Expr { return t.once(&scope{}, &step, e) }))
+	if len(step.values) == 0 {
+		return result
+	}
+	d := dependence{level: s, isVolatile: true}
+	if len(s.relations) == 0 {
+		d.level = nil
+	}
+	from := step.withValues(whereClause(t.requestFor(d).tie()))
+	return scalar.Expr{SQL: "(SELECT " + result.SQL + from + ")", Type: result.Type}
+}
+
 // dependence tells what a subquery takes from the query around it.
 type dependence struct {
 	// level is the nearest one whose columns it uses, or nil.
@@ -83,12 +98,12 @@ func (t *translator) dependenceOf(s *scope, translate func()) dependence {
 	volatileCalls := t.volatileCalls
 	var references []int
 	for level := s; level != nil; level = level.outer {
-		references = append(references, level.references)
+		references = append(references, len(level.references))
 	}
 	translate()
 	d := dependence{level: s, isVolatile: t.volatileCalls > volatileCalls}
 	for _, before := range references {
-		if d.level.references > before {
+		if len(d.level.references) > before {
 			break
 		}
 		d.level = d.level.outer
@@ -140,6 +155,27 @@ type rowFilter struct {
 	movable, volatile []string
 }
 
+// joinedItem is a table, subquery or function in FROM. Postgres tests a condition on its columns alone before any join.
+type joinedItem struct {
+	relation *relation
+	filter   rowFilter
+}
+
+// filterable lets WHERE put conditions on an item that is no join.
+func (t *translator) filterable(from source) source {
+	item, write := &joinedItem{relation: from.relations[0]}, from.write
+	for _, c := range item.relation.columns {
+		c.item = item
+	}
+	from.write = func(r request) string {
+		if len(item.filter.volatile) == 0 {
+			return write(r)
+		}
+		return "(SELECT *" + t.filtered(" FROM "+write(r), item.filter, r.tie()) + ")"
+	}
+	return from
+}
+
 // whereFilter translates WHERE, which filters the rows of some scans.
 func (t *translator) whereFilter(s *scope, node *pg_query.Node, scans []*Scan) (f rowFilter) {
 	parts, clause := []*pg_query.Node{node}, "WHERE"
@@ -147,14 +183,16 @@ func (t *translator) whereFilter(s *scope, node *pg_query.Node, scans []*Scan) (
 		parts, clause = and.Args, "AND"
 	}
 	for _, part := range parts {
-		volatileCalls, references := s.volatileCalls, s.references
+		volatileCalls, references := s.volatileCalls, len(s.references)
 		sql := t.restrict(scans, t.condition(s, part, clause))
-		// Postgres also tests a condition on one table before it joins that table.
-		goesToTable := len(s.relations) > 1 && s.references > references && s.outer == nil
-		if s.volatileCalls > volatileCalls && !goesToTable {
-			f.volatile = append(f.volatile, sql)
-		} else {
+		items := slices.Compact(slices.Clone(s.references[references:]))
+		switch {
+		case s.volatileCalls == volatileCalls:
 			f.movable = append(f.movable, sql)
+		case len(s.relations) > 1 && len(items) == 1 && items[0] != nil && !items[0].relation.nullable && !strings.Contains(sql, "SELECT "):
+			items[0].filter.volatile = append(items[0].filter.volatile, sql)
+		default:
+			f.volatile = append(f.volatile, sql)
 		}
 	}
 	return f

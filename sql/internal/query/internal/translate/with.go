@@ -38,7 +38,7 @@ func (t *translator) useView(v *view, name *pg_query.RangeVar) source {
 	v.uses++
 	t.height = max(t.height, v.height)
 	if level := v.dependence.level; level != nil {
-		level.references++
+		level.references = append(level.references, nil)
 	}
 	q := v.query
 	if v.isRecursive {
