@@ -166,3 +166,6 @@ SELECT jsonb_set('1', '{a}', '2')
 SELECT jsonb_set('[1]', '{a}', '2')
 SELECT '{"a": 1}'::jsonb #- '{NULL}'
 SELECT width_bucket(1::float8, 2, 2, 3)
+SELECT count(*) FROM (SELECT 1 / floor(random()) FROM orders) s
+WITH s AS (SELECT id, 1 / floor(random()) FROM orders) SELECT count(id) FROM s
+SELECT sum(generate_series(1, 2)) OVER ()

@@ -32,3 +32,13 @@ SELECT count(*), count(DISTINCT r) FROM (SELECT round(random()::numeric, 1) r FR
 SELECT bool_and(s <= p) FROM (SELECT s, lag(s, 1, s) OVER () p FROM (SELECT sum(random()) s FROM orders GROUP BY customer ORDER BY sum(random()) DESC) a) b
 SELECT bool_and(a = b) FROM (SELECT row_number() OVER (ORDER BY random()) a, rank() OVER (ORDER BY random()) b FROM orders) s
 SELECT bool_or(a = b) FROM (SELECT unnest(ARRAY[random(), random()]) a, unnest(ARRAY[random(), random()]) b) s
+SELECT bool_or(a = b) FROM (SELECT random() a, random() b FROM orders GROUP BY 1, 2) s
+SELECT count(*), bool_and((floor(random() * 3)::int, 1) IN (SELECT generate_series(0, 2), 1)) FROM orders WHERE (floor(random() * 3)::int, 1) IN (SELECT generate_series(0, 2), 1)
+
+-- A condition on one table comes before the join, and a value that nothing sorts by comes after ORDER BY and LIMIT.
+SELECT min(n) FROM (SELECT count(*) n FROM customers c JOIN orders o ON o.customer = c.id WHERE c.id > 2 AND c.id * 0 + random() < 0.7 GROUP BY c.id) s
+SELECT count(*) FROM customers c LEFT JOIN orders o ON o.customer = c.id WHERE o.id + random() > 0
+SELECT id, 1 / (id - 7 + floor(random())) FROM orders ORDER BY id DESC LIMIT 3
+SELECT DISTINCT ON (quantity) quantity, id, random() < 2 FROM orders ORDER BY quantity DESC, id LIMIT 4
+SELECT id, ARRAY(SELECT id + floor(random()) FROM orders WHERE customer = c.id ORDER BY placed DESC LIMIT 3) FROM customers c
+SELECT count(DISTINCT r) FROM (SELECT i % 2 g FROM generate_series(1, 50) i) a, (SELECT 1 z) b JOIN LATERAL (SELECT random() + g r) c ON true

@@ -126,7 +126,7 @@ func (t *translator) renamed(q query, name string, write func(request) string) s
 		from.order = append(from.order, key)
 	}
 	from.write = func(wanted request) string {
-		wanted.keys = usesKeys
+		wanted.keys, wanted.keepsVolatile = usesKeys, true
 		if !usesKeys {
 			hidden = nil
 		}

@@ -39,6 +39,8 @@ type request struct {
 	isCorrelated bool
 	// outerRow, unless it is "", names a column of an outer query. The rows must be computed anew for each of its values.
 	outerRow string
+	// keepsVolatile asks that volatile columns be computed even if nothing uses them, since a call may have an effect.
+	keepsVolatile bool
 }
 
 func always() bool { return true }

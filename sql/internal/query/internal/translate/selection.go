@@ -190,11 +190,17 @@ func (t *translator) writeSelection(p *selection, r request) string {
 		from = " FROM (SELECT * REPLACE (uuidv4() AS " + id + ")" + from + ")"
 	}
 
+	var kept []string
+	for i, value := range p.list.values {
+		if r.keepsVolatile && value.IsVolatile() {
+			kept = append(kept, "hash("+p.names[i].SQL+") IS NOT NULL")
+		}
+	}
 	shown := late
-	if len(p.distinct) > 0 || len(p.sort) > 0 {
+	if len(p.distinct) > 0 || len(p.sort) > 0 || len(kept) > 0 {
 		// The list has a layer of its own, so that each value is computed once.
 		shown = scalar.SQLOf(p.names[:len(p.list.columns)])
-		from = layer(from, late...)
+		from = layer(from, late...) + whereClause(kept)
 	}
 	if len(shown) == 0 {
 		shown = []string{"true"}

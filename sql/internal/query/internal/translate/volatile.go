@@ -155,10 +155,19 @@ type rowFilter struct {
 	movable, volatile []string
 }
 
+func (f *rowFilter) add(sql string, isVolatile bool) {
+	if isVolatile {
+		f.volatile = append(f.volatile, sql)
+	} else {
+		f.movable = append(f.movable, sql)
+	}
+}
+
 // joinedItem is a table, subquery or function in FROM. Postgres tests a condition on its columns alone before any join.
 type joinedItem struct {
 	relation *relation
-	filter   rowFilter
+	// filter has those conditions. It is applied only for the sake of volatile ones.
+	filter rowFilter
 }
 
 // filterable lets WHERE put conditions on an item that is no join.
@@ -185,25 +194,34 @@ func (t *translator) whereFilter(s *scope, node *pg_query.Node, scans []*Scan) (
 	for _, part := range parts {
 		volatileCalls, references := s.volatileCalls, len(s.references)
 		sql := t.restrict(scans, t.condition(s, part, clause))
-		items := slices.Compact(slices.Clone(s.references[references:]))
-		switch {
-		case s.volatileCalls == volatileCalls:
-			f.movable = append(f.movable, sql)
-		case len(s.relations) > 1 && len(items) == 1 && items[0] != nil && !items[0].relation.nullable && !strings.Contains(sql, "SELECT "):
-			items[0].filter.volatile = append(items[0].filter.volatile, sql)
-		default:
-			f.volatile = append(f.volatile, sql)
+		isVolatile := s.volatileCalls > volatileCalls
+		item := s.soleItem(s.references[references:])
+		if strings.Contains(sql, "SELECT ") {
+			item = nil
+		}
+		if item != nil {
+			item.filter.add(sql, isVolatile)
+		}
+		if item == nil || !isVolatile {
+			f.add(sql, isVolatile)
 		}
 	}
 	return f
 }
 
-func (t *translator) havingFilter(s *scope, node *pg_query.Node) rowFilter {
-	condition := t.condition(s, node, "HAVING")
-	if condition.IsVolatile() {
-		return rowFilter{volatile: []string{condition.SQL}}
+// soleItem returns the one item of a join that all references are to, if a condition on it may come before the join.
+func (s *scope) soleItem(references []*joinedItem) *joinedItem {
+	items := slices.Compact(slices.Clone(references))
+	if len(s.relations) < 2 || len(items) != 1 || items[0] == nil || items[0].relation.nullable {
+		return nil
 	}
-	return rowFilter{movable: []string{condition.SQL}}
+	return items[0]
+}
+
+func (t *translator) havingFilter(s *scope, node *pg_query.Node) (f rowFilter) {
+	condition := t.condition(s, node, "HAVING")
+	f.add(condition.SQL, condition.IsVolatile())
+	return f
 }
 
 // filtered applies a filter, and further conditions.

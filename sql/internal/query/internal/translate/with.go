@@ -122,6 +122,7 @@ func writeWith(with *pg_query.WithClause, views []*view, outer request) string {
 	// A later query may need the keys of an earlier one.
 	for i, v := range slices.Backward(views) {
 		r := v.request
+		r.keepsVolatile = true
 		// Postgres keeps the rows until the outer columns that they depend on change.
 		if v.dependence.level != nil {
 			r.isCorrelated, r.outerRow = true, outer.outerRow
