@@ -97,7 +97,7 @@ func openSource(ctx context.Context, host Host, settings Settings) (source.Sourc
 		Failover: options.Failover, LocalOnly: options.LocalOnly, Skip: settings.Skip, Restricted: options.PasswordRequired && !superuser,
 		Streaming: options.Streaming != "off", Adjust: !options.StopAtValues, WholeRows: options.FullRowIdentity, Generated: options.AllowGenerated,
 		KeepDropped: options.KeepDropped, ChangeLog: options.ChangeLog,
-		Discover: true, AutoRefresh: options.AutoRefresh, Include: options.IncludeTables, Exclude: options.ExcludeTables,
+		AutoRefresh: options.AutoRefresh, Include: options.IncludeTables, Exclude: options.ExcludeTables,
 	}
 	if mysql.Handles(config.Connection) {
 		return mysql.New(config)

@@ -177,7 +177,7 @@ func (l *link) Recheck(ctx context.Context, upTo source.Position) (map[int]json.
 			return err
 		}
 		if slices.ContainsFunc(l.names, func(name statement.Name) bool { return !l.found.catalog[name].equals(now[name]) }) ||
-			l.server.config.Discover && !slices.Equal(l.found.sorted(), now.sorted()) {
+			!slices.Equal(l.found.sorted(), now.sorted()) {
 			return source.ErrChanged
 		}
 		for _, t := range l.reviewed {

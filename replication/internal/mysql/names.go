@@ -46,7 +46,7 @@ func (c *connection) clock(ctx context.Context) (seconds int64, err error) {
 func (l *link) awaitSuccessors(ctx context.Context, conn *connection, trails []*trail) (settled bool, _ error) {
 	for _, t := range trails {
 		name := t.stages[0].name
-		for t.dropped && t.vacated != 0 && !l.server.config.Discover && l.found.catalog[name] == nil && l.selection.has(name) {
+		for t.dropped && t.vacated != 0 && !l.server.config.AutoRefresh && l.found.catalog[name] == nil && l.selection.has(name) {
 			now, err := conn.clock(ctx)
 			if err != nil {
 				return false, err

@@ -191,7 +191,7 @@ func (l *link) examineAll(ctx context.Context, conn *connection, tables []source
 		}
 	}
 	for _, name := range l.found.sorted() {
-		if l.server.config.Discover && !taken[name] && err == nil {
+		if !taken[name] && err == nil {
 			t := &reviewed{trail: &trail{dropped: true, before: &fingerprint{ID: string(l.reviewedAt)}, stages: make([]stage, 1)}}
 			l.reviewed, l.names, err = append(l.reviewed, t), append(l.names, name), l.examine(t, name)
 		}

@@ -44,9 +44,7 @@ type Config struct {
 	KeepDropped bool
 	// ChangeLog asks for each transaction's ID, and for the whole of a deleted row. Nothing else has a use for them.
 	ChangeLog bool
-	// Discover looks for tables that join the publications.
-	Discover bool
-	// AutoRefresh is set if those are taken on without a command.
+	// AutoRefresh is set if tables that join the publications are taken on without a command.
 	AutoRefresh bool
 	// Failover keeps the slot on the source's standbys too.
 	Failover bool
