@@ -70,6 +70,36 @@ func TestClientsCanUseTLS(t *testing.T) {
 	}
 }
 
+func TestACertificateKeepsOutClientsWithoutTLS(t *testing.T) {
+	t.Parallel()
+	certFile, keyFile := newCertificate(t)
+	s := startSerac(t, "--tls-cert", certFile, "--tls-key", keyFile)
+	_, err := try(s.url(), "SELECT 1")
+	require.Contains(t, requireCode(t, err, "28000").Hint, "--tls-optional")
+
+	conn := connect(t, s.verifiedURL(certFile))
+	request, err := (&pgproto3.CancelRequest{ProcessID: conn.PgConn().PID(), SecretKey: conn.PgConn().SecretKey()}).Encode(nil)
+	require.NoError(t, err)
+	ended := make(chan reply, 1)
+	go func() { ended <- ask(conn, "SELECT pg_sleep(600)") }()
+	eventually(t, s.verifiedURL(certFile), "SELECT count(*) FROM pg_stat_activity WHERE query = 'SELECT pg_sleep(600)'", "1")
+	// A cancel that comes before the statement has started is lost.
+	for len(ended) == 0 {
+		plain, err := net.Dial("tcp", s.address)
+		require.NoError(t, err)
+		_, err = plain.Write(request)
+		require.NoError(t, err)
+		_, _ = io.ReadAll(plain) // the server hangs up when it is done
+		plain.Close()
+	}
+	require.Equal(t, "57014", (<-ended).text)
+
+	s.kill()
+	s.flags = append(s.flags, "--tls-optional")
+	s.start()
+	require.Equal(t, "1", run(t, s.url(), "SELECT 1"))
+}
+
 func TestMonitoringUsesTheCertificate(t *testing.T) {
 	t.Parallel()
 	certFile, keyFile := newCertificate(t)
