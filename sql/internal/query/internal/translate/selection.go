@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -132,9 +133,34 @@ func (p *selection) isPipeline() bool {
 	return !slices.ContainsFunc(expressions, becomesJoin)
 }
 
-// becomesJoin reports whether DuckDB may compute an expression with a join, after which it keeps no order.
+// becomesJoin reports whether DuckDB may compute an expression with a join, after which it keeps no order. It does so
+// for a subquery, and for a long list after IN.
 func becomesJoin(sql string) bool {
-	return strings.Contains(sql, "SELECT ") || strings.Contains(sql, " IN (")
+	const shortestJoinedList = 5
+	isLong := func(list string) bool { return countItems(list) >= shortestJoinedList }
+	return strings.Contains(sql, "SELECT ") || slices.ContainsFunc(strings.Split(sql, " IN (")[1:], isLong)
+}
+
+// countItems counts the items of a list in SQL, given what follows its opening parenthesis. One that does not end
+// there may have any number.
+func countItems(sql string) int {
+	items, depth, isQuoted := 1, 0, false
+	for _, c := range sql {
+		switch {
+		case c == '\'':
+			isQuoted = !isQuoted
+		case isQuoted:
+		case c == '(':
+			depth++
+		case c == ')' && depth == 0:
+			return items
+		case c == ')':
+			depth--
+		case c == ',' && depth == 0:
+			items++
+		}
+	}
+	return math.MaxInt
 }
 
 // finalSort returns the order to sort the result by, and what to ask of FROM instead.
