@@ -120,7 +120,7 @@ func withOneNaN(kind row.Kind, value, to []byte) []byte {
 // period counts from 1970, in UTC. The hours after the year 246953 share the last number that an int has.
 func (f Transform) period(kind row.Kind, moment int64) int32 {
 	if f == Hour {
-		return int32(min(floorDiv(moment, hourMicros), math.MaxInt32))
+		return int32(max(math.MinInt32, min(floorDiv(moment, hourMicros), math.MaxInt32)))
 	}
 	if kind != row.Date {
 		moment = floorDiv(moment, dayMicros)

@@ -15,7 +15,7 @@ const icuDatabase = "TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en-US'"
 func TestCollationsEnumsAndInfinityAreThoseOfTheSource(t *testing.T) {
 	usePostgres18(t)
 	p := newPair(t, testbed.StartPostgres(t, "jit=off"), nil, icuDatabase)
-	p.onPublisher(readFile(t, "testdata/source_types/schema.sql") + "CREATE PUBLICATION pub FOR TABLE words, orders, periods, versions, keyless")
+	p.onPublisher(readFile(t, "testdata/source_types/schema.sql") + "CREATE PUBLICATION pub FOR TABLE words, orders, periods, versions, parts, keyless")
 	p.subscribe("schema_changes = 'stop'")
 	p.sync()
 	// A row alone in its file has the narrowest bounds.
@@ -80,6 +80,11 @@ func TestCollationsEnumsAndInfinityAreThoseOfTheSource(t *testing.T) {
 			"SELECT x, s > 'new' FROM own ORDER BY x",
 		)
 	})
+	t.Run("infinity in a partition of the user's", func(t *testing.T) {
+		p.onSerac("CREATE TABLE hourly USING iceberg WITH (partition_by = 'hour(ts)') AS SELECT id, ts FROM periods WHERE id < 4")
+		require.Equal(t, "2", p.onSerac("SELECT id FROM hourly WHERE ts < '2000-01-01'"))
+		require.Equal(t, "1", p.onSerac("SELECT id FROM hourly WHERE ts > '2030-01-01'"))
+	})
 	t.Run("later changes", func(t *testing.T) {
 		p.onPublisher("ALTER TYPE status ADD VALUE 'packed' BEFORE 'shipped'")
 		p.sync()
@@ -90,6 +95,7 @@ func TestCollationsEnumsAndInfinityAreThoseOfTheSource(t *testing.T) {
 		p.sync()
 		compare(t,
 			"SELECT id FROM orders ORDER BY s, id",
+			"SELECT id FROM parts WHERE s > 'wished'",
 			"SELECT id FROM words ORDER BY bytes, id",
 			"INSERT INTO own VALUES ('b', 'wished')",
 			"SELECT x FROM own ORDER BY s",

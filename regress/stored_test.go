@@ -133,7 +133,7 @@ func TestStoredDataOpens(t *testing.T) {
 
 			p.requireEqual("t")
 			ann := strings.Replace(p.serac.url(), "postgres:"+seracPassword, "ann:fixture", 1)
-			const rows = "SELECT * FROM t WHERE id <> 3 ORDER BY id"
+			const rows = "SELECT * FROM t ORDER BY id"
 			require.Equal(t, p.onPublisher(rows), run(t, ann, rows))
 			require.Equal(t, "day|infinity", run(t, ann, "SELECT column_name, source_value FROM serac.adjusted_values"))
 			require.Equal(t, "1|one|uno\n3|none|", p.onSerac("INSERT INTO lake (id) VALUES (3); TABLE words ORDER BY 1"))

@@ -40,6 +40,8 @@ SELECT unnest(ARRAY[sv]) FROM words ORDER BY 1
 SELECT x FROM (VALUES ('a'), ('B'), ('A'), ('_')) t (x) ORDER BY x
 SELECT 'a' < 'B', 'a' < 'B' COLLATE "C", 'a' = 'A' COLLATE nocase, upper('ß'), upper('é' COLLATE "C"), 'a' = 'á' COLLATE other.noaccent
 SELECT min(w), max(w), min(c), max(v), min(bytes), max(sv), max(ws), min(nm), max(z), min(w COLLATE "C") FROM words WHERE id < 26
+SELECT min(ci), max(ci), min(mail), max(mail), max(ci) FILTER (WHERE id < 4), max(DISTINCT ci) = 'bob' FROM words WHERE id IN (2, 3, 4, 38)
+SELECT size, lower(max(ci)), (SELECT lower(min(mail)) FROM words i WHERE i.id > length(size::text) AND i.id < 12) FROM words JOIN orders USING (id) WHERE id < 9 GROUP BY 1
 SELECT id, w < 'M', w >= 'bob', c <= 'bob', 'b' > v, w < bytes, w BETWEEN 'a' AND 'C', sv > 'z', ci < 'BOB', ci <= 'BOB' FROM words
 SELECT id, greatest(w, 'M'), least(sv, 'z', w), least(bytes, 'a'), (w, id) > ('bob', 2), ws > '{M}' FROM words
 SELECT id, w < ANY (ARRAY['b', 'C']), w > ALL (SELECT w FROM words WHERE id < 4), ci = ANY (ws), 'BOB' = ANY (cis) FROM words

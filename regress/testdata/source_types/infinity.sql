@@ -26,3 +26,4 @@ SELECT d - '2020-01-01' FROM periods WHERE isfinite(d)
 SELECT 'infinity'::date, '-INFINITY'::timestamp, '+infinity'::timestamptz, to_timestamp('infinity'), '{infinity}'::date[], now() < 'infinity', interval '1 day' * 'infinity'
 SELECT id FROM periods WHERE tz < $1 \bind infinity
 SELECT sum(ts - '2020-01-01'), avg(ts - '2020-01-01') FROM periods WHERE id <> 1
+SELECT d, extract(year FROM d), s > 'draft', during, during::text FROM parts ORDER BY w

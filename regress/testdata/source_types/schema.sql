@@ -39,5 +39,9 @@ INSERT INTO periods VALUES (1, 'infinity', 'infinity', 'infinity', '{2020-01-01,
 CREATE TABLE versions (code text, since timestamptz, until timestamptz, PRIMARY KEY (code, since));
 INSERT INTO versions VALUES ('a', '-infinity', '2020-01-01Z'), ('a', '2020-01-01Z', 'infinity'), ('b"/', '2020-01-01 10:00:00.5Z', 'infinity'),
   ('b"/', '2021-01-01Z', '9999-12-31 23:59:59.999999Z');
+CREATE TABLE parts (id int PRIMARY KEY, w text, s status, d date, during tstzrange) PARTITION BY LIST (id);
+CREATE TABLE part_1 PARTITION OF parts FOR VALUES IN (1);
+CREATE TABLE part_2 PARTITION OF parts FOR VALUES IN (2);
+INSERT INTO parts VALUES (1, 'a', 'new', 'infinity', '[2024-07-01Z,infinity)'), (2, 'B', 'draft', '9999-12-31', '(0044-03-15 00:00Z BC,2024-01-01Z]');
 CREATE TABLE keyless (until date);
 INSERT INTO keyless VALUES ('infinity'), ('0001-01-01'), ('2020-01-01');

@@ -20,6 +20,8 @@ type Group struct {
 	Emit func(function, arguments string) string
 	// EmitInOrder is for a function whose result depends on the order in which it gets the rows.
 	EmitInOrder func(function, arguments string) string
+	// EmitLast returns the value of the last row by a sort key with its direction. It is nil for a window.
+	EmitLast func(value, key string) string
 	// EmitUnordered leaves out the ORDER BY. It is only set with Distinct.
 	EmitUnordered     func(function, arguments string) string
 	Distinct, Ordered bool
@@ -132,10 +134,17 @@ func extreme(c call) scalar.Expr {
 	}
 	result := arg.Type
 	result.Modifier = -1
-	if key := c.OrderKey(arg); key.SQL != arg.SQL {
-		return c.over(result, "arg_"+c.name, arg, key)
+	key := c.OrderKey(arg)
+	hasTies := arg.Type.Collation.IsNondeterministic() || arg.Type.IsCitext()
+	switch {
+	case key.SQL == arg.SQL:
+		return c.over(result, c.name, arg)
+	case hasTies && c.group.EmitLast != nil:
+		// Of texts that are equal but not the same, Postgres keeps the last.
+		direction := map[string]string{"min": " DESC", "max": " ASC"}[c.name]
+		return scalar.Expr{SQL: c.group.EmitLast(arg.SQL, key.SQL+direction+" NULLS FIRST"), Type: result}
 	}
-	return c.over(result, c.name, arg)
+	return c.over(result, "arg_"+c.name, arg, key)
 }
 
 func arrayAgg(c call) scalar.Expr {

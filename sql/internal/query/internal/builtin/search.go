@@ -44,7 +44,9 @@ func searchingText[T any](test, template string, f func(s search, text, wanted s
 
 func (s search) isExact() bool { return s.collation == nil }
 
-func (s search) equal(a, b string) bool { return a == b || !s.isExact() && s.collation.Equal(a, b) }
+func (s search) equal(a, b string) bool {
+	return a == b || !s.isExact() && s.collation.Compare(a, b) == 0
+}
 
 func (s search) isCancelled() bool {
 	select {

@@ -140,8 +140,14 @@ func (c *Collation) opened() *icu.Locale {
 	return locale
 }
 
-// Equal compares two texts under a nondeterministic collation that has passed Check.
-func (c *Collation) Equal(a, b string) bool { return c.opened().Equal(a, b) }
+// Compare returns -1, 0 or 1. The collation must use ICU, and have passed Check.
+func (c *Collation) Compare(a, b string) int {
+	order := c.opened().Compare(a, b)
+	if order == 0 && !c.Nondeterministic {
+		return strings.Compare(a, b)
+	}
+	return order
+}
 
 // AsColumn returns the type that a subquery's column has outside, where a COLLATE clause no longer prevails.
 func (t Type) AsColumn() Type {

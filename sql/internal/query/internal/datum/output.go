@@ -5,8 +5,12 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
+	"regexp"
+	"slices"
 	"strconv"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
 )
 
 // AppendText appends the text form of a value that is not NULL.
@@ -28,6 +32,9 @@ func AppendText(to []byte, t Type, value any, zone *time.Location) []byte {
 		if t.Is(Bytea) {
 			return hex.AppendEncode(append(to, `\x`...), []byte(value))
 		}
+		if zone != nil && zone != time.UTC && slices.Contains(zonedRanges, t.OID) {
+			return append(to, rangesInZone(value, zone)...)
+		}
 		return append(to, value...)
 	case Interval:
 		return value.appendText(to)
@@ -41,6 +48,21 @@ func AppendText(to []byte, t Type, value any, zone *time.Location) []byte {
 		return appendArray(to, t.Element(), value, ",", zone)
 	}
 	return to
+}
+
+// zonedRanges are the opaque types whose stored text has timestamps in UTC.
+var zonedRanges = []uint32{pgtype.TstzrangeOID, pgtype.TstzrangeArrayOID, pgtype.TstzmultirangeOID, pgtype.TstzmultirangeArrayOID}
+
+var utcTimestamp = regexp.MustCompile(`\d{4,}-\d\d-\d\d [\d:.]+\+00( BC)?`)
+
+func rangesInZone(text string, zone *time.Location) string {
+	return utcTimestamp.ReplaceAllStringFunc(text, func(stored string) string {
+		moment, err := parseMoment(Timestamptz, stored, Clock{Zone: time.UTC})
+		if err != nil {
+			return stored // it is out of Serac's range, and still the same moment
+		}
+		return Format(Timestamptz, moment, zone)
+	})
 }
 
 // Format returns the text form of a value that is not NULL.

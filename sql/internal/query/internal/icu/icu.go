@@ -117,11 +117,11 @@ func (l *Locale) AppendKey(to []byte, text string) []byte {
 	}
 }
 
-// Equal reports whether two texts have the same key.
-func (l *Locale) Equal(a, b string) bool {
+// Compare returns -1, 0 or 1, as the keys of two texts would. It stops at the first difference that decides.
+func (l *Locale) Compare(a, b string) int {
 	defer runtime.KeepAlive(l)
 	var status C.int
-	return C.ucol_strcollUTF8(l.collator, characters(a), C.int32_t(len(a)), characters(b), C.int32_t(len(b)), &status) == 0
+	return int(C.ucol_strcollUTF8(l.collator, characters(a), C.int32_t(len(a)), characters(b), C.int32_t(len(b)), &status))
 }
 
 func characters(text string) *C.char { return (*C.char)(unsafe.Pointer(unsafe.StringData(text))) }

@@ -105,6 +105,16 @@ func (b *Builder) ForEquality(t datum.Type) datum.Type {
 	return b.withFolding(t)
 }
 
+// collatedOrder compares two texts with ICU, which takes less time than to make their keys. It gives -1, 0 or 1.
+func (b *Builder) collatedOrder(left, right Expr) Expr {
+	collation := left.Type.Collation
+	return b.Go("compare", datum.Int4, Strict(func(args []any) (any, error) {
+		first, _ := args[0].(string)
+		second, _ := args[1].(string)
+		return int64(collation.Compare(first, second)), nil
+	}), left, right)
+}
+
 // SortDistinct sorts a list of values, and keeps one of each.
 func (b *Builder) SortDistinct(list Expr, element datum.Type, descending, nullsFirst bool) Expr {
 	element = b.ForOrder(element)

@@ -158,6 +158,12 @@ func (b *Builder) Operands(operator string, left, right Expr) (_, _ Expr) {
 
 // Keys returns two values that DuckDB compares as Postgres compares the given ones.
 func (b *Builder) Keys(operator string, left, right Expr) (_, _ Expr) {
+	left, right = b.compared(operator, left, right)
+	return b.keys(operator, left, right)
+}
+
+// compared returns the operands of a comparison, in a type that has been through ForOrder or ForEquality.
+func (b *Builder) compared(operator string, left, right Expr) (_, _ Expr) {
 	left, right = b.narrow(left, right), b.narrow(right, left)
 	left, right = b.Operands(operator, left, right)
 	left, right = left.Quantity(), right.Quantity()
@@ -166,6 +172,10 @@ func (b *Builder) Keys(operator string, left, right Expr) (_, _ Expr) {
 		prepare = b.ForEquality
 	}
 	left.Type, right.Type = prepare(left.Type), prepare(right.Type)
+	return left, right
+}
+
+func (b *Builder) keys(operator string, left, right Expr) (_, _ Expr) {
 	switch {
 	case left.Type.Is(datum.Numeric):
 		if common, _ := commonFixed([]Expr{left, right}); common.IsFixed() {
@@ -200,7 +210,12 @@ func padded(e Expr, t datum.Type) Expr {
 
 // Compare applies one of the six comparisons.
 func (b *Builder) Compare(operator string, left, right Expr) Expr {
-	left, right = b.Keys(operator, left, right)
+	left, right = b.compared(operator, left, right)
+	// A constant makes no join, which would need keys.
+	if left.Type.Is(datum.Text) && left.Type.Collation.UsesICU() && left.Constant != right.Constant {
+		left, right = b.collatedOrder(left, right), Integer(0)
+	}
+	left, right = b.keys(operator, left, right)
 	condition := Expr{SQL: "(" + left.SQL + " " + operator + " " + right.SQL + ")", Type: datum.Bool}
 	if left.Constant {
 		left, right, operator = right, left, strings.NewReplacer("<", ">", ">", "<").Replace(operator)

@@ -158,6 +158,10 @@ func (t *translator) groupCall(s *scope, name string, kind builtin.Kind, call *p
 	group.Emit = func(function, arguments string) string {
 		return t.aggregateColumn(s, function+"("+prefix+arguments+order.clause()+")"+filter)
 	}
+	group.EmitLast = func(value, key string) string {
+		first := orderKey{sql: func() string { return key }}
+		return t.aggregateColumn(s, "last("+value+slices.Concat(rowOrder{first}, s.order).clause()+")"+filter)
+	}
 	group.EmitInOrder = func(function, arguments string) string {
 		ties := s.order.ifAtLeast(likely)
 		if call.AggDistinct || len(order) > 0 && ties.certainty() < stated {
