@@ -59,7 +59,7 @@ func TestAsOfShowsTheColumnsOfItsTime(t *testing.T) {
 	p.sync()
 	require.Equal(t, "1|1.50|x|7||3.00|text", p.onSerac(asOf(first, "SELECT *, gone * 2, pg_typeof(words) FROM t")))
 	require.Equal(t, "0", p.onSerac(asOf(first, "SELECT count(*) FROM serac.adjusted_values")))
-	require.Equal(t, "1|{}|seven|9999-12-31|1", p.onSerac(asOf("now", "SELECT *, (SELECT count(*) FROM serac.adjusted_values) FROM t")))
+	require.Equal(t, "1|{}|seven|infinity|1", p.onSerac(asOf("now", "SELECT *, (SELECT count(*) FROM serac.adjusted_values) FROM t")))
 }
 
 func TestAsOfOnTablesOfOnesOwn(t *testing.T) {
