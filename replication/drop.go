@@ -88,7 +88,7 @@ func (l *Launcher) dropSlot(ctx context.Context, sub *subscription.Subscription,
 	}
 	from, err := openSource(ctx, l.storage.Host, sub.Settings)
 	if err == nil {
-		err = from.Drop(ctx, sub.Checkpoint.Origin, notify)
+		err = dropOwnSlot(ctx, sub, from, notify)
 	}
 	if err == nil {
 		return nil

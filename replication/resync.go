@@ -112,7 +112,7 @@ func (l *Launcher) mendSlot(ctx context.Context, sub *subscription.Subscription,
 		return pgerror.New(pgerror.ObjectNotInPrerequisiteState, "subscription %q has lost changes, so all its tables need a copy", sub.Name).
 			WithHint("Run serac.resync without a table.")
 	default:
-		err = startOver(ctx, sub, from, notify)
+		err = l.startOver(ctx, sub, from, notify)
 	}
 	if err != nil {
 		return sourceError(ctx, err)
@@ -121,8 +121,8 @@ func (l *Launcher) mendSlot(ctx context.Context, sub *subscription.Subscription,
 }
 
 // startOver finds the tables by name, since the source may be another server.
-func startOver(ctx context.Context, sub *subscription.Subscription, from source.Source, notify pgerror.Notify) (err error) {
-	if err := from.Drop(ctx, sub.Checkpoint.Origin, notify); err != nil {
+func (l *Launcher) startOver(ctx context.Context, sub *subscription.Subscription, from source.Source, notify pgerror.Notify) (err error) {
+	if from, err = l.vacateSlot(ctx, sub, from, notify); err != nil {
 		return err
 	}
 	var listing source.Listing

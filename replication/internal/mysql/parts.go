@@ -68,7 +68,7 @@ func (s *snapshot) miss(t *followed) error {
 	if misses%mostMisses == 0 {
 		report := pgerror.New(pgerror.ObjectInUse, "table %q was changing at each of %d snapshots", t.shape.Label(), misses).
 			WithDetail("Without a lock, a snapshot needs a moment with no change to a table that has no key, and with no commit of an XA transaction.").
-			WithHint("Run %s on the publisher, and end any long transaction that has changed the table.", s.state.grant("LOCK TABLES", quoteName(t.shape.Schema)+".*"))
+			WithHint("Run %s on the publisher, and end any long transaction that has changed the table.", s.state.grant(readAndLock, quoteName(t.shape.Schema)+".*"))
 		if !t.shape.Uncopied || t.wasRead.Load() {
 			return report
 		}
@@ -210,9 +210,9 @@ func (s *snapshot) readRows(ctx context.Context, conn *connection, t *followed, 
 // eachRow visits the packets of a prepared statement's rows. The library would print each date, and allocate for it.
 func (c *connection) eachRow(ctx context.Context, sql string, visit func([]byte) error) error {
 	return c.during(ctx, func() error {
-		prepared, err := c.Prepare(sql)
+		prepared, err := c.prepare(sql)
 		if err != nil {
-			return serverError(err)
+			return err
 		}
 		c.abandoned = true
 		err = c.send(append(binary.LittleEndian.AppendUint32([]byte{4: mysql.COM_STMT_EXECUTE}, prepared.ID), 0, 1, 0, 0, 0))
