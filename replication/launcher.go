@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 
+	"serac/internal/task"
+
 	"serac/iceberg"
 	"serac/internal/catalogdb"
 	"serac/internal/cluster"
@@ -29,7 +31,7 @@ type Launcher struct {
 	// member is nil unless the catalog is shared.
 	member *cluster.Member
 	// background runs until stopBackground.
-	background     sync.WaitGroup
+	background     task.Background
 	stopBackground context.CancelFunc
 	// commands has the subscriptions that one is working on.
 	commands namelock.Set[string]
@@ -67,7 +69,7 @@ func (l *Launcher) Start(ctx context.Context, host Host) error {
 			l.resume(ctx, sub)
 		}
 	}
-	l.background.Go(func() { l.keepFinishing(ctx) })
+	l.background.Supervise(ctx, l.keepFinishing)
 	return nil
 }
 

@@ -18,8 +18,8 @@ func leaseOf(id string) string { return "subscription " + id }
 func commandLease(name string) string { return "command " + name }
 
 func (l *Launcher) startSharing(ctx context.Context) {
-	l.background.Go(func() { l.member.Answer(ctx, l.reply) })
-	l.background.Go(func() {
+	l.background.Supervise(ctx, func(ctx context.Context) { l.member.Answer(ctx, l.reply) })
+	l.background.Supervise(ctx, func(ctx context.Context) {
 		ticker := time.NewTicker(l.member.Period())
 		defer ticker.Stop()
 		for free := map[string]int{}; ctx.Err() == nil; {

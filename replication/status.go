@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"serac/internal/task"
+
 	"serac/internal/pgerror"
 	"serac/replication/internal/apply"
 	"serac/replication/internal/source"
@@ -142,7 +144,7 @@ func (l *Launcher) List(ctx context.Context) (summaries []Summary, err error) {
 func (l *Launcher) Measure(ctx context.Context, summaries []Summary) {
 	ctx, cancel := context.WithTimeout(ctx, backlogTimeout)
 	defer cancel()
-	var asking sync.WaitGroup
+	var asking task.Background
 	for i := range summaries {
 		if summary := &summaries[i]; summary.Options.Slot != "" && summary.Committed != "" {
 			asking.Go(func() { summary.Backlog = l.backlog(ctx, summary) })

@@ -33,8 +33,7 @@ func (l *Launcher) keepFinishing(ctx context.Context) {
 	}
 }
 
-func (l *Launcher) finishAll(ctx context.Context) (err error) {
-	defer pgerror.Recover(&err)
+func (l *Launcher) finishAll(ctx context.Context) error {
 	slots, err := l.storage.Records.SlotsToDrop(ctx)
 	for _, slot := range slots {
 		err = errors.Join(err, l.lockAndFinish(ctx, slot.Settings.Name))

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"serac/internal/task"
+
 	"github.com/cenkalti/backoff/v5"
 
 	"serac/iceberg"
@@ -59,15 +61,16 @@ func startWorker(l *Launcher, sub *subscription.Subscription, lease *cluster.Lea
 	}
 	w.health.Store(&health{})
 	lease.Tell(w.bulletin)
-	go func() {
+	task.Go(func() {
 		defer close(w.done)
-		if w.run(ctx); lease.Context().Err() != nil {
+		task.Supervise(ctx, w.run)
+		if lease.Context().Err() != nil {
 			slog.Info("this server no longer holds the subscription", "subscription", w.name)
 		}
 		if lease.Release(); lease != nil {
 			l.forget(w)
 		}
-	}()
+	})
 	return w
 }
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"serac/internal/task"
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
@@ -163,9 +163,8 @@ func (l *changeLog) applyWith(ctx context.Context, t *table) error {
 	if err != nil {
 		return err
 	}
-	var logging errgroup.Group
+	logging := task.NewGroup()
 	logging.Go(func() (err error) {
-		defer pgerror.Recover(&err)
 		for i := 0; i < len(entries) && err == nil; i++ {
 			if !written[i] {
 				err = l.write(ctx, first+int64(i), t.pending[i], key, entries[i])

@@ -4,10 +4,9 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"serac/internal/task"
 
 	"serac/iceberg"
-	"serac/internal/pgerror"
 	"serac/internal/row"
 	"serac/replication/internal/changelog"
 	"serac/replication/internal/source"
@@ -85,7 +84,7 @@ func (c *loggedCopy) write(ctx context.Context, from tableCopy) error {
 		lane := i * len(lanes) / len(from.files)
 		lanes[lane] = append(lanes[lane], file)
 	}
-	group, running := errgroup.WithContext(ctx)
+	group, running := task.WithContext(ctx)
 	var writers []*iceberg.Writer
 	for _, files := range lanes {
 		writer, encoder, sequence := c.log.NewWriter(), c.encoder.Clone(), c.last
@@ -94,7 +93,6 @@ func (c *loggedCopy) write(ctx context.Context, from tableCopy) error {
 			c.last += file.Rows()
 		}
 		group.Go(func() (err error) {
-			defer pgerror.Recover(&err)
 			err = from.target.ScanFiles(running, files, iceberg.Deletes{}, from.target.Columns, func(_ string, _ uint32, r row.Row) error {
 				sequence++
 				encoded, err := encoder.Encode(sequence, source.Change{Operation: source.Insert, New: r}, nil, changelog.Entry{Stamp: c.stamp})

@@ -9,10 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"serac/internal/task"
 
 	"serac/iceberg"
-	"serac/internal/pgerror"
 	"serac/replication/internal/fold"
 	"serac/replication/internal/source"
 	"serac/replication/internal/subscription"
@@ -147,12 +146,11 @@ func (s *Session) adoptCopies(ctx context.Context, position source.Position) (ma
 func (s *Session) finishFiles(ctx context.Context, position source.Position) (changed []*table, changes []iceberg.Change, err error) {
 	tables := s.written()
 	finished := make([]*iceberg.Change, len(tables))
-	var group errgroup.Group
+	group := task.NewGroup()
 	group.SetLimit(concurrentTables)
 	for i, t := range tables {
 		if t.finish != nil {
 			group.Go(func() (err error) {
-				defer pgerror.Recover(&err)
 				finished[i], err = t.finish(ctx)
 				return err
 			})
@@ -169,7 +167,6 @@ func (s *Session) finishFiles(ctx context.Context, position source.Position) (ch
 				"table", t.Target.String(), "changes", missed.Updates+missed.Deletes)
 		}
 		group.Go(func() (err error) {
-			defer pgerror.Recover(&err)
 			finished[i], err = t.replica.Finish(ctx)
 			return err
 		})

@@ -10,10 +10,11 @@ import (
 	"runtime"
 	"time"
 
+	"serac/internal/task"
+
 	"golang.org/x/sync/semaphore"
 
 	"serac/iceberg"
-	"serac/internal/pgerror"
 	"serac/replication/internal/source"
 	"serac/staging"
 )
@@ -131,7 +132,7 @@ func (c *Copies) resume(t *table, checkpoint source.Position) *job {
 	return j
 }
 
-// start copies some tables from one snapshot. One that is rewritten before it has been read gets another.
+// start copies some tables from one snapshot.
 func (c *Copies) start(link source.Link, jobs []*job) {
 	if len(jobs) == 0 {
 		return
@@ -143,25 +144,30 @@ func (c *Copies) start(link source.Link, jobs []*job) {
 	for _, j := range jobs {
 		ctx, cancel := context.WithCancel(c.ctx)
 		c.jobs[j.target.Name], j.done, j.cancel = j, make(chan struct{}), cancel
-		go func() {
-			j.err = c.run(ctx, j, shared)
-			for errors.Is(j.err, source.ErrSnapshotOutdated) {
-				j.err = c.run(ctx, j, newSharedSnapshot(c.ctx, link, []*job{j}))
-			}
-			if j.err == nil && j.logged != nil {
-				j.err = c.log(ctx, j)
-			}
+		task.Go(func() {
+			j.err = task.Call(func() error { return c.complete(ctx, j, link, shared) })
 			close(j.done)
 			select {
 			case c.finished <- struct{}{}:
 			default:
 			}
-		}()
+		})
 	}
 }
 
-func (c *Copies) run(ctx context.Context, j *job, from *sharedSnapshot) (err error) {
-	defer pgerror.Recover(&err)
+// complete takes another snapshot for a table that is rewritten before it has been read.
+func (c *Copies) complete(ctx context.Context, j *job, link source.Link, first *sharedSnapshot) error {
+	err := c.run(ctx, j, first)
+	for errors.Is(err, source.ErrSnapshotOutdated) {
+		err = c.run(ctx, j, newSharedSnapshot(c.ctx, link, []*job{j}))
+	}
+	if err != nil || j.logged == nil {
+		return err
+	}
+	return c.log(ctx, j)
+}
+
+func (c *Copies) run(ctx context.Context, j *job, from *sharedSnapshot) error {
 	defer from.leave()
 	if err := c.tables.Acquire(ctx, 1); err != nil {
 		return err

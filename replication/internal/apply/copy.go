@@ -5,7 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"serac/internal/task"
+
 	"golang.org/x/sync/semaphore"
 
 	"serac/iceberg"
@@ -51,7 +52,7 @@ func (j *job) read(ctx context.Context, snapshot source.Snapshot, readers *semap
 		return err
 	}
 	writers := make([]partWriter, len(parts))
-	group, running := errgroup.WithContext(ctx)
+	group, running := task.WithContext(ctx)
 	for i, part := range parts {
 		writers[i] = partWriter{
 			rows: j.target.NewWriter(), mapper: target.Mapper{Mapping: j.mapping}, adjustments: j.adjustments, progress: j.progress,
@@ -103,9 +104,8 @@ func (w *partWriter) all() []*iceberg.Writer {
 	return slices.DeleteFunc([]*iceberg.Writer{w.rows, w.adjusted}, func(writer *iceberg.Writer) bool { return writer == nil })
 }
 
-func (w *partWriter) copy(ctx context.Context, read func(emit func(source.Change) error) error) (err error) {
-	defer pgerror.Recover(&err)
-	err = read(func(change source.Change) error {
+func (w *partWriter) copy(ctx context.Context, read func(emit func(source.Change) error) error) error {
+	err := read(func(change source.Change) error {
 		if change.Operation == source.Adjusted {
 			return w.writeAdjusted(ctx, change.New)
 		}

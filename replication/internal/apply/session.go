@@ -18,8 +18,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
+
+	"serac/internal/task"
 
 	"serac/iceberg"
 	"serac/replication/internal/source"
@@ -74,7 +75,7 @@ type Session struct {
 	// commitMicros is the time of the last batch.
 	commitMicros int64
 
-	background sync.WaitGroup
+	background task.Background
 	// finishedChores wait for the end of the batch.
 	chores, choresDone chan *chore
 	finishedChores     []*chore
@@ -95,7 +96,9 @@ func (s *Session) Run(ctx context.Context) error {
 	s.receiver.ctx = working
 	defer s.Staging.AddDrain(s.receiver.willFree)()
 	s.background.Go(func() { s.doChores(working) })
-	s.background.Go(func() { streamErr <- s.Link.Stream(working, s.receiver) })
+	s.background.Go(func() {
+		streamErr <- task.Call(func() error { return s.Link.Stream(working, s.receiver) })
+	})
 	defer func() {
 		stop()
 		s.background.Wait()

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"serac/internal/task"
+
 	"serac/internal/pgerror"
 	"serac/replication/internal/source"
 )
@@ -26,7 +28,7 @@ func newSharedSnapshot(ctx context.Context, link source.Link, jobs []*job) *shar
 	s := &sharedSnapshot{jobs: jobs, cancel: cancel, made: make(chan struct{})}
 	s.users.Store(int64(len(jobs)))
 	s.make = sync.OnceFunc(func() {
-		go func() {
+		task.Go(func() {
 			defer close(s.made)
 			defer pgerror.Recover(&s.err)
 			dog := &watchdog{patience: jobs[0].patience, waits: &jobs[0].progress.waits}
@@ -34,7 +36,7 @@ func newSharedSnapshot(ctx context.Context, link source.Link, jobs []*job) *shar
 				s.snapshot, err = link.Snapshot(ctx, s.waitFor)
 				return err
 			})
-		}()
+		})
 	})
 	return s
 }

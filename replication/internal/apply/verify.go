@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"serac/internal/task"
+
 	"serac/iceberg"
 	"serac/replication/internal/source"
 	"serac/replication/internal/target"
@@ -41,7 +43,10 @@ func (s *Session) startVerification(ctx context.Context) {
 		s.background.Go(func() {
 			ctx, cancel := untilAbandoned(ctx, v.request)
 			defer cancel()
-			v.snapshot, v.err = s.Link.Snapshot(ctx, s.waitForSnapshot)
+			v.err = task.Call(func() (err error) {
+				v.snapshot, err = s.Link.Snapshot(ctx, s.waitForSnapshot)
+				return err
+			})
 			s.verified <- v
 		})
 	})
@@ -56,13 +61,13 @@ func (s *Session) waitForSnapshot(table int, what string) {
 
 func untilAbandoned(ctx context.Context, request SyncRequest) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	go func() {
+	task.Go(func() {
 		select {
 		case <-request.Abandoned:
 			cancel()
 		case <-ctx.Done():
 		}
-	}()
+	})
 	return ctx, cancel
 }
 

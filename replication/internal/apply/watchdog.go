@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"serac/internal/task"
+
 	"serac/replication/internal/source"
 )
 
@@ -33,11 +35,11 @@ type watchdog struct {
 func (d *watchdog) watch(ctx context.Context, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	go func() {
+	task.Go(func() {
 		if d.awaitStall(ctx) {
 			cancel(errStalled)
 		}
-	}()
+	})
 	err := work(ctx)
 	if err != nil && errors.Is(context.Cause(ctx), errStalled) {
 		return fmt.Errorf("%w: the publisher has sent nothing for %v", errStalled, d.patience)

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+"serac/internal/task"
 	"context"
 	"errors"
 	"fmt"
@@ -116,7 +117,7 @@ func (s *Server) read(ctx context.Context, d *dump, done func() bool, visit func
 	d.Decode = func(collation uint16, text []byte) (string, error) { return s.decodeStatement(ctx, collation, text) }
 	watched, stop := context.WithCancel(ctx)
 	defer stop()
-	go d.watch(watched)
+	task.Go(func() { d.watch(watched) })
 	err := d.conn.during(ctx, func() error {
 		for d.Inside || !done() {
 			event, err := d.Next()
@@ -141,7 +142,6 @@ func (s *Server) read(ctx context.Context, d *dump, done func() bool, visit func
 
 // watch ends a dump on which nothing arrives, not even a heartbeat. A deadline for each packet would cost more.
 func (d *dump) watch(ctx context.Context) {
-	defer pgerror.Recover(new(error))
 	for waits, arrived := int64(0), int64(0); ; waits, arrived = d.waits.Load(), d.conn.socket.arrived.Load() {
 		select {
 		case <-ctx.Done():

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"serac/internal/task"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -48,23 +49,20 @@ func (l *link) Stream(ctx context.Context, sink source.Sink) error {
 	socket := hijacked.Conn
 	l.stream = nil
 	defer socket.Close()
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := task.WithContext(ctx)
 	defer context.AfterFunc(ctx, func() { _ = socket.SetDeadline(time.Now()) })()
 
 	s := &stream{link: l}
 	frontend := pgproto3.NewFrontend(socket, socket)
 	group.Go(func() (err error) {
-		defer pgerror.Recover(&err)
 		if err := s.start(ctx, frontend); err != nil {
 			return err
 		}
 		socketOf(socket).pacer = newPacer(socketOf(socket).Conn)
 		group.Go(func() (err error) {
-			defer pgerror.Recover(&err)
 			return s.sendFeedback(ctx, socket)
 		})
 		group.Go(func() (err error) {
-			defer pgerror.Recover(&err)
 			return s.watchPublisher(ctx, socketOf(socket))
 		})
 		spooler := &spooler{decoder: newDecoder(l, sink), running: map[uint32]*spooled{}}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"serac/internal/task"
 
 	"serac/replication/internal/source"
 )
@@ -23,7 +23,7 @@ func (s *snapshot) createSlot(ctx context.Context, exporter *connection) (slot t
 		return slot, err
 	}
 	defer s.waiting(source.AllTables, "")
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := task.WithContext(ctx)
 	created := make(chan struct{})
 	group.Go(func() (err error) {
 		defer close(created)
