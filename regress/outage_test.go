@@ -60,6 +60,28 @@ func TestAHostedCatalogThatIsAwayOrBusyOrLacksRenames(t *testing.T) {
 	require.Equal(t, "4", p.onSerac("SELECT count(*) FROM a"))
 }
 
+func TestATableThatTheCatalogRefusesStopsAlone(t *testing.T) {
+	t.Parallel()
+	catalog := restcatalog.Start(t)
+	p := newDatabase(t, testbed.StartPostgres(t))
+	p.serac = startSerac(t, "--catalog", catalog.URL)
+	p.onPublisher("CREATE TABLE a (id int); CREATE TABLE b (id int); CREATE PUBLICATION pub FOR TABLE a, b")
+	p.subscribe("commit_interval = '1s'")
+	p.sync()
+
+	const insert = "INSERT INTO a VALUES (1); INSERT INTO b VALUES (1)"
+	catalog.Refuse(http.MethodPost, "/tables/b", http.StatusForbidden, "ForbiddenException")
+	p.onPublisher(insert)
+	eventually(t, p.serac.url(), "SELECT table_name, state FROM serac.tables ORDER BY 1", "a|ready\nb|stopped")
+	p.onPublisher(insert)
+	eventually(t, p.serac.url(), "SELECT count(*) FROM a", "2")
+
+	catalog.Intercept(nil)
+	p.onSerac("SELECT serac.resync('sub', 'b')")
+	p.sync()
+	require.Equal(t, "2", p.onSerac("SELECT count(*) FROM b"))
+}
+
 func TestSeracStartsWithoutItsStore(t *testing.T) {
 	t.Parallel()
 	var status atomic.Int64
