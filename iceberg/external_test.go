@@ -140,6 +140,10 @@ func TestARenameThatIsNotOfferedChangesNothing(t *testing.T) {
 		})
 		requireRefused(c)
 	}
+	for kind, status := range map[string]int{"NoSuchTableException": 404, "UnsupportedOperationException": 500} {
+		server.Refuse(http.MethodPost, "/rename", status, kind)
+		requireRefused(c)
+	}
 }
 
 func TestAnotherCatalogThatWasAwayAtTheStartIsStillChecked(t *testing.T) {

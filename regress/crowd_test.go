@@ -10,15 +10,15 @@ import (
 func TestQueriesWaitForMemory(t *testing.T) {
 	t.Parallel()
 	s := startSerac(t, "--query-memory", "64MB")
-	run(t, s.url(), "CREATE TABLE t USING iceberg AS SELECT n, md5(n::text) AS word FROM generate_series(1, 50000) n")
+	run(t, s.url(), "CREATE TABLE t USING iceberg AS SELECT n, md5(n::text) AS word FROM generate_series(1, 150000) n")
 	for range 4 {
 		outcome(t, connect(t, s.url()), "BEGIN; DECLARE idle CURSOR FOR TABLE t; FETCH idle")
 	}
 	var clients errgroup.Group
-	for range 40 {
+	for range 30 {
 		conn := connect(t, s.url())
 		clients.Go(func() error {
-			_, err := conn.Exec(t.Context(), "SELECT count(*) FROM (SELECT word, count(DISTINCT n) FROM t GROUP BY word HAVING max(n) > 0) grouped")
+			_, err := conn.Exec(t.Context(), "SELECT max(a.n + b.n) FROM t a JOIN t b USING (word)")
 			return err
 		})
 	}

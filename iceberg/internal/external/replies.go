@@ -86,6 +86,8 @@ func explain(got response) error {
 	message := cmp.Or(report.Error.Message, report.Message)
 	detail := strings.TrimSpace(fmt.Sprintf("%d %s %.500s", status, cmp.Or(kind, http.StatusText(status)), message))
 	switch {
+	case is("UnsupportedOperation", "NotImplemented"): // whatever the status
+		return fmt.Errorf("%w: %s", ErrRefused, detail)
 	case outage.IsStatus(status) || is("Throttling", "Timeout", "InternalService"):
 		failure := newUnavailable(got, detail)
 		failure.throttled = failure.throttled || is("Throttling")

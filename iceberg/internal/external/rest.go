@@ -285,7 +285,13 @@ func (r *rest) Rename(ctx context.Context, from, to Name) error {
 	if err := cmp.Or(checkName(to), r.addNamespace(ctx, to.Namespace)); err != nil {
 		return err
 	}
-	return r.call(ctx, http.MethodPost, r.root+"/tables/rename", nil, map[string]any{"source": identifier(from), "destination": identifier(to)}, nil)
+	request := map[string]any{"source": identifier(from), "destination": identifier(to)}
+	err := r.call(ctx, http.MethodPost, r.root+"/tables/rename", nil, request, nil)
+	if errors.Is(err, errNotFound) {
+		// Both the table and the namespace were there a moment ago, so it may be the route that is missing.
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return err
 }
 
 func (r *rest) Drop(ctx context.Context, name Name) error {

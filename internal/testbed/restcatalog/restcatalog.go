@@ -23,7 +23,7 @@ import (
 	"github.com/google/uuid"
 )
 
-// Catalog has one namespace of every name.
+// Catalog keeps no namespaces: it denies having any, and takes tables in all.
 type Catalog struct {
 	URL string
 	// Endpoints are what its configuration lists. Set them before the first request.
@@ -72,7 +72,7 @@ func Start(t testing.TB) *Catalog {
 	c.Intercept(nil)
 	routes := http.NewServeMux()
 	for pattern, answer := range map[string]func(*http.Request) (any, error){
-		"GET /v1/config":                                func(*http.Request) (any, error) { return map[string]any{"endpoints": c.Endpoints}, nil },
+		"GET /v1/config":                                c.config,
 		"GET /v1/namespaces/{namespace}":                func(*http.Request) (any, error) { return nil, errNotFound },
 		"POST /v1/namespaces":                           func(*http.Request) (any, error) { return struct{}{}, nil },
 		"GET /v1/namespaces/{namespace}/tables":         c.list,
@@ -115,6 +115,10 @@ func (c *Catalog) serve(w http.ResponseWriter, r *http.Request, answer func(*htt
 
 func nameOf(r *http.Request) [2]string {
 	return [2]string{r.PathValue("namespace"), r.PathValue("name")}
+}
+
+func (c *Catalog) config(*http.Request) (any, error) { //nolint:unparam // it is one of the answers
+	return map[string]any{"endpoints": c.Endpoints}, nil
 }
 
 // list gives one table a page.
