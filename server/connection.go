@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"serac/internal/task"
+
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/xdg-go/scram"
 
@@ -77,10 +79,10 @@ func (s *server) serve(ctx context.Context, c *connection, accepted net.Conn) {
 	// Reading ahead shows that the client has gone even while its statement runs.
 	incoming, pump := io.Pipe()
 	defer incoming.Close()
-	go func() {
+	task.Go(func() {
 		_, _ = io.Copy(pump, socket) // any end of the input is the client's leaving
 		c.hangUp(errHungUp)
-	}()
+	})
 	defer context.AfterFunc(ctx, func() {
 		pump.CloseWithError(context.Cause(ctx))
 		_ = socket.SetWriteDeadline(time.Now().Add(farewellTimeout))

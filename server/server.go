@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"serac/internal/task"
+
 	"serac/internal/pgerror"
 	"serac/sql"
 )
@@ -50,7 +52,7 @@ type server struct {
 // Serve answers clients until ctx ends. It then closes the listener, and waits until all are disconnected.
 func Serve(ctx context.Context, listener net.Listener, database *sql.Database, limits Limits) {
 	s := &server{database: database, limits: limits, decoySeed: rand.Text(), sessions: map[uint32]*connection{}}
-	var connections sync.WaitGroup
+	var connections task.Background
 	defer connections.Wait()
 	serving, shutDown := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer shutDown(errShutdown)

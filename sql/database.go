@@ -7,7 +7,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"sync"
+
+	"serac/internal/task"
 
 	"serac/iceberg"
 	"serac/internal/cluster"
@@ -39,7 +40,7 @@ type Database struct {
 	engine     *query.Engine
 	relations  *relations.Store
 	sessions   activity.Registry
-	upkeep     sync.WaitGroup
+	upkeep     task.Background
 	stopUpkeep context.CancelFunc
 }
 
@@ -61,8 +62,8 @@ func Open(ctx context.Context, config Config) (*Database, error) {
 	d := &Database{config: config, engine: engine, relations: store}
 	upkeepCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	d.stopUpkeep = stop
-	d.upkeep.Go(func() { store.KeepUp(upkeepCtx) })
-	d.upkeep.Go(func() { config.Catalog.KeepFollowing(upkeepCtx) })
+	d.upkeep.Supervise(upkeepCtx, store.KeepUp)
+	d.upkeep.Supervise(upkeepCtx, config.Catalog.KeepFollowing)
 	if err := config.Launcher.Start(ctx, host{d}); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"serac/internal/task"
+
 	"serac/internal/catalogdb"
 )
 
@@ -26,7 +28,7 @@ type Member struct {
 	name      string
 	leaseTime time.Duration
 	stop      context.CancelFunc
-	beating   sync.WaitGroup
+	beating   task.Background
 
 	mu   sync.Mutex
 	held map[int64]*Lease
@@ -58,7 +60,7 @@ func Join(ctx context.Context, db *sql.DB, name string, leaseTime time.Duration)
 		return nil, err
 	}
 	ctx, m.stop = context.WithCancel(context.WithoutCancel(ctx))
-	m.beating.Go(func() { m.keepBeating(ctx) })
+	m.beating.Supervise(ctx, m.keepBeating)
 	return m, nil
 }
 

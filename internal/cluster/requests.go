@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"serac/internal/task"
+
 	"serac/internal/catalogdb"
 )
 
@@ -40,7 +42,7 @@ func (m *Member) Ask(ctx context.Context, lease string, question []byte, meanwhi
 // Answer serves the questions for this server's leases until ctx ends. A question for which reply has nil is asked
 // again. The context of a reply ends when nobody waits for it.
 func (m *Member) Answer(ctx context.Context, reply func(ctx context.Context, lease string, question []byte) []byte) {
-	var replying sync.WaitGroup
+	var replying task.Background
 	defer replying.Wait()
 	var running sync.Map // has a context.CancelFunc for each id
 	for pause(ctx, m.Period()/4) == nil {

@@ -1,7 +1,6 @@
 package mysql
 
 import (
-"serac/internal/task"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,8 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
+
+	"serac/internal/task"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"serac/internal/task"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -11,10 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"serac/internal/task"
+
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
-	"golang.org/x/sync/errgroup"
 
 	"serac/internal/pgerror"
 	"serac/replication/internal/source"
