@@ -3,6 +3,7 @@ linters:
   default: standard
   enable:
     - bodyclose
+    - depguard
     - errorlint
     - gocritic
     - misspell
@@ -15,6 +16,51 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    # Imports run one way: server, sql, replication, and last iceberg and staging, which do not know each other.
+    depguard:
+      rules:
+        sql:
+          files: ["${config-path}/sql/**"]
+          deny:
+            - pkg: serac/server
+        replication:
+          files: ["${config-path}/replication/**"]
+          deny:
+            - pkg: serac/server
+            - pkg: serac/sql
+        sources:
+          files: ["${config-path}/replication/source/**"]
+          deny:
+            - pkg: serac/replication$
+            - pkg: serac/replication/apply
+            - pkg: serac/replication/internal
+            - pkg: serac/iceberg
+            - pkg: serac/staging
+        apply:
+          files: ["${config-path}/replication/apply/**"]
+          deny:
+            - pkg: serac/replication/source/postgres
+            - pkg: serac/replication/source/mysql
+        iceberg:
+          files: ["${config-path}/iceberg/**"]
+          deny:
+            - pkg: serac/server
+            - pkg: serac/sql
+            - pkg: serac/replication
+            - pkg: serac/staging
+        staging:
+          files: ["${config-path}/staging/**"]
+          deny:
+            - pkg: serac/server
+            - pkg: serac/sql
+            - pkg: serac/replication
+            - pkg: serac/iceberg
+        # Both take long to link, which would slow the tests of every package that imports them.
+        engines:
+          files: ["$all", "!${config-path}/sql/**", "!$test"]
+          deny:
+            - pkg: github.com/duckdb
+            - pkg: github.com/pganalyze
     errcheck:
       # Closing these can fail only when nothing is left to lose.
       exclude-functions:

@@ -21,10 +21,10 @@ import (
 	"serac/iceberg"
 	"serac/internal/catalogdb"
 	"serac/internal/tempspace"
-	"serac/monitor"
 	"serac/replication"
-	"serac/rest"
 	"serac/server"
+	"serac/server/monitor"
+	"serac/server/rest"
 	"serac/sql"
 	"serac/staging"
 )

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"serac/internal/pgerror"
-	"serac/replication/internal/apply"
-	"serac/replication/internal/source"
+	"serac/replication/apply"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
 )
 
 // Alter lets change edit a subscription, and restarts its worker if that makes a difference.

@@ -7,9 +7,9 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
-	"serac/replication/internal/apply"
-	"serac/replication/internal/source"
+	"serac/replication/apply"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
 )
 
 // blameTable narrows a lasting fault of the warehouse to one table, if the rest of the warehouse works. That takes two

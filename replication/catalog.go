@@ -7,8 +7,8 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
-	"serac/replication/internal/source"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
 )
 
 // followCatalog has an external catalog take all that the subscription has committed, before the source may forget it.

@@ -6,7 +6,7 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
-	"serac/replication/internal/apply"
+	"serac/replication/apply"
 	"serac/replication/internal/changelog"
 	"serac/replication/internal/subscription"
 )

@@ -3,7 +3,7 @@ package replication
 import (
 	"context"
 
-	"serac/replication/internal/source"
+	"serac/replication/source"
 )
 
 // Finding is something about a source that its owner should know.

@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"serac/replication/internal/apply"
-	"serac/replication/internal/source"
+	"serac/replication/apply"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
 )
 
 // setCourse does what commands have left to the worker: it finds a slot that was made elsewhere, and follows a

@@ -7,8 +7,8 @@ import (
 	"github.com/google/uuid"
 
 	"serac/internal/pgerror"
-	"serac/replication/internal/source"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
 )
 
 type (

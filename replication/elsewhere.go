@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"serac/internal/pgerror"
-	"serac/replication/internal/apply"
+	"serac/replication/apply"
 	"serac/replication/internal/subscription"
 )
 

@@ -6,9 +6,9 @@ import (
 
 	"serac/internal/pgerror"
 	"serac/internal/row"
-	"serac/replication/internal/source"
 	"serac/replication/internal/subscription"
 	"serac/replication/internal/target"
+	"serac/replication/source"
 )
 
 // rowsPolicy is what becomes of the rows that a target has when a subscription takes it on.

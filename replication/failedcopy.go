@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"serac/internal/pgerror"
-	"serac/replication/internal/apply"
-	"serac/replication/internal/source"
+	"serac/replication/apply"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
 )
 
 // longestCopyRetry is longer than a session's, since each attempt also has the other tables reconnect.

@@ -8,7 +8,7 @@ import (
 	"serac/iceberg"
 	"serac/internal/catalogdb"
 	"serac/internal/pgerror"
-	"serac/replication/internal/source"
+	"serac/replication/source"
 	"serac/staging"
 )
 

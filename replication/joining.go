@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"serac/internal/pgerror"
-	"serac/replication/internal/apply"
-	"serac/replication/internal/source"
+	"serac/replication/apply"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
 )
 
 // LeftOut is a published table that a subscription lacks.

@@ -16,11 +16,11 @@ import (
 	"serac/internal/cluster"
 	"serac/internal/namelock"
 	"serac/internal/pgerror"
-	"serac/replication/internal/apply"
-	"serac/replication/internal/mysql"
-	"serac/replication/internal/postgres"
-	"serac/replication/internal/source"
+	"serac/replication/apply"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
+	"serac/replication/source/mysql"
+	"serac/replication/source/postgres"
 	"serac/staging"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
-	"serac/replication/internal/apply"
+	"serac/replication/apply"
 )
 
 const (

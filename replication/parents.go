@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"serac/iceberg"
-	"serac/replication/internal/apply"
-	"serac/replication/internal/source"
+	"serac/replication/apply"
 	"serac/replication/internal/target"
+	"serac/replication/source"
 )
 
 // Parent has a query of one name read several replicas.

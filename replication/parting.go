@@ -3,8 +3,8 @@ package replication
 import (
 	"log/slog"
 
-	"serac/replication/internal/apply"
-	"serac/replication/internal/source"
+	"serac/replication/apply"
+	"serac/replication/source"
 )
 
 // parting is a copy that is put off for one batch, in which the table takes its changes from before a migration, for

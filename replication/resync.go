@@ -9,9 +9,9 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
-	"serac/replication/internal/apply"
-	"serac/replication/internal/source"
+	"serac/replication/apply"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
 )
 
 // Resync starts a new copy of one of a subscription's targets, or of all if only is nil, provided that permit agrees.

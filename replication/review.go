@@ -12,9 +12,9 @@ import (
 	"serac/iceberg"
 	"serac/internal/catalogdb"
 	"serac/internal/pgerror"
-	"serac/replication/internal/apply"
-	"serac/replication/internal/source"
+	"serac/replication/apply"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
 )
 
 // plan reviews the source's tables, and decides for each whether it is streamed, copied again, stopped or let go.

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"serac/internal/pgerror"
-	"serac/replication/internal/source"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
 )
 
 // dropOwnSlot also drops a slot that an upgrade of the source has carried to a new server.

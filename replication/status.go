@@ -10,9 +10,9 @@ import (
 	"serac/internal/task"
 
 	"serac/internal/pgerror"
-	"serac/replication/internal/apply"
-	"serac/replication/internal/source"
+	"serac/replication/apply"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
 )
 
 // A source is asked for its backlog at most once in backlogLifetime, however often anybody looks.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"serac/replication/internal/apply"
-	"serac/replication/internal/source"
+	"serac/replication/apply"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
 )
 
 // Summary is a subscription as the system catalogs and the metrics show it.

@@ -11,7 +11,7 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
-	"serac/replication/internal/apply"
+	"serac/replication/apply"
 	"serac/replication/internal/subscription"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
-	"serac/replication/internal/source"
 	"serac/replication/internal/subscription"
 	"serac/replication/internal/target"
+	"serac/replication/source"
 )
 
 // What the server that has the tables and roles must supply.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"serac/internal/pgerror"
-	"serac/replication/internal/source"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 	"serac/internal/catalogdb"
 	"serac/internal/cluster"
 	"serac/internal/pgerror"
-	"serac/replication/internal/apply"
-	"serac/replication/internal/source"
+	"serac/replication/apply"
 	"serac/replication/internal/subscription"
+	"serac/replication/source"
 )
 
 const (

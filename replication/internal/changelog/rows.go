@@ -9,7 +9,7 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/row"
-	"serac/replication/internal/source"
+	"serac/replication/source"
 )
 
 // SequenceProperty has the last _sequence that was given out. A log lacks it before its first commit.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"serac/internal/row"
-	"serac/replication/internal/source"
+	"serac/replication/source"
 	"serac/staging"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/row"
-	"serac/replication/internal/source"
+	"serac/replication/source"
 )
 
 func TestCompleteFindsTheValuesOfEveryVersion(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"serac/replication/internal/source"
+	"serac/replication/source"
 	"serac/staging"
 )
 

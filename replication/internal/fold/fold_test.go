@@ -16,8 +16,8 @@ import (
 	"serac/iceberg"
 	"serac/internal/catalogdb"
 	"serac/internal/row"
-	"serac/replication/internal/source"
 	"serac/replication/internal/target"
+	"serac/replication/source"
 	"serac/staging"
 )
 

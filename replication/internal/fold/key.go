@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 
 	"serac/internal/row"
-	"serac/replication/internal/source"
+	"serac/replication/source"
 	"serac/staging"
 )
 

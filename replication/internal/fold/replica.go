@@ -8,8 +8,8 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/row"
-	"serac/replication/internal/source"
 	"serac/replication/internal/target"
+	"serac/replication/source"
 	"serac/staging"
 )
 

@@ -3,7 +3,7 @@ package fold
 import (
 	"context"
 
-	"serac/replication/internal/source"
+	"serac/replication/source"
 	"serac/staging"
 )
 

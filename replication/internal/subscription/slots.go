@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"serac/internal/catalogdb"
-	"serac/replication/internal/source"
+	"serac/replication/source"
 )
 
 // SlotToDrop is written before a command makes or drops a slot, since no transaction spans the source and the catalog.

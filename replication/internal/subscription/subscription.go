@@ -9,8 +9,8 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/catalogdb"
-	"serac/replication/internal/source"
 	"serac/replication/internal/target"
+	"serac/replication/source"
 )
 
 // Settings are what commands say of a subscription.

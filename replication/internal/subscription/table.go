@@ -10,7 +10,7 @@ import (
 	"serac/iceberg"
 	"serac/internal/catalogdb"
 	"serac/internal/pgerror"
-	"serac/replication/internal/source"
+	"serac/replication/source"
 )
 
 // The properties that Serac sets on a replica and on each of its snapshots.

@@ -6,7 +6,7 @@ import (
 
 	"serac/internal/pgerror"
 	"serac/internal/row"
-	"serac/replication/internal/source"
+	"serac/replication/source"
 )
 
 // Mapping puts a source's rows into the columns of a target, by name.

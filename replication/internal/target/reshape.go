@@ -9,7 +9,7 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/row"
-	"serac/replication/internal/source"
+	"serac/replication/source"
 )
 
 // Evolution carries a change of a source's columns over to its target.

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serac/internal/row"
-	"serac/replication/internal/source"
+	"serac/replication/source"
 )
 
 func TestOnlyAColumnThatSeracMadeFollowsTheSourcesCollation(t *testing.T) {
