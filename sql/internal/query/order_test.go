@@ -1,6 +1,7 @@
 package query
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -36,4 +37,30 @@ func TestTheElementsOfOneRowStayTogetherAcrossFiles(t *testing.T) {
 	f.storeNumbers()
 	const sql = "SELECT array_agg(x) FROM numbers, unnest(ARRAY[n, -n]) x WHERE n IN (1, 101, 201)"
 	assert.Equal(t, []string{`"{1,-1,101,-101,201,-201}"`}, f.rows(sql))
+}
+
+// parentScope has one table, whose members are the fixture's numbers, twice.
+type parentScope struct{ *fixture }
+
+func (s parentScope) Table(ctx context.Context, _, name string) (*Relation, error) {
+	if name != "parent" {
+		return nil, nil
+	}
+	member, err := s.fixture.Table(ctx, "", "numbers")
+	if err != nil {
+		return nil, err
+	}
+	return &Relation{Name: member.Name, Columns: member.Columns, Members: []*Relation{member, member}}, nil
+}
+
+func TestAParentGivesOneMemberAfterAnother(t *testing.T) {
+	f := newFixture(t, smallMemory)
+	f.storeNumbers()
+	statement := parseSelect(t, "SELECT array_agg(x) FROM parent, unnest(ARRAY[n, -n]) x WHERE n IN (1, 201)")
+	rows, err := f.engine.Run(t.Context(), parentScope{f}, statement, nil, nil, nil)
+	require.NoError(t, err)
+	defer rows.Close()
+	values, err := rows.Next()
+	require.NoError(t, err)
+	assert.Equal(t, "{1,-1,201,-201,1,-1,201,-201}", string(values[0]))
 }

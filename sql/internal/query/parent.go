@@ -101,19 +101,19 @@ func (p *plan) scanMembers(ctx context.Context, t *table, scan *translate.Scan) 
 		if member.stored.isEmpty() {
 			continue
 		}
-		part, err := p.scanMember(ctx, t, member, scan)
+		part, err := p.scanMember(ctx, t, member, len(parts), scan)
 		if err != nil {
 			return "", err
 		}
 		parts = append(parts, part)
 	}
 	if parts == nil {
-		return scanNothing(t, scan.Columns, nil), nil
+		return scanNothing(t, scan.Columns, nil, filePosition(scan, "0", "0")...), nil
 	}
 	return unionAll(parts), nil
 }
 
-func (p *plan) scanMember(ctx context.Context, parent, member *table, scan *translate.Scan) (string, error) {
+func (p *plan) scanMember(ctx context.Context, parent, member *table, turn int, scan *translate.Scan) (string, error) {
 	own := &translate.Scan{Table: member, Columns: make([]string, len(member.columns)), Ranges: scan.Ranges}
 	var values []string
 	for number, name := range scan.Columns {
@@ -133,7 +133,12 @@ func (p *plan) scanMember(ctx context.Context, parent, member *table, scan *tran
 		}
 		values = append(values, fmt.Sprintf("CAST(%s AS %s) AS %s", value, duck.TypeName(storedType(column)), name))
 	}
-	rows, err := p.scan(ctx, own)
+	if scan.Position != "" {
+		// The member's turn goes above the 64 bits of its own positions.
+		own.Position = scan.Position
+		values = append(values, fmt.Sprintf("(CAST(%d AS HUGEINT) << 64) + %s AS %[2]s", turn, scan.Position))
+	}
+	rows, err := p.scanWithPosition(ctx, own)
 	return "SELECT " + selectList(values) + " FROM (" + rows + ")", err
 }
 

@@ -58,10 +58,11 @@ func (e *Engine) plan(ctx context.Context, scope Scope, statement *pg_query.Sele
 	return p, nil
 }
 
-// scanWithPosition adds the scan's Position, if it has one. Only a scan of Iceberg files has that at hand.
+// scanWithPosition adds the scan's Position, if it has one. Scans of Iceberg files and of parents have it
+// at hand. The others are numbered by a window, which DuckDB moves no condition into.
 func (p *plan) scanWithPosition(ctx context.Context, scan *translate.Scan) (string, error) {
 	t, _ := scan.Table.(*table)
-	if scan.Position == "" || t.members == nil && t.stored.Iceberg != nil && t.stored.Pending == nil {
+	if scan.Position == "" || t.members != nil || t.stored.Iceberg != nil && t.stored.Pending == nil {
 		return p.scan(ctx, scan)
 	}
 	plain := *scan

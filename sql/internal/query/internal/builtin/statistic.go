@@ -45,7 +45,8 @@ func (c call) zeroUnlessFinite() call {
 
 // hasNonFinite tells whether an argument is NaN or infinite in any row where none is NULL.
 func (c call) hasNonFinite(arg scalar.Expr) scalar.Expr {
-	test := c.SQL(datum.Bool, "CASE WHEN $2 IS NOT NULL AND $3 IS NOT NULL THEN NOT isfinite($1) END", arg, c.args[0], c.args[len(c.args)-1])
+	const template = "CASE WHEN $2 IS NOT NULL AND $3 IS NOT NULL THEN NOT isfinite($1) END"
+	test := c.SQL(datum.Bool, template, arg, c.args[0], c.args[len(c.args)-1])
 	c.Repeat(test.SQL)
 	return c.over(datum.Bool, "bool_or", test)
 }

@@ -87,7 +87,9 @@ func (t *translator) windowCall(s *scope, name string, kind builtin.Kind, call *
 	t.location = call.Location
 	emit := func(takesOrder bool) func(function, arguments string) string {
 		return func(function, arguments string) string {
-			return t.windowColumn(s, &windowCall{function: function, arguments: arguments, filter: filter, window: over, takesOrder: takesOrder})
+			return t.windowColumn(s, &windowCall{
+				function: function, arguments: arguments, filter: filter, window: over, takesOrder: takesOrder,
+			})
 		}
 	}
 	return builtin.Call(t.Builder, name, args, &builtin.Group{Emit: emit(false), EmitInOrder: emit(true)})
@@ -96,7 +98,8 @@ func (t *translator) windowCall(s *scope, name string, kind builtin.Kind, call *
 func (t *translator) window(s *scope, definition *pg_query.WindowDef) *window {
 	// The steps after the window may sort by its keys as well.
 	shared := func(e scalar.Expr) scalar.Expr {
-		if e = t.Known(e); e.IsVolatile() || strings.Contains(e.SQL, "SELECT ") {
+		e = t.Known(e)
+		if e.IsVolatile() || strings.Contains(e.SQL, "SELECT ") {
 			return t.precompute(&s.output, e, true)
 		}
 		return e

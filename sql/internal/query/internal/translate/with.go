@@ -104,7 +104,8 @@ func (t *translator) withClause(s *scope, with *pg_query.WithClause) (views []*v
 		q.columns = append([]*column{}, withNames(q.columns, cte.Ctename, cte.Aliascolnames)...)
 		v.query, v.uses = q, 0
 		// A volatile query must run once, however often it is used.
-		if v.dependence.isVolatile || v.height > maxInlinedHeight || cte.Ctematerialized == pg_query.CTEMaterialize_CTEMaterializeAlways {
+		isAsked := cte.Ctematerialized == pg_query.CTEMaterialize_CTEMaterializeAlways
+		if v.dependence.isVolatile || v.height > maxInlinedHeight || isAsked {
 			v.isMaterialized, v.height = true, 0
 		}
 		s.views[cte.Ctename] = v
