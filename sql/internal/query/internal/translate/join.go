@@ -63,7 +63,7 @@ func (t *translator) join(s *scope, join *pg_query.JoinExpr, lateral []*relation
 	from := t.joined(join.Jointype, left, right, func(left, right string) string {
 		return "(" + left + joinWords[join.Jointype] + right + " ON " + on + ")"
 	})
-	from.relations = append(relations, joined.as(join.Alias))
+	from.relations = slices.Concat(relations, []*relation{joined.as(join.Alias)})
 	isBeforeJoin := func(item *joinedItem) bool { return item != nil && slices.Contains(before, item.relation) }
 	if right.leftRowID != "" && slices.ContainsFunc(right.uses, isBeforeJoin) {
 		return t.repeatedForLeft(from)
