@@ -64,3 +64,12 @@ func TestAParentGivesOneMemberAfterAnother(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "{1,-1,201,-201,1,-1,201,-201}", string(values[0]))
 }
+
+func TestKeysStaySmallThroughManyLevels(t *testing.T) {
+	f := newFixture(t, 4*smallMemory)
+	sql := "SELECT generate_series(3, 1, -1) AS n"
+	for range 35 {
+		sql = "SELECT n FROM (" + sql + " UNION ALL SELECT 0) s WHERE n > 0"
+	}
+	assert.Equal(t, []string{`"{3,2,1}"`}, f.rows("SELECT array_agg(n) FROM ("+sql+") s"))
+}

@@ -117,8 +117,8 @@ func (t *translator) renamed(q query, name string, write func(request) string) s
 	var usesKeys bool
 	for _, inner := range q.order {
 		name := t.newName("c")
-		key := keyOn(name, inner.certainty, &usesKeys)
-		key.direction, key.value = inner.direction, inner.value
+		key := inner
+		key.sql = keyOn(name, inner.certainty, &usesKeys).sql
 		if i := slices.IndexFunc(q.columns, func(c *column) bool { return c.SQL == inner.value }); i >= 0 && inner.value != "" {
 			key.value = r.columns[i].SQL
 		}

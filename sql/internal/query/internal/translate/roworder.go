@@ -43,6 +43,8 @@ type orderKey struct {
 	certainty certainty
 	// value is the SQL of the user's value that the key is made from, if there is one.
 	value string
+	// isPacked is set for a key that rowOrder.packed has made.
+	isPacked bool
 }
 
 // rowOrder is the order in which Postgres gives a relation's rows. It is empty for a single row.
@@ -137,11 +139,17 @@ func (o rowOrder) columns() []string {
 
 // packed returns one binary string that sorts by a number, and then by all the keys.
 func (o rowOrder) packed(number int) string {
-	terms := []string{fmt.Sprintf("CAST(%d AS BIGINT), '%s'", number, ascending[1:])}
+	start := fmt.Sprintf("create_sort_key(CAST(%d AS BIGINT), '%s'", number, ascending[1:])
+	sql := start
 	for _, key := range o {
-		terms = append(terms, fmt.Sprintf("%s, '%s'", key.sql(), key.direction[1:]))
+		if key.isPacked {
+			// Packing it again would double its length.
+			sql += ") || coalesce(" + key.sql() + ", CAST('' AS BLOB)) || " + start
+		} else {
+			sql += fmt.Sprintf(", %s, '%s'", key.sql(), key.direction[1:])
+		}
 	}
-	return "create_sort_key(" + commas(terms) + ")"
+	return "(" + sql + "))"
 }
 
 // bounded returns the same order in at most maxHiddenKeys keys.
@@ -150,6 +158,7 @@ func (o rowOrder) bounded() rowOrder {
 		return o
 	}
 	head, tail := o[:maxHiddenKeys-1], o[maxHiddenKeys-1:]
-	last := orderKey{sql: func() string { return tail.packed(0) }, direction: ascending, certainty: tail.certainty()}
+	sql := func() string { return tail.packed(0) }
+	last := orderKey{sql: sql, direction: ascending, certainty: tail.certainty(), isPacked: true}
 	return append(slices.Clone(head), last)
 }

@@ -111,7 +111,7 @@ func (t *translator) combine(statement *pg_query.SelectStmt, first, second query
 // unionAll gives the rows of one branch after those of the other. Its one key has the number of the branch, and then
 // the keys of the branch.
 func (t *translator) unionAll(columns []*column, branches []operand) query {
-	key := orderKey{direction: ascending, certainty: implied}
+	key := orderKey{direction: ascending, certainty: implied, isPacked: true}
 	for _, branch := range branches {
 		key.certainty = max(key.certainty, branch.from.order.certainty())
 	}
