@@ -17,11 +17,11 @@ func negatedBy(name string, condition scalar.Expr) scalar.Expr {
 	return condition
 }
 
-func checkLikePattern(pattern string) (string, error) {
+func checkLikePattern(pattern string) error {
 	if trailing := len(pattern) - len(strings.TrimRight(pattern, `\`)); trailing%2 == 1 {
-		return "", pgerror.New(pgerror.InvalidEscapeSequence, "LIKE pattern must not end with escape character")
+		return pgerror.New(pgerror.InvalidEscapeSequence, "LIKE pattern must not end with escape character")
 	}
-	return pattern, nil
+	return nil
 }
 
 // likeRegex turns a LIKE pattern into a regular expression. Without the group, DuckDB would turn it back.
@@ -37,8 +37,7 @@ func likeRegex(pattern string) (string, error) {
 			regex = append(regex, map[rune]string{'%': ".*", '_': "."}[r]...)
 		}
 	}
-	_, err := checkLikePattern(pattern)
-	return string(regex) + "$)", err
+	return string(regex) + "$)", checkLikePattern(pattern)
 }
 
 func like(c call) scalar.Expr {

@@ -112,7 +112,7 @@ func (s search) split(text, delimiter string) (parts []string) {
 // like keeps the set of places in the text up to which the pattern so far can match. The collation compares each
 // run of characters between two wildcards as a whole.
 func (s search) like(text, pattern string) (bool, error) {
-	if _, err := checkLikePattern(pattern); err != nil {
+	if err := checkLikePattern(pattern); err != nil {
 		return false, err
 	}
 	reached := make([]bool, len(text)+1)

@@ -145,7 +145,7 @@ func (b *Builder) SortDistinct(list Expr, element datum.Type, descending, nullsF
 func identify(t datum.Type) string {
 	identity := fmt.Sprint(t, t.Bounds)
 	if t.Collation != nil {
-		identity += fmt.Sprintf(" %q", t.Collation.Collation)
+		identity += fmt.Sprintf(" %#v", t.Collation.Collation)
 	}
 	if t.Folding != nil {
 		identity += " folded"
