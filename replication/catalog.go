@@ -63,7 +63,7 @@ func (w *worker) publishCommits(ctx context.Context, sub *subscription.Subscript
 			continue
 		}
 		t := &sub.Tables[i]
-		t.State, t.Problem, t.Transient = subscription.Stopped, errTableFault(t.Target, failure), false
+		t.Stop(errTableFault(t.Target, failure))
 		if err := w.save(ctx, sub, *t); err != nil {
 			return err
 		}

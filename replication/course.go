@@ -35,7 +35,7 @@ func (w *worker) setCourse(ctx context.Context, sub *subscription.Subscription) 
 
 // needsBacklog reports whether any table depends on changes from before now. One that will be copied does not.
 func needsBacklog(sub *subscription.Subscription) bool {
-	return slices.ContainsFunc(sub.Tables, func(t subscription.Table) bool { return t.IsStreamed() && t.State != subscription.Copying })
+	return slices.ContainsFunc(sub.Tables, Table.IsLive)
 }
 
 func (w *worker) handOver(ctx context.Context, sub *subscription.Subscription, from source.Source) error {

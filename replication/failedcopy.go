@@ -8,7 +8,6 @@ import (
 
 	"serac/internal/pgerror"
 	"serac/replication/apply"
-	"serac/replication/internal/subscription"
 	"serac/replication/source"
 )
 
@@ -73,20 +72,23 @@ func needsAnotherPlan(err error) bool {
 
 // planCopy gives a table that needs a copy the reason why that has to wait, if there is one.
 func (w *worker) planCopy(session *apply.Session, t *Table, obstacle *pgerror.Error) {
-	if t.State != subscription.Copying {
+	if !t.AwaitsCopy() {
 		delete(w.failedCopies, t.Target)
 		return
 	}
-	t.Problem = obstacle
-	t.Transient = false
 	failed, hasFailed := w.failedCopies[t.Target]
 	switch {
 	case obstacle != nil:
+		t.BlockCopy(obstacle)
 		// The link notices when that is mended, and the copy then need not wait.
 		delete(w.failedCopies, t.Target)
-	case hasFailed && !failed.retry.IsDue(session.Syncs):
-		t.Problem = failed.report
-		t.Transient = failed.kind == passing
+	case !hasFailed || failed.retry.IsDue(session.Syncs):
+		t.NeedCopy()
+	case failed.kind == passing:
+		t.FailCopy(failed.report)
+		session.Retry = session.Retry.Or(failed.retry)
+	default:
+		t.BlockCopy(failed.report)
 		session.Retry = session.Retry.Or(failed.retry)
 	}
 }

@@ -59,9 +59,9 @@ func (l *Launcher) markForCopy(ctx context.Context, sub *subscription.Subscripti
 	for i := range sub.Tables {
 		if t := &sub.Tables[i]; only == nil || t.Target.Table == only.Table && cmp.Or(only.Namespace, t.Target.Namespace) == t.Target.Namespace {
 			stopped := *t
-			stopped.State, stopped.Problem, stopped.Transient = subscription.Stopped, errLostFile(t.Target), false
+			stopped.Stop(errLostFile(t.Target))
 			stops = append(stops, func(tx *sql.Tx) error { return subscription.SaveTables(tx, sub.ID, []subscription.Table{stopped}) })
-			t.State, t.Problem, t.Transient = subscription.Copying, nil, false
+			t.NeedCopy()
 			t.KeepsRows = false
 			t.Layout = ""
 			t.Source.Partial = sub.Options.LocalOnly

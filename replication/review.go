@@ -31,7 +31,7 @@ func (w *worker) plan(ctx context.Context, session *apply.Session) error {
 	}
 	session.Reviewed = review.Position
 	for i, t := range records {
-		if reading := review.Tables[i]; sub.Options.StopAtChanges && reading.Alteration != "" && t.IsStreamed() && t.State != subscription.Copying {
+		if reading := review.Tables[i]; sub.Options.StopAtChanges && reading.Alteration != "" && t.IsLive() {
 			return errStopAtChange(t.Source, reading.Alteration)
 		}
 	}
@@ -56,12 +56,12 @@ func (w *worker) planTable(ctx context.Context, session *apply.Session, stored T
 	sub, t := session.Subscription, stored
 	// Its publications may just have made it partial.
 	partial := t.Source.Partial || reading.Table.Partial
-	isLive := t.IsStreamed() && t.State != subscription.Copying
+	isLive := t.IsLive()
 	mayPart := isLive && sub.Options.ChangeLog && !partial && reading.Separable
 	if w.planParting(session, t, reading, mayPart) {
 		return nil
 	}
-	if p, decided := w.partings[t.Target]; decided && t.State == subscription.Copying {
+	if p, decided := w.partings[t.Target]; decided && t.AwaitsCopy() {
 		w.announceCopy(t, p.reason)
 	}
 	// If a later change has ruled out the last batch, the stream shows the need for a copy again.
@@ -73,7 +73,7 @@ func (w *worker) planTable(ctx context.Context, session *apply.Session, stored T
 	case outcome == source.Dropped || outcome == source.Superseding:
 		return w.release(ctx, sub, t, outcome)
 	case outcome == source.Unpublished:
-		t.State, t.Problem, t.Transient = subscription.Unpublished, nil, false
+		t.Unpublish()
 	case t.State == subscription.Unpublished:
 		w.copyAgain(&t, partial, "It has come back into the publications.")
 	case isLive && reading.Unfit != nil:
@@ -109,11 +109,11 @@ func (w *worker) planTable(ctx context.Context, session *apply.Session, stored T
 func (w *worker) save(ctx context.Context, sub *subscription.Subscription, t Table) error {
 	switch {
 	case t.Problem == nil:
-	case t.Transient:
+	case t.State == subscription.Retrying:
 		w.status.fail(t.Problem, true)
 		slog.Warn("a copy will be tried again, and the other tables go on", "subscription", w.name, "error", t.Problem)
 	default:
-		w.status.fail(t.Problem, t.State == subscription.Copying)
+		w.status.fail(t.Problem, t.AwaitsCopy())
 		slog.Error("a table has stopped, and the others go on", "subscription", w.name, "table", t.Target.String(),
 			"error", t.Problem, "detail", t.Problem.Detail, "hint", t.Problem.Hint)
 	}
@@ -123,13 +123,12 @@ func (w *worker) save(ctx context.Context, sub *subscription.Subscription, t Tab
 // copyAgain is for a table whose rows can no longer be proved right. A partial one has rows that a copy would lose.
 func (w *worker) copyAgain(t *Table, partial bool, reason string) {
 	switch {
-	case t.State == subscription.Copying:
+	case t.AwaitsCopy():
 	case partial:
-		t.State = subscription.Stopped
-		t.Problem = pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q is a partial replica, and needs a new copy", t.Target).WithDetail("%s", reason).
-			WithHint("Save any rows that only the replica has, and run serac.resync for the table.")
+		t.Stop(pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q is a partial replica, and needs a new copy", t.Target).WithDetail("%s", reason).
+			WithHint("Save any rows that only the replica has, and run serac.resync for the table."))
 	default:
-		t.State = subscription.Copying
+		t.NeedCopy()
 		delete(w.partings, t.Target)
 		w.announceCopy(*t, reason)
 	}
@@ -172,8 +171,8 @@ func (w *worker) followName(ctx context.Context, sub *subscription.Subscription,
 		w.freeIndexes(sub.ID, []Table{*t})
 	}
 	if refusal, refused := errors.AsType[*pgerror.Error](err); refused {
-		t.State, t.Problem = subscription.Stopped, pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q cannot follow its source to the name %q", t.Target, renamed.Target).
-			WithDetail("%s.", refusal.Message).WithHint("Mend that, or rename the source again, and run serac.resync for the table.")
+		t.Stop(pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q cannot follow its source to the name %q", t.Target, renamed.Target).
+			WithDetail("%s.", refusal.Message).WithHint("Mend that, or rename the source again, and run serac.resync for the table."))
 		return nil
 	}
 	if err == nil {
@@ -205,7 +204,7 @@ func (w *worker) setAside(ctx context.Context, session *apply.Session, cause err
 			if isStale {
 				w.copyAgain(&t, plan.Now.Partial || t.Source.Partial, stale.Reason)
 			} else {
-				t.State, t.Problem = subscription.Stopped, fault.Report
+				t.Stop(fault.Report)
 			}
 			err = w.save(ctx, sub, t)
 		}

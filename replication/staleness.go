@@ -59,7 +59,7 @@ func (l *Launcher) Staleness(ctx context.Context, read Reading, seesErrorsOf fun
 		return unpublishedWarning(name), nil
 	case cause != nil || late && state.passing != nil:
 		report := warning("keeps failing")
-		if feed.Transient {
+		if feed.State == subscription.Retrying {
 			report = warning("keeps failing to copy it")
 		} else if feed.Problem != nil {
 			report = warning("has stopped feeding it")

@@ -89,7 +89,7 @@ func (s *status) takeWarnings() (warnings []*pgerror.Error) {
 }
 
 func isCopying(sub *subscription.Subscription) bool {
-	return slices.ContainsFunc(sub.Tables, func(t Table) bool { return t.State == subscription.Copying && t.Problem == nil })
+	return slices.ContainsFunc(sub.Tables, func(t Table) bool { return t.State == subscription.Copying })
 }
 
 func (l *Launcher) health(id, name string) *health {

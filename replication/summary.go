@@ -64,7 +64,7 @@ func (s Summary) TableWait(t Table) string {
 	switch {
 	case t.ShownState() != string(subscription.Copying):
 		return ""
-	case t.Transient:
+	case t.State == subscription.Retrying:
 		return "its next attempt"
 	case latest.WaitingFor != "":
 		return latest.WaitingFor

@@ -91,9 +91,9 @@ func (s *Session) noteFingerprints(fingerprints map[int]json.RawMessage) {
 func (s *Session) takeRecords(copied map[int]bool) (records []subscription.Table) {
 	for number, t := range s.tables {
 		if t.Now.Until != "" {
-			t.State = subscription.Copying
+			t.NeedCopy()
 		} else if t.Last {
-			t.State = subscription.Unpublished
+			t.Unpublish()
 		}
 		if t.edited && t.held == nil || copied[number] {
 			records, t.edited = append(records, t.Table), false
@@ -134,8 +134,7 @@ func (s *Session) adoptCopies(ctx context.Context, position source.Position) (ma
 		if closeHeld(held); err != nil {
 			return nil, err
 		}
-		t.State = subscription.Ready
-		t.Differs = false
+		t.Finish()
 		adopted[c.number] = true
 		s.uncopied--
 	}

@@ -22,22 +22,6 @@ const (
 	PartialProperty = "serac.partial"
 )
 
-// State says how far a table has come.
-type State string
-
-const (
-	// Copying tables keep their old rows until a copy replaces them.
-	Copying State = "copying"
-	// Emptying is the state before the first commit under copy_data = false.
-	Emptying State = "emptying"
-	// Ready tables are at the subscription's checkpoint.
-	Ready State = "ready"
-	// Unpublished tables keep their last rows until a refresh lets them go.
-	Unpublished State = "unpublished"
-	// Stopped tables keep their last rows until somebody asks for a copy.
-	Stopped State = "stopped"
-)
-
 // Table is a table of the source and the replica that it feeds.
 type Table struct {
 	Target iceberg.Name
@@ -59,29 +43,20 @@ type Details struct {
 	Kept []string `json:"kept,omitempty"`
 	// ChangeLog is the id of the change log that has all its changes, or "".
 	ChangeLog string `json:"change_log,omitempty"`
-	// Problem is why the table has stopped, or why its copy has to wait.
+	// Problem is why it is Stopped, Blocked or Retrying, and otherwise nil.
 	Problem *pgerror.Error `json:"problem,omitempty"`
-	// Transient is set if the Problem is a failure of its copy that should pass by itself.
-	Transient bool `json:"transient,omitempty"`
 	// BehindSince is when it last followed its source, or joined the subscription. It is zero while the table is Ready.
 	BehindSince time.Time `json:"behind_since,omitzero"`
 	// Differs is set if its last verification has failed, and no copy has replaced its rows since.
 	Differs bool `json:"differs,omitempty"`
 }
 
-// IsStreamed reports whether the followed publications feed the table.
-func (t Table) IsStreamed() bool { return !t.Joining && t.State != Unpublished && t.Problem == nil }
-
-// ShownState is the state as users see it, to whom emptying is a copy of no rows.
-func (t Table) ShownState() string {
-	switch {
-	case t.Problem != nil && !t.Transient:
-		return string(Stopped)
-	case t.State == Emptying:
-		return string(Copying)
-	default:
-		return string(t.State)
+// stateFor takes the stored state. Format 2 of catalog.db, and 1 of a Postgres catalog, have Blocked as Copying with a problem.
+func (d Details) stateFor(stored State) State {
+	if stored == Copying && d.Problem != nil {
+		return Blocked
 	}
+	return stored
 }
 
 // Trouble returns what is wrong with the table, or nil.
@@ -111,6 +86,7 @@ func (s Store) loadTables(ctx context.Context, id string) (tables []Table, err e
 			return err
 		}
 		err := errors.Join(json.Unmarshal(details, &table.Details), json.Unmarshal(described, &table.Source))
+		table.State = table.stateFor(table.State)
 		tables = append(tables, table)
 		return err
 	}, `SELECT table_namespace, table_name, state, details, source FROM serac_subscription_tables WHERE subscription_id = $1 ORDER BY 1, 2`, id)
@@ -170,5 +146,7 @@ func (s Store) FeedOf(ctx context.Context, name iceberg.Name) (*Feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &feed, json.Unmarshal(details, &feed.Details)
+	err = json.Unmarshal(details, &feed.Details)
+	feed.State = feed.stateFor(feed.State)
+	return &feed, err
 }

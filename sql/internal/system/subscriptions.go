@@ -76,7 +76,7 @@ func (c *Catalog) objectDescription(ctx context.Context) (function, error) {
 func (c *Catalog) subscribedTables(sub replication.Summary) (records []record) {
 	for _, table := range sub.Tables {
 		state := "r"
-		if copied, exists := sub.Copy(table); table.State == "copying" || table.ShownState() == "copying" {
+		if copied, exists := sub.Copy(table); table.AwaitsCopy() || table.ShownState() == "copying" {
 			state = choose(!exists || copied.Queued, "i", choose(copied.Done, "f", "d"))
 		}
 		if class := c.classByName[table.Target]; class != nil {

@@ -1,0 +1,110 @@
+package subscription
+
+// A table's states, and what moves it between them. Only the methods in this file change a state.
+//
+//	 joins without a copy          joins
+//	          │                      │
+//	          ▼                      ▼       FailCopy, BlockCopy    ┌──────────┐
+//	     ┌──────────┐           ┌─────────┐ ──────────────────────▶ │ Retrying │
+//	     │ Emptying │   ┌─────▶ │ Copying │ ◀────────────────────── │ Blocked  │
+//	     └──────────┘   │       └─────────┘        NeedCopy         └──────────┘
+//	          │      NeedCopy     │     ▲
+//	   Finish │         │  Finish │     │ NeedCopy: it is published again, or resynced
+//	          ▼         │         │     │
+//	     ┌──────────────┴─┐       │   ┌─┴───────────┐
+//	     │     Ready      │ ◀─────┘   │ Unpublished │ ◀── Unpublish, from any state
+//	     └────────────────┘           │ Stopped     │ ◀── Stop, from any state
+//	                                  └─────────────┘
+//
+// In every state but Ready, queries see the rows of the table's last batch, with a warning. A state is saved in
+// the same transaction as the rows that it describes, so a crash cannot part the two.
+
+import (
+	"fmt"
+	"slices"
+
+	"serac/internal/pgerror"
+)
+
+// State says how far a table has come.
+type State string
+
+const (
+	// Copying tables wait for a copy to replace their rows. Their changes are held meanwhile.
+	Copying State = "copying"
+	// Emptying is the state before the first commit under copy_data = false.
+	Emptying State = "emptying"
+	// Ready tables are at the subscription's checkpoint.
+	Ready State = "ready"
+	// Retrying tables need a copy, whose last attempt failed for a cause that should pass.
+	Retrying State = "retrying"
+	// Blocked tables need a copy, and get one as soon as somebody has mended what is in its way.
+	Blocked State = "blocked"
+	// Unpublished tables have left the publications, and stay until a refresh lets them go.
+	Unpublished State = "unpublished"
+	// Stopped tables get no copy until somebody asks for one.
+	Stopped State = "stopped"
+)
+
+// NeedCopy is for a table whose rows can no longer be proved right, or whose copy may be tried again.
+func (t *Table) NeedCopy() { t.enter(Copying, nil) }
+
+// FailCopy takes a table out of the stream until the next attempt at its copy.
+func (t *Table) FailCopy(cause *pgerror.Error) {
+	t.require(Copying, Retrying, Blocked)
+	t.enter(Retrying, cause)
+}
+
+// BlockCopy takes a table out of the stream until somebody has mended the cause.
+func (t *Table) BlockCopy(cause *pgerror.Error) {
+	t.require(Copying, Retrying, Blocked)
+	t.enter(Blocked, cause)
+}
+
+// Finish goes with the batch that has the table's copy, if only one of no rows.
+func (t *Table) Finish() {
+	t.require(Copying, Emptying)
+	t.enter(Ready, nil)
+	t.Differs = false
+}
+
+// Unpublish goes with or after the table's last batch.
+func (t *Table) Unpublish() { t.enter(Unpublished, nil) }
+
+// Stop is for a table that Serac must not copy unasked, or that no copy would mend.
+func (t *Table) Stop(cause *pgerror.Error) { t.enter(Stopped, cause) }
+
+func (t *Table) enter(next State, problem *pgerror.Error) {
+	t.State = next
+	t.Problem = problem
+}
+
+// require panics at a transition that the diagram lacks, since that could show rows as right which are not.
+func (t *Table) require(states ...State) {
+	if !slices.Contains(states, t.State) {
+		panic(fmt.Sprintf("table %q is %s, and should be one of %v", t.Target, t.State, states))
+	}
+}
+
+// AwaitsCopy reports whether the table's next rows come from a copy, now or later.
+func (t Table) AwaitsCopy() bool {
+	return t.State == Copying || t.State == Retrying || t.State == Blocked
+}
+
+// IsLive reports whether the table's rows depend on every change since the checkpoint.
+func (t Table) IsLive() bool { return !t.Joining && (t.State == Ready || t.State == Emptying) }
+
+// IsStreamed reports whether a session takes the table's changes, to apply them or to hold them.
+func (t Table) IsStreamed() bool { return t.IsLive() || !t.Joining && t.State == Copying }
+
+// ShownState is the state as users see it, who need to know only whether the table goes on by itself.
+func (t Table) ShownState() string {
+	switch t.State {
+	case Emptying, Retrying:
+		return string(Copying)
+	case Blocked:
+		return string(Stopped)
+	default:
+		return string(t.State)
+	}
+}
