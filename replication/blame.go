@@ -42,7 +42,7 @@ func (w *worker) blameTable(ctx context.Context, session *apply.Session, cause e
 	}
 	if name != suspect {
 		w.suspect = name
-		return source.ErrChanged
+		return apply.FileInDoubt
 	}
 	report := errLostFile(name)
 	if iceberg.IsForbidden(cause) {

@@ -61,7 +61,7 @@ func (w *worker) postponeCopies(session *apply.Session, cause error) error {
 			session.Syncs.FailSyncs(errors.New(failed.report.Message))
 		}
 	}
-	return apply.ErrRetry
+	return apply.CopyPostponed
 }
 
 func needsAnotherPlan(err error) bool {

@@ -209,5 +209,5 @@ func (w *worker) setAside(ctx context.Context, session *apply.Session, cause err
 			err = w.save(ctx, sub, t)
 		}
 	}
-	return cmp.Or(err, source.ErrChanged)
+	return cmp.Or(err, error(apply.TableSetAside))
 }

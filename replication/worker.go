@@ -50,6 +50,9 @@ type worker struct {
 	failedCopies map[iceberg.Name]failedCopy
 	// putOff is set if the last session has added to partings, or shortened one.
 	putOff bool
+	// idleRestarts counts those in a row that have left the subscription at one checkpoint, idleAt.
+	idleRestarts int
+	idleAt       source.Checkpoint
 }
 
 // startWorker runs one until it is cancelled or loses its lease, which all its commits check.
@@ -81,8 +84,7 @@ func (w *worker) run(ctx context.Context) {
 	w.copies = apply.NewCopies(ctx, &w.status.progress)
 	defer w.copies.Clear()
 	pauses := &backoff.ExponentialBackOff{InitialInterval: firstRetry, RandomizationFactor: 0.2, Multiplier: 2, MaxInterval: longestRetry}
-	var reached source.Checkpoint
-	for idle := 0; ; {
+	for {
 		began := time.Now()
 		sub, err := w.session(ctx)
 		if ctx.Err() != nil || errors.Is(err, errStoodDown) {
@@ -91,18 +93,9 @@ func (w *worker) run(ctx context.Context) {
 		if time.Since(began) > settledAfter {
 			pauses.Reset()
 		}
-		if errors.Is(err, apply.ErrRetry) {
+		if reason, isRestart := apply.RestartOf(err); isRestart && w.mayRestart(sub, reason) {
+			slog.Debug("starting a new session", "subscription", w.name, "reason", string(reason))
 			continue
-		}
-		// The next session sees whether another writer has changed more than properties.
-		if errors.Is(err, source.ErrChanged) || errors.Is(err, iceberg.ErrConflict) {
-			// Only sessions that get nowhere, one after the other, have to pause.
-			if idle++; sub.Checkpoint != reached || w.putOff {
-				idle, reached, w.putOff = 0, sub.Checkpoint, false
-			}
-			if idle < idleSessions {
-				continue
-			}
 		}
 		if !mayKeepCopies(err) {
 			w.copies.Clear()
@@ -127,6 +120,21 @@ func (w *worker) run(ctx context.Context) {
 			w.syncs.Add(request)
 		}
 	}
+}
+
+// mayRestart is false once sessions have got nowhere, one after the other. Their reason then counts as a passing fault.
+func (w *worker) mayRestart(sub *subscription.Subscription, reason apply.Restart) bool {
+	switch {
+	case reason.IsPaced():
+		return true
+	case sub.Checkpoint != w.idleAt || w.putOff:
+		w.idleRestarts = 0
+		w.idleAt = sub.Checkpoint
+		w.putOff = false
+	default:
+		w.idleRestarts++
+	}
+	return w.idleRestarts < idleSessions
 }
 
 // mayKeepCopies is false if no session is coming, or if the changes that are held for them may be in its way.
@@ -173,11 +181,13 @@ func (w *worker) session(ctx context.Context) (sub *subscription.Subscription, e
 	if errors.Is(err, source.ErrNeedsText) && !w.asText {
 		slog.Info("changes will travel as text", "subscription", w.name, "cause", err)
 		w.copies.Clear()
-		w.asText, err = true, source.ErrChanged
+		w.asText = true
+		return sub, apply.ProtocolChanged
 	}
 	if errors.Is(err, source.ErrNeedsWholes) {
 		slog.Warn("transactions will travel once they have committed", "subscription", w.name, "cause", err)
-		w.asWholes, err = true, source.ErrChanged
+		w.asWholes = true
+		return sub, apply.ProtocolChanged
 	}
 	return sub, explainStorage(err)
 }

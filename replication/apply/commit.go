@@ -67,8 +67,9 @@ func (s *Session) commit(ctx context.Context, position source.Position) error {
 	s.due = time.Now().Add(s.Subscription.Options.CommitInterval)
 	s.receiver.committed(s.applied)
 	s.Progress.change(func(r *Report) { r.CommittedAt, r.Changes, s.batchChanges = time.Now(), r.Changes+s.batchChanges, 0 })
-	if s.Healthy(); slices.ContainsFunc(s.tables, func(t *table) bool { return t.Last }) {
-		return source.ErrChanged
+	s.Healthy()
+	if slices.ContainsFunc(s.tables, func(t *table) bool { return t.Last }) {
+		return TableLeft
 	}
 	// A serac.sync is also about the tables that are about to be tried again.
 	if s.uncopied == 0 && !s.retryIsDue() {

@@ -28,7 +28,7 @@ func (s *Session) work(ctx context.Context, streamErr <-chan error) error {
 			return err
 		}
 		if s.retryIsDue() {
-			return s.endWith(ctx, ErrRetry)
+			return s.endWith(ctx, RetryDue)
 		}
 		s.startVerification(ctx)
 		s.receiver.copying.Store(s.isCopying())
@@ -98,7 +98,7 @@ func (s *Session) isCopying() bool {
 // isAboutTables reports whether an error calls for another plan.
 func isAboutTables(err error) bool {
 	_, stale := errors.AsType[*source.Stale](err)
-	return stale || errors.Is(err, source.ErrChanged)
+	return stale || errors.Is(err, source.ErrChanged) || errors.Is(err, TableLeft)
 }
 
 // collect takes the copies that have been read, for the next commit at or past their position. It ends the session

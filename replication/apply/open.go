@@ -37,7 +37,7 @@ func (s *Session) checkUntouched(ctx context.Context, t Plan, to *target.Target)
 	case lineage == iceberg.Untraceable:
 		return &source.Stale{Tables: []string{t.Now.ID}, Reason: "Another program has compacted it, and expired the snapshots that would prove its rows unchanged."}
 	case lineage == iceberg.Compacted:
-		return cmp.Or(s.Catalog.Vouch(ctx, to.Table), source.ErrChanged)
+		return cmp.Or(s.Catalog.Vouch(ctx, to.Table), error(TargetChanged))
 	default:
 		return nil
 	}

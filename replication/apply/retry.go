@@ -2,15 +2,11 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"serac/iceberg"
 )
-
-// ErrRetry ends a session, after a commit, so that the next can try again the tables that were set aside.
-var ErrRetry = errors.New("it is time to try a table again")
 
 // Retry says when the tables that were set aside get another attempt. Its zero value says never.
 type Retry struct {
