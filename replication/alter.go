@@ -132,16 +132,16 @@ func (l *Launcher) askSource(ctx context.Context, sub *subscription.Subscription
 	if definition.Connection == sub.Connection && !narrowed && definition.SkipText == nil && !definition.SetFailover && !definition.Refresh {
 		return listing, nil
 	}
-	from, err := openSource(ctx, l.storage.Host, definition.Settings)
+	from, err := l.openSource(ctx, definition.Settings)
 	switch {
 	case err != nil:
 		return listing, err
 	case definition.SkipText != nil:
-		if definition.Skip, err = from.ParsePosition(*definition.SkipText); err == nil && definition.Skip < sub.Checkpoint.Position {
-			err = pgerror.New(pgerror.InvalidParameterValue, "cannot skip the transaction at %s, since the subscription is at %s", definition.Skip, sub.Checkpoint.Position)
-		}
+		definition.Skip, err = parseSkip(from, *definition.SkipText, sub.Checkpoint.Position)
 	case definition.SetFailover:
-		err = from.SetFailover(ctx)
+		if keeper, hasSlots := from.(source.SlotKeeper); hasSlots {
+			err = keeper.SetFailover(ctx)
+		}
 	case definition.Refresh:
 		listing, err = from.Describe(ctx, false)
 	}
@@ -149,6 +149,18 @@ func (l *Launcher) askSource(ctx context.Context, sub *subscription.Subscription
 		return listing, sourceError(ctx, err)
 	}
 	return listing, nil
+}
+
+func parseSkip(from source.Source, text string, committed source.Position) (source.Position, error) {
+	skippable, canSkip := from.(source.Skippable)
+	if !canSkip {
+		return "", pgerror.Unsupported("SKIP for this kind of source")
+	}
+	skip, err := skippable.ParsePosition(text)
+	if err == nil && skip < committed {
+		return "", pgerror.New(pgerror.InvalidParameterValue, "cannot skip the transaction at %s, since the subscription is at %s", skip, committed)
+	}
+	return skip, err
 }
 
 // restart saves a definition while the worker is stopped, and so on top of that worker's last commit.

@@ -11,7 +11,7 @@ type Finding = source.Finding
 
 // Check reports all that stands in the way of a role's subscribing to a publication. It changes nothing.
 func (l *Launcher) Check(ctx context.Context, role, connection, publication string) ([]Finding, error) {
-	from, err := openSource(ctx, l.storage.Host, Settings{
+	from, err := l.openSource(ctx, Settings{
 		Name: "serac", Owner: role, Connection: connection, Publications: []string{publication}, Options: Options{PasswordRequired: true},
 	})
 	if err != nil {

@@ -18,7 +18,7 @@ func (w *worker) setCourse(ctx context.Context, sub *subscription.Subscription) 
 	if sub.Checkpoint.Origin != "" && !changed {
 		return nil
 	}
-	from, err := openSource(ctx, w.storage.Host, sub.Settings)
+	from, err := w.openSource(ctx, sub.Settings)
 	if err != nil {
 		return err
 	}
@@ -38,12 +38,9 @@ func needsBacklog(sub *subscription.Subscription) bool {
 	return slices.ContainsFunc(sub.Tables, Table.IsLive)
 }
 
+// handOver turns to the new list of publications, from the first position at which the source can stream those.
 func (w *worker) handOver(ctx context.Context, sub *subscription.Subscription, from source.Source) error {
-	var tables []source.Table
-	for _, t := range sub.Tables {
-		tables = append(tables, t.Source)
-	}
-	handover, err := from.Handover(ctx, sub.Followed, tables)
+	handover, err := prepareHandover(ctx, sub, from)
 	switch {
 	case err != nil || handover.At <= sub.Checkpoint.Position:
 	case needsBacklog(sub):
@@ -51,18 +48,31 @@ func (w *worker) handOver(ctx context.Context, sub *subscription.Subscription, f
 	default:
 		sub.Checkpoint, err = from.Attach(ctx, sub.Checkpoint, false)
 	}
-	if err == nil {
-		w.copies.Clear() // the new publications may give their tables other changes
-	}
-	for i := 0; i < len(sub.Tables) && err == nil; i++ {
-		t := &sub.Tables[i]
-		t.Joining = false
-		t.Source, err = handover.Carry(t.Source)
-	}
-	if sub.Followed = handover.Publications; err != nil {
+	if err != nil {
 		return err
 	}
+	w.copies.Clear() // the new publications may give their tables other changes
+	for i := range sub.Tables {
+		t := &sub.Tables[i]
+		t.Joining = false
+		if t.Source, err = handover.Carry(t.Source); err != nil {
+			return err
+		}
+	}
+	sub.Followed = handover.Publications
 	return w.storage.Records.SaveCourse(ctx, sub)
+}
+
+func prepareHandover(ctx context.Context, sub *subscription.Subscription, from source.Source) (source.Handover, error) {
+	filtering, filters := from.(source.Filtering)
+	if !filters {
+		return source.Handover{Publications: sub.Publications, Carry: func(t source.Table) (source.Table, error) { return t, nil }}, nil
+	}
+	var tables []source.Table
+	for _, t := range sub.Tables {
+		tables = append(tables, t.Source)
+	}
+	return filtering.Handover(ctx, sub.Followed, tables)
 }
 
 // catchUp commits up to a position under the old publications. Callers of serac.sync wait for the next session.

@@ -48,7 +48,7 @@ func (l *Launcher) Create(ctx context.Context, definition Definition, notify pge
 	}
 	l.undoCreate(ctx, definition.Name, notify)
 	sub := &subscription.Subscription{ID: uuid.NewString(), Settings: definition.Settings}
-	from, err := openSource(ctx, l.storage.Host, sub.Settings)
+	from, err := l.openSource(ctx, sub.Settings)
 	if err != nil {
 		return err
 	}

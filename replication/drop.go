@@ -86,7 +86,7 @@ func (l *Launcher) dropSlot(ctx context.Context, sub *subscription.Subscription,
 	if sub.Options.Slot == "" {
 		return nil
 	}
-	from, err := openSource(ctx, l.storage.Host, sub.Settings)
+	from, err := l.openSource(ctx, sub.Settings)
 	if err == nil {
 		err = dropOwnSlot(ctx, sub, from, notify)
 	}

@@ -19,8 +19,6 @@ import (
 	"serac/replication/apply"
 	"serac/replication/internal/subscription"
 	"serac/replication/source"
-	"serac/replication/source/mysql"
-	"serac/replication/source/postgres"
 	"serac/staging"
 )
 
@@ -28,6 +26,8 @@ import (
 // for concurrent use.
 type Launcher struct {
 	storage apply.Storage
+	// newSource checks a connection string, and does not connect.
+	newSource func(source.Config) (source.Source, error)
 	// member is nil unless the catalog is shared.
 	member *cluster.Member
 	// background runs until stopBackground.
@@ -49,7 +49,7 @@ type Launcher struct {
 func NewLauncher(db *sql.DB, key *catalogdb.Key, catalog *iceberg.Catalog, store *staging.Store, member *cluster.Member) *Launcher {
 	return &Launcher{
 		storage: apply.Storage{Catalog: catalog, Staging: store, Records: subscription.Store{DB: db, Key: key}},
-		member:  member, stopBackground: func() {}, workers: map[string]*worker{},
+		member:  member, newSource: newSource, stopBackground: func() {}, workers: map[string]*worker{},
 	}
 }
 
@@ -86,25 +86,6 @@ func (l *Launcher) Close() {
 	for _, w := range workers {
 		<-w.done
 	}
-}
-
-func openSource(ctx context.Context, host Host, settings Settings) (source.Source, error) {
-	superuser, err := host.IsSuperuser(ctx, settings.Owner)
-	if err != nil {
-		return nil, err
-	}
-	options := settings.Options
-	config := source.Config{
-		Subscription: settings.Name, Connection: settings.Connection, Publications: settings.Publications, Slot: options.Slot, Binary: options.Binary,
-		Failover: options.Failover, LocalOnly: options.LocalOnly, Skip: settings.Skip, Restricted: options.PasswordRequired && !superuser,
-		Streaming: options.Streaming != "off", Adjust: !options.StopAtValues, WholeRows: options.FullRowIdentity, Generated: options.AllowGenerated,
-		KeepDropped: options.KeepDropped, ChangeLog: options.ChangeLog,
-		AutoRefresh: options.AutoRefresh, Include: options.IncludeTables, Exclude: options.ExcludeTables,
-	}
-	if mysql.Handles(config.Connection) {
-		return mysql.New(config)
-	}
-	return postgres.New(config)
 }
 
 func (l *Launcher) worker(name string) *worker {

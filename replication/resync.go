@@ -91,7 +91,7 @@ func (l *Launcher) markForCopy(ctx context.Context, sub *subscription.Subscripti
 
 // mendSlot makes a new slot if the old one has lost changes. That takes a copy of all tables.
 func (l *Launcher) mendSlot(ctx context.Context, sub *subscription.Subscription, only *iceberg.Name, notify pgerror.Notify) error {
-	from, err := openSource(ctx, l.storage.Host, sub.Settings)
+	from, err := l.openSource(ctx, sub.Settings)
 	if err != nil || sub.Checkpoint.Origin == "" {
 		return err
 	}

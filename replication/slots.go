@@ -13,7 +13,7 @@ import (
 func dropOwnSlot(ctx context.Context, sub *subscription.Subscription, from source.Source, notify pgerror.Notify) error {
 	upgradable, ok := from.(source.Upgradable)
 	if !ok || sub.Checkpoint.Origin == "" {
-		return from.Drop(ctx, sub.Checkpoint.Origin, notify)
+		return source.Drop(ctx, from, sub.Checkpoint.Origin, notify)
 	}
 	var tables []source.Table
 	for _, t := range sub.Tables {
@@ -25,7 +25,7 @@ func dropOwnSlot(ctx context.Context, sub *subscription.Subscription, from sourc
 	if err != nil {
 		return err
 	}
-	return from.Drop(ctx, origin, notify)
+	return source.Drop(ctx, from, origin, notify)
 }
 
 // vacateSlot prepares a new Start, and returns the source for that. If the connection now leads to a server where a
@@ -44,8 +44,8 @@ func (l *Launcher) vacateSlot(ctx context.Context, sub *subscription.Subscriptio
 	}
 	// No other subscription has this name, so a slot that has it is left from an attempt that was cut short.
 	sub.Options.Slot = "serac_" + strings.ReplaceAll(sub.ID, "-", "")
-	if from, err = openSource(ctx, l.storage.Host, sub.Settings); err != nil {
+	if from, err = l.openSource(ctx, sub.Settings); err != nil {
 		return nil, err
 	}
-	return from, from.Drop(ctx, "", func(pgerror.Severity, *pgerror.Error) {})
+	return from, source.Drop(ctx, from, "", func(pgerror.Severity, *pgerror.Error) {})
 }

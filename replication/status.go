@@ -160,14 +160,25 @@ func (l *Launcher) backlog(ctx context.Context, summary *Summary) *source.Backlo
 	if time.Since(s.measuredAt) < backlogLifetime {
 		return s.backlog
 	}
-	var backlog source.Backlog
-	from, err := openSource(ctx, l.storage.Host, summary.Settings)
-	if err == nil {
-		backlog, err = from.Backlog(ctx, summary.Committed)
-	}
-	if s.backlog, s.measuredAt = &backlog, time.Now(); err != nil {
+	backlog, err := l.askBacklog(ctx, summary)
+	if err != nil {
 		slog.Debug("could not measure the backlog", "subscription", summary.Name, "error", err)
-		s.backlog = nil
 	}
-	return s.backlog
+	s.backlog = backlog
+	s.measuredAt = time.Now()
+	return backlog
+}
+
+// askBacklog returns nil with an error, and for a source that cannot tell.
+func (l *Launcher) askBacklog(ctx context.Context, summary *Summary) (*source.Backlog, error) {
+	from, err := l.openSource(ctx, summary.Settings)
+	measurable, canTell := from.(source.Measurable)
+	if err != nil || !canTell {
+		return nil, err
+	}
+	backlog, err := measurable.Backlog(ctx, summary.Committed)
+	if err != nil {
+		return nil, err
+	}
+	return &backlog, nil
 }

@@ -75,14 +75,14 @@ func (l *Launcher) finish(ctx context.Context, name string, sub *subscription.Su
 
 // dropUnusedSlot drops the slot of a subscription that was never saved, provided that it still is the one that was made for it.
 func (l *Launcher) dropUnusedSlot(ctx context.Context, slot subscription.SlotToDrop, notify pgerror.Notify) error {
-	from, err := openSource(ctx, l.storage.Host, slot.Settings)
+	from, err := l.openSource(ctx, slot.Settings)
 	if err != nil {
 		return err
 	}
 	link, err := from.Connect(ctx, slot.Checkpoint)
 	if err == nil {
 		link.Close()
-		err = from.Drop(ctx, slot.Checkpoint.Origin, notify)
+		err = source.Drop(ctx, from, slot.Checkpoint.Origin, notify)
 	}
 	// A gap means that the slot is gone, or that somebody has used it or made it anew.
 	if _, isGap := errors.AsType[*source.Gap](err); err != nil && !isGap {

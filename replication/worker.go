@@ -225,7 +225,7 @@ func (w *worker) replicate(ctx context.Context, sub *subscription.Subscription, 
 	}
 	// A change log wants the last values of a dropped column, even if the replica does not.
 	settings.Options.KeepDropped = settings.Options.KeepDropped || settings.Options.ChangeLog
-	from, err := openSource(ctx, w.storage.Host, settings)
+	from, err := w.openSource(ctx, settings)
 	if err != nil {
 		return err
 	}

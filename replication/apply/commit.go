@@ -58,7 +58,7 @@ func (s *Session) commit(ctx context.Context, position source.Position) error {
 		if err := s.publish(ctx, position, changed, changes, records); err != nil {
 			return fmt.Errorf("commit the batch that ends at %s: %w", position, err)
 		}
-		s.Link.Acknowledge(position)
+		source.FeedbackOf(s.Link).Acknowledge(position)
 	}
 	for number := range copied {
 		slog.Info("copied table", "subscription", s.Subscription.Name, "table", s.tables[number].Target.String())

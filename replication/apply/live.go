@@ -95,7 +95,7 @@ func (p *Progress) View(ctx context.Context) (*View, error) {
 }
 
 func (s *Session) openDesk() *liveDesk {
-	s.live.desk = &liveDesk{make(chan liveRequest), make(chan struct{}), s.receiver, s.Link.Hurry, time.Now(), s.Reviewed}
+	s.live.desk = &liveDesk{make(chan liveRequest), make(chan struct{}), s.receiver, source.FeedbackOf(s.Link).Hurry, time.Now(), s.Reviewed}
 	return s.live.desk
 }
 

@@ -34,7 +34,7 @@ func (s *Session) work(ctx context.Context, streamErr <-chan error) error {
 		s.receiver.copying.Store(s.isCopying())
 		plenty, pause := s.receiver.await(min(s.applied+s.eagerness(), s.batchStart+s.Subscription.Options.CommitBytes)), time.Until(s.due)
 		if len(s.copies) > 0 || s.Until != "" || s.committed < s.NotBefore || s.Syncs.pending() && s.uncopied == 0 {
-			s.Link.Hurry()
+			source.FeedbackOf(s.Link).Hurry()
 			pause = min(pause, hurryPeriod)
 		}
 		if s.mayRetry() && !s.Retry.Due.IsZero() {

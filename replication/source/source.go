@@ -79,20 +79,7 @@ type Finding struct {
 	LeavesOut bool
 }
 
-// Handover leads from one list of publications to another.
-type Handover struct {
-	// Publications are those of the new list that exist.
-	Publications []string
-	// At is the position from which they can be streamed, or "" for any.
-	At Position
-	// Carry ties a table to the new list if that publishes it in the same way. Otherwise the next review finds the difference.
-	Carry func(Table) (Table, error)
-}
-
-// Backlog is how much of its log a source keeps for a subscription.
-type Backlog struct{ BehindBytes, RetainedBytes int64 }
-
-// Source is a database that can be subscribed to.
+// Source is a database that can be subscribed to. What only some can do is in optional.go.
 type Source interface {
 	// Describe changes nothing. With forStart, it also looks for what Start needs.
 	Describe(ctx context.Context, forStart bool) (Listing, error)
@@ -101,16 +88,6 @@ type Source interface {
 	Start(ctx context.Context, notify pgerror.Notify, announce func(Checkpoint) error) (Checkpoint, Listing, error)
 	// Attach is Start for a slot that somebody else made. Without backlog, it starts at the present, which comes after any earlier checkpoint.
 	Attach(ctx context.Context, earlier Checkpoint, backlog bool) (Checkpoint, error)
-	// SetFailover applies Config.Failover to the slot.
-	SetFailover(ctx context.Context) error
-	// Handover prepares the change from earlier publications to those of the Config.
-	Handover(ctx context.Context, earlier []string, tables []Table) (Handover, error)
-	// Backlog measures from a committed position.
-	Backlog(ctx context.Context, committed Position) (Backlog, error)
-	// ParsePosition reads a position as the source's own tools print it. It gives "" for none.
-	ParsePosition(text string) (Position, error)
-	// Drop undoes Start.
-	Drop(ctx context.Context, origin string, notify pgerror.Notify) error
 	// Connect makes sure that nothing after the checkpoint is lost. If something is, the error is a Gap.
 	Connect(ctx context.Context, from Checkpoint) (Link, error)
 }
@@ -128,13 +105,9 @@ type Link interface {
 	Stream(ctx context.Context, sink Sink) error
 	// Position returns a position that includes all that the source has committed.
 	Position(ctx context.Context) (Position, error)
-	// Hurry asks the stream to say how far it is, even if it has no changes to send.
-	Hurry()
 	// Recheck vouches for all that was streamed up to a position, which must not be before the review's unless
 	// that found no change. It fails with ErrChanged or Stale, or returns the fingerprints that need saving.
 	Recheck(ctx context.Context, upTo Position) (map[int]json.RawMessage, error)
-	// Acknowledge lets the source forget what is included at the position.
-	Acknowledge(Position)
 	// Snapshot fixes the state of all tables, at or after the position that the stream started from.
 	Snapshot(ctx context.Context, waiting Waiting) (Snapshot, error)
 	// Instance differs between two links if the source may have lost, in between, what a snapshot of the first saw.

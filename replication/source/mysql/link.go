@@ -115,12 +115,6 @@ func (l *link) Position(ctx context.Context) (position source.Position, err erro
 	return position, err
 }
 
-// Hurry does nothing, since the stream has every event of the log and tells of each.
-func (l *link) Hurry() {}
-
-// Acknowledge does nothing, since the server purges its log by age alone.
-func (l *link) Acknowledge(source.Position) {}
-
 func (l *link) Follow(tables []source.Table) {
 	byID := map[string]*reviewed{}
 	for _, t := range l.reviewed {

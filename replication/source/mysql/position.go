@@ -31,7 +31,7 @@ func placeOf(position source.Position) (epoch int64, place binlog.Place) {
 	return epoch, place
 }
 
-// ParsePosition implements source.Source.
+// ParsePosition implements source.Skippable.
 func (s *Server) ParsePosition(text string) (source.Position, error) {
 	if !positionText.MatchString(text) {
 		return "", pgerror.New(pgerror.InvalidTextRepresentation, "invalid position in a binary log: %q", text).

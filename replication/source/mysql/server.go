@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"strings"
 
-	"serac/internal/pgerror"
 	"serac/replication/source"
 	"serac/replication/source/mysql/internal/convert"
 )
@@ -22,6 +21,11 @@ type Server struct {
 	address  address
 	charsets charsets
 }
+
+var (
+	_ source.Measurable = (*Server)(nil)
+	_ source.Skippable  = (*Server)(nil)
+)
 
 // New checks the connection string. It does not connect.
 func New(config source.Config) (*Server, error) {
@@ -54,18 +58,7 @@ func (s *Server) Attach(ctx context.Context, earlier source.Checkpoint, _ bool) 
 	return checkpoint, err
 }
 
-// SetFailover implements source.Source. GTIDs need no help to outlast a change of primary.
-func (s *Server) SetFailover(context.Context) error { return nil }
-
-// Drop implements source.Source.
-func (s *Server) Drop(context.Context, string, pgerror.Notify) error { return nil }
-
-// Handover implements source.Source. The log has all databases, whichever are followed.
-func (s *Server) Handover(context.Context, []string, []source.Table) (source.Handover, error) {
-	return source.Handover{Publications: s.config.Publications, Carry: func(t source.Table) (source.Table, error) { return t, nil }}, nil
-}
-
-// Backlog implements source.Source. Nothing is retained for a subscription's sake.
+// Backlog implements source.Measurable. Nothing is retained for a subscription's sake.
 func (s *Server) Backlog(ctx context.Context, committed source.Position) (backlog source.Backlog, err error) {
 	_, from := placeOf(committed)
 	err = s.once(ctx, func(conn *connection) error {

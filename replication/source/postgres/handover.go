@@ -8,7 +8,7 @@ import (
 	"serac/replication/source"
 )
 
-// Handover implements source.Source.
+// Handover implements source.Filtering.
 //
 // A publication says nothing about WAL that is older than itself: Postgres 18 then leaves out the changes, and
 // earlier releases fail for ever. So one that is added counts only from the moment at which it was seen here.

@@ -27,6 +27,15 @@ type Publisher struct {
 	connection *pgconn.Config
 }
 
+var (
+	_ source.SlotKeeper = (*Publisher)(nil)
+	_ source.Upgradable = (*Publisher)(nil)
+	_ source.Filtering  = (*Publisher)(nil)
+	_ source.Measurable = (*Publisher)(nil)
+	_ source.Skippable  = (*Publisher)(nil)
+	_ source.Feedback   = (*link)(nil)
+)
+
 // New checks the connection string. It does not connect.
 func New(config source.Config) (*Publisher, error) {
 	if len(config.Include)+len(config.Exclude) > 0 {
@@ -54,7 +63,7 @@ func (c *connection) position(ctx context.Context, expression string) (source.Po
 	return parsePosition(lsn)
 }
 
-// ParsePosition implements source.Source.
+// ParsePosition implements source.Skippable.
 func (p *Publisher) ParsePosition(text string) (source.Position, error) {
 	if !lsnForm.MatchString(text) {
 		return "", pgerror.New(pgerror.InvalidTextRepresentation, "invalid input syntax for type pg_lsn: %q", text)
@@ -76,7 +85,7 @@ func (p *Publisher) once(ctx context.Context, kind connectionKind, work func(*co
 	return work(conn)
 }
 
-// Backlog implements source.Source.
+// Backlog implements source.Measurable.
 func (p *Publisher) Backlog(ctx context.Context, committed source.Position) (backlog source.Backlog, err error) {
 	// This is asked often, and needs no encoding.
 	conn, err := p.logIn(ctx, ordinary)

@@ -39,7 +39,7 @@ func (p *Publisher) alterSlot(ctx context.Context, conn *connection) error {
 	}
 }
 
-// SetFailover implements source.Source.
+// SetFailover implements source.SlotKeeper.
 func (p *Publisher) SetFailover(ctx context.Context) error {
 	return p.once(ctx, walsender, func(conn *connection) error { return p.alterSlot(ctx, conn) })
 }
@@ -99,7 +99,7 @@ func explainSlotShortage(err error) error {
 	return err
 }
 
-// Drop implements source.Source.
+// Drop implements source.SlotKeeper.
 func (p *Publisher) Drop(ctx context.Context, origin string, notify pgerror.Notify) error {
 	conn, err := p.connect(ctx, walsender)
 	if err != nil {

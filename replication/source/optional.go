@@ -1,0 +1,76 @@
+package source
+
+import (
+	"context"
+
+	"serac/internal/pgerror"
+)
+
+// SlotKeeper is a Source that keeps something for each subscription.
+type SlotKeeper interface {
+	// Drop undoes Start.
+	Drop(ctx context.Context, origin string, notify pgerror.Notify) error
+	// SetFailover applies Config.Failover to the slot.
+	SetFailover(ctx context.Context) error
+}
+
+// Drop undoes Start, if that has made anything.
+func Drop(ctx context.Context, from Source, origin string, notify pgerror.Notify) error {
+	if keeper, hasSlots := from.(SlotKeeper); hasSlots {
+		return keeper.Drop(ctx, origin, notify)
+	}
+	return nil
+}
+
+// Filtering is a Source whose stream has only the publications that it names. Any other can turn to new ones at once.
+type Filtering interface {
+	// Handover prepares the change from earlier publications to those of the Config.
+	Handover(ctx context.Context, earlier []string, tables []Table) (Handover, error)
+}
+
+// Handover leads from one list of publications to another.
+type Handover struct {
+	// Publications are those of the new list that exist.
+	Publications []string
+	// At is the position from which they can be streamed, or "" for any.
+	At Position
+	// Carry ties a table to the new list if that publishes it in the same way. Otherwise the next review finds the difference.
+	Carry func(Table) (Table, error)
+}
+
+// Measurable is a Source that can tell how far its log has run ahead.
+type Measurable interface {
+	// Backlog measures from a committed position.
+	Backlog(ctx context.Context, committed Position) (Backlog, error)
+}
+
+// Backlog is how much of its log a source keeps for a subscription.
+type Backlog struct{ BehindBytes, RetainedBytes int64 }
+
+// Skippable is a Source whose transactions a user can name, for Config.Skip.
+type Skippable interface {
+	// ParsePosition reads a position as the source's own tools print it. It gives "" for none.
+	ParsePosition(text string) (Position, error)
+}
+
+// Feedback is a Link whose source listens to its reader.
+type Feedback interface {
+	// Acknowledge lets the source forget what is included at the position.
+	Acknowledge(Position)
+	// Hurry asks the stream to say how far it is, even if it has no changes to send.
+	Hurry()
+}
+
+// FeedbackOf returns one that does nothing for a link that takes none. Its stream must tell of its position unasked.
+func FeedbackOf(link Link) Feedback {
+	if feedback, listens := link.(Feedback); listens {
+		return feedback
+	}
+	return noFeedback{}
+}
+
+type noFeedback struct{}
+
+func (noFeedback) Acknowledge(Position) {}
+
+func (noFeedback) Hurry() {}

@@ -1,0 +1,47 @@
+package replication
+
+import (
+	"context"
+
+	"serac/replication/source"
+	"serac/replication/source/mysql"
+	"serac/replication/source/postgres"
+)
+
+// newSource is the one place that knows the kinds of source.
+func newSource(config source.Config) (source.Source, error) {
+	switch {
+	case mysql.Handles(config.Connection):
+		return mysql.New(config)
+	default:
+		return postgres.New(config)
+	}
+}
+
+func (l *Launcher) openSource(ctx context.Context, settings Settings) (source.Source, error) {
+	superuser, err := l.storage.Host.IsSuperuser(ctx, settings.Owner)
+	if err != nil {
+		return nil, err
+	}
+	options := settings.Options
+	return l.newSource(source.Config{
+		Subscription: settings.Name,
+		Connection:   settings.Connection,
+		Publications: settings.Publications,
+		Include:      options.IncludeTables,
+		Exclude:      options.ExcludeTables,
+		Slot:         options.Slot,
+		Binary:       options.Binary,
+		Streaming:    options.Streaming != "off",
+		Adjust:       !options.StopAtValues,
+		WholeRows:    options.FullRowIdentity,
+		Generated:    options.AllowGenerated,
+		KeepDropped:  options.KeepDropped,
+		ChangeLog:    options.ChangeLog,
+		AutoRefresh:  options.AutoRefresh,
+		Failover:     options.Failover,
+		LocalOnly:    options.LocalOnly,
+		Skip:         settings.Skip,
+		Restricted:   options.PasswordRequired && !superuser,
+	})
+}
