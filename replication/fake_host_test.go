@@ -1,0 +1,80 @@
+package replication
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"serac/iceberg"
+	"serac/internal/catalogdb"
+	"serac/internal/row"
+	"serac/replication/internal/target"
+)
+
+var errCommit = errors.New("the catalog did not answer")
+
+// fakeHost has only Iceberg tables, and lets every role do all.
+type fakeHost struct {
+	catalog *iceberg.Catalog
+	// failCommit fails the next commit, and loseReply lets the next seem to fail.
+	failCommit, loseReply atomic.Bool
+}
+
+func (h *fakeHost) Targets(ctx context.Context, _ Writer, names []iceberg.Name) ([]*Target, error) {
+	view, err := h.catalog.View(ctx)
+	if err != nil {
+		return nil, err
+	}
+	targets := make([]*Target, len(names))
+	for i, name := range names {
+		if !view.Has(name) {
+			continue
+		}
+		table, err := view.Table(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		targets[i] = &Target{
+			ID: table.ID(), Table: table, Columns: table.Columns, LastWrite: table.LastWrite(), IsWritersOwn: true,
+			Authorize: func(context.Context, Writes) error { return nil },
+		}
+	}
+	return targets, nil
+}
+
+func (h *fakeHost) Publish(_ []Heap, commit func(also func(*sql.Tx) error) error) error {
+	if h.failCommit.Swap(false) {
+		return errCommit
+	}
+	if err := commit(catalogdb.Nothing); err != nil {
+		return err
+	}
+	if h.loseReply.Swap(false) {
+		return errCommit
+	}
+	return nil
+}
+
+func (*fakeHost) IsSuperuser(context.Context, string) (bool, error) { return true, nil }
+
+func (*fakeHost) Conversion(_, _ row.Column) (Conversion, error) { return nil, nil }
+
+func (*fakeHost) Own(*sql.Tx, string, []string, []*iceberg.Table) error { return nil }
+
+func (*fakeHost) Rename(context.Context, Writer, iceberg.Name, iceberg.Name, func(*sql.Tx) error) error {
+	return errors.ErrUnsupported
+}
+
+func (*fakeHost) SetParents(context.Context, Writer, string, []iceberg.Name, []target.Parent) ([]error, error) {
+	return nil, nil
+}
+
+func (*fakeHost) DropParents(context.Context, Writer, []iceberg.Name) error { return nil }
+
+func (*fakeHost) OldestQuery() time.Time { return time.Now() }
+
+func (*fakeHost) Hold(context.Context) (func(), error) { return func() {}, nil }
+
+func (*fakeHost) Scratch() *iceberg.Warehouse { return nil }
