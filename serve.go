@@ -12,9 +12,10 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
+
+	"serac/internal/task"
 
 	"github.com/gofrs/flock"
 
@@ -149,7 +150,7 @@ func (c *serveCommand) Run() (err error) {
 // inBackground runs work until ctx ends or stop is called, which waits for it and may be called again.
 func inBackground(ctx context.Context, work func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
+	var running task.Background
 	running.Go(func() { work(ctx) })
 	return func() {
 		cancel()

@@ -7,12 +7,12 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"serac/internal/task"
+
 	"github.com/jackc/pgx/v5/pgproto3"
-	"golang.org/x/sync/errgroup"
 
 	"serac/internal/outage"
 	"serac/internal/pgerror"
@@ -44,9 +44,9 @@ func (c *serveCommand) awaitDatabase(ctx context.Context, listener *net.TCPListe
 // turnClientsAway answers logins with 57P03 until stop is called, and leaves the listener open.
 func turnClientsAway(listener *net.TCPListener, tlsConfig *tls.Config) (stop func()) {
 	var stopping atomic.Bool
-	var accepting sync.WaitGroup
+	var accepting task.Background
 	accepting.Go(func() {
-		var refusals errgroup.Group
+		refusals := task.NewGroup()
 		refusals.SetLimit(maxRefusals)
 		for !stopping.Load() {
 			socket, err := listener.Accept()

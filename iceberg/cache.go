@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
+	"serac/internal/task"
 )
 
 // ErrCacheFull means that the files in use would not fit into the cache together.
@@ -87,7 +87,7 @@ func (c *Cache) Pin(ctx context.Context, files []File) (paths []string, release 
 	pinned, err := c.reserve(remote)
 	release = func() { c.unpin(pinned) }
 	if err == nil {
-		group, ctx := errgroup.WithContext(ctx)
+		group, ctx := task.WithContext(ctx)
 		group.SetLimit(concurrentRequests)
 		for _, entry := range pinned {
 			group.Go(func() error { return c.fill(ctx, entry) })

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
+	"serac/internal/task"
 
 	"serac/iceberg/internal/external"
 	"serac/internal/catalogdb"
@@ -123,7 +123,7 @@ func (c *Catalog) forget(name Name) {
 
 // inParallel calls work for 0 to count-1, several at a time.
 func inParallel(ctx context.Context, count int, work func(context.Context, int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := task.WithContext(ctx)
 	group.SetLimit(concurrentRequests)
 	for i := range count {
 		group.Go(func() error { return work(ctx, i) })

@@ -6,8 +6,9 @@ import (
 	"runtime"
 	"sync"
 
+	"serac/internal/task"
+
 	"github.com/RoaringBitmap/roaring/v2"
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -97,7 +98,7 @@ func (c *Cache) contentsOf(ctx context.Context, deleteFiles []File) (contents []
 	}
 	defer release()
 	fresh := make([]Deletes, len(missing))
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := task.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, file := range missing {
 		group.Go(func() error {

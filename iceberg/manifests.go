@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"serac/internal/task"
+
 	spec "github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -45,7 +46,7 @@ func (t *Table) loadManifests(ctx context.Context) ([]manifest, error) {
 		return nil, err
 	}
 	manifests := make([]manifest, len(files))
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := task.WithContext(ctx)
 	group.SetLimit(concurrentRequests)
 	for i, file := range files {
 		group.Go(func() (err error) {

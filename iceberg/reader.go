@@ -8,8 +8,9 @@ import (
 	"iter"
 	"slices"
 
+	"serac/internal/task"
+
 	"github.com/RoaringBitmap/roaring/v2"
-	"golang.org/x/sync/errgroup"
 
 	"serac/iceberg/internal/parquetfile"
 	"serac/internal/row"
@@ -72,7 +73,7 @@ const fetchedBytes = 1 << 20
 func (t *Table) eachContent(ctx context.Context, files []File, visit func(File, io.ReaderAt) error) error {
 	for some := range slices.Chunk(files, concurrentRequests) {
 		contents := make([]io.ReaderAt, len(some))
-		var group errgroup.Group
+		group := task.NewGroup()
 		for i, file := range some {
 			if contents[i] = t.warehouse.readerAt(ctx, file.Location()); file.Bytes() <= fetchedBytes {
 				group.Go(func() error {

@@ -6,9 +6,10 @@ import (
 	"math"
 	"sync/atomic"
 
+	"serac/internal/task"
+
 	spec "github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
-	"golang.org/x/sync/errgroup"
 
 	"serac/iceberg/internal/parquetfile"
 	"serac/internal/pgerror"
@@ -36,7 +37,7 @@ type series struct {
 	open *newFile
 	// ended are in the order of their rows. They are complete once completing has been waited for.
 	ended      []*File
-	completing errgroup.Group
+	completing task.Group
 	failure    atomic.Pointer[error]
 }
 
@@ -54,6 +55,7 @@ func (t *Table) newSeries(content spec.ManifestEntryContent) *series {
 		// Readers find the deletes of a data file by the bounds of file_path, so those are never cut.
 		s.columns, s.boundBytes, s.fileBytes = deleteColumns, math.MaxInt, targetFileBytes.initial
 	}
+	s.completing = task.NewGroup()
 	s.completing.SetLimit(concurrentRequests)
 	return s
 }

@@ -7,8 +7,9 @@ import (
 	"log/slog"
 	"time"
 
+	"serac/internal/task"
+
 	spec "github.com/apache/iceberg-go"
-	"golang.org/x/sync/errgroup"
 
 	"serac/internal/row"
 )
@@ -132,7 +133,7 @@ func (t *Table) Discard(ctx context.Context, files []File) {
 func (w *Warehouse) discard(ctx context.Context, locations []string) {
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := task.WithContext(ctx)
 	group.SetLimit(concurrentRequests)
 	for _, location := range locations {
 		group.Go(func() error { return w.Delete(ctx, location) })

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"time"
 
+	"serac/internal/task"
+
 	"github.com/dgraph-io/badger/v4"
 )
 
@@ -25,12 +27,12 @@ func (m *badgerMedium) reclaimIfDue() {
 	if m.freedBytes < enoughBytes && m.entries < reclaimAfterEntries || !m.reclaiming.TryLock() {
 		return
 	}
-	go func() {
+	task.Go(func() {
 		defer m.reclaiming.Unlock()
 		if err := m.reclaim(); err != nil && !isFull(err) {
 			slog.Warn("could not free disk space in staging", "error", err)
 		}
-	}()
+	})
 }
 
 // reclaim gives the space of freed blocks back to the file system. Badger learns what is garbage only in a compaction.

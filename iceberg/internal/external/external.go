@@ -13,8 +13,9 @@ import (
 	"slices"
 	"strings"
 
+	"serac/internal/task"
+
 	"github.com/apache/iceberg-go/table"
-	"golang.org/x/sync/errgroup"
 )
 
 // concurrentRequests bounds those that one operation has under way.
@@ -157,7 +158,7 @@ func (o options) allow(names ...string) error {
 // oneByOne lets every move run to its end, so that none is still under way after an error.
 func oneByOne(moves []Move, commit func(Move) (Entry, error)) ([]Entry, error) {
 	entries := make([]Entry, len(moves))
-	var group errgroup.Group
+	group := task.NewGroup()
 	group.SetLimit(concurrentRequests)
 	for i, move := range moves {
 		group.Go(func() (err error) {

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"serac/internal/task"
+
 	"serac/internal/pgerror"
 	"serac/internal/tempspace"
 )
@@ -28,7 +30,7 @@ func (db *Database) watchSpill(budget *tempspace.Budget) {
 		}
 	})
 	if db.spill.running.CompareAndSwap(false, true) {
-		go db.keepWatching(budget)
+		task.Go(func() { db.keepWatching(budget) })
 	}
 }
 
