@@ -1,4 +1,4 @@
-package main
+package cli
 
 // The stores beside S3, which is built in.
 import (
