@@ -75,6 +75,34 @@ func TestMissingAndStaleDataShows(t *testing.T) {
 		require.Equal(t, "7", p.onSerac("TABLE heap"))
 	})
 
+	run("a table is made again by a rename, or before its copy", func(t *testing.T, p *pair) {
+		p.onPublisher(`CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE t_new (id bigint PRIMARY KEY); CREATE TABLE early (id int);
+			INSERT INTO t VALUES (1); INSERT INTO t_new VALUES (2); CREATE PUBLICATION pub FOR ALL TABLES`)
+		p.subscribe("enabled = false")
+		p.onPublisher("DROP TABLE early")
+		p.onSerac("ALTER SUBSCRIPTION sub ENABLE")
+		p.sync()
+		p.onPublisher("DROP TABLE t")
+		p.sync()
+		p.onPublisher("ALTER TABLE t_new RENAME TO t; CREATE TABLE early (code text PRIMARY KEY); INSERT INTO early VALUES ('c')")
+		p.sync()
+		p.requireEqual("t", "early")
+	})
+
+	run("one table that is left out blocks no refresh for another", func(t *testing.T, p *pair) {
+		p.onPublisher("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE PUBLICATION pub FOR ALL TABLES")
+		p.onPublisher("SELECT pg_create_logical_replication_slot('sub', 'pgoutput')")
+		p.subscribe("connect = false")
+		p.onPublisher("CREATE TABLE keyless (n int); ALTER TABLE keyless REPLICA IDENTITY FULL")
+		p.onSerac("ALTER SUBSCRIPTION sub ENABLE")
+		p.sync()
+		require.Equal(t, "keyless left_out, t left_out", p.onSerac(tableStates))
+		p.onSerac("ALTER SUBSCRIPTION sub REFRESH PUBLICATION WITH (copy_data = false)")
+		require.Equal(t, "keyless left_out, t ready", p.onSerac(tableStates))
+		require.Empty(t, p.onSerac("TABLE t"))
+		p.requireRefusal("ALTER SUBSCRIPTION sub REFRESH PUBLICATION", "0A000")
+	})
+
 	run("auto_refresh takes no table that is not its own to fill", func(t *testing.T, p *pair) {
 		p.onPublisher("CREATE TABLE archive (id int PRIMARY KEY); CREATE PUBLICATION pub FOR ALL TABLES")
 		p.subscribe("copy_data = false")
@@ -166,6 +194,15 @@ func TestOneTablesFaultStaysItsOwn(t *testing.T) {
 		p.onPublisher("BEGIN; ALTER PUBLICATION pub DROP TABLE u; DELETE FROM u WHERE id = 0; ALTER PUBLICATION pub ADD TABLE u; COMMIT")
 		p.sync()
 		p.requireEqual("t", "u")
+	})
+
+	run("a row filter that fails in the stream names its table", func(t *testing.T, p *pair) {
+		p.requireMajor(15)
+		p.onPublisher(twoTables + "; ALTER PUBLICATION pub ADD TABLE u WHERE (10 / id > 0)")
+		p.subscribe()
+		p.sync()
+		p.onPublisher("INSERT INTO u VALUES (0)")
+		require.Contains(t, p.requireSyncFails("22012").Message, `row filter of table "public.u"`)
 	})
 
 	run("a copy is cut off again and again", func(t *testing.T, p *pair) {

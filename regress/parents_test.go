@@ -1,6 +1,8 @@
 package regress
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -24,9 +26,9 @@ const partitioned = `CREATE TABLE ev (id int, day int, note text, twice int GENE
 
 func TestParentsAnswerAsOnTheSource(t *testing.T) {
 	t.Parallel()
-	run := onOnePublisher(t)
+	with := onOnePublisher(t)
 
-	run("partitions come, go and change", func(t *testing.T, p *pair) {
+	with("partitions come, go and change", func(t *testing.T, p *pair) {
 		p.onPublisher(partitioned)
 		notices := p.notices(creation(p.connection, "create_tables_using = 'iceberg', allow_generated_columns, commit_interval = '1h'"))
 		require.Contains(t, notices, `each partition of table "public.ev" gets`)
@@ -62,7 +64,7 @@ func TestParentsAnswerAsOnTheSource(t *testing.T) {
 		require.Equal(t, "3", p.onSerac("SELECT id FROM events"))
 	})
 
-	run("the publication turns to the root, and back", func(t *testing.T, p *pair) {
+	with("the publication turns to the root, and back", func(t *testing.T, p *pair) {
 		p.onPublisher("CREATE TABLE ev (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE PUBLICATION pub FOR TABLE ev")
 		p.subscribe()
 		p.requireSameAnswers("TABLE ev")
@@ -74,13 +76,59 @@ func TestParentsAnswerAsOnTheSource(t *testing.T) {
 
 		p.onPublisher("ALTER PUBLICATION pub SET (publish_via_partition_root = false); INSERT INTO ev VALUES (3)")
 		p.onSerac("ALTER SUBSCRIPTION sub REFRESH PUBLICATION")
-		p.sync()
-		require.Equal(t, "ev left_out, ev_1 ready", p.onSerac(tableStates))
-		p.onSerac("DROP TABLE ev")
+		p.requireSameAnswers("TABLE ev ORDER BY 1")
+		require.Equal(t, "ev_1 ready", p.onSerac(tableStates))
+	})
+
+	const oneDefault = `CREATE TABLE ev (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE ev_rest PARTITION OF ev DEFAULT;
+		INSERT INTO ev VALUES (1), (11); CREATE PUBLICATION pub FOR ALL TABLES`
+
+	with("a parent has one subscription, and no other writer", func(t *testing.T, p *pair) {
+		p.onPublisher(oneDefault)
+		p.subscribe("enabled = false")
+		require.Equal(t, "0", p.onSerac("SELECT count(*) FROM ev"))
+		for _, change := range []string{"DROP VIEW ev", "ALTER VIEW ev RENAME TO other", "CREATE OR REPLACE VIEW ev AS SELECT 1 AS id"} {
+			p.requireRefusal(change, "55006")
+		}
+		p.onSerac("ALTER SUBSCRIPTION sub ENABLE")
+
+		other := p.postgres.URL("postgres")
+		run(t, other, strings.NewReplacer("ev_rest", "ev_other", "(11)", "(22)").Replace(oneDefault))
+		run(t, other, "CREATE PUBLICATION whole FOR ALL TABLES WITH (publish_via_partition_root)")
+		create := "CREATE SUBSCRIPTION second CONNECTION '" + other + "' PUBLICATION %s WITH (create_tables_using = 'iceberg')"
+		p.requireRefusal(fmt.Sprintf(create, "whole"), "0A000")
+		p.onSerac(fmt.Sprintf(create, "pub"))
+		require.Contains(t, p.notices("SELECT serac.sync('second')"), "left out")
+		p.onSerac("DROP SUBSCRIPTION second")
 		p.requireSameAnswers("TABLE ev ORDER BY 1")
 	})
 
-	run("inheritance", func(t *testing.T, p *pair) {
+	with("children change with the batch that has their rows", func(t *testing.T, p *pair) {
+		p.onPublisher(oneDefault + "; CREATE TABLE ev_teens (id int PRIMARY KEY); INSERT INTO ev_teens VALUES (11)")
+		p.subscribe()
+		p.sync()
+		p.onPublisher("DELETE FROM ev WHERE id = 11; ALTER TABLE ev ATTACH PARTITION ev_teens FOR VALUES FROM (10) TO (20)")
+		gate := p.startGate("START_REPLICATION")
+		p.onSerac("ALTER SUBSCRIPTION sub CONNECTION '" + p.connection + "'")
+		gate.awaitArrival(t)
+		require.Equal(t, "1\n11", p.onSerac("TABLE ev ORDER BY 1"))
+		require.Contains(t, p.notices("TABLE ev"), "have changed since the last batch")
+		gate.open()
+		p.requireSameAnswers("TABLE ev ORDER BY 1")
+	})
+
+	with("a table is made again with partitions", func(t *testing.T, p *pair) {
+		p.onPublisher("CREATE TABLE ev (id int PRIMARY KEY, old date); INSERT INTO ev VALUES (7, 'infinity'); CREATE PUBLICATION pub FOR ALL TABLES")
+		p.subscribe()
+		p.sync()
+		p.onSerac("CREATE USER ann PASSWORD 'secret'; GRANT SELECT ON ev TO ann; CREATE VIEW total AS SELECT sum(id) FROM ev")
+		p.onPublisher("DROP TABLE ev; " + strings.Split(oneDefault, "; CREATE PUBLICATION")[0])
+		p.requireSameAnswers("TABLE ev ORDER BY 1")
+		require.Equal(t, "2", p.as("ann", "SELECT count(*) FROM ev"))
+		require.Equal(t, "12", p.onSerac("TABLE total"))
+	})
+
+	with("inheritance", func(t *testing.T, p *pair) {
 		p.onPublisher(`CREATE TABLE top (id int PRIMARY KEY, n numeric(5, 1)); CREATE TABLE left_side (extra text) INHERITS (top);
 			CREATE TABLE right_side () INHERITS (top); CREATE SCHEMA s; CREATE TABLE s.bottom (PRIMARY KEY (id)) INHERITS (left_side, right_side);
 			INSERT INTO top VALUES (1, 1); INSERT INTO left_side VALUES (1, 2, 'l'); INSERT INTO s.bottom VALUES (3, 4444.4, 'b');

@@ -122,7 +122,7 @@ func (l *Launcher) runsAlike(sub *subscription.Subscription, after Definition) b
 	before := sub.Settings
 	onlyComment := before.Comment != after.Comment
 	before.Comment = after.Comment
-	return reflect.DeepEqual(before, after.Settings) && (!after.Refresh || !before.Options.OverwriteNext && !before.Options.KeepNext) &&
+	return reflect.DeepEqual(before, after.Settings) && (!after.Refresh || !before.Options.OverwriteNext && !before.Options.KeepNext && !before.Options.AwaitsRefresh) &&
 		(onlyComment || l.health(sub.ID, sub.Name).lasting == nil)
 }
 

@@ -88,6 +88,7 @@ func (l *Launcher) connectAndCreate(ctx context.Context, definition Definition, 
 		listing.Tables[i].Since = "" // it takes all that the slot has
 	}
 	if err = l.saveWithTables(ctx, definition, sub, listing); err == nil {
+		l.createParents(ctx, sub, listing.Parents)
 		return nil
 	}
 	// The commit may have succeeded all the same.

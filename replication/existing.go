@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"serac/iceberg"
 	"serac/internal/pgerror"
 	"serac/internal/row"
 	"serac/replication/internal/subscription"
@@ -45,11 +46,11 @@ func (l *Launcher) checkTarget(ctx context.Context, definition Definition, id st
 		return pgerror.New(pgerror.FeatureNotSupported, "cannot write to table %q, since %v", to.Table.Name, why).
 			WithHint("Drop the table, and let create_tables_using = 'iceberg' make it anew.")
 	}
-	isFormer := to.LastWrite[subscription.IDProperty] == id
+	isFormer := wasFedBy(to, id)
 	// A partial replica may have rows that exist nowhere else.
-	isPartial := table.Source.Partial || to.LastWrite[subscription.PartialProperty] != ""
+	isPartial := table.Source.Partial || wasPartial(to)
 	switch {
-	case isFormer && definition.CopyData && (!isPartial || definition.admitsRows()):
+	case definition.CopyData && (isFormer && (!isPartial || definition.admitsRows()) || wasNeverFed(to)):
 		return l.takeBack(ctx, table, to)
 	// Whoever may create tables could otherwise make one under the name of tomorrow's, and read its rows.
 	case definition.automatic && !isFormer && !to.IsWritersOwn:
@@ -66,6 +67,34 @@ func (l *Launcher) checkTarget(ctx context.Context, definition Definition, id st
 		return to.Authorize(ctx, replacing)
 	}
 	return checkRows(ctx, definition, table, to)
+}
+
+// wasFedBy reports whether the subscription with the id was the last to write to a table.
+func wasFedBy(to *Target, id string) bool { return to.LastWrite[subscription.IDProperty] == id }
+
+func wasPartial(to *Target) bool { return to.LastWrite[subscription.PartialProperty] != "" }
+
+// wasNeverFed reports whether a subscription has made a table, and let it go before its first copy. Only those have
+// Postgres's types without SQL's constraints.
+func wasNeverFed(to *Target) bool {
+	return to.IsWritersOwn && !to.HasConstraints && to.Columns[0].Postgres.Name != "" && to.Table.SnapshotID() == 0
+}
+
+// isReplaceable reports whether a name is that of a replica which the subscription has let go, and whose rows a table of
+// the source may replace unasked.
+func (l *Launcher) isReplaceable(ctx context.Context, sub *subscription.Subscription, name iceberg.Name) (bool, error) {
+	feed, _, err := l.feedOf(ctx, name)
+	if feed != nil || err != nil {
+		return false, err
+	}
+	targets, err := l.storage.Host.Targets(ctx, sub.Writer(), []iceberg.Name{name})
+	if _, isRefusal := errors.AsType[*pgerror.Error](err); isRefusal {
+		return false, nil // whoever wants the name gets the same refusal
+	}
+	if err != nil || targets[0] == nil {
+		return false, err
+	}
+	return wasFedBy(targets[0], sub.ID) && !wasPartial(targets[0]) || wasNeverFed(targets[0]), nil
 }
 
 // takeBack readies a replica that the subscription has let go, and that nobody has changed since, for a copy. That is how

@@ -10,7 +10,6 @@ import (
 	"serac/iceberg"
 	"serac/internal/catalogdb"
 	"serac/internal/row"
-	"serac/replication/internal/target"
 )
 
 var errCommit = errors.New("the catalog did not answer")
@@ -67,7 +66,7 @@ func (*fakeHost) Rename(context.Context, Writer, iceberg.Name, iceberg.Name, fun
 	return errors.ErrUnsupported
 }
 
-func (*fakeHost) SetParents(context.Context, Writer, string, []iceberg.Name, []target.Parent) ([]error, error) {
+func (*fakeHost) SetParents(context.Context, Writer, ParentSet) ([]error, error) {
 	return nil, nil
 }
 

@@ -1,9 +1,12 @@
 package replication
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
+	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -31,10 +34,34 @@ type fixture struct {
 	newLauncher func() *Launcher
 }
 
+// TestMain writes a file outside any fake clock. The first page starts an encoder for all, which would belong to its test.
+func TestMain(m *testing.M) {
+	ctx := context.Background()
+	dir := must(os.MkdirTemp("", "serac-warm-"))
+	defer func() { _ = os.RemoveAll(dir) }()
+	warehouse := must(iceberg.OpenWarehouse(ctx, dir))
+	writer := must(warehouse.NewTable(iceberg.Name{Namespace: "warm", Table: "up"}, describeFake("").Columns)).NewWriter()
+	if _, _, err := writer.Write(ctx, packed(1, 1)); err != nil {
+		panic(err)
+	}
+	must(writer.Flush())
+	m.Run()
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
 func ignore(pgerror.Severity, *pgerror.Error) {}
 
 // withFixture runs a test whose source has some tables, and which has no subscription yet.
 func withFixture(t *testing.T, tables []string, test func(*fixture)) {
+	// Two collections empty the pools of zstd's decoders, whose channels belong to the last test's clock.
+	runtime.GC()
+	runtime.GC()
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		db, err := catalogdb.Open(t.Context(), filepath.Join(dir, "catalog.db"))

@@ -21,6 +21,11 @@ func (l *Launcher) CheckWritable(ctx context.Context, name iceberg.Name) error {
 		WithHint("Make the change on the publisher, or drop the subscription first.")
 }
 
+// NameOf returns "" if no subscription has the id.
+func (l *Launcher) NameOf(ctx context.Context, id string) (string, error) {
+	return l.storage.Records.NameOf(ctx, id)
+}
+
 // Guard runs a change to some names in the catalog, provided that no subscription has or takes them meanwhile.
 func (l *Launcher) Guard(ctx context.Context, names []iceberg.Name, change func() error) error {
 	ctx, unlock, err := l.lockTargets(ctx)

@@ -66,6 +66,10 @@ func (w *worker) join(ctx context.Context, session *apply.Session, reading sourc
 	if obstacle := cmp.Or(reading.Unfit, reading.Unreadable); obstacle != nil {
 		return obstacle, nil
 	}
+	if sub.Options.AwaitsRefresh {
+		return pgerror.New(pgerror.ObjectNotInPrerequisiteState, "the subscription was made with connect = false, and has had no refresh").
+			WithHint("Run ALTER SUBSCRIPTION … REFRESH PUBLICATION."), nil
+	}
 	if !sub.Options.AutoRefresh {
 		return pgerror.New(pgerror.ObjectNotInPrerequisiteState, "auto_refresh is off, and no refresh has taken on table %q", reading.Table.Label()).
 			WithHint("Run ALTER SUBSCRIPTION … REFRESH PUBLICATION, or set auto_refresh."), nil

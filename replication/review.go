@@ -159,12 +159,28 @@ func targetOf(options Options, from source.Table) iceberg.Name {
 	return iceberg.Name{Namespace: cmp.Or(options.TargetSchema, from.Schema), Table: from.Name}
 }
 
+// yieldToFormer is for a table that has taken the name of a dropped one. As within one batch, it feeds that one's replica
+// from now on, which has the grants and the views. So it leaves the subscription, and the next session has it join again.
+func (w *worker) yieldToFormer(ctx context.Context, sub *subscription.Subscription, t Table, name iceberg.Name) error {
+	if !sub.Options.AutoRefresh || t.Source.Partial {
+		return nil
+	}
+	replaceable, err := w.isReplaceable(ctx, sub, name)
+	if err != nil || !replaceable {
+		return err
+	}
+	return cmp.Or(w.release(ctx, sub, t, source.Superseding), error(apply.TableLeft))
+}
+
 // followName renames a replica after its source, or stops it if that is refused.
 func (w *worker) followName(ctx context.Context, sub *subscription.Subscription, t *Table, now source.Table) error {
 	renamed := *t
 	renamed.Target, renamed.Source.Schema, renamed.Source.Name = targetOf(sub.Options, now), now.Schema, now.Name
 	var err error
 	if renamed.Target != t.Target {
+		if err := w.yieldToFormer(ctx, sub, *t, renamed.Target); err != nil {
+			return err
+		}
 		err = w.storage.Host.Rename(ctx, sub.Writer(), t.Target, renamed.Target, func(tx *sql.Tx) error {
 			return errors.Join(subscription.RemoveTables(tx, t.Target), subscription.SaveTables(tx, sub.ID, []Table{renamed}))
 		})

@@ -41,7 +41,9 @@ type tableChange struct {
 	kept, added, removed []subscription.Table
 	// missing are the targets that have to be made, and missingLogs their change logs.
 	missing, missingLogs []*iceberg.Table
-	leftOut              []LeftOut
+	// knownRefusal is about a table that is in leftOut, and was so before the command. It may be nil.
+	knownRefusal *pgerror.Error
+	leftOut      []LeftOut
 }
 
 // compare leaves the tables that were renamed or replaced to the worker. One that has missed changes is taken anew
@@ -60,15 +62,19 @@ func compare(definition Definition, sub *subscription.Subscription, listing sour
 			change.kept, taken[id] = append(change.kept, table), true
 		}
 	}
+	// A table that is known to be left out does not stand in the way of others.
 	for _, finding := range listing.Findings {
+		from := byID[finding.Table]
 		switch {
-		case taken[finding.Table]:
-		case finding.Refuses:
+		case taken[finding.Table] || !finding.Refuses && !finding.LeavesOut:
+			continue
+		case finding.Refuses && !isLeftOut(sub, from):
 			return nil, finding.Report
-		case finding.LeavesOut:
-			change.leftOut = append(change.leftOut, newLeftOut(definition.Options, byID[finding.Table], finding.Report))
-			taken[finding.Table] = true
+		case finding.Refuses:
+			change.knownRefusal = cmp.Or(change.knownRefusal, finding.Report)
 		}
+		change.leftOut = append(change.leftOut, newLeftOut(definition.Options, from, finding.Report))
+		taken[finding.Table] = true
 	}
 	joining := slices.ContainsFunc(listing.Publications, func(name string) bool { return !slices.Contains(sub.Followed, name) })
 	for _, from := range listing.Tables {
@@ -78,6 +84,10 @@ func compare(definition Definition, sub *subscription.Subscription, listing sour
 		}
 	}
 	return change, nil
+}
+
+func isLeftOut(sub *subscription.Subscription, from source.Table) bool {
+	return slices.ContainsFunc(sub.LeftOut, func(t LeftOut) bool { return t.SourceSchema == from.Schema && t.SourceTable == from.Name })
 }
 
 func newTable(definition Definition, from source.Table) Table {
@@ -93,6 +103,10 @@ func (l *Launcher) preview(ctx context.Context, definition Definition, sub *subs
 	change, err := compare(definition, sub, listing)
 	if err != nil {
 		return nil, err
+	}
+	// A refresh that has nothing else to do was meant for that table.
+	if change.knownRefusal != nil && len(change.added)+len(change.removed) == 0 && !definition.NewPublications {
+		return nil, change.knownRefusal
 	}
 	return change, l.prepareTargets(ctx, definition, sub.ID, change)
 }
@@ -190,6 +204,7 @@ func (l *Launcher) saveWithTables(ctx context.Context, definition Definition, su
 		sub.LeftOut = change.leftOut
 		sub.Options.OverwriteNext = false
 		sub.Options.KeepNext = false
+		sub.Options.AwaitsRefresh = false
 		return l.storage.Records.Save(tx, sub)
 	})
 	if err == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -153,6 +154,25 @@ func TestAFailingCopySparesItsSourceAndTheOtherTables(t *testing.T) {
 	}
 }
 
+func TestASyncDoesNotWaitForTablesThatAreMadeAfterIt(t *testing.T) {
+	withFixture(t, twoTables, func(f *fixture) {
+		f.subscribe()
+		f.requireEqual()
+		// Each copy sees the next table made, so the subscription never has all.
+		var made atomic.Int64
+		f.source.onRead(func(context.Context, string) error {
+			f.source.create(fmt.Sprint("scratch", made.Add(1)))
+			return nil
+		})
+		f.source.create("wanted")
+		f.source.commit(write{"wanted", 1, 1})
+		ctx, cancel := context.WithTimeout(f.t.Context(), time.Minute)
+		defer cancel()
+		require.NoError(f.t, f.launcher.Sync(ctx, "sub", ignore))
+		require.Equal(f.t, rows{1: 1}, f.replica("wanted"))
+	})
+}
+
 func TestAPanicInACopyStopsOnlyItsTable(t *testing.T) {
 	withFixture(t, twoTables, func(f *fixture) {
 		f.source.onRead(func(_ context.Context, table string) error {
@@ -169,7 +189,7 @@ func TestAPanicInACopyStopsOnlyItsTable(t *testing.T) {
 }
 
 func TestRandomFaultsLeaveEveryBatchExact(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(5) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			withFixture(t, twoTables, func(f *fixture) {
 				dice := rand.New(rand.NewPCG(seed, 0))

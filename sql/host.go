@@ -62,8 +62,10 @@ func (h host) target(ctx context.Context, scope *relations.Scope, writer replica
 	}
 	r, err := scope.Load(ctx, name)
 	switch {
-	case r == nil || r.IsPartitioned() && scope.CheckOwner(r) == nil:
+	case r == nil:
 		return nil, cmp.Or(err, checkHomeSchema(scope, name.Namespace))
+	case r.IsPartitioned():
+		return nil, scope.CheckMayReplace(ctx, scope.Role, writer.Subscription, r)
 	case r.View != nil:
 		return nil, pgerror.New(pgerror.WrongObjectType, "cannot replicate into view %q", name).WithHint("Drop or rename it.")
 	}

@@ -11,19 +11,17 @@ import (
 	"serac/sql/internal/relations"
 )
 
-func (h host) SetParents(
-	ctx context.Context, writer replication.Writer, id string, replicas []iceberg.Name, parents []replication.Parent,
-) ([]error, error) {
+func (h host) SetParents(ctx context.Context, writer replication.Writer, set replication.ParentSet) ([]error, error) {
 	owner := access.ParseID(writer.Role)
-	refusals := make([]error, len(parents))
+	refusals := make([]error, len(set.Parents))
 	var current []iceberg.Name
-	for i, parent := range parents {
+	for i, parent := range set.Parents {
 		current = append(current, parent.Name)
 		err := h.checkParentName(ctx, writer, parent)
 		if err == nil {
 			err = h.relations.SetParent(ctx, owner, relations.ParentChange{
-				Name: parent.Name, Partitioned: parent.Partitioned, Columns: parent.Columns, Children: parent.Children,
-				Subscription: id, SourceID: parent.SourceID, Lacks: parent.Lacks,
+				Name: parent.Name, Partitioned: parent.Partitioned, Columns: parent.Columns, Children: parent.Children, Lacks: parent.Lacks,
+				Subscription: set.Subscription, SourceID: parent.SourceID, Supersedes: parent.Supersedes, Reached: set.Reached,
 			})
 		}
 		if _, isRefusal := errors.AsType[*pgerror.Error](err); err != nil && !isRefusal {
@@ -31,7 +29,7 @@ func (h host) SetParents(
 		}
 		refusals[i] = err
 	}
-	return refusals, h.relations.RetireParents(ctx, id, replicas, current)
+	return refusals, h.relations.RetireParents(ctx, set.Subscription, set.Replicas, current, set.Reached)
 }
 
 // checkParentName holds a new parent to the rules for a new replica.
@@ -46,5 +44,5 @@ func (h host) checkParentName(ctx context.Context, writer replication.Writer, pa
 }
 
 func (h host) DropParents(ctx context.Context, writer replication.Writer, names []iceberg.Name) error {
-	return h.relations.DropParents(ctx, access.ParseID(writer.Role), names)
+	return h.relations.DropParents(ctx, access.ParseID(writer.Role), writer.Subscription, names)
 }

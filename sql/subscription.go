@@ -22,6 +22,7 @@ func (s *Session) createSubscription(ctx context.Context, command *pg_query.Crea
 	}
 	if !slices.Contains(given, "auto_refresh") {
 		d.Options.AutoRefresh = d.Options.CreateTables
+		d.Options.AwaitsRefresh = d.Options.AutoRefresh && !d.Connect
 	}
 	if err := settleConflicts(&d, given); err != nil {
 		return err

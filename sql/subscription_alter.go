@@ -115,6 +115,9 @@ func (s *Session) setOptions(d *replication.Definition, list []*pg_query.Node) e
 	case d.Options.Slot == "" && (endsTwoPhase || has("failover")):
 		return errState("cannot set failover or two_phase for a subscription that does not have a slot name").WithHint("Set slot_name first.")
 	}
+	if has("auto_refresh") {
+		d.Options.AwaitsRefresh = false
+	}
 	// Setting one of the two takes back the other.
 	if has("overwrite_iceberg_data") || d.Keep {
 		d.Options.OverwriteNext = d.Overwrite

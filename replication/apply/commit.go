@@ -68,17 +68,33 @@ func (s *Session) commit(ctx context.Context, position source.Position) error {
 	s.receiver.committed(s.applied)
 	s.Progress.change(func(r *Report) { r.CommittedAt, r.Changes, s.batchChanges = time.Now(), r.Changes+s.batchChanges, 0 })
 	s.Healthy()
-	if slices.ContainsFunc(s.tables, func(t *table) bool { return t.Last }) {
-		return TableLeft
+	if s.ReachedReview != nil && position >= s.Reviewed {
+		if err := s.ReachedReview(ctx); err != nil {
+			return err
+		}
+		s.ReachedReview = nil
 	}
 	// A serac.sync is also about the tables that are about to be tried again.
-	if s.uncopied == 0 && !s.retryIsDue() {
-		s.Syncs.answer(position)
+	if !s.retryIsDue() {
+		s.Syncs.answer(position, s.unsettled())
+	}
+	if slices.ContainsFunc(s.tables, func(t *table) bool { return t.Last }) {
+		return TableLeft
 	}
 	if err := s.compareAt(ctx, position); err != nil {
 		return err
 	}
 	return s.maintain(ctx)
+}
+
+// unsettled names the tables that wait for a copy, or that the next session has yet to let go.
+func (s *Session) unsettled() (names []iceberg.Name) {
+	for _, t := range s.tables {
+		if t.held != nil || t.Last {
+			names = append(names, t.Target)
+		}
+	}
+	return names
 }
 
 // noteFingerprints has the next commit save them.

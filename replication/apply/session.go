@@ -53,6 +53,8 @@ type Session struct {
 	Until source.Position
 	// Retry ends it for the sake of the tables that it lacks.
 	Retry Retry
+	// ReachedReview, unless it is nil, is called after the first commit at or past Reviewed.
+	ReachedReview func(context.Context) error
 	// Healthy is called after each commit, and Troubled after a failure that does not end the session.
 	Healthy  func()
 	Troubled func(error)
@@ -124,6 +126,7 @@ func (s *Session) open(ctx context.Context) error {
 	s.committed, s.due = s.Subscription.Checkpoint.Position, time.Now().Add(s.Subscription.Options.CommitInterval)
 	s.receiver = newReceiver(s.Staging, s.committed)
 	s.receiver.stamps = s.Subscription.Options.ChangeLog
+	s.Syncs.noteReview(s.Reviewed, s.Plans)
 	wanted, err := s.openTables(ctx)
 	if err != nil {
 		return err

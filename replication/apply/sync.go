@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"serac/iceberg"
 	"serac/replication/source"
 )
 
@@ -17,7 +18,9 @@ type SyncRequest struct {
 	Vacuum       *Vacuum
 	Verification *Verification
 	target       source.Position
-	arrived      time.Time
+	// tables are those of the first review at or past the target. It is nil before that, and stands for all.
+	tables  map[iceberg.Name]bool
+	arrived time.Time
 }
 
 // isSync reports whether the request is that of serac.sync.
@@ -106,11 +109,28 @@ func (s *Syncs) reached(position source.Position) bool {
 	return slices.ContainsFunc(s.waiting, func(request SyncRequest) bool { return request.reached(position) })
 }
 
-func (s *Syncs) answer(committed source.Position) {
-	s.waiting = slices.DeleteFunc(s.waiting, func(request SyncRequest) bool {
-		if request.reached(committed) {
-			request.Answer <- nil
+// noteReview fixes the tables that the requests wait for. Those that the source makes later must not keep them waiting for ever.
+func (s *Syncs) noteReview(at source.Position, plans []Plan) {
+	for i := range s.waiting {
+		request := &s.waiting[i]
+		if request.tables != nil || !request.reached(at) {
+			continue
 		}
-		return request.reached(committed)
+		request.tables = map[iceberg.Name]bool{}
+		for _, plan := range plans {
+			request.tables[plan.Target] = true
+		}
+	}
+}
+
+// answer ends the requests that a commit has reached, unless they wait for one of some tables.
+func (s *Syncs) answer(committed source.Position, unsettled []iceberg.Name) {
+	s.waiting = slices.DeleteFunc(s.waiting, func(request SyncRequest) bool {
+		waitsFor := func(name iceberg.Name) bool { return request.tables == nil || request.tables[name] }
+		if !request.reached(committed) || slices.ContainsFunc(unsettled, waitsFor) {
+			return false
+		}
+		request.Answer <- nil
+		return true
 	})
 }

@@ -61,6 +61,7 @@ type Listing struct {
 	// Publications are those that exist.
 	Publications []string
 	Tables       []Table
+	Parents      []Parent
 	Findings     []Finding
 }
 

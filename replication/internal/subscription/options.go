@@ -28,7 +28,9 @@ type Options struct {
 	FullRowIdentity bool `json:"full_row_identity,omitempty"`
 	AllowGenerated  bool `json:"allow_generated_columns,omitempty"`
 	AutoRefresh     bool `json:"auto_refresh,omitempty"`
-	ChangeLog       bool `json:"change_log,omitempty"`
+	// AwaitsRefresh holds off AutoRefresh after connect = false, since the first refresh has options of its own.
+	AwaitsRefresh bool `json:"awaits_refresh,omitempty"`
+	ChangeLog     bool `json:"change_log,omitempty"`
 	// ChangeLogRetention is 0 to keep all days.
 	ChangeLogRetention time.Duration `json:"change_log_retention_ns,omitempty"`
 	// IncludeTables and ExcludeTables are patterns of database.table.

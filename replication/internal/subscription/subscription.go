@@ -28,7 +28,7 @@ type Settings struct {
 
 // Writer is the role that the subscription writes as.
 func (s Settings) Writer() target.Writer {
-	return target.Writer{Role: s.Owner, AsItself: s.Options.RunAsOwner}
+	return target.Writer{Subscription: s.Name, Role: s.Owner, AsItself: s.Options.RunAsOwner}
 }
 
 // Subscription is a subscription as of its last commit.

@@ -25,9 +25,8 @@ type Host interface {
 	Own(tx *sql.Tx, role string, schemas []string, tables []*iceberg.Table) error
 	// Rename moves a table to a name that is free, in one transaction with whatever also does. It fails with 42P07 otherwise.
 	Rename(ctx context.Context, writer Writer, from, to iceberg.Name, also func(*sql.Tx) error) error
-	// SetParents replaces the parents of the subscription with an id, which feeds some replicas. It has an error for each
-	// parent that it has refused, or nil.
-	SetParents(ctx context.Context, writer Writer, id string, replicas []iceberg.Name, parents []Parent) (refusals []error, _ error)
+	// SetParents replaces a subscription's parents. It has an error for each that it has refused, or nil.
+	SetParents(ctx context.Context, writer Writer, set ParentSet) (refusals []error, _ error)
 	// DropParents frees the names that partitioned parents have. Targets counts those as free already.
 	DropParents(ctx context.Context, writer Writer, names []iceberg.Name) error
 	// OldestQuery returns the time from which the oldest running query may read versions, or else the present.
@@ -38,6 +37,17 @@ type Host interface {
 	Scratch() *iceberg.Warehouse
 	// Publish runs a commit, which must call also in its transaction, so that queries see the heaps move with it.
 	Publish(heaps []Heap, commit func(also func(*sql.Tx) error) error) error
+}
+
+// ParentSet is all the parents of a subscription, at one review of its source.
+type ParentSet struct {
+	// Subscription is its id, and Replicas are the tables that it feeds.
+	Subscription string
+	Replicas     []iceberg.Name
+	Parents      []Parent
+	// Reached is set once the replicas are at the review's position. Until then a parent keeps the children that go with
+	// their rows, and queries get a warning if that is about to change.
+	Reached bool
 }
 
 // Parent has a query of one name read several replicas.
@@ -52,11 +62,15 @@ type Parent struct {
 	Children []iceberg.Name
 	// Lacks has the source's names of the children that have no replica.
 	Lacks []string
+	// Supersedes is set if a replica that the subscription has let go has its name, and may be dropped.
+	Supersedes bool
 }
 
 // Writer is the role that a subscription writes as.
 type Writer struct {
-	Role string
+	// Subscription is its name.
+	Subscription string
+	Role         string
 	// AsItself uses the role's own privileges. Otherwise it must be able to become each table's owner.
 	AsItself bool
 }

@@ -115,12 +115,12 @@ SELECT json_agg(json_build_object(
 	'hasPrimaryKey', EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary),
 	'fullIdentity', relreplident = 'f', 'file', relfilenode::int8, 'toast', reltoastrelid::int8, 'slots', relnatts, 'version', c.xmin::text::int8,
 	'writable', row_security_active(c.oid) AND has_table_privilege(c.oid, 'INSERT, UPDATE, DELETE'),
-	'rowSecurity', row_security_active(c.oid), 'schemaUsable', has_schema_privilege(n.oid, 'USAGE'),
+	'rowSecurity', row_security_active(c.oid), 'schemaUsable', has_schema_privilege(n.oid, 'USAGE') IS NOT FALSE,
 	'attributes', (
 		SELECT json_agg(json_build_object(
 			'number', attnum, 'name', attname, 'type', atttypid::int8, 'modifier', atttypmod, 'dimensions', attndims, 'collation', attcollation::int8,
 			'typeName', format_type(atttypid, atttypmod), 'generated', attgenerated::text, 'version', a.xmin::text::int8, 'filled', atthasmissing,
-			'readable', has_column_privilege(c.oid, attnum, 'SELECT')) ORDER BY attnum)
+			'readable', has_column_privilege(c.oid, attnum, 'SELECT') IS NOT FALSE) ORDER BY attnum)
 		FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
 	'key', (indkey::int2[])[0:indnkeyatts - 1], 'deferrable', NOT indimmediate,
 	'constraint', (SELECT oid::int8 FROM pg_constraint WHERE conrelid = c.oid AND conindid = indexrelid AND contype IN ('p', 'u')),

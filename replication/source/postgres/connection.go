@@ -205,7 +205,8 @@ func publisherError(err error) error {
 	report := &pgerror.Error{Code: reported.Code, Message: "the publisher reports: " + reported.Message, Detail: reported.Detail, Hint: reported.Hint}
 	// To retry an error in the data would read the whole table again, in vain.
 	if strings.HasPrefix(report.Code, pgerror.DataException[:2]) {
-		return report.WithHint("Mend the value or the row filter on the publisher, or subscribe to a publication without them. %s", source.CopyAgain)
+		return report.WithHint("If a row filter fails, correct the filter before you touch the row, whose change would fail the stream too. "+
+			"Otherwise mend the value on the publisher. %s", source.CopyAgain)
 	}
 	return &source.Refusal{Report: report}
 }

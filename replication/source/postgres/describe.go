@@ -50,6 +50,9 @@ func (p *Publisher) describe(ctx context.Context, conn *connection, forStart boo
 	if err != nil {
 		return listing, err
 	}
+	if listing.Parents, err = readParents(ctx, conn, read); err != nil {
+		return listing, err
+	}
 	suggestions := suggestRoots(read.relations)
 	relations := slices.DeleteFunc(read.relations, func(r relation) bool { return len(r.Places) == 0 })
 	listing.Publications = p.existing(publications)

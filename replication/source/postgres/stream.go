@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -93,6 +95,26 @@ func (l *link) explainStreamError(err error) error {
 	return err
 }
 
+// explainFilterError takes an error from the walsender. One in the data can only come from a row filter, and Postgres does
+// not say whose. It cannot pass that change, so no table can.
+func (l *link) explainFilterError(err error) error {
+	report, isReport := errors.AsType[*pgerror.Error](err)
+	if !isReport || !strings.HasPrefix(report.Code, pgerror.DataException[:2]) {
+		return err
+	}
+	var filtered []string
+	for _, t := range slices.Concat(l.review.tables, l.review.joined) {
+		if t.now.Places.any(func(p place) bool { return p.Filter != "" }) {
+			filtered = append(filtered, strconv.Quote(t.now.label()))
+		}
+	}
+	report.Detail = "A row filter has failed on a change, which Postgres cannot send or pass."
+	if filtered != nil {
+		report.Message += ", in the row filter of table " + strings.Join(filtered, " or ")
+	}
+	return report.WithHint("Correct the filter on the publisher, and run serac.resync for all tables.")
+}
+
 func (s *stream) start(ctx context.Context, frontend *pgproto3.Frontend) error {
 	config := s.publisher.config
 	inBinary := config.Binary && !slices.ContainsFunc(s.tables, (*followed).needsText)
@@ -140,7 +162,7 @@ func (s *stream) receive(ctx context.Context, frontend *pgproto3.Frontend, decod
 	for {
 		message, err := s.nextMessage(frontend)
 		if err != nil {
-			return err
+			return s.explainFilterError(err)
 		}
 		copied, isData := message.(*pgproto3.CopyData)
 		switch {

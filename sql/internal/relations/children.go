@@ -77,6 +77,9 @@ func (s *Scope) findChild(ctx context.Context, child Child) (_ iceberg.Name, fou
 }
 
 func (s *Scope) warnOfParent(name iceberg.Name, parent *Parent, disputed []string) {
+	if parent.Changing {
+		s.warn(pgerror.New(pgerror.GeneralWarning, "table %q is not up to date: the tables under it have changed since the last batch", name))
+	}
 	if parent.Retired {
 		s.warn(pgerror.New(pgerror.GeneralWarning, "table %q is not up to date: its source was dropped, or is no longer published", name).
 			WithHint("It reads the partitions that it had last. DROP VIEW removes it, and keeps those."))

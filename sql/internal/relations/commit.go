@@ -24,7 +24,12 @@ func (t *Transaction) Commit(ctx context.Context) error {
 	var err error
 	if t.edits.changesNames() {
 		names := slices.Collect(maps.Keys(t.edits.relations))
-		err = t.store.guard(ctx, names, func() error { return t.publish(ctx, catalogdb.Nothing) })
+		err = t.store.guard(ctx, names, func() error {
+			if err := t.checkParentsAreFree(ctx); err != nil {
+				return err
+			}
+			return t.publish(ctx, catalogdb.Nothing)
+		})
 	} else {
 		err = t.publishAccess(ctx)
 	}

@@ -196,7 +196,7 @@ func (t *Transaction) checkOtherViews(ctx context.Context, latest, outcome *Tran
 			}
 			before := t.before[use.target()]
 			// A partitioned table follows its source as a replica does, whatever that means for the views of it.
-			if before != nil && before.IsPartitioned() {
+			if before != nil && before.IsPartitioned() || after != nil && after.IsPartitioned() {
 				continue
 			}
 			if t.lost[use.target()] || !view.View.survives(before, after) {

@@ -30,6 +30,8 @@ type Parent struct {
 	Children []Child      `json:"children,omitempty"`
 	// Lacks has the source's names of the children that have no replica.
 	Lacks []string `json:"lacks,omitempty"`
+	// Changing is set while the source has other children or columns than those that go with the replicas' rows.
+	Changing bool `json:"changing,omitempty"`
 	// Retired is set once the source is gone from the publications.
 	Retired bool `json:"retired,omitempty"`
 }
@@ -58,6 +60,10 @@ type ParentChange struct {
 	Columns                []row.Column
 	Children               []iceberg.Name
 	Lacks                  []string
+	// Supersedes is set if the table that has the name may be dropped.
+	Supersedes bool
+	// Reached is set if the replicas have the rows that go with it.
+	Reached bool
 }
 
 // commitIfChanged tries the edit first, since nearly every session of a subscription finds its parents as they were.
@@ -87,7 +93,7 @@ func (s *Store) SetParent(ctx context.Context, owner access.ID, change ParentCha
 		}
 		view := &Relation{Name: change.Name, Columns: change.Columns, View: &View{Parent: parent}}
 		if change.Partitioned {
-			return t.setPartitioned(ctx, owner, view)
+			return t.setPartitioned(ctx, owner, view, change)
 		}
 		replica, err := t.Relation(ctx, change.Name)
 		if replica == nil {
@@ -95,65 +101,143 @@ func (s *Store) SetParent(ctx context.Context, owner access.ID, change ParentCha
 		}
 		parent.Replica = change.Name
 		view.Name = replica.childrenView()
-		return t.setParentView(ctx, view)
+		return t.setParentView(ctx, view, change.Reached)
 	})
 }
 
-func (t *Transaction) setPartitioned(ctx context.Context, owner access.ID, view *Relation) error {
+func (t *Transaction) setPartitioned(ctx context.Context, owner access.ID, view *Relation, change ParentChange) error {
 	existing, err := t.Relation(ctx, view.Name)
 	switch {
 	case err != nil:
 		return err
 	case existing == nil:
-		return t.addPartitioned(ctx, owner, view)
-	case existing.View != nil && existing.View.Parent == nil:
+		return t.addPartitioned(ctx, owner, view, change.Reached)
+	case existing.IsPartitioned():
+		if existing.View.Parent.Subscription != change.Subscription {
+			if err := t.CheckMayReplace(ctx, owner, "", existing); err != nil {
+				return err
+			}
+		}
+		return t.setParentView(ctx, view, change.Reached)
+	case existing.View != nil:
 		return nil // its user has written a view of the partitions, and may want it as it is
-	case existing.IsPartitioned() && t.isOwner(owner, existing):
-		return t.setParentView(ctx, view)
+	case change.Supersedes && t.isOwner(owner, existing):
+		return t.supersede(ctx, existing, view, change.Reached)
 	}
-	return pgerror.New(pgerror.DuplicateTable, "its partitions cannot be read as one, since %s %q has its name", existing.Kind(), view.Name).
+	return pgerror.New(pgerror.DuplicateTable, "its partitions cannot be read as one, since table %q has its name", view.Name).
 		WithHint("Drop or rename that, and run serac.sync.")
 }
 
 // addPartitioned renames the view that the source's table has had, so that its grants and dependents follow.
-func (t *Transaction) addPartitioned(ctx context.Context, owner access.ID, view *Relation) error {
+func (t *Transaction) addPartitioned(ctx context.Context, owner access.ID, view *Relation, reached bool) error {
 	if schema := view.Name.Namespace; !t.HasSchema(schema) {
 		t.SetSchema(schema, true)
 		t.SetOwner(SchemaObject(schema), owner)
 	}
 	wanted := view.View.Parent
 	for _, former := range t.parentViews() {
-		if found := former.View.Parent; former.IsPartitioned() && found.Subscription == wanted.Subscription && found.SourceID == wanted.SourceID {
+		found := former.View.Parent
+		if former.IsPartitioned() && found.Subscription == wanted.Subscription && found.SourceID == wanted.SourceID {
 			if err := t.Rename(ctx, former, view.Name); err != nil {
 				return err
 			}
-			return t.setParentView(ctx, view)
+			return t.setParentView(ctx, view, reached)
 		}
 	}
-	view.ID = rand.Text()
+	if err := t.setParentView(ctx, view, reached); err != nil {
+		return err
+	}
 	t.SetOwner(view.Object(), owner)
+	return nil
+}
+
+// supersede puts a partitioned table in the place of a former replica, whose id, and so whose grants, it takes over.
+func (t *Transaction) supersede(ctx context.Context, replica, view *Relation, reached bool) error {
+	if t.Has(replica.Adjustments()) {
+		if err := t.Set(ctx, replica.Adjustments(), nil); err != nil {
+			return err
+		}
+	}
+	view.ID = replica.ID
+	view.View.Parent.Changing = !reached
 	return t.Set(ctx, view.Name, view)
 }
 
 // setParentView keeps the id of the view that it replaces, and so its grants.
-func (t *Transaction) setParentView(ctx context.Context, view *Relation) error {
+func (t *Transaction) setParentView(ctx context.Context, view *Relation, reached bool) error {
 	existing, err := t.Relation(ctx, view.Name)
 	switch {
 	case err != nil:
 		return err
 	case existing == nil:
 		view.ID = rand.Text()
-	case reflect.DeepEqual(existing.View, view.View) && slices.Equal(existing.Columns, view.Columns):
+		view.View.Parent.Changing = !reached
+	case reflect.DeepEqual(existing.View.Parent, view.View.Parent) && slices.Equal(existing.Columns, view.Columns):
 		return nil
+	case !reached:
+		return t.markChanging(ctx, existing)
 	default:
 		view.ID = existing.ID
 	}
 	return t.Set(ctx, view.Name, view)
 }
 
+func (t *Transaction) markChanging(ctx context.Context, view *Relation) error {
+	if view.View.Parent.Changing {
+		return nil
+	}
+	return t.editParent(ctx, view, func(parent *Parent) { parent.Changing = true })
+}
+
+func (t *Transaction) editParent(ctx context.Context, view *Relation, edit func(*Parent)) error {
+	next := view.Draft()
+	next.View = &View{Parent: new(*view.View.Parent)}
+	edit(next.View.Parent)
+	return t.Set(ctx, next.Name, next)
+}
+
 func (t *Transaction) isOwner(role access.ID, r *Relation) bool {
 	state := t.Access()
 	return state.HasPrivilegesOf(role, state.ACL(r.Object()).Owner)
+}
+
+// keeperOf returns the name of the subscription that keeps a partitioned table up to date, or "".
+func (t *Transaction) keeperOf(ctx context.Context, r *Relation) (string, error) {
+	if r == nil || !r.IsPartitioned() || r.View.Parent.Retired {
+		return "", nil
+	}
+	return t.store.subscriptions.NameOf(ctx, r.View.Parent.Subscription)
+}
+
+// CheckMayReplace refuses a partitioned table that a role's subscription of some name may not take the name of.
+func (t *Transaction) CheckMayReplace(ctx context.Context, role access.ID, subscription string, r *Relation) error {
+	keeper, err := t.keeperOf(ctx, r)
+	switch {
+	case err != nil:
+		return err
+	case keeper != "" && keeper != subscription:
+		return pgerror.New(pgerror.FeatureNotSupported, "table %q is already fed by subscription %q", r.Name, keeper).
+			WithHint("A table can have one subscription. Drop that one, leave the table out of the publication, or choose a target_schema.")
+	case keeper == "" && !t.isOwner(role, r):
+		return access.Denied("must be owner of view %q to replace it", r.Name).WithHint("Have its owner drop or rename it.")
+	default:
+		return nil
+	}
+}
+
+// checkParentsAreFree keeps a user from dropping, renaming or replacing a partitioned table that a subscription keeps.
+func (t *Transaction) checkParentsAreFree(ctx context.Context) error {
+	for name := range t.edits.relations {
+		keeper, err := t.keeperOf(ctx, t.before[name])
+		if err != nil {
+			return err
+		}
+		if keeper != "" {
+			return pgerror.New(pgerror.ObjectInUse, "cannot change table %q, which subscription %q feeds", name, keeper).
+				WithHint("Make the change on the publisher, or drop the subscription first.")
+		}
+	}
+	return nil
 }
 
 // parentViews are as they were committed.
@@ -168,18 +252,24 @@ func (t *Transaction) parentViews() (views []*Relation) {
 
 // RetireParents takes a subscription's id, its replicas, and the names of the parents that its source has now. Any other
 // replica loses its children. The view of any other partitioned table stays, as the replicas of dropped tables do.
-func (s *Store) RetireParents(ctx context.Context, id string, replicas, current []iceberg.Name) error {
+func (s *Store) RetireParents(ctx context.Context, id string, replicas, current []iceberg.Name, reached bool) error {
 	return s.commitIfChanged(ctx, func(t *Transaction) error {
 		for _, view := range t.parentViews() {
+			parent := view.View.Parent
+			isGone := view.IsPartitioned() && parent.Subscription == id && !parent.Retired && !slices.Contains(current, view.Name)
+			isChildless := slices.Contains(replicas, parent.Replica) && !slices.Contains(current, parent.Replica)
 			var err error
-			switch parent := view.View.Parent; {
-			case view.IsPartitioned() && parent.Subscription == id && !parent.Retired && !slices.Contains(current, view.Name):
-				retired := view.Draft()
-				retired.View = &View{Parent: new(*parent)}
-				retired.View.Parent.Retired = true
-				err = t.Set(ctx, view.Name, retired)
-			case slices.Contains(replicas, parent.Replica) && !slices.Contains(current, parent.Replica):
+			switch {
+			case !isGone && !isChildless:
+			case !reached:
+				err = t.markChanging(ctx, view)
+			case isChildless:
 				err = t.Set(ctx, view.Name, nil)
+			default:
+				err = t.editParent(ctx, view, func(parent *Parent) {
+					parent.Retired = true
+					parent.Changing = false
+				})
 			}
 			if err != nil {
 				return err
@@ -189,14 +279,20 @@ func (s *Store) RetireParents(ctx context.Context, id string, replicas, current 
 	})
 }
 
-// DropParents drops a role's partitioned tables of some names, which replicas are about to take. The views that use them then read those.
-func (s *Store) DropParents(ctx context.Context, owner access.ID, names []iceberg.Name) error {
+// DropParents drops the partitioned tables of some names, which the replicas of a role's subscription are about to take.
+// The views that use them then read those.
+func (s *Store) DropParents(ctx context.Context, owner access.ID, subscription string, names []iceberg.Name) error {
 	return s.commitIfChanged(ctx, func(t *Transaction) error {
 		for _, name := range names {
-			if r := t.own.byName[name]; r != nil && r.IsPartitioned() && t.isOwner(owner, r) {
-				if err := t.Drop(ctx, name); err != nil {
-					return err
-				}
+			r := t.own.byName[name]
+			if r == nil || !r.IsPartitioned() {
+				continue
+			}
+			if err := t.CheckMayReplace(ctx, owner, subscription, r); err != nil {
+				return err
+			}
+			if err := t.Drop(ctx, name); err != nil {
+				return err
 			}
 		}
 		return nil

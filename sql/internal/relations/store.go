@@ -19,6 +19,8 @@ import (
 type Subscriptions interface {
 	// CheckWritable fails with 55006 if a subscription has the name.
 	CheckWritable(ctx context.Context, name iceberg.Name) error
+	// NameOf returns "" if no subscription has the id.
+	NameOf(ctx context.Context, id string) (string, error)
 	// Guard runs a change unless a subscription has one of the names. It runs one at a time, on all servers.
 	Guard(ctx context.Context, names []iceberg.Name, change func() error) error
 }
