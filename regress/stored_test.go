@@ -112,7 +112,7 @@ func saveFixture(t *testing.T, path string) {
 	require.NoError(t, errors.Join(archive.AddFS(os.DirFS(p.serac.dir)), archive.Close(), file.Close()))
 }
 
-// Each file in testdata/stored is a data folder of some release. None is ever changed or removed.
+// Each file in testdata/stored is a data folder of one format. That of a released one is never changed or removed.
 func TestStoredDataOpens(t *testing.T) {
 	t.Parallel()
 	if *newFixture != "" {

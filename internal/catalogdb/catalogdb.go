@@ -11,15 +11,16 @@ import (
 	"fmt"
 )
 
-// upgrade runs the migrations from a format version on. The setter and a number record the next.
-func upgrade(tx *sql.Tx, migrations []string, version int, setter string) error {
-	if version > len(migrations) {
-		return fmt.Errorf("it has format version %d, and this release reads up to %d; run the release that wrote it, or a later one",
-			version, len(migrations))
+// upgrade brings a database from a format version, which is 0 if it is empty, to the latest. migrations[0] makes the
+// first format. The setter and a number record each.
+func upgrade(tx *sql.Tx, migrations []string, first, version int, setter string) error {
+	latest := first + len(migrations) - 1
+	if version > latest || version > 0 && version < first {
+		return fmt.Errorf("it has format version %d, and this release reads %d to %d; run the release that wrote it", version, first, latest)
 	}
-	for ; version < len(migrations); version++ {
-		if _, err := tx.Exec(fmt.Sprintf("%s; %s %d", migrations[version], setter, version+1)); err != nil {
-			return fmt.Errorf("migrate to format version %d: %w", version+1, err)
+	for next := max(version+1, first); next <= latest; next++ {
+		if _, err := tx.Exec(fmt.Sprintf("%s; %s %d", migrations[next-first], setter, next)); err != nil {
+			return fmt.Errorf("migrate to format version %d: %w", next, err)
 		}
 	}
 	return nil

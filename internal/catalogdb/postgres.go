@@ -182,7 +182,7 @@ func migrateShared(tx *sql.Tx) error {
 	if err != nil {
 		return err
 	}
-	return upgrade(tx, sharedMigrations, version, "UPDATE serac_format SET version =")
+	return upgrade(tx, sharedMigrations, 1, version, "UPDATE serac_format SET version =")
 }
 
 // IsShared reports whether a database is in Postgres, where other servers may use it too.

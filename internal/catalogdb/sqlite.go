@@ -11,7 +11,10 @@ import (
 	"github.com/mattn/go-sqlite3"
 )
 
-// migrations[n] takes the file from format version n to n+1. A released entry never changes. Other programs
+// firstFormat is the oldest format version of catalog.db that was released.
+const firstFormat = 2
+
+// migrations makes that format, and then each next one. A released entry never changes. Other programs
 // read the file with whatever SQLite they have, so it uses nothing as new as STRICT.
 var migrations = []string{`
 CREATE TABLE iceberg_tables (
@@ -61,6 +64,7 @@ CREATE TABLE serac_relations (
 	schema_name TEXT NOT NULL,
 	name TEXT NOT NULL,
 	definition TEXT NOT NULL,
+	server TEXT NOT NULL DEFAULT '',
 	PRIMARY KEY (schema_name, name));
 CREATE TABLE serac_subscriptions (
 	id TEXT PRIMARY KEY,
@@ -85,7 +89,6 @@ CREATE TABLE serac_subscription_tables (
 	source TEXT NOT NULL,
 	PRIMARY KEY (table_namespace, table_name));
 CREATE INDEX serac_tables_by_subscription ON serac_subscription_tables (subscription_id);
-`, `
 CREATE TABLE serac_settings (
 	name TEXT PRIMARY KEY,
 	value TEXT NOT NULL);
@@ -94,7 +97,6 @@ CREATE TABLE serac_unpublished (
 	table_name TEXT NOT NULL,
 	base_location TEXT NOT NULL,
 	PRIMARY KEY (table_namespace, table_name));
-ALTER TABLE serac_relations ADD COLUMN server TEXT NOT NULL DEFAULT '';
 `, `
 ALTER TABLE serac_subscriptions ADD COLUMN left_out TEXT NOT NULL DEFAULT '[]';
 CREATE TABLE serac_slots_to_drop (
@@ -134,7 +136,7 @@ func migrate(tx *sql.Tx) error {
 	if err := tx.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
 		return err
 	}
-	return upgrade(tx, migrations, version, "PRAGMA user_version =")
+	return upgrade(tx, migrations, firstFormat, version, "PRAGMA user_version =")
 }
 
 // IsFull reports whether an error comes from a full disk.
