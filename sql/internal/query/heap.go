@@ -67,12 +67,12 @@ func (h Heap) mark() string {
 }
 
 // HasHeap reports whether the rows of a version are all there, which they need not be after a restore. Marks go
-// with the dead rows of their version.
+// with the dead rows of their version. A heap in a data folder of format 2 may have none.
 func (e *Engine) HasHeap(ctx context.Context, heap Heap) (bool, error) {
 	if ids, err := e.heapIDs(ctx); err != nil || !slices.Contains(ids, heap.ID) {
 		return false, err
 	}
-	misfits, err := e.texts(ctx, fmt.Sprintf("SELECT 'misfit' FROM %s WHERE ordinal IS NULL HAVING (%d BETWEEN min(born) - 1 AND max(born)) IS NOT TRUE", heap.table(), heap.Version))
+	misfits, err := e.texts(ctx, fmt.Sprintf("SELECT 'misfit' FROM %s WHERE ordinal IS NULL HAVING %d NOT BETWEEN min(born) - 1 AND max(born)", heap.table(), heap.Version))
 	return misfits == nil, err
 }
 
