@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -81,6 +82,9 @@ func (c *connection) fail(err error) error {
 	c.dropEndedPortals()
 	if errors.Is(err, catalogdb.ErrAway) {
 		err = pgerror.New(pgerror.IOError, "%v", err).WithHint("Run the statement again when that database is back.")
+	}
+	if catalogdb.IsFull(err) {
+		err = pgerror.NoSpace(fmt.Errorf("write catalog.db in the data folder: %w", err))
 	}
 	c.send(errorResponse("ERROR", pgerror.From(err, pgerror.InternalError)))
 	if err := c.output.Flush(); err != nil {

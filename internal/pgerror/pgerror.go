@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // Error is a report with a SQLSTATE. Notices have the same fields.
@@ -30,12 +31,21 @@ func Unsupported(format string, args ...any) *Error {
 	return New(FeatureNotSupported, format+" is not supported yet", args...)
 }
 
-// From returns the report in err's chain, or else one that carries err's text under the given code.
+// From returns the report in err's chain, or else one that carries err's text under the given code. A full disk
+// has its own code, whatever was being written.
 func From(err error, code string) *Error {
 	if report, ok := errors.AsType[*Error](err); ok {
 		return report
 	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return NoSpace(err)
+	}
 	return New(code, "%v", err)
+}
+
+// NoSpace reports a write that has failed because its disk is full.
+func NoSpace(cause error) *Error {
+	return New(DiskFull, "%v", cause).WithHint("Free space on that disk, and try again.")
 }
 
 func (e *Error) Error() string { return e.Message }

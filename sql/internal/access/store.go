@@ -158,9 +158,11 @@ func (s *Store) CreateSuperuser(ctx context.Context, password string) (created b
 	}
 	err = catalogdb.Transact(ctx, s.db, func(tx *sql.Tx) error {
 		w := writer{tx: tx}
-		if created = !w.exists(`SELECT 1 FROM serac_roles WHERE id = $1`, Superuser); created {
-			w.addRole(role)
+		created = !w.exists(`SELECT 1 FROM serac_roles WHERE id = $1`, Superuser)
+		if !created {
+			return nil // a start on a full disk must write nothing
 		}
+		w.addRole(role)
 		return w.finish()
 	})
 	return created, err

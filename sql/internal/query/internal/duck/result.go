@@ -69,7 +69,7 @@ func (db *Database) Query(ctx context.Context, sql string, functions *Functions)
 func (r *Result) start(t *turn) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	conn, err := r.db.connect()
+	conn, err := r.db.instance.connect()
 	if err != nil {
 		r.db.admission.leave(t)
 		return err
@@ -116,6 +116,7 @@ func watch(ctx context.Context, conn capi.Connection) (unwatch func()) {
 }
 
 func (r *Result) failure(message string) error {
+	r.db.restartIfFatal(message)
 	if err := interruption(r.ctx); err != nil {
 		return err
 	}
@@ -188,7 +189,7 @@ func (r *Result) end() {
 	capi.Interrupt(r.conn)
 	capi.DestroyResult(&r.result)
 	capi.DestroyPrepare(&r.statement)
-	capi.Disconnect(&r.conn)
+	r.db.instance.disconnect(&r.conn)
 	r.functions.withdraw()
 	r.db.admission.leave(r.turn)
 }

@@ -105,11 +105,11 @@ func (a *admission) idlest() (idlest *turn, idle time.Duration) {
 func (db *Database) isMemoryAmple() bool {
 	const held = `SELECT CAST(sum(memory_usage_bytes) AS BIGINT) FROM duckdb_memory()
 		WHERE tag NOT IN ('BASE_TABLE', 'EXTERNAL_FILE_CACHE', 'OBJECT_CACHE')`
-	conn, err := db.connect()
+	conn, err := db.instance.connect()
 	if err != nil {
 		return false
 	}
-	defer capi.Disconnect(&conn)
+	defer db.instance.disconnect(&conn)
 	var result capi.Result
 	defer capi.DestroyResult(&result)
 	if capi.Query(conn, held, &result) == capi.StateError {

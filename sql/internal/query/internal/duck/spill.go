@@ -24,6 +24,7 @@ type spillWatch struct {
 // watchSpill makes sure that the watch runs for as long as a client's query is open.
 func (db *Database) watchSpill(budget *tempspace.Budget) {
 	db.spill.limited.Do(func() {
+		db.instance.spillBytes.Store(budget.LimitBytes())
 		limit := fmt.Sprintf("SET GLOBAL max_temp_directory_size = '%dB'", budget.LimitBytes())
 		if err := db.exec(context.Background(), limit); err != nil {
 			slog.Warn("could not limit the temporary files of queries", "error", err)
