@@ -26,6 +26,14 @@ func (e *fileError) Error() string { return fmt.Sprintf("%s %s: %v", e.action, e
 
 func (e *fileError) Unwrap() error { return e.cause }
 
+// writeFailure names the file, unless the cause does so already.
+func writeFailure(location string, cause error) error {
+	if _, isNamed := errors.AsType[*fileError](cause); isNamed {
+		return cause
+	}
+	return fmt.Errorf("write %s: %w", location, cause)
+}
+
 func damaged(location string, cause error) error {
 	return &fileError{"read", location, fmt.Errorf("%w: %w", errDamaged, cause)}
 }

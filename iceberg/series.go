@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"sync/atomic"
 
@@ -68,7 +67,7 @@ func (s *series) write(ctx context.Context, r row.Row) (_ Place, err error) {
 	}
 	place := Place{s.open.location, uint32(s.open.parquet.Rows())}
 	if err := s.open.parquet.Write(r); err != nil {
-		return Place{}, fmt.Errorf("write %s: %w", place.Location, err)
+		return Place{}, writeFailure(place.Location, err)
 	}
 	if s.open.parquet.Full(s.fileBytes) {
 		_, err = s.flush()
@@ -128,7 +127,7 @@ func (s *series) complete(open *newFile, file *File) (err error) {
 	metrics, err := open.parquet.Close()
 	if err != nil {
 		open.upload.abandon()
-		return fmt.Errorf("write %s: %w", open.location, err)
+		return writeFailure(open.location, err)
 	}
 	if err := open.upload.Close(); err != nil {
 		return err

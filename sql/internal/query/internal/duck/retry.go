@@ -32,11 +32,10 @@ type shortage struct{ error }
 func (s shortage) Unwrap() error { return s.error }
 
 // inTurn repeats a run while it fails for what other queries hold. Each run must leave its turn if it fails.
-// Work that is no client's, such as replication's, runs once, at once, and with a nil turn.
 func (db *Database) inTurn(ctx context.Context, need demand, stop func(cause error), run func(*turn) error) error {
 	budget := tempspace.Of(ctx)
 	if budget == nil {
-		return run(nil)
+		return db.withoutTurn(ctx, run)
 	}
 	for {
 		t, err := db.admission.enter(ctx, need, stop)
@@ -53,6 +52,20 @@ func (db *Database) inTurn(ctx context.Context, need demand, stop func(cause err
 			return err
 		}
 		need = alone
+	}
+}
+
+// withoutTurn runs work that is no client's, such as replication's, at once. Its caller tries again after a shortage,
+// by when active queries may have ended. Idle cursors never would, so they give way here.
+func (db *Database) withoutTurn(ctx context.Context, run func(*turn) error) error {
+	for {
+		err := run(nil)
+		if _, isShort := errors.AsType[shortage](err); !isShort {
+			return err
+		}
+		if db.isMemoryAmple() || !db.admission.closeAbandoned(ctx) {
+			return err
+		}
 	}
 }
 
