@@ -33,6 +33,16 @@ func TestADiskThatAnotherProgramFills(t *testing.T) {
 	p.serac.start()
 	p.requireSyncFails("53100")
 
+	// A kill frees nothing that the next start could use.
+	p.serac.kill()
+	disk.Fill()
+	p.serac.start()
+	disk.Fill()
+	for _, write := range []string{"CREATE ROLE ann", "CREATE TABLE own USING iceberg AS SELECT 1", "DROP SUBSCRIPTION sub"} {
+		_, err := try(p.serac.url(), write)
+		require.ErrorContains(t, err, "SQLSTATE 53100", write)
+	}
+
 	disk.Free()
 	const digest = "SELECT md5(string_agg(words, '' ORDER BY id)) FROM t"
 	eventually(t, p.serac.url(), digest, p.onPublisher(digest))
