@@ -169,3 +169,6 @@ SELECT width_bucket(1::float8, 2, 2, 3)
 SELECT count(*) FROM (SELECT 1 / floor(random()) FROM orders) s
 WITH s AS (SELECT id, 1 / floor(random()) FROM orders) SELECT count(id) FROM s
 SELECT sum(generate_series(1, 2)) OVER ()
+SELECT ARRAY(SELECT id FROM orders ORDER BY 1 LIMIT c.id - 3) FROM customers c
+SELECT (SELECT id FROM orders WHERE customer = c.id OFFSET -1 LIMIT 1) FROM customers c
+SELECT id FROM orders ORDER BY 1 FETCH FIRST NULL ROWS WITH TIES

@@ -1,7 +1,6 @@
 -- Postgres answers each of these, and Serac gives 0A000.
 SELECT * FROM vals FOR UPDATE
 SELECT * FROM vals TABLESAMPLE system (100)
-SELECT id FROM vals ORDER BY id FETCH FIRST 1 ROW WITH TIES
 WITH gone AS (DELETE FROM empty RETURNING id) SELECT * FROM gone
 SELECT ctid FROM vals
 SELECT v FROM vals v
@@ -42,3 +41,8 @@ SELECT id, (SELECT count(*) FROM keyless a LEFT JOIN keyless b ON b.a = v.id) FR
 SELECT count(*) FROM pg_operator
 SELECT count(*) FROM information_schema.routines
 SELECT regexp_match('abcd', '(a|ab)(c|bcd)(d*)')
+SELECT id FROM empty WHERE pg_terminate_backend(id) LIMIT 1
+SELECT * FROM (SELECT pg_cancel_backend(id) FROM empty) s LIMIT 1
+WITH ended AS (SELECT pg_terminate_backend(id) FROM empty) SELECT (SELECT 1 FROM ended LIMIT 1)
+SELECT pg_terminate_backend(id), generate_series(1, 2) FROM empty LIMIT 1
+SELECT EXISTS (SELECT FROM empty WHERE pg_terminate_backend(id))

@@ -18,6 +18,8 @@ func TestOnlyQueriesThatDependOnOrderAreSorted(t *testing.T) {
 		"SELECT n, generate_series(1, 2) FROM numbers LIMIT 3":                                 false,
 		"WITH u AS (SELECT n FROM numbers UNION ALL SELECT n FROM numbers) TABLE u LIMIT 3":    false,
 		"SELECT n FROM numbers JOIN (VALUES (1), (2)) v(n) USING (n) LIMIT 3":                  false,
+		"SELECT i, n FROM generate_series(1, 100000000) i, numbers LIMIT 3":                    false,
+		"SELECT i, n FROM generate_series(1, 100000000) i LEFT JOIN numbers ON i = n LIMIT 3":  true,
 		"SELECT count(*) FROM numbers, generate_series(1, n)":                                  false,
 		"SELECT n, rank() OVER (ORDER BY word) FROM numbers":                                   false,
 		"SELECT n, rank() OVER (ORDER BY word) FROM numbers LIMIT 3":                           true,
@@ -30,6 +32,15 @@ func TestOnlyQueriesThatDependOnOrderAreSorted(t *testing.T) {
 		sorts := strings.Contains(plan, "Order by") || strings.Contains(plan, "Top n")
 		assert.Equal(t, wanted, sorts, "%s\n%s", sql, plan)
 	}
+}
+
+func TestLimitEndsAnEndlessSeries(t *testing.T) {
+	f := newFixture(t, smallMemory)
+	f.storeNumbers()
+	const series = "generate_series(1, 1000000000000000) i"
+	assert.Len(t, f.rows("SELECT i, n FROM "+series+", numbers LIMIT 3"), 3)
+	assert.Equal(t, []string{`"2"`, `"3"`},
+		f.rows("SELECT (SELECT n FROM numbers WHERE n = i) FROM "+series+" OFFSET 1 LIMIT 2"))
 }
 
 func TestTheElementsOfOneRowStayTogetherAcrossFiles(t *testing.T) {

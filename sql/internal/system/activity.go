@@ -73,17 +73,17 @@ func (c *Catalog) sessionFunction(ctx context.Context, name string) *query.Funct
 	sender := activity.Sender{Backend: c.Sessions.Own, Roles: c.scope.Access().Roles, Role: c.scope.Role}
 	switch name {
 	case "pg_cancel_backend":
-		return &query.Function{Signatures: "(int4) bool", Volatile: true, Call: func(args []any) (any, error) {
-			return sender.Cancel(argument[int64](args, 0))
-		}}
+		cancel := func(args []any) (any, error) { return sender.Cancel(argument[int64](args, 0)) }
+		return &query.Function{Signatures: "(int4) bool", Volatile: true, HasEffect: true, Call: cancel}
 	case "pg_terminate_backend":
-		return &query.Function{Signatures: "(int4) bool; (int4,int8) bool", Volatile: true, Call: func(args []any) (any, error) {
+		terminate := func(args []any) (any, error) {
 			if len(args) > 1 && args[1] == nil {
 				return nil, nil
 			}
 			milliseconds := min(max(argument[int64](args, 1), -1), math.MaxInt32)
 			return sender.Terminate(ctx, argument[int64](args, 0), time.Duration(milliseconds)*time.Millisecond)
-		}}
+		}
+		return &query.Function{Signatures: "(int4) bool; (int4,int8) bool", Volatile: true, HasEffect: true, Call: terminate}
 	case "pg_blocking_pids":
 		return &query.Function{Signatures: "(int4) int4[]", Volatile: true, Call: func(args []any) (any, error) {
 			blockers := []any{}

@@ -38,6 +38,15 @@ func find(b *scalar.Builder, name string) *function {
 	return found[name]
 }
 
+// HasEffect reports whether a call of a function does more than give a value.
+func HasEffect(b *scalar.Builder, name string) bool {
+	if functions[name] != nil {
+		return false
+	}
+	reader := b.Catalog(name)
+	return reader != nil && reader.HasEffect
+}
+
 // pairTypes has the type of x in each kind of row that _pg_expandarray gives.
 var pairTypes = map[string]datum.Type{"record of int2": datum.Int2, "record of int4": datum.Int4, "record of oid": datum.OID}
 

@@ -43,6 +43,8 @@ type Series struct {
 	From       string
 	Value      scalar.Expr
 	Descending bool
+	// Rows is about their number, or 0 if that is not known in advance.
+	Rows float64
 }
 
 // IntegerSeries takes the arguments of generate_series, if they are integers and the step is a constant.
@@ -56,7 +58,12 @@ func IntegerSeries(b *scalar.Builder, args []scalar.Expr) (_ Series, ok bool) {
 		return Series{}, false
 	}
 	args = scalar.Map(args, func(arg scalar.Expr) scalar.Expr { return b.Coerce(arg, t) })
+	var rows float64
+	if args[0].Constant && args[1].Constant {
+		rows = (float64(as[int64](args[1].Value)) - float64(as[int64](args[0].Value))) / float64(step)
+	}
 	return Series{
+		Rows:       rows,
 		From:       "generate_series(" + strings.Join(scalar.SQLOf(args), ", ") + ")",
 		Value:      scalar.Stored("generate_series", t),
 		Descending: step < 0,

@@ -14,6 +14,8 @@ type CatalogFunction struct {
 	// Volatile is set if it has an effect, or may answer differently each time. It then runs once for each row,
 	// and never in advance.
 	Volatile bool
+	// HasEffect is set for a volatile function that must not be called more often than Postgres would call it.
+	HasEffect bool
 }
 
 // catalogConversion is one of the two functions that each alias type has, such as regclassin and regclassout.

@@ -44,6 +44,10 @@ func (t *translator) call(s *scope, call *pg_query.FuncCall) scalar.Expr {
 		t.volatileCalls++
 		s.volatileCalls++
 	}
+	if result.IsVolatile() && builtin.HasEffect(t.Builder, name) {
+		t.effects++
+		s.effects++
+	}
 	return result
 }
 

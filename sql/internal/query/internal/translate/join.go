@@ -119,6 +119,10 @@ func joinOrder(kind pg_query.JoinType, left, right source) rowOrder {
 	if kind == pg_query.JoinType_JOIN_RIGHT {
 		outer, inner = inner, outer
 	}
+	// A left join keeps it, since that is how a series is searched for its first gap.
+	if kind != pg_query.JoinType_JOIN_LEFT && !right.isLateral && slices.ContainsFunc(outer, isLongSeries) {
+		outer = outer.clamped(arbitrary, likely)
+	}
 	if right.isLateral || len(outer) == 0 || outer.certainty() > arbitrary {
 		return slices.Concat(outer, inner)
 	}
@@ -128,6 +132,8 @@ func joinOrder(kind pg_query.JoinType, left, right source) rowOrder {
 	}
 	return slices.Concat(outer, inner)
 }
+
+func isLongSeries(key orderKey) bool { return key.isLongSeries }
 
 // joinedNames returns the columns of USING or NATURAL.
 func joinedNames(join *pg_query.JoinExpr, left, right []*column) []string {

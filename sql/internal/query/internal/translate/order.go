@@ -69,7 +69,11 @@ func (t *translator) place(s *scope, list *selectList, node *pg_query.Node, clau
 func direction(by *pg_query.SortBy) string {
 	descending := by.SortbyDir == pg_query.SortByDir_SORTBY_DESC
 	if by.SortbyDir == pg_query.SortByDir_SORTBY_USING {
-		scalar.Refuse("ORDER BY with USING")
+		operator := builtinName("operator", by.UseOp)
+		if operator != "<" && operator != ">" {
+			scalar.Refuse("ORDER BY with USING %s", operator)
+		}
+		descending = operator == ">"
 	}
 	words := " ASC"
 	if descending {

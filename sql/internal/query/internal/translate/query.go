@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"math"
 	"slices"
 	"strconv"
 
@@ -27,6 +26,8 @@ type query struct {
 	branches []operand
 	// hasWindows is set if the select list calls window functions.
 	hasWindows bool
+	// limitedEffects counts the calls with an effect that are made only for the rows that LIMIT lets through.
+	limitedEffects int
 }
 
 // request tells a query or an item of FROM what is needed of it.
@@ -68,12 +69,11 @@ func (t *translator) queryPart(statement *pg_query.SelectStmt, outer *scope, isO
 		scalar.Refuse("SELECT INTO")
 	case len(statement.LockingClause) > 0:
 		scalar.Refuse("locking rows")
-	case statement.LimitOption == pg_query.LimitOption_LIMIT_OPTION_WITH_TIES:
-		scalar.Refuse("FETCH WITH TIES")
 	}
 	s := &scope{outer: outer}
 	volatileCalls := t.volatileCalls
 	views := t.withClause(s, statement.WithClause)
+	effects := t.effects
 	var q query
 	switch {
 	case len(statement.ValuesLists) > 0:
@@ -91,6 +91,9 @@ func (t *translator) queryPart(statement *pg_query.SelectStmt, outer *scope, isO
 	}
 	if len(q.columns) > maxColumns {
 		t.failAt(-1, pgerror.TooManyColumns, "target lists can have at most %d entries", maxColumns)
+	}
+	if statement.LimitCount != nil && t.effects-effects > q.limitedEffects {
+		refuseEffects("LIMIT")
 	}
 	if len(views) > 0 {
 		q.branches = nil
@@ -125,6 +128,7 @@ func (t *translator) simpleSelect(s *scope, statement *pg_query.SelectStmt, isOp
 	isDistinct := len(statement.DistinctClause) > 0
 	untyped := map[int]scalar.Expr{}
 	var columns []*column
+	effects := s.effects
 	for i, target := range targets {
 		value := t.targetValue(s, target, i)
 		if value.Type.Is(datum.Unknown) && isOperand && !isDistinct && len(statement.SortClause) == 0 {
@@ -134,6 +138,7 @@ func (t *translator) simpleSelect(s *scope, statement *pg_query.SelectStmt, isOp
 		}
 		columns = append(columns, &column{name: t.targetName(target), Expr: value})
 	}
+	p.effects = s.effects - effects
 	if statement.HavingClause != nil {
 		s.within("", "HAVING", "HAVING", func() { p.having = t.havingFilter(s, statement.HavingClause) })
 	}
@@ -146,9 +151,8 @@ func (t *translator) simpleSelect(s *scope, statement *pg_query.SelectStmt, isOp
 	if p.isGrouped {
 		t.checkGrouping(s)
 	}
-	p.limits = t.limits(s, statement)
 
-	q := t.selectQuery(p)
+	q := t.limitedQuery(p, t.limits(s, statement))
 	q.untyped = untyped
 	q.hasWindows = len(s.windowCalls) > 0
 	return q
@@ -219,8 +223,7 @@ func (t *translator) sorted(s *scope, q query, statement *pg_query.SelectStmt) q
 	if len(p.list.values) > len(q.columns) && len(statement.ValuesLists) == 0 {
 		scalar.Failf(pgerror.FeatureNotSupported, "invalid UNION/INTERSECT/EXCEPT ORDER BY clause")
 	}
-	p.limits = t.limits(s, statement)
-	return t.selectQuery(p)
+	return t.limitedQuery(p, t.limits(s, statement))
 }
 
 // sortedOnRequest completes a query that can write its keys, but gives its rows in order only if it streams.
@@ -236,30 +239,6 @@ func (t *translator) sortedOnRequest(q query) query {
 		return t.selectQuery(p).write(r)
 	}
 	return q
-}
-
-func (t *translator) limits(s *scope, statement *pg_query.SelectStmt) (sql string) {
-	for _, clause := range []struct {
-		word, code string
-		node       *pg_query.Node
-	}{{"LIMIT", pgerror.InvalidRowCountInLimit, statement.LimitCount}, {"OFFSET", pgerror.InvalidRowCountInOffset, statement.LimitOffset}} {
-		if clause.node == nil {
-			continue
-		}
-		own := s.beside(s.relations, clause.word)
-		count := t.Require(t.value(own, clause.node), datum.Int8, clause.word)
-		if len(own.uses) > 0 {
-			scalar.Failf(pgerror.InvalidColumnReference, "argument of %s must not contain variables", clause.word)
-		}
-		sql += " " + clause.word + " " + t.Go(clause.word, datum.Int8, scalar.Strict(func(args []any) (any, error) {
-			// DuckDB rejects counts near the end of the range.
-			if rows, _ := args[0].(int64); rows >= 0 {
-				return min(rows, math.MaxInt64/4), nil
-			}
-			return nil, pgerror.New(clause.code, "%s must not be negative", clause.word)
-		}), count).SQL
-	}
-	return sql
 }
 
 func (t *translator) values(s *scope, lists []*pg_query.Node) (q query) {

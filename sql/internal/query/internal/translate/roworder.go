@@ -45,6 +45,8 @@ type orderKey struct {
 	value string
 	// isPacked is set for a key that rowOrder.packed has made.
 	isPacked bool
+	// isLongSeries is set for the key of a generate_series that is worth no sort once a join has taken it apart.
+	isLongSeries bool
 }
 
 // rowOrder is the order in which Postgres gives a relation's rows. It is empty for a single row.

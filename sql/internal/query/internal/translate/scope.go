@@ -51,6 +51,8 @@ type scope struct {
 	references []*joinedItem
 	// volatileCalls counts the calls of volatile functions in this level's own expressions.
 	volatileCalls int
+	// effects counts those of them that have an effect.
+	effects int
 	// matchesTargets is set in clauses where a volatile expression stands for an equal one of the select list.
 	matchesTargets bool
 	// input is for the rows of FROM, and output for those that reach the select list.

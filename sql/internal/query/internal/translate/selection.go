@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -21,13 +22,16 @@ type selection struct {
 	distinct     []int
 	isDistinctOn bool
 	limits       string
+	// effects counts the calls with an effect in the list's own expressions.
+	effects int
 
 	// windowSets are the set-returning functions that windows sort by, and sets the others.
 	windowSets, sets expansions
 	// setsComeLast puts the sets after DISTINCT ON and ORDER BY, as Postgres does if those use none of them.
 	setsComeLast bool
-	// volatileComesLast puts volatile values after LIMIT as well, so that they are computed for no other rows.
-	volatileComesLast bool
+	// valuesComeLast puts the values that nothing sorts by after LIMIT as well, so that they are computed for no other
+	// rows. That matters for volatile ones, and for subqueries that would keep LIMIT from ending the query early.
+	valuesComeLast bool
 	// names are the columns for the values of the list.
 	names []scalar.Expr
 	// order is that of the result. preference, if set, decides which of its equal rows DISTINCT ON keeps.
@@ -62,7 +66,8 @@ func (t *translator) selectQuery(p *selection) query {
 	if len(p.sets) == 0 && (len(p.sort) > 0 || p.limits != "") {
 		sortedPlaces := p.sortedPlaces()
 		for i, value := range p.list.values {
-			p.volatileComesLast = p.volatileComesLast || value.IsVolatile() && !slices.Contains(sortedPlaces, i)
+			matters := value.IsVolatile() || len(p.sort) == 0 && becomesJoin(value.SQL)
+			p.valuesComeLast = p.valuesComeLast || matters && !slices.Contains(sortedPlaces, i)
 		}
 	}
 	t.arrangeResult(p, order)
@@ -120,10 +125,14 @@ func (t *translator) arrangeResult(p *selection, input rowOrder) {
 
 // isPipeline reports whether DuckDB passes rows from FROM to the result in the order in which they come.
 func (p *selection) isPipeline() bool {
+	return p.isPipelineUpToList() && !slices.ContainsFunc(scalar.SQLOf(p.list.values), becomesJoin)
+}
+
+func (p *selection) isPipelineUpToList() bool {
 	if p.isGrouped || len(p.distinct) > 0 || len(p.scope.windowCalls) > 0 {
 		return false
 	}
-	expressions := slices.Concat(p.where.movable, p.where.volatile, scalar.SQLOf(p.list.values))
+	expressions := slices.Concat(p.where.movable, p.where.volatile)
 	for _, s := range p.scope.sets {
 		expressions = append(expressions, s.list)
 	}
@@ -169,14 +178,15 @@ func (p *selection) finalSort(r request) (order rowOrder, sortedFrom certainty) 
 	if p.limits != "" {
 		wanted = implied
 	}
+	isPipeline := p.isPipeline() || p.valuesComeLast && p.isPipelineUpToList()
 	switch {
 	case p.preference != nil && !p.setsComeLast:
 		return p.preference, 0
-	case len(p.sort) > 0 && (wanted > 0 || !r.keys || p.volatileComesLast):
+	case len(p.sort) > 0 && (wanted > 0 || !r.keys || p.valuesComeLast):
 		return p.order.significant(), 0
 	case wanted == 0:
 		return nil, 0
-	case !r.isCorrelated && p.isPipeline() && p.from.canSort() && (len(p.sets) == 0 || p.from.streams()):
+	case !r.isCorrelated && isPipeline && p.from.canSort() && (len(p.sets) == 0 || p.from.streams()):
 		return nil, wanted
 	}
 	return p.order.ifAtLeast(wanted).significant(), 0
@@ -186,6 +196,11 @@ func (t *translator) writeSelection(p *selection, r request) string {
 	// These clauses come first, since they tell the steps below which keys to compute.
 	order, sortedFrom := p.finalSort(r)
 	orderBy, preference := order.clause(), p.preference.clause()
+	early, late := p.items()
+	var lateOrderBy string
+	if p.valuesComeLast && r.sortedFrom != 0 && slices.ContainsFunc(late, becomesJoin) {
+		lateOrderBy = cmp.Or(orderBy, p.order.ifAtLeast(implied).significant().clause())
+	}
 	var hidden []string
 	if r.keys {
 		hidden = p.order.bounded().columns()
@@ -197,19 +212,16 @@ func (t *translator) writeSelection(p *selection, r request) string {
 		keys := scalar.Map(p.distinct, func(i int) string { return t.EqualityKey(p.names[i]).SQL })
 		distinct = "DISTINCT ON (" + commas(keys) + ") "
 	}
-	early, late := p.items()
 	from, limits := layer(from, early...), p.limits
 	switch {
 	case p.setsComeLast && distinct != "":
 		from = " FROM (SELECT " + distinct + "*" + from + preference + ")"
 		distinct = ""
-	case p.volatileComesLast:
+	case p.valuesComeLast:
 		// The layer gives a query without FROM a column.
 		from = " FROM (SELECT " + distinct + "*" + layer(from, "true") + orderBy + limits + ")"
 		distinct, limits = "", ""
-		if r.sortedFrom == 0 || !slices.ContainsFunc(late, becomesJoin) {
-			orderBy = ""
-		}
+		orderBy = lateOrderBy
 	}
 	from = t.expanded(from, p.sets)
 	if id := p.scope.output.id; id != "" && len(p.sets) > 0 {
@@ -239,7 +251,7 @@ func (p *selection) items() (early, late []string) {
 	sortedPlaces := p.sortedPlaces()
 	for i, value := range p.list.values {
 		item := value.SQL + " AS " + p.names[i].SQL
-		if (p.setsComeLast || p.volatileComesLast) && slices.Contains(sortedPlaces, i) {
+		if (p.setsComeLast || p.valuesComeLast) && slices.Contains(sortedPlaces, i) {
 			early = append(early, item)
 		} else {
 			late = append(late, item)

@@ -188,7 +188,8 @@ func (t *translator) integerSeries(args []scalar.Expr) (q query, isSeries bool) 
 	if !isSeries {
 		return q, false
 	}
-	key := orderKey{direction: ascending, certainty: stated}
+	const shortSeries = 1000
+	key := orderKey{direction: ascending, certainty: stated, isLongSeries: series.Rows > shortSeries}
 	if series.Descending {
 		key.direction = " DESC NULLS FIRST"
 	}

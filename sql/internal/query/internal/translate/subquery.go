@@ -16,6 +16,7 @@ func (t *translator) subLink(s *scope, link *pg_query.SubLink, isFilter bool) sc
 		tested = t.operands(s, link.Testexpr)
 	}
 	var q query
+	effects := t.effects
 	r := t.requestFor(t.dependenceOf(s, func() {
 		t.stacked(func() int {
 			q = t.query(link.Subselect.GetSelectStmt(), s)
@@ -28,6 +29,9 @@ func (t *translator) subLink(s *scope, link *pg_query.SubLink, isFilter bool) sc
 	t.location = link.Location
 	switch {
 	case link.SubLinkType == pg_query.SubLinkType_EXISTS_SUBLINK:
+		if t.effects > effects {
+			refuseEffects("EXISTS")
+		}
 		return scalar.Expr{SQL: "(EXISTS (" + q.write(r) + "))", Type: datum.Bool}
 	case tested != nil:
 		return t.quantifiedQuery(s, link, tested, t.operand(q), r, isFilter)

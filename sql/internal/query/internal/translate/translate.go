@@ -106,6 +106,8 @@ type translator struct {
 	names, work, viewDepth int
 	// volatileCalls counts the calls of volatile functions so far.
 	volatileCalls int
+	// effects counts those of them that have an effect.
+	effects int
 	// depth is that of the current expression, and height the greatest within the current query so far.
 	depth, height int
 	// location is the byte offset of the node that an error would be about, or -1.

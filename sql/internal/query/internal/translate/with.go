@@ -21,6 +21,8 @@ type view struct {
 	query        query
 	dependence   dependence
 	uses, height int
+	// effects counts its calls that have an effect.
+	effects int
 	// pending is set until its turn comes, in a recursive WITH.
 	pending                     bool
 	isRecursive, isMaterialized bool
@@ -36,6 +38,7 @@ func (t *translator) useView(v *view, name *pg_query.RangeVar) source {
 		scalar.Failf(pgerror.InvalidRecursion, "a recursive query must have the form non-recursive-term UNION [ALL] recursive-term")
 	}
 	v.uses++
+	t.effects += v.effects
 	t.height = max(t.height, v.height)
 	if level := v.dependence.level; level != nil {
 		level.references = append(level.references, nil)
@@ -96,11 +99,12 @@ func (t *translator) withClause(s *scope, with *pg_query.WithClause) (views []*v
 		if with.Recursive {
 			s.views[cte.Ctename] = v
 		}
-		outside := t.height
+		outside, effects := t.height, t.effects
 		t.height = 0
 		var q query
 		v.dependence = t.dependenceOf(s, func() { q = t.viewQuery(s, v, cte, with.Recursive) })
 		v.height, t.height = t.height, outside
+		v.effects = t.effects - effects
 		q.columns = append([]*column{}, withNames(q.columns, cte.Ctename, cte.Aliascolnames)...)
 		v.query, v.uses = q, 0
 		// A volatile query must run once, however often it is used.
