@@ -68,6 +68,13 @@ fuzz:
 	$(FUZZ) -fuzz=FuzzSessionMessages ./server
 	$(FUZZ) -fuzz=FuzzDecoder ./sql/internal/copyformat
 	$(FUZZ) -fuzz=FuzzSelect ./sql/internal/query
+	$(FUZZ) -fuzz=FuzzPackets ./replication/source/mysql
+	$(FUZZ) -fuzz=FuzzLog ./replication/source/mysql/internal/binlog
+	$(FUZZ) -fuzz=FuzzEvent ./replication/source/mysql/internal/binlog
+	$(FUZZ) -fuzz=FuzzLogged ./replication/source/mysql/internal/convert
+	$(FUZZ) -fuzz=FuzzSelected ./replication/source/mysql/internal/convert
+	$(FUZZ) -fuzz=FuzzJSON ./replication/source/mysql/internal/convert
+	$(FUZZ) -fuzz=FuzzParse ./replication/source/mysql/internal/statement
 
 tpch:
 	@for tool in postgres tpch; do scripts/provide $$tool >/dev/null || exit; done

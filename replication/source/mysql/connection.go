@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"serac/internal/pgerror"
+	"serac/internal/task"
 	"serac/replication/source"
 )
 
@@ -37,33 +37,50 @@ type connection struct {
 
 func (s *Server) connect(ctx context.Context) (*connection, error) {
 	c, err := s.logIn(ctx, s.address)
-	if plain := s.address; err != nil && plain.preferred && strings.Contains(err.Error(), "does not support TLS") {
+	if err != nil && s.address.preferred && strings.Contains(err.Error(), "does not support TLS") {
+		plain := s.address
 		plain.tls = nil
 		c, err = s.logIn(ctx, plain)
 	}
-	if reported, ok := errors.AsType[*mysql.MyError](err); ok && !isPassing(reported) {
-		return nil, &source.Refusal{Report: pgerror.New(pgerror.ConnectionFailure, "could not connect to the publisher: %s", reported.Message).
-			WithHint("Check the connection string, and that its account may log in from Serac's host.")}
-	} else if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return nil, fmt.Errorf("could not connect to the publisher: no MySQL server has answered at %s within %v", s.address.host, connectTimeout)
-	} else if err != nil {
-		return nil, errors.New("could not connect to the publisher: " + err.Error())
-	}
-	oldest := "8.0.20"
-	c.version = strings.TrimPrefix(c.GetServerVersion(), "5.5.5-")
-	if c.mariaDB = strings.Contains(c.version, "MariaDB"); c.mariaDB {
-		oldest = "10.5.2"
-	}
-	if !isAtLeast(c.version, oldest) {
-		err = pgerror.New(pgerror.FeatureNotSupported, "the publisher runs version %s", c.version).WithHint("Upgrade it to %s or later.", oldest)
-	} else {
-		err = c.applySettings(ctx)
-	}
 	if err != nil {
+		return nil, s.explainLogin(ctx, err)
+	}
+	c.version = strings.TrimPrefix(c.GetServerVersion(), "5.5.5-")
+	c.mariaDB = strings.Contains(c.version, "MariaDB")
+	if err := c.checkVersion(); err != nil {
+		c.close()
+		return nil, err
+	}
+	if err := c.applySettings(ctx); err != nil {
 		c.close()
 		return nil, err
 	}
 	return c, nil
+}
+
+func (s *Server) explainLogin(ctx context.Context, err error) error {
+	const failed = "could not connect to the publisher"
+	if answer, ok := errors.AsType[*mysql.MyError](err); ok && !isTransient(answer) {
+		report := pgerror.New(pgerror.ConnectionFailure, "%s: %s", failed, answer.Message).
+			WithHint("Check the connection string, and that its account may log in from Serac's host.")
+		return &source.Refusal{Report: report}
+	}
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return fmt.Errorf("%s: no MySQL server has answered at %s within %v", failed, s.address.host, connectTimeout)
+	}
+	return errors.New(failed + ": " + err.Error())
+}
+
+func (c *connection) checkVersion() error {
+	oldest := "8.0.20"
+	if c.mariaDB {
+		oldest = "10.5.2"
+	}
+	if isAtLeast(c.version, oldest) {
+		return nil
+	}
+	return pgerror.New(pgerror.FeatureNotSupported, "the publisher runs version %s", c.version).
+		WithHint("Upgrade it to %s or later.", oldest)
 }
 
 func isAtLeast(version, oldest string) bool {
@@ -73,60 +90,66 @@ func isAtLeast(version, oldest string) bool {
 	return slices.Compare(have[:], want[:]) >= 0
 }
 
-func (s *Server) logIn(ctx context.Context, to address) (c *connection, err error) {
+func (s *Server) logIn(ctx context.Context, to address) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	c = &connection{}
-	if c.socket.Conn, err = (&net.Dialer{}).DialContext(ctx, "tcp", to.host); err != nil {
+	dialed, err := new(net.Dialer).DialContext(ctx, "tcp", to.host)
+	if err != nil {
 		return nil, err
 	}
-	err = c.during(ctx, func() (err error) {
-		defer blameAnswer(&err)
-		dial := func(context.Context, string, string) (net.Conn, error) { return &c.socket, nil }
-		c.Conn, err = client.ConnectWithDialer(ctx, "tcp", to.host, to.user, to.password, "", dial, func(conn *client.Conn) error {
-			conn.SetTLSConfig(to.tls)
-			conn.SetAttributes(map[string]string{"program_name": "serac", "subscription": s.config.Subscription})
-			// The copy reads results itself, and so has one form to know.
-			conn.UnsetCapability(mysql.CLIENT_QUERY_ATTRIBUTES | mysql.CLIENT_DEPRECATE_EOF)
-			return conn.SetCollation("utf8mb4_general_ci")
-		})
-		return err
-	})
+	c := &connection{socket: socket{Conn: dialed}}
+	err = c.during(ctx, func() error { return c.handshake(ctx, to, s.config.Subscription) })
 	if err != nil {
 		c.socket.Close()
+		return nil, err
 	}
-	return c, err
+	return c, nil
+}
+
+func (c *connection) handshake(ctx context.Context, to address, subscription string) (err error) {
+	defer recoverClient(&err)
+	dial := func(context.Context, string, string) (net.Conn, error) { return &c.socket, nil }
+	configure := func(conn *client.Conn) error {
+		conn.SetTLSConfig(to.tls)
+		conn.SetAttributes(map[string]string{"program_name": "serac", "subscription": subscription})
+		// The copy reads results itself, and so has one form to know.
+		conn.UnsetCapability(mysql.CLIENT_QUERY_ATTRIBUTES | mysql.CLIENT_DEPRECATE_EOF)
+		return conn.SetCollation("utf8mb4_general_ci")
+	}
+	c.Conn, err = client.ConnectWithDialer(ctx, "tcp", to.host, to.user, to.password, "", dial, configure)
+	return err
 }
 
 // close says goodbye, since the server counts and logs the connections that do not.
 func (c *connection) close() {
-	if c.socket.SetDeadline(time.Now().Add(time.Second)) != nil || c.Quit() != nil {
-		c.socket.Close()
+	defer c.socket.Close()
+	if err := c.socket.SetDeadline(time.Now().Add(time.Second)); err != nil {
+		return
 	}
+	_ = c.Quit() // the socket is closed anyway
 }
 
-var errProtocol = errors.New("the publisher sent something that Serac cannot read")
-
-// during closes the socket if the context ends before some work does. A panic in the work is Serac's own fault.
-func (c *connection) during(ctx context.Context, work func() error) (err error) {
+// during closes the socket if the context ends before some work does. It does so after a panic too, which is a bug of
+// Serac's and may have left an answer half read.
+func (c *connection) during(ctx context.Context, work func() error) error {
 	stop := context.AfterFunc(ctx, func() { c.socket.Close() })
 	returned := false
-	defer func() {
-		if !returned {
-			c.socket.Close()
-		}
-		if !stop() {
-			err = ctx.Err()
-		}
-	}()
-	defer pgerror.Recover(&err)
-	err = work()
-	returned = true
+	err := task.Call(func() error {
+		err := work()
+		returned = true
+		return err
+	})
+	if !returned {
+		c.socket.Close()
+	}
+	if !stop() {
+		return ctx.Err()
+	}
 	return err
 }
 
-// blameAnswer is deferred around calls of the client library alone, which panics at a packet that is cut short.
-func blameAnswer(err *error) {
+// recoverClient is deferred around calls of go-mysql's client alone, which panics at a packet that is cut short.
+func recoverClient(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("%w: %v", errProtocol, cause)
 	}
@@ -134,14 +157,14 @@ func blameAnswer(err *error) {
 
 func (c *connection) execute(sql string) (_ *mysql.Result, err error) {
 	defer c.closeIfUnreadable(&err)
-	defer blameAnswer(&err)
+	defer recoverClient(&err)
 	result, err := c.Execute(sql)
 	return result, serverError(err)
 }
 
 func (c *connection) prepare(sql string) (_ *client.Stmt, err error) {
 	defer c.closeIfUnreadable(&err)
-	defer blameAnswer(&err)
+	defer recoverClient(&err)
 	prepared, err := c.Prepare(sql)
 	return prepared, serverError(err)
 }
@@ -162,36 +185,48 @@ func (c *connection) query(ctx context.Context, sql string) (rows [][]string, er
 		if err != nil || result.Resultset == nil {
 			return err
 		}
-		for i, values := range result.Values {
-			rows = append(rows, make([]string, len(values)))
-			for j := range values {
-				text, err := result.GetString(i, j)
-				if err != nil {
-					return err
-				}
-				// The catalog may have any bytes in an ENUM's label or an expression, and JSON would not keep them.
-				rows[i][j] = strings.ToValidUTF8(text, "?")
-			}
-		}
-		return nil
+		rows, err = textRows(result.Resultset)
+		return err
 	})
 	return rows, err
+}
+
+func textRows(result *mysql.Resultset) ([][]string, error) {
+	var rows [][]string
+	for i, values := range result.Values {
+		texts := make([]string, len(values))
+		for j := range values {
+			text, err := result.GetString(i, j)
+			if err != nil {
+				return nil, err
+			}
+			// The catalog may have any bytes in an ENUM's label or an expression, and JSON would not keep them.
+			texts[j] = strings.ToValidUTF8(text, "?")
+		}
+		rows = append(rows, texts)
+	}
+	return rows, nil
 }
 
 // first returns the first row of a query that must have one.
 func (c *connection) first(ctx context.Context, sql string) ([]string, error) {
 	rows, err := c.query(ctx, sql)
-	if len(rows) == 0 {
-		return nil, cmp.Or(err, errProtocol)
+	if err != nil {
+		return nil, err
 	}
-	return rows[0], err
+	if len(rows) == 0 {
+		return nil, errProtocol
+	}
+	return rows[0], nil
 }
 
-func (c *connection) exec(ctx context.Context, statements ...string) (err error) {
-	for i := 0; i < len(statements) && err == nil; i++ {
-		_, err = c.query(ctx, statements[i])
+func (c *connection) exec(ctx context.Context, statements ...string) error {
+	for _, sql := range statements {
+		if _, err := c.query(ctx, sql); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // settings reads a list of names and values.
@@ -223,47 +258,4 @@ func joinQuoted(texts []string, quote func(string) string) string {
 func number(text string) int64 {
 	value, _ := strconv.ParseInt(text, 10, 64)
 	return value
-}
-
-// isPassing reports whether an error of the server's goes away by itself.
-func isPassing(err *mysql.MyError) bool {
-	const mariaDBKilled = 1927
-	return strings.HasPrefix(err.State, "08") && err.Code != mysql.ER_NOT_SUPPORTED_AUTH_MODE || slices.Contains([]uint16{
-		mysql.ER_CON_COUNT_ERROR, mysql.ER_TOO_MANY_USER_CONNECTIONS, mysql.ER_USER_LIMIT_REACHED, mysql.ER_SERVER_SHUTDOWN, mysql.ER_QUERY_INTERRUPTED,
-		mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_LOCK_DEADLOCK, mariaDBKilled,
-	}, err.Code)
-}
-
-var deniedCodes = []uint16{
-	mysql.ER_DBACCESS_DENIED_ERROR, mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_COLUMNACCESS_DENIED_ERROR, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR,
-}
-
-// reported keeps the server's own error beside the one that it is to Serac.
-type reported struct {
-	error
-	code uint16
-}
-
-func (r reported) Unwrap() error { return r.error }
-
-func serverError(err error) error {
-	own, ok := errors.AsType[*mysql.MyError](err)
-	switch {
-	case err == nil:
-		return nil
-	case !ok:
-		return errors.New("publisher: " + err.Error())
-	case isPassing(own):
-		return reported{errors.New("publisher: " + own.Message), own.Code}
-	}
-	report := pgerror.New(pgerror.ProtocolViolation, "the publisher reports: %s", own.Message)
-	if slices.Contains(deniedCodes, own.Code) {
-		report.Code, report.Hint = pgerror.InsufficientPrivilege, "The account needs SELECT, REPLICATION SLAVE and REPLICATION CLIENT."
-	}
-	return reported{&source.Refusal{Report: report}, own.Code}
-}
-
-func hasCode(err error, codes ...uint16) bool {
-	own, ok := errors.AsType[reported](err)
-	return ok && slices.Contains(codes, own.code)
 }

@@ -71,7 +71,7 @@ func (s *Server) stamp(ctx context.Context, at *state, place binlog.Place) (uint
 	if place.Offset > math.MaxUint32 {
 		place.Offset = firstOffset
 	}
-	d, err := s.startDump(ctx, at, place, nil, true)
+	d, err := s.startDump(ctx, at, dumpRequest{from: place, finite: true})
 	if err != nil {
 		return 0, err
 	}

@@ -10,11 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"serac/internal/task"
-
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"serac/internal/pgerror"
+	"serac/internal/task"
 	"serac/replication/source"
 	"serac/replication/source/mysql/internal/binlog"
 )
@@ -24,7 +23,8 @@ const (
 	// silenceLimit leaves MariaDB time to search a file for a GTID, during which it sends nothing.
 	silenceLimit = time.Minute
 	// A finite dump is read to its end within these limits.
-	drainBytes, drainTime = 1 << 20, time.Second
+	drainBytes = 1 << 20
+	drainTime  = time.Second
 )
 
 // dump is a connection on which the server sends its log.
@@ -37,63 +37,87 @@ type dump struct {
 	finite bool
 }
 
-// openDump starts at a place, or after some GTIDs if it is given those. It reads up to the description of the first file.
-func (s *Server) openDump(ctx context.Context, at *state, from binlog.Place, known mysql.GTIDSet) (*dump, error) {
-	return s.startDump(ctx, at, from, known, false)
+// dumpRequest starts a dump at a place, or after the known GTIDs unless those are nil.
+type dumpRequest struct {
+	from  binlog.Place
+	known mysql.GTIDSet
+	// finite asks the server to end the dump at the end of its log. It counts any other dump as an aborted client,
+	// and keeps its thread for a while.
+	finite bool
 }
 
-// startDump can make one that ends with the log. The server counts any other as an aborted client, and keeps its thread for a while.
-func (s *Server) startDump(ctx context.Context, at *state, from binlog.Place, known mysql.GTIDSet, finite bool) (_ *dump, err error) {
+// openDump starts one that waits for new events.
+func (s *Server) openDump(ctx context.Context, at *state, from binlog.Place, known mysql.GTIDSet) (*dump, error) {
+	return s.startDump(ctx, at, dumpRequest{from: from, known: known})
+}
+
+// startDump reads up to the description of the first file.
+func (s *Server) startDump(ctx context.Context, at *state, request dumpRequest) (*dump, error) {
 	conn, err := s.connectAgain(ctx, at)
 	if err != nil {
 		return nil, err
 	}
 	d := &dump{conn: conn, Reader: &binlog.Reader{MariaDB: at.mariaDB}}
 	d.Packet = d.packet
-	// The server ends any other dump of the same reader.
-	reader := math.MaxInt32 + rand.Uint32N(math.MaxInt32)
-	command := binlog.DumpCommand(reader, fmt.Sprintf("%s%06d", at.log.base, from.File), from.Offset, finite)
-	settings := fmt.Sprintf("SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', @mariadb_slave_capability = 4, "+
-		"@master_heartbeat_period = %d, @source_heartbeat_period = %[1]d", heartbeatPeriod.Nanoseconds())
-	switch {
-	case known == nil && from.Offset > math.MaxUint32:
-		err = errGap("the publisher cannot send its binary log from beyond 4 GiB in a file")
-	case known == nil:
-	case at.mariaDB:
-		command, settings = binlog.DumpCommand(reader, "", 4, false), settings+", @slave_gtid_strict_mode = 1, @slave_connect_state = "+quoteText(known.String())
-	default:
-		command = binlog.DumpGTIDCommand(reader, known)
-	}
-	if err == nil {
-		err = conn.exec(ctx, settings)
-	}
-	if err == nil {
-		err = conn.send(command)
-	}
-	if err == nil {
-		err = s.read(ctx, d, func() bool { return d.Stamp != 0 }, func(*binlog.Event) error { return nil })
-	}
-	if err != nil {
+	if err := request.send(ctx, conn, at); err != nil {
 		d.close()
 		return nil, err
 	}
-	d.finite = finite
+	described := func() bool { return d.Stamp != 0 }
+	if err := s.read(ctx, d, described, func(*binlog.Event) error { return nil }); err != nil {
+		d.close()
+		return nil, err
+	}
+	d.finite = request.finite
 	return d, nil
 }
 
+func (r dumpRequest) send(ctx context.Context, conn *connection, at *state) error {
+	// The server ends any other dump that has the same id.
+	replicaID := math.MaxInt32 + rand.Uint32N(math.MaxInt32)
+	settings := fmt.Sprintf("SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', "+
+		"@mariadb_slave_capability = 4, @master_heartbeat_period = %d, @source_heartbeat_period = %[1]d",
+		heartbeatPeriod.Nanoseconds())
+	var command []byte
+	switch {
+	case r.known == nil && r.from.Offset > math.MaxUint32:
+		return errGap("the publisher cannot send its binary log from beyond 4 GiB in a file")
+	case r.known == nil:
+		file := fmt.Sprintf("%s%06d", at.log.base, r.from.File)
+		command = binlog.DumpCommand(replicaID, file, r.from.Offset, r.finite)
+	case at.mariaDB:
+		settings += ", @slave_gtid_strict_mode = 1, @slave_connect_state = " + quoteText(r.known.String())
+		command = binlog.DumpCommand(replicaID, "", binlog.FirstOffset, false)
+	default:
+		command = binlog.DumpGTIDCommand(replicaID, r.known)
+	}
+	if err := conn.exec(ctx, settings); err != nil {
+		return err
+	}
+	return conn.send(command)
+}
+
 func (d *dump) close() {
-	if d.finite && d.conn.socket.SetDeadline(time.Now().Add(drainTime)) == nil {
-		// The server hangs up after the last event.
-		_, _ = io.CopyN(io.Discard, &d.conn.socket, drainBytes)
+	if d.finite {
+		d.drain()
 	}
 	d.conn.socket.Close()
 	d.Close()
 }
 
+// drain waits for the server to hang up, which it does after the last event.
+func (d *dump) drain() {
+	if err := d.conn.socket.SetDeadline(time.Now().Add(drainTime)); err != nil {
+		return
+	}
+	_, _ = io.CopyN(io.Discard, &d.conn.socket, drainBytes)
+}
+
 func (d *dump) packet() ([]byte, error) {
 	d.waits.Add(1)
 	packet, err := d.conn.receive()
-	switch d.waits.Add(1); {
+	d.waits.Add(1)
+	switch {
 	case hasCode(err, mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG):
 		gap := errGap("the publisher no longer has the binary log that the subscription needs")
 		gap.Report.Detail = "It may have been purged, and " + err.Error()
@@ -110,7 +134,8 @@ func (d *dump) packet() ([]byte, error) {
 var errEnded = errors.New("the publisher has ended the stream")
 
 func errGap(format string, args ...any) *source.Gap {
-	return &source.Gap{Report: pgerror.New(pgerror.ObjectNotInPrerequisiteState, format, args...).WithHint(source.CopyAgain)}
+	report := pgerror.New(pgerror.ObjectNotInPrerequisiteState, format, args...).WithHint(source.CopyAgain)
+	return &source.Gap{Report: report}
 }
 
 // read visits events until it is done, which it asks only between transactions.
@@ -122,34 +147,36 @@ func (s *Server) read(ctx context.Context, d *dump, done func() bool, visit func
 	err := d.conn.during(ctx, func() error {
 		for d.Inside || !done() {
 			event, err := d.Next()
-			if err == nil {
-				err = visit(event)
-			}
 			if err != nil {
+				return err
+			}
+			if err := visit(event); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	if report, isReport := errors.AsType[*pgerror.Error](err); isReport && report.Code == pgerror.InternalError && !d.HasChecksums() {
-		report.Detail = fmt.Sprintf("It came near offset %d of file %d of the binary log, which has no checksums to rule out damage.", d.End.Offset, d.End.File)
-		report.Hint = source.CopyAgain
-	}
 	if errors.Is(err, binlog.ErrDamaged) || errors.Is(err, errProtocol) {
-		return pgerror.New(pgerror.DataCorrupted, "cannot read the publisher's binary log near offset %d of file %d", d.End.Offset, d.End.File).WithDetail("%v.", err).WithHint(source.CopyAgain)
+		const message = "cannot read the publisher's binary log near offset %d of file %d"
+		return pgerror.New(pgerror.DataCorrupted, message, d.End.Offset, d.End.File).
+			WithDetail("%v.", err).
+			WithHint(source.CopyAgain)
 	}
 	return err
 }
 
 // watch ends a dump on which nothing arrives, not even a heartbeat. A deadline for each packet would cost more.
 func (d *dump) watch(ctx context.Context) {
-	for waits, arrived := int64(0), int64(0); ; waits, arrived = d.waits.Load(), d.conn.socket.arrived.Load() {
+	for {
+		waits := d.waits.Load()
+		arrived := d.conn.socket.arrived.Load()
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(silenceLimit / 2):
 		}
-		if waits%2 == 1 && waits == d.waits.Load() && arrived == d.conn.socket.arrived.Load() {
+		stillWaiting := waits%2 == 1 && waits == d.waits.Load()
+		if stillWaiting && arrived == d.conn.socket.arrived.Load() {
 			d.conn.socket.Close()
 		}
 	}
@@ -160,17 +187,22 @@ func (s *Server) scan(ctx context.Context, at *state, from, to binlog.Place, vis
 	if !from.Before(to) {
 		return nil
 	}
-	for finite := true; ; finite = false {
-		d, err := s.startDump(ctx, at, from, nil, finite)
+	request := dumpRequest{from: from, finite: true}
+	for {
+		d, err := s.startDump(ctx, at, request)
 		if err != nil {
 			return err
 		}
-		err = s.read(ctx, d, func() bool { return !d.End.Before(to) }, func(event *binlog.Event) error { return visit(d, event) })
-		// The server tells of a place as soon as it has written it, and sends it only once it has synced it.
-		if d.close(); !finite || !errors.Is(err, errEnded) || d.Inside {
+		reached := func() bool { return !d.End.Before(to) }
+		err = s.read(ctx, d, reached, func(event *binlog.Event) error { return visit(d, event) })
+		d.close()
+		endedEarly := request.finite && errors.Is(err, errEnded) && !d.Inside
+		if !endedEarly {
 			return err
 		}
-		from = d.End
+		// The server tells of a place as soon as it has written it, but sends it only once it has synced it.
+		// A dump that is not finite waits for that.
+		request = dumpRequest{from: d.End}
 	}
 }
 

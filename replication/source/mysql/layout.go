@@ -32,7 +32,7 @@ type layout struct {
 func (d *decoder) newLayout(t *followed, s *stage, event *binlog.Event) (*layout, error) {
 	l := &layout{rowBuilder: rowBuilder{table: t, adjust: d.server.config.Adjust}, stage: s, definition: string(event.Definition())}
 	l.keepsDeleted = d.server.config.ChangeLog
-	names, logged, err := d.dump.Columns(event)
+	names, logged, err := event.Columns()
 	if err != nil || names == nil {
 		l.misfit = "The log has changes to it without binlog_row_metadata = FULL."
 		return l, err
@@ -145,10 +145,10 @@ func (l *layout) readOldImage(data []byte, change *source.Change) (rest []byte, 
 var errBlurredKey = errors.New("text in a key was adjusted")
 
 func (l *layout) readImage(data []byte, fields []field) (rest []byte, err error) {
-	nulls := (len(fields) + 7) / 8
 	l.adjusted = l.adjusted[:0]
-	if rest, err = l.read(fields, data[:nulls], 0, data[nulls:]); err == nil && l.hasBlurredKey() {
-		err = errBlurredKey
+	rest, err = l.readRow(fields, 0, data)
+	if err == nil && l.hasBlurredKey() {
+		return nil, errBlurredKey
 	}
 	return rest, err
 }

@@ -3,6 +3,7 @@ package mysql
 import (
 	"bufio"
 	"bytes"
+	"fmt"
 	"io"
 	"slices"
 
@@ -14,6 +15,10 @@ const (
 	readBytes         = 256 << 10
 	// keptBytes is the largest packet whose buffer is kept for the next.
 	keptBytes = 8 << 20
+	// maxPacketBytes bounds a row or an event. The length of either has 32 bits in the places where it is stored.
+	maxPacketBytes = 4 << 30
+	// errorHeaderBytes is a marker, a code, a number sign and an SQLSTATE.
+	errorHeaderBytes = 9
 )
 
 // packets reads a long answer in place, where the library would copy each packet twice.
@@ -35,7 +40,7 @@ func (c *connection) send(command []byte) error {
 	return serverError(err)
 }
 
-// receive returns a packet that is valid until the next.
+// receive returns a packet that is not empty, and is valid until the next.
 func (c *connection) receive() ([]byte, error) {
 	packet, err := c.answer.next()
 	if err != nil {
@@ -44,40 +49,62 @@ func (c *connection) receive() ([]byte, error) {
 	if len(packet) == 0 {
 		return nil, errProtocol
 	}
-	if packet[0] == mysql.ERR_HEADER {
-		return nil, serverError(c.HandleErrorPacket(bytes.Clone(packet)))
+	if packet[0] != mysql.ERR_HEADER {
+		return slices.Clip(packet), nil
 	}
-	return slices.Clip(packet), nil
+	if len(packet) < errorHeaderBytes {
+		return nil, errProtocol
+	}
+	return nil, serverError(c.HandleErrorPacket(bytes.Clone(packet)))
 }
 
+// next joins the parts in which a long packet comes.
 func (p *packets) next() ([]byte, error) {
-	if p.large = p.large[:0]; cap(p.large) > keptBytes {
+	p.large = p.large[:0]
+	if cap(p.large) > keptBytes {
 		p.large = nil
 	}
 	for {
-		header, err := p.take(packetHeaderBytes)
+		length, err := p.readHeader()
 		if err != nil {
 			return nil, err
 		}
-		if header[3] != p.sequence {
-			return nil, mysql.ErrMalformPacket
-		}
-		length, start := int(mysql.FixedLengthInt(header[:3])), len(p.large)
-		if p.sequence++; start == 0 && length <= readBytes {
+		start := len(p.large)
+		if start == 0 && length <= readBytes {
 			return p.take(length)
 		}
+		if start+length > maxPacketBytes {
+			return nil, fmt.Errorf("a packet is larger than %d bytes", maxPacketBytes)
+		}
 		p.large = slices.Grow(p.large, length)[:start+length]
-		// A part of the greatest length is followed by another.
-		if _, err := io.ReadFull(p.from, p.large[start:]); err != nil || length < mysql.MaxPayloadLen {
-			return p.large, err
+		if _, err := io.ReadFull(p.from, p.large[start:]); err != nil {
+			return nil, err
+		}
+		// Only a part of the greatest length is followed by another.
+		if length < mysql.MaxPayloadLen {
+			return p.large, nil
 		}
 	}
 }
 
+func (p *packets) readHeader() (length int, err error) {
+	header, err := p.take(packetHeaderBytes)
+	if err != nil {
+		return 0, err
+	}
+	if header[3] != p.sequence {
+		return 0, mysql.ErrMalformPacket
+	}
+	p.sequence++
+	return int(mysql.FixedLengthInt(header[:3])), nil
+}
+
+// take consumes bytes, and returns them in the reader's own buffer.
 func (p *packets) take(length int) ([]byte, error) {
 	content, err := p.from.Peek(length)
-	if err == nil {
-		_, err = p.from.Discard(length)
+	if err != nil {
+		return nil, err
 	}
+	_, err = p.from.Discard(length)
 	return content, err
 }

@@ -11,13 +11,13 @@ import (
 	"serac/replication/source/mysql/internal/convert"
 )
 
-// field is one value of a row as the server sends it. Its column is -1 if it is not wanted.
+// field is one value of a row as the server sends it. Its column is negative if it is not wanted.
 type field struct {
 	read   convert.Reader
 	column int
 }
 
-// valueError is a value that cannot be stored.
+// valueError is a value that cannot be read or stored. Its column is negative if that is not known, or not replicated.
 type valueError struct {
 	error
 	table  *followed
@@ -25,19 +25,25 @@ type valueError struct {
 }
 
 func (v valueError) label() string {
+	if v.column < 0 {
+		return fmt.Sprintf("a row of table %q", v.table.shape.Label())
+	}
 	return fmt.Sprintf("column %q of table %q", v.table.shape.Columns[v.column].Name, v.table.shape.Label())
 }
 
+// explain turns a valueError into a report for the user, and leaves other errors as they are.
 func explain(err error, moreHint string) error {
 	v, ok := errors.AsType[valueError](err)
 	if !ok {
 		return err
 	}
 	if value, ok := errors.AsType[convert.Unrepresentable](v.error); ok {
+		const hint = "Set unrepresentable_values = 'adjust'. Or change such values on the publisher, and run serac.resync."
 		return pgerror.New(pgerror.DataException, "%s holds %.100s, which Iceberg cannot store", v.label(), value).
-			WithHint("Set unrepresentable_values = 'adjust'. Or change such values on the publisher, and run serac.resync.%s", moreHint)
+			WithHint("%s%s", hint, moreHint)
 	}
-	return pgerror.New(pgerror.DataCorrupted, "cannot read %s: %v", v.label(), v.error).WithHint("%s%s", source.CopyAgain, moreHint)
+	return pgerror.New(pgerror.DataCorrupted, "cannot read %s: %v", v.label(), v.error).
+		WithHint("%s%s", source.CopyAgain, moreHint)
 }
 
 var nullCell = row.Row{}.AppendNull()
@@ -46,55 +52,88 @@ var nullCell = row.Row{}.AppendNull()
 type rowBuilder struct {
 	table  *followed
 	adjust bool
-	// cells are those of the last row, in the order in which they came. Each column has its span of them, which is empty if none came.
-	cells   row.Row
-	spans   [][2]int
+
+	// cells are those of the last row, in the order in which they came.
+	cells row.Row
+	// spans says where in cells each column is. A span is empty if the row lacked the column.
+	spans []span
+	// inOrder is set if cells has all columns in the table's order. Otherwise row sorts them into sorted.
 	inOrder bool
 	sorted  row.Row
-	// adjusted are its values that Iceberg cannot hold.
+	// adjusted are the last row's values that Iceberg cannot hold.
 	adjusted []adjustment
 }
+
+type span struct{ start, end int }
 
 type adjustment struct {
 	column int
 	text   convert.Unrepresentable
 }
 
-// read takes a row whose NULLs are marked from some bit on.
-func (b *rowBuilder) read(fields []field, nulls []byte, firstBit int, data []byte) (rest []byte, err error) {
-	if b.spans == nil || cap(b.cells) > keptBytes {
-		b.cells, b.sorted, b.spans = nil, nil, make([][2]int, len(b.table.shape.Columns))
+// readRow converts a row, and returns what follows it. The row starts with a bitmap of its NULLs,
+// in which the first field has firstBit.
+func (b *rowBuilder) readRow(fields []field, firstBit int, data []byte) (rest []byte, err error) {
+	nullBytes := (firstBit + len(fields) + 7) / 8
+	if len(data) < nullBytes {
+		return nil, valueError{error: convert.ErrShort, table: b.table, column: -1}
 	}
-	cells, next := b.cells[:0], 0
+	return b.read(fields, data[:nullBytes], firstBit, data[nullBytes:])
+}
+
+// read converts the values of a row. The bitmap must have a bit for each field.
+func (b *rowBuilder) read(fields []field, nulls []byte, firstBit int, values []byte) (rest []byte, err error) {
+	rest = values
+	if b.spans == nil || cap(b.cells) > keptBytes {
+		b.cells = nil
+		b.sorted = nil
+		b.spans = make([]span, len(b.table.shape.Columns))
+	}
+
+	cells := b.cells[:0]
+	columnsInOrder := 0
 	for i, f := range fields {
-		start, bit := len(cells), uint(i+firstBit)
-		if nulls[bit/8]>>(bit%8)&1 == 0 {
-			cells, data, err = f.read(cells, data)
-		} else if f.column >= 0 {
+		start := len(cells)
+		bit := uint(firstBit + i)
+		isNull := nulls[bit/8]&(1<<(bit%8)) != 0
+		if !isNull {
+			cells, rest, err = f.read(cells, rest)
+			if err != nil && !b.noteAdjustment(f.column, err) {
+				return nil, valueError{error: err, table: b.table, column: f.column}
+			}
+		}
+		if f.column < 0 {
+			continue
+		}
+		if isNull {
 			cells = cells.AppendNull()
 		}
-		if err != nil {
-			text, unrepresentable := errors.AsType[convert.Unrepresentable](err)
-			if !unrepresentable || !b.adjust {
-				return nil, valueError{err, b.table, f.column}
-			}
-			b.adjusted, err = append(b.adjusted, adjustment{f.column, text}), nil
-		}
-		if f.column >= 0 {
-			if b.spans[f.column] = [2]int{start, len(cells)}; f.column == next {
-				next++
-			}
+		b.spans[f.column] = span{start: start, end: len(cells)}
+		if f.column == columnsInOrder {
+			columnsInOrder++
 		}
 	}
-	b.cells, b.inOrder = cells, next == len(b.spans)
-	return data, nil
+	b.cells = cells
+	b.inOrder = columnsInOrder == len(b.spans)
+	return rest, nil
+}
+
+// noteAdjustment reports whether a reader's error is an adjustment that the subscription allows, and then keeps it.
+func (b *rowBuilder) noteAdjustment(column int, err error) bool {
+	text, unrepresentable := errors.AsType[convert.Unrepresentable](err)
+	if !unrepresentable || !b.adjust {
+		return false
+	}
+	b.adjusted = append(b.adjusted, adjustment{column: column, text: text})
+	return true
 }
 
 func (b *rowBuilder) cell(column int) row.Row {
-	if span := b.spans[column]; span[1] > 0 {
-		return b.cells[span[0]:span[1]]
+	s := b.spans[column]
+	if s.end == 0 {
+		return nullCell
 	}
-	return nullCell
+	return b.cells[s.start:s.end]
 }
 
 // row returns the last one, with NULL in the columns that it lacked.
@@ -120,9 +159,15 @@ func (b *rowBuilder) appendKey(to row.Row) row.Row {
 // Unlike a date's NULL, its question mark does not show that.
 func (b *rowBuilder) hasBlurredKey() bool {
 	shape := &b.table.shape
-	return len(b.adjusted) > 0 && !shape.Whole && !shape.Loose && slices.ContainsFunc(b.adjusted, func(a adjustment) bool {
-		return shape.Columns[a.column].Type.Kind == row.String && slices.Contains(shape.Key, a.column)
-	})
+	if shape.Whole || shape.Loose {
+		return false
+	}
+	for _, a := range b.adjusted {
+		if shape.Columns[a.column].Type.Kind == row.String && slices.Contains(shape.Key, a.column) {
+			return true
+		}
+	}
+	return false
 }
 
 // report emits the adjustments of a finished row.
@@ -130,7 +175,8 @@ func (b *rowBuilder) report(stored row.Row, emit func(source.Change) error) erro
 	if len(b.adjusted) == 0 {
 		return nil
 	}
-	shape, key := &b.table.shape, nullCell
+	shape := &b.table.shape
+	key := nullCell
 	if !shape.Whole {
 		object, err := stored.JSON(shape.Columns, shape.Key)
 		if err != nil {

@@ -17,150 +17,317 @@ import (
 	"serac/internal/row"
 )
 
-// mostDepth is above the server's own limit.
-const mostDepth = 1000
+// maxJSONDepth is how many arrays and objects may be nested. The server's own limit is 100.
+const maxJSONDepth = 1000
 
-var errJSON = errors.New("a JSON value is damaged")
+var (
+	errJSON      = errors.New("a JSON value is damaged")
+	errJSONDepth = fmt.Errorf("a JSON value is nested more than %d levels deep", maxJSONDepth)
+)
 
-// appendJSON prints MySQL's binary JSON just as the server does, which is how a copy gets it. The library's text differs from that.
-func appendJSON(to row.Row, value []byte) (row.Row, error) {
-	if len(value) == 0 {
+// appendJSON prints MySQL's binary JSON just as the server does, which is how a copy gets it.
+// go-mysql's text differs from that.
+func appendJSON(to row.Row, document []byte) (row.Row, error) {
+	if len(document) == 0 {
 		return to.Append([]byte("null")), nil
 	}
-	to, mark := to.Open()
-	p := jsonPrinter{text: to}
-	p.value(value[0], value[1:], 0)
-	if text := p.text[len(to):]; p.err == nil && !utf8.Valid(text) {
-		return (*Charset)(nil).appendCell(to[:mark], bytes.Clone(text))
+	opened, mark := to.Open()
+	p := jsonPrinter{text: opened, unread: len(document)}
+	if err := p.value(document[0], document[1:]); err != nil {
+		return to, err
 	}
-	row.Row(p.text).Close(mark)
-	return p.text, p.err
+	text := p.text[len(opened):]
+	if !utf8.Valid(text) {
+		return utf8Charset.appendCell(to, bytes.Clone(text))
+	}
+	p.text.Close(mark)
+	return p.text, nil
 }
 
 type jsonPrinter struct {
-	text []byte
-	err  error
+	text  row.Row
+	depth int
+	// unread is the size of the document, less that of the entries and strings that were printed. In a sound document
+	// no two of those share a byte. A damaged one could point to the same value again and again, and print without end.
+	unread int
 }
 
 func (p *jsonPrinter) write(text string) { p.text = append(p.text, text...) }
 
-func (p *jsonPrinter) value(kind byte, data []byte, depth int) {
+// take returns the first bytes of data, and counts them as read.
+func (p *jsonPrinter) take(data []byte, count uint64) ([]byte, error) {
+	if count > uint64(min(len(data), p.unread)) {
+		return nil, errJSON
+	}
+	p.unread -= int(count)
+	return data[:count], nil
+}
+
+// takeString returns the bytes that follow their length.
+func (p *jsonPrinter) takeString(data []byte) ([]byte, error) {
+	length, lengthBytes := binary.Uvarint(data)
+	if lengthBytes <= 0 {
+		return nil, errJSON
+	}
+	return p.take(data[lengthBytes:], length)
+}
+
+// value prints the value at the start of data.
+func (p *jsonPrinter) value(kind byte, data []byte) error {
 	switch kind {
-	case replication.JSONB_SMALL_OBJECT, replication.JSONB_SMALL_ARRAY:
-		p.container(data, 2, kind == replication.JSONB_SMALL_OBJECT, depth)
-	case replication.JSONB_LARGE_OBJECT, replication.JSONB_LARGE_ARRAY:
-		p.container(data, 4, kind == replication.JSONB_LARGE_OBJECT, depth)
-	case replication.JSONB_LITERAL:
-		p.write([]string{"null", "true", "false"}[data[0]])
-	case replication.JSONB_INT16:
-		p.text = strconv.AppendInt(p.text, int64(int16(littleEndian(data[:2]))), 10)
-	case replication.JSONB_INT32:
-		p.text = strconv.AppendInt(p.text, int64(int32(littleEndian(data[:4]))), 10)
-	case replication.JSONB_INT64:
-		p.text = strconv.AppendInt(p.text, int64(littleEndian(data[:8])), 10)
-	case replication.JSONB_UINT16:
-		p.text = strconv.AppendUint(p.text, littleEndian(data[:2]), 10)
-	case replication.JSONB_UINT32:
-		p.text = strconv.AppendUint(p.text, littleEndian(data[:4]), 10)
-	case replication.JSONB_UINT64:
-		p.text = strconv.AppendUint(p.text, littleEndian(data[:8]), 10)
-	case replication.JSONB_DOUBLE:
-		p.double(math.Float64frombits(littleEndian(data[:8])))
+	case replication.JSONB_SMALL_OBJECT:
+		return p.container(data, 2, true)
+	case replication.JSONB_LARGE_OBJECT:
+		return p.container(data, 4, true)
+	case replication.JSONB_SMALL_ARRAY:
+		return p.container(data, 2, false)
+	case replication.JSONB_LARGE_ARRAY:
+		return p.container(data, 4, false)
 	case replication.JSONB_STRING:
-		p.quote(counted(data))
+		text, err := p.takeString(data)
+		p.quote(text)
+		return err
 	case replication.JSONB_OPAQUE:
-		p.opaque(data[0], counted(data[1:]))
+		return p.opaque(data)
 	default:
-		p.err = errJSON
+		return p.scalar(kind, data)
 	}
 }
 
-func counted(data []byte) []byte {
-	length, start := binary.Uvarint(data)
-	return data[start:][:length]
+// scalarBytes has the size of each kind of value that has a fixed one, and 0 for the others.
+var scalarBytes = [256]uint8{
+	replication.JSONB_LITERAL: 1,
+	replication.JSONB_INT16:   2,
+	replication.JSONB_UINT16:  2,
+	replication.JSONB_INT32:   4,
+	replication.JSONB_UINT32:  4,
+	replication.JSONB_INT64:   8,
+	replication.JSONB_UINT64:  8,
+	replication.JSONB_DOUBLE:  8,
 }
 
-// container reads a count and a size, an entry for each key, and one for each value. A value that fits stands in place of its offset.
-func (p *jsonPrinter) container(data []byte, width int, isObject bool, depth int) {
-	if depth > mostDepth {
-		p.err = errJSON
-		return
+var jsonLiterals = [...]string{
+	replication.JSONB_NULL_LITERAL:  "null",
+	replication.JSONB_TRUE_LITERAL:  "true",
+	replication.JSONB_FALSE_LITERAL: "false",
+}
+
+func (p *jsonPrinter) scalar(kind byte, data []byte) error {
+	size := int(scalarBytes[kind])
+	if size == 0 || size > len(data) {
+		return errJSON
 	}
-	count, keys, brackets := int(littleEndian(data[:width])), data[2*width:], "[]"
-	values := keys
+	bits := littleEndian(data[:size])
+	switch kind {
+	case replication.JSONB_LITERAL:
+		if bits >= uint64(len(jsonLiterals)) {
+			return errJSON
+		}
+		p.write(jsonLiterals[bits])
+	case replication.JSONB_INT16:
+		p.text = strconv.AppendInt(p.text, int64(int16(bits)), 10)
+	case replication.JSONB_INT32:
+		p.text = strconv.AppendInt(p.text, int64(int32(bits)), 10)
+	case replication.JSONB_INT64:
+		p.text = strconv.AppendInt(p.text, int64(bits), 10)
+	case replication.JSONB_DOUBLE:
+		return p.double(math.Float64frombits(bits))
+	default:
+		p.text = strconv.AppendUint(p.text, bits, 10)
+	}
+	return nil
+}
+
+// container prints an object or an array, whose counts and offsets have a width in bytes. It consists of:
+//
+//	its count of members, and its size
+//	for each key of an object, an offset and a length of two bytes
+//	for each value, its kind and an offset, or the value itself if that fits
+//	the keys and values, to which the offsets point from the start of the container
+func (p *jsonPrinter) container(data []byte, width int, isObject bool) error {
+	if p.depth == maxJSONDepth {
+		return errJSONDepth
+	}
+	headerBytes := 2 * width
+	if len(data) < headerBytes {
+		return errJSON
+	}
+	count := int(littleEndian(data[:width]))
+	size := int(littleEndian(data[width:headerBytes]))
+	if size > len(data) {
+		return errJSON
+	}
+	data = data[:size]
+
+	opening, closing := byte('['), byte(']')
+	keyEntryBytes, valueEntryBytes := 0, 1+width
 	if isObject {
-		values, brackets = keys[count*(width+2):], "{}"
+		opening, closing = '{', '}'
+		keyEntryBytes = width + 2
 	}
-	p.write(brackets[:1])
-	for i := 0; i < count && p.err == nil; i++ {
+	entries, err := p.take(data, uint64(headerBytes+count*(keyEntryBytes+valueEntryBytes)))
+	if err != nil {
+		return err
+	}
+	keyEntries := entries[headerBytes:]
+	valueEntries := keyEntries[count*keyEntryBytes:]
+
+	p.depth++
+	p.text = append(p.text, opening)
+	for i := range count {
 		if i > 0 {
 			p.write(", ")
 		}
 		if isObject {
-			key := keys[i*(width+2):]
-			p.quote(data[littleEndian(key[:width]):][:littleEndian(key[width:width+2])])
-			p.write(": ")
+			if err := p.key(data, keyEntries[i*keyEntryBytes:][:keyEntryBytes]); err != nil {
+				return err
+			}
 		}
-		kind, value := values[i*(width+1)], values[i*(width+1)+1:][:width]
-		if inline := kind >= replication.JSONB_LITERAL && (kind <= replication.JSONB_UINT16 || width == 4 && kind <= replication.JSONB_UINT32); !inline {
-			value = data[littleEndian(value):]
+		if err := p.member(data, valueEntries[i*valueEntryBytes:][:valueEntryBytes]); err != nil {
+			return err
 		}
-		p.value(kind, value, depth+1)
 	}
-	p.write(brackets[1:])
+	p.text = append(p.text, closing)
+	p.depth--
+	return nil
+}
+
+func (p *jsonPrinter) key(object, entry []byte) error {
+	width := len(entry) - 2
+	offset := littleEndian(entry[:width])
+	if offset > uint64(len(object)) {
+		return errJSON
+	}
+	key, err := p.take(object[offset:], uint64(binary.LittleEndian.Uint16(entry[width:])))
+	if err != nil {
+		return err
+	}
+	p.quote(key)
+	p.write(": ")
+	return nil
+}
+
+func (p *jsonPrinter) member(container, entry []byte) error {
+	kind, slot := entry[0], entry[1:]
+	size := int(scalarBytes[kind])
+	if size > 0 && size <= len(slot) {
+		return p.scalar(kind, slot)
+	}
+	offset := littleEndian(slot)
+	if offset > uint64(len(container)) {
+		return errJSON
+	}
+	return p.value(kind, container[offset:])
 }
 
 func (p *jsonPrinter) quote(text []byte) {
-	p.write(`"`)
+	const (
+		escaped = "\"\\\b\f\n\r\t"
+		escapes = `"\bfnrt`
+	)
+	quoted := append(p.text, '"')
 	for _, b := range text {
 		if b >= ' ' && b != '"' && b != '\\' {
-			p.text = append(p.text, b)
-		} else if i := strings.IndexByte("\"\\\b\f\n\r\t", b); i >= 0 {
-			p.text = append(p.text, '\\', `"\bfnrt`[i])
+			quoted = append(quoted, b)
+		} else if i := strings.IndexByte(escaped, b); i >= 0 {
+			quoted = append(quoted, '\\', escapes[i])
 		} else {
-			p.text = fmt.Appendf(p.text, `\u%04x`, b)
+			quoted = fmt.Appendf(quoted, `\u%04x`, b)
 		}
 	}
-	p.write(`"`)
+	quoted = append(quoted, '"')
+	p.text = quoted
 }
 
-// double has an exponent only if it would need more than 14 zeros after the point, or be a whole number of over 15 digits.
-func (p *jsonPrinter) double(number float64) {
-	const mostPlaces = 15
+// double uses an exponent only for a number with over 14 zeros after the point, or a whole one of over 15 digits.
+func (p *jsonPrinter) double(number float64) error {
+	const maxPlaces = 15
+	if math.IsNaN(number) || math.IsInf(number, 0) {
+		return errJSON
+	}
 	mantissa, power, _ := strings.Cut(strconv.FormatFloat(number, 'e', -1, 64), "e")
-	exponent, _ := strconv.Atoi(power)
+	exponent, _ := strconv.Atoi(power) // FormatFloat has written it
 	plain := strconv.FormatFloat(number, 'f', -1, 64)
-	switch whole := !strings.Contains(plain, "."); {
-	case exponent < -mostPlaces || exponent >= mostPlaces && whole:
+	whole := !strings.Contains(plain, ".")
+	switch {
+	case exponent < -maxPlaces, exponent >= maxPlaces && whole:
 		p.write(mantissa + "e" + strconv.Itoa(exponent))
 	case whole:
 		p.write(plain + ".0")
 	default:
 		p.write(plain)
 	}
+	return nil
 }
 
-func (p *jsonPrinter) opaque(code byte, data []byte) {
-	const scale, lineBytes = 6, 57
-	if code == mysql.MYSQL_TYPE_NEWDECIMAL {
-		digits, negative := bytes.CutPrefix(unpackDecimal(nil, data[2:], int(data[0]), int(data[1])), []byte("-"))
-		p.text = appendPlainDecimal(p.text, digits, negative)
-		return
+// opaque prints a value of one of MySQL's own types, which follows the code of that type.
+func (p *jsonPrinter) opaque(data []byte) error {
+	if len(data) == 0 {
+		return errJSON
 	}
+	code := data[0]
+	value, err := p.takeString(data[1:])
+	if err != nil {
+		return err
+	}
+	switch code {
+	case mysql.MYSQL_TYPE_NEWDECIMAL:
+		return p.decimal(value)
+	case mysql.MYSQL_TYPE_DATE, mysql.MYSQL_TYPE_TIME, mysql.MYSQL_TYPE_DATETIME, mysql.MYSQL_TYPE_TIMESTAMP:
+		return p.temporal(code, value)
+	default:
+		p.base64(code, value)
+		return nil
+	}
+}
+
+// decimal prints a binary decimal that follows its precision and its scale.
+func (p *jsonPrinter) decimal(value []byte) error {
+	if len(value) < 2 {
+		return errJSON
+	}
+	precision, scale, digits := int(value[0]), int(value[1]), value[2:]
+	if !isDecimal(precision, scale) || len(digits) < decimalBytes(precision, scale) {
+		return errJSON
+	}
+	text, err := printDecimal(nil, digits, precision, scale)
+	if err != nil {
+		return err
+	}
+	p.text = appendTrimmedDecimal(p.text, text)
+	return nil
+}
+
+func (p *jsonPrinter) temporal(code byte, value []byte) error {
+	if len(value) < 8 {
+		return errJSON
+	}
+	packed := int64(binary.LittleEndian.Uint64(value))
 	p.write(`"`)
 	switch code {
-	case mysql.MYSQL_TYPE_DATE:
-		p.text = unpackDatetime(int64(littleEndian(data[:8]))).appendDate(p.text)
 	case mysql.MYSQL_TYPE_TIME:
-		p.text = unpackTime(int64(littleEndian(data[:8]))).appendTime(p.text, scale)
-	case mysql.MYSQL_TYPE_DATETIME, mysql.MYSQL_TYPE_TIMESTAMP:
-		p.text = unpackDatetime(int64(littleEndian(data[:8]))).appendDatetime(p.text, scale)
+		t := unpackTime(packed)
+		p.text = t.appendTime(p.text, maxTimeScale)
+	case mysql.MYSQL_TYPE_DATE:
+		t := unpackDatetime(packed)
+		p.text = t.appendDate(p.text)
 	default:
-		p.text = fmt.Appendf(p.text, "base64:type%d:", code)
-		for ; len(data) > lineBytes; data = data[lineBytes:] {
-			p.text = append(base64.StdEncoding.AppendEncode(p.text, data[:lineBytes]), `\n`...)
-		}
-		p.text = base64.StdEncoding.AppendEncode(p.text, data)
+		t := unpackDatetime(packed)
+		p.text = t.appendDatetime(p.text, maxTimeScale)
 	}
+	p.write(`"`)
+	return nil
+}
+
+// base64 breaks its lines where the server does.
+func (p *jsonPrinter) base64(code byte, value []byte) {
+	const lineBytes = 57
+	p.text = fmt.Appendf(p.text, `"base64:type%d:`, code)
+	for len(value) > lineBytes {
+		p.text = base64.StdEncoding.AppendEncode(p.text, value[:lineBytes])
+		p.write(`\n`)
+		value = value[lineBytes:]
+	}
+	p.text = base64.StdEncoding.AppendEncode(p.text, value)
 	p.write(`"`)
 }

@@ -3,9 +3,8 @@ package convert
 import (
 	"encoding/binary"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
 	"serac/internal/row"
+	"serac/replication/source/mysql/internal/wire"
 )
 
 // Expression returns what to select for a column, so that it comes in the form that the log has.
@@ -22,15 +21,13 @@ func (t Type) Expression(quoted string) string {
 
 // Selected returns the reader for a value in a prepared statement's result, under character_set_results = NULL.
 func (t Type) Selected(charset *Charset) Reader {
-	kind, read := t.Stored().Kind, t.content(charset)
+	kind := t.Stored().Kind
 	switch t.family() {
 	case "integer":
-		// A MEDIUMINT comes in four bytes.
-		width := integerBytes[t.Name]
 		if t.Name == "mediumint" {
-			width++
+			return integerReader(4, t.Unsigned, kind)
 		}
-		return integerReader(width, t.Unsigned, kind)
+		return integerReader(integerBytes[t.Name], t.Unsigned, kind)
 	case "year":
 		return integerReader(2, true, kind)
 	case "float":
@@ -38,26 +35,83 @@ func (t Type) Selected(charset *Charset) Reader {
 	case "double":
 		return readDouble
 	case "decimal":
-		read = func(to row.Row, text []byte) (row.Row, error) { return appendDecimal(to, text, kind), nil }
+		return lengthEncodedReader(func(to row.Row, text []byte) (row.Row, error) { return appendDecimal(to, text, kind) })
 	case "time":
-		read = func(to row.Row, value []byte) (row.Row, error) {
-			var v [12]byte
-			copy(v[:], value)
-			hour := 24*int(binary.LittleEndian.Uint32(v[1:])) + int(v[5])
-			return moment{negative: v[0] != 0, hour: hour, minute: int(v[6]), second: int(v[7]), micros: int(binary.LittleEndian.Uint32(v[8:]))}.appendTo(to, &t)
-		}
-	case "date", "datetime", "timestamp":
-		read = func(to row.Row, value []byte) (row.Row, error) {
-			var v [11]byte
-			copy(v[:], value)
-			year, micros := int(binary.LittleEndian.Uint16(v[:])), int(binary.LittleEndian.Uint32(v[7:]))
-			return moment{year, int(v[2]), int(v[3]), int(v[4]), int(v[5]), int(v[6]), micros, false}.appendTo(to, &t)
-		}
+		return lengthEncodedReader(selectedTimeAppender(t.Scale))
+	case "date":
+		return lengthEncodedReader(appendSelectedDate)
+	case "datetime", "timestamp":
+		return lengthEncodedReader(selectedDatetimeAppender(t.Scale))
+	default:
+		return lengthEncodedReader(t.stringAppender(charset))
 	}
+}
+
+func lengthEncodedReader(appendCell appender) Reader {
 	return func(to row.Row, from []byte) (row.Row, []byte, error) {
-		length, _, start := mysql.LengthEncodedInt(from)
-		end := start + int(length)
-		to, err := read(to, from[start:end])
-		return to, from[end:], err
+		in := wire.NewCursor(from)
+		value := in.PackedBytes()
+		if in.Failed() {
+			return to, nil, ErrShort
+		}
+		to, err := appendCell(to, value)
+		return to, in.Rest(), err
 	}
+}
+
+// selectedTimeAppender reads a sign, days, hours, minutes, seconds and microseconds.
+// The server leaves out the last part or all parts if they are zero.
+func selectedTimeAppender(scale int) appender {
+	return func(to row.Row, value []byte) (row.Row, error) {
+		var parts [12]byte
+		if len(value) != 0 && len(value) != 8 && len(value) != len(parts) {
+			return to, errLength
+		}
+		copy(parts[:], value)
+		days := int(binary.LittleEndian.Uint32(parts[1:]))
+		t := temporal{
+			negative: parts[0] != 0,
+			hour:     24*days + int(parts[5]),
+			minute:   int(parts[6]),
+			second:   int(parts[7]),
+			micros:   int(binary.LittleEndian.Uint32(parts[8:])),
+		}
+		return t.appendTimeCell(to, scale), nil
+	}
+}
+
+func appendSelectedDate(to row.Row, value []byte) (row.Row, error) {
+	var t temporal
+	if err := t.readSelected(value); err != nil {
+		return to, err
+	}
+	return t.appendDateCell(to)
+}
+
+func selectedDatetimeAppender(scale int) appender {
+	return func(to row.Row, value []byte) (row.Row, error) {
+		var t temporal
+		if err := t.readSelected(value); err != nil {
+			return to, err
+		}
+		return t.appendDatetimeCell(to, scale)
+	}
+}
+
+// readSelected reads a date, a time of day and microseconds. The server leaves out those at the end that are zero.
+func (t *temporal) readSelected(value []byte) error {
+	switch len(value) {
+	case 11:
+		t.micros = int(binary.LittleEndian.Uint32(value[7:]))
+		fallthrough
+	case 7:
+		t.hour, t.minute, t.second = int(value[4]), int(value[5]), int(value[6])
+		fallthrough
+	case 4:
+		t.year, t.month, t.day = int(binary.LittleEndian.Uint16(value)), int(value[2]), int(value[3])
+	case 0:
+	default:
+		return errLength
+	}
+	return nil
 }

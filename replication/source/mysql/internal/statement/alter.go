@@ -29,9 +29,21 @@ type ColumnEdit struct {
 }
 
 // harmlessOptions are the options of a table or of the statement that leave rows as they are.
-var harmlessOptions = strings.Fields(`ALGORITHM LOCK AUTO_INCREMENT AVG_ROW_LENGTH CHARSET CHECKSUM COLLATE COMMENT COMPRESSION DELAY_KEY_WRITE ENCRYPTED
-	ENCRYPTION ENCRYPTION_KEY_ID KEY_BLOCK_SIZE MAX_ROWS MIN_ROWS PACK_KEYS PAGE_COMPRESSED PAGE_COMPRESSION_LEVEL ROW_FORMAT STATS_AUTO_RECALC
-	STATS_PERSISTENT STATS_SAMPLE_PAGES TABLESPACE AUTOEXTEND_SIZE`)
+var harmlessOptions = strings.Fields(`ALGORITHM LOCK AUTO_INCREMENT AVG_ROW_LENGTH CHARSET CHECKSUM COLLATE COMMENT
+	COMPRESSION DELAY_KEY_WRITE ENCRYPTED ENCRYPTION ENCRYPTION_KEY_ID KEY_BLOCK_SIZE MAX_ROWS MIN_ROWS PACK_KEYS
+	PAGE_COMPRESSED PAGE_COMPRESSION_LEVEL ROW_FORMAT STATS_AUTO_RECALC STATS_PERSISTENT STATS_SAMPLE_PAGES TABLESPACE
+	AUTOEXTEND_SIZE`)
+
+// harmlessClauses start the clauses that leave rows, columns and keys as they are.
+var harmlessClauses = []string{
+	"ADD PARTITION", "COALESCE PARTITION", "REORGANIZE PARTITION", "REBUILD PARTITION", "OPTIMIZE PARTITION",
+	"ANALYZE PARTITION", "ALTER", "DROP FOREIGN KEY", "DROP CHECK",
+}
+
+// harmlessFlags are the options that have no value.
+var harmlessFlags = []string{
+	"FORCE", "ENABLE KEYS", "DISABLE KEYS", "WITH VALIDATION", "WITHOUT VALIDATION", "REMOVE PARTITIONING",
+}
 
 var constraintWords = []string{"INDEX", "KEY", "FULLTEXT", "SPATIAL", "CONSTRAINT", "PRIMARY", "UNIQUE", "FOREIGN", "CHECK"}
 
@@ -43,20 +55,23 @@ func alter(ts tokens, database string) (edits []Edit) {
 		return nil
 	}
 	ts.take("IF EXISTS")
-	edit := Edit{Action: Alter, Table: ts.name(database), Alteration: Alteration{InPlace: ts.isInPlace()}}
+	edit := Edit{Action: Alter, Table: ts.name(database)}
+	edit.InPlace = ts.isInPlace()
 	ts.skipWait()
 	var renames []Edit
 	clauses := ts.split()
-	// It stands alone, and has commas of its own.
+	// This clause stands alone, and has commas of its own.
 	if ts.has("REORGANIZE PARTITION") {
 		clauses = []tokens{ts}
 	}
 	for _, clause := range clauses {
-		if other := clause; other.take("RENAME") && !other.startsWith("COLUMN", "INDEX", "KEY") {
-			other.takeAny("TO", "AS", "=")
-			renames = []Edit{{Action: Rename, Table: edit.Table, To: other.name(database)}}
-		} else if !edit.add(clause) || ignores {
-			edit.Action = Rewrite
+		if to, found := renamedTable(clause, database); found {
+			renames = []Edit{{Action: Rename, Table: edit.Table, To: to}}
+		} else {
+			keepsRows := edit.addClause(clause)
+			if !keepsRows || ignores {
+				edit.Action = Rewrite
+			}
 		}
 		// A partition may be exchanged with another table, or made from one.
 		if other, found := clause.after("TABLE"); found {
@@ -65,6 +80,15 @@ func alter(ts tokens, database string) (edits []Edit) {
 	}
 	edit.noteDefaults(clauses)
 	return slices.Concat(edits, []Edit{edit}, renames)
+}
+
+// renamedTable returns the new name, if the clause renames the table itself.
+func renamedTable(clause tokens, database string) (_ Name, found bool) {
+	if !clause.take("RENAME") || clause.startsWith("COLUMN", "INDEX", "KEY") {
+		return Name{}, false
+	}
+	clause.takeAny("TO", "AS", "=")
+	return clause.name(database), true
 }
 
 // noteDefaults is for MariaDB, where one clause may give a default to the column that another adds.
@@ -77,19 +101,20 @@ func (a *Alteration) noteDefaults(clauses []tokens) {
 		clause.take("IF EXISTS")
 		name := clause.next()
 		for i, column := range a.Columns {
-			a.Columns[i].Filled = column.Filled || column.From == "" && strings.EqualFold(column.To, name)
+			if column.From == "" && strings.EqualFold(column.To, name) {
+				a.Columns[i].Filled = true
+			}
 		}
 	}
 }
 
-// add reports whether the clause is one that it knows.
-func (a *Alteration) add(clause tokens) bool {
+// addClause reports false for a clause that may change rows in a way that an Alteration cannot say.
+func (a *Alteration) addClause(clause tokens) bool {
 	switch {
 	// The rows go whose values the new lists lack.
 	case clause.startsWith("REORGANIZE") && clause.has("VALUES IN"):
 		return false
-	case clause.takeAny("ADD PARTITION", "COALESCE PARTITION", "REORGANIZE PARTITION", "REBUILD PARTITION", "OPTIMIZE PARTITION", "ANALYZE PARTITION",
-		"ALTER", "DROP FOREIGN KEY", "DROP CHECK"):
+	case clause.takeAny(harmlessClauses...):
 		return true
 	case clause.startsWith("ADD", "DROP") && clause.has("SYSTEM VERSIONING", "PERIOD FOR"), clause.take("DROP PARTITION"):
 		return false
@@ -110,33 +135,45 @@ func (a *Alteration) add(clause tokens) bool {
 
 func (a *Alteration) addDefinitions(clause tokens) {
 	clause.take("COLUMN")
-	optional, definitions := clause.take("IF NOT EXISTS"), []tokens{clause}
+	optional := clause.take("IF NOT EXISTS")
+	definitions := []tokens{clause}
 	if clause.take("(") {
 		definitions = clause.split()
 	}
 	for _, definition := range definitions {
-		if a.Cascades = a.Cascades || definition.cascades(); definition.startsWith(constraintWords...) {
+		a.Cascades = a.Cascades || definition.cascades()
+		if definition.startsWith(constraintWords...) {
 			continue
 		}
 		name := definition.next()
-		value, defaulted := definition.after("DEFAULT")
-		filled := defaulted && (!value.take("NULL") || value.has("DEFAULT")) || definition.has("NOT NULL", "AUTO_INCREMENT", "SERIAL", "AS", "KEY")
-		a.Columns = append(a.Columns, ColumnEdit{To: name, Filled: filled, Optional: optional})
+		a.Columns = append(a.Columns, ColumnEdit{To: name, Filled: fillsRows(definition), Optional: optional})
 	}
+}
+
+// fillsRows reports whether a new column of this definition may get another value than NULL in the rows that exist.
+func fillsRows(definition tokens) bool {
+	if definition.has("NOT NULL", "AUTO_INCREMENT", "SERIAL", "AS", "KEY") {
+		return true
+	}
+	value, hasDefault := definition.after("DEFAULT")
+	// The last of several defaults counts.
+	return hasDefault && (!value.startsWith("NULL") || value.has("DEFAULT"))
 }
 
 func (a *Alteration) editColumn(clause tokens) {
 	verb := strings.ToUpper(clause.next())
 	clause.take("COLUMN")
 	edit := ColumnEdit{Optional: clause.take("IF EXISTS"), Redefined: verb == "CHANGE" || verb == "MODIFY"}
-	switch edit.From = clause.next(); verb {
+	edit.From = clause.next()
+	switch verb {
 	case "MODIFY":
 		edit.To = edit.From
 	case "CHANGE", "RENAME":
 		clause.take("TO")
 		edit.To = clause.next()
 	}
-	a.Columns, a.Cascades = append(a.Columns, edit), a.Cascades || clause.cascades()
+	a.Columns = append(a.Columns, edit)
+	a.Cascades = a.Cascades || clause.cascades()
 }
 
 // areHarmless reads options, which need no commas between them.
@@ -144,7 +181,7 @@ func areHarmless(options tokens) bool {
 	for len(options) > 0 {
 		options.take("DEFAULT")
 		switch {
-		case options.takeAny("FORCE", "ENABLE KEYS", "DISABLE KEYS", "WITH VALIDATION", "WITHOUT VALIDATION", "REMOVE PARTITIONING"):
+		case options.takeAny(harmlessFlags...):
 		case options.takeAny("ENGINE =", "ENGINE"):
 			if !strings.EqualFold(options.next(), "InnoDB") {
 				return false
@@ -163,7 +200,8 @@ func areHarmless(options tokens) bool {
 
 func (ts tokens) isInPlace() bool {
 	options := slices.DeleteFunc(slices.Clone(ts), func(t token) bool { return t.is("=") })
-	return options.has("ALGORITHM INSTANT", "ALGORITHM INPLACE", "ALGORITHM NOCOPY") && !options.has("ALGORITHM COPY", "ALGORITHM DEFAULT")
+	return options.has("ALGORITHM INSTANT", "ALGORITHM INPLACE", "ALGORITHM NOCOPY") &&
+		!options.has("ALGORITHM COPY", "ALGORITHM DEFAULT")
 }
 
 func (ts tokens) cascades() bool {

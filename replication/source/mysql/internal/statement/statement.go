@@ -63,13 +63,17 @@ type Edit struct {
 	Alteration
 }
 
-// leadingTokens tell all statements that do not define tables, which may be huge.
+// leadingTokens are enough to classify a statement that defines no table. Such a statement may be huge.
 const leadingTokens = 16
 
-// Parse reads a statement that ran in a default database.
+// harmlessVerbs start statements that change no table, but for the forms that Parse looks for first.
+var harmlessVerbs = strings.Fields("SAVEPOINT RELEASE GRANT REVOKE RENAME SET FLUSH OPTIMIZE REPAIR INSTALL UNINSTALL")
+
+// Parse reads a statement that ran in a default database. It accepts any text.
 func (d Dialect) Parse(text, database string) Statement {
 	ts := d.tokenize(text, leadingTokens)
-	if lead := ts; ts.startsWith("CREATE", "ALTER", "DROP", "RENAME", "SET", "OPTIMIZE") || lead.takeOwnTable(database) {
+	_, writesSystemTable := ts.cutSystemWrite(database)
+	if writesSystemTable || ts.startsWith("CREATE", "ALTER", "DROP", "RENAME", "SET", "OPTIMIZE") {
 		ts = d.tokenize(text, math.MaxInt)
 	}
 	for ts.take("SET STATEMENT") {
@@ -106,45 +110,62 @@ func (d Dialect) Parse(text, database string) Statement {
 	case ts.takeAny("OPTIMIZE TABLE", "OPTIMIZE TABLES"):
 		return Statement{Edits: editEach(ts, Alter, database)}
 	// MariaDB's other ANALYZE runs an UPDATE or a DELETE.
-	case ts.takeAny("ANALYZE TABLE", "ANALYZE TABLES"), isHeartbeat(ts, database),
-		ts.startsWith("SAVEPOINT", "RELEASE", "GRANT", "REVOKE", "RENAME", "SET", "FLUSH", "OPTIMIZE", "REPAIR", "INSTALL", "UNINSTALL"):
+	case ts.takeAny("ANALYZE TABLE", "ANALYZE TABLES"), ts.startsWith(harmlessVerbs...), isHeartbeat(ts, database):
 		return Statement{}
 	default:
 		return Statement{Kind: Write}
 	}
 }
 
-func (ts tokens) xid() (id string) {
+func (ts tokens) xid() string {
+	var id strings.Builder
 	for _, t := range ts {
-		id += strings.ToLower(t.text) + " "
+		id.WriteString(strings.ToLower(t.text) + " ")
 	}
-	return id
+	return id.String()
 }
 
-// takeOwnTable consumes the start of a write to one table of the database mysql, with the columns of an insert.
-func (ts *tokens) takeOwnTable(database string) bool {
+// cutSystemWrite recognizes the start of a write to a single table of the database mysql, and returns what follows that.
+func (ts tokens) cutSystemWrite(database string) (_ tokens, found bool) {
 	updates := ts.take("UPDATE")
-	if !updates && !ts.takeAny("INSERT INTO", "REPLACE INTO", "DELETE FROM") || ts.name(database).Database != "mysql" {
-		return false
+	writes := updates || ts.takeAny("INSERT INTO", "REPLACE INTO", "DELETE FROM")
+	if !writes {
+		return nil, false
 	}
-	ts.take("(")
-	return !updates || ts.take("SET")
+	table := ts.name(database)
+	if table.Database != "mysql" {
+		return nil, false
+	}
+	ts.take("(") // the columns of an insert, which would look like a call
+	if updates {
+		// Anything else may join another table.
+		return ts.cutPrefix("SET")
+	}
+	return ts, true
 }
 
 // harmlessCalls may come before a parenthesis. Any other word may be a stored function.
 var harmlessCalls = strings.Fields("VALUES VALUE IN WHERE AND OR NOW UTC_TIMESTAMP CURRENT_TIMESTAMP UNIX_TIMESTAMP")
 
-// isHeartbeat knows the writes that hosted services make to the server's own tables, always as statements. Those have no triggers.
+// isHeartbeat recognizes the writes that hosted services make to the server's own tables, always as statements.
+// Those tables have no triggers.
 func isHeartbeat(ts tokens, database string) bool {
-	if !ts.takeOwnTable(database) || ts.has("SELECT", "USING", "TABLE") {
-		return false
-	}
-	for i := 1; i < len(ts); i++ {
-		if name := ts[i-1]; ts[i].is("(") && name.isName() && (!name.is(harmlessCalls...) || i > 1 && ts[i-2].is(".")) {
-			return false
+	rest, found := ts.cutSystemWrite(database)
+	return found && !rest.has("SELECT", "USING", "TABLE") && !rest.mayCallFunction()
+}
+
+// mayCallFunction reports whether there may be a call of a stored function, which can write to any table.
+func (ts tokens) mayCallFunction() bool {
+	for i := 0; i+1 < len(ts); i++ {
+		if !ts[i].isName() || !ts[i+1].is("(") {
+			continue
+		}
+		qualified := i > 0 && ts[i-1].is(".")
+		if qualified || !ts[i].is(harmlessCalls...) {
+			return true
 		}
 	}
-	return true
+	return false
 }
 
 func create(ts tokens, database string) Statement {
@@ -161,11 +182,11 @@ func create(ts tokens, database string) Statement {
 	case replaces && ts.takeAny("DATABASE", "SCHEMA"):
 		return Statement{Edits: []Edit{{Action: DropDatabase, Table: Name{Database: ts.next()}}}}
 	case ts.takeAny("INDEX", "UNIQUE INDEX", "FULLTEXT INDEX", "SPATIAL INDEX"):
-		edits := dropIndex(ts, database)
+		edit := dropIndex(ts, database)
 		if !replaces {
-			edits[0].Indexes = nil
+			edit.Indexes = nil
 		}
-		return Statement{Edits: edits}
+		return Statement{Edits: []Edit{edit}}
 	default:
 		return Statement{}
 	}
@@ -177,7 +198,7 @@ func drop(ts tokens, database string) []Edit {
 		ts.take("IF EXISTS")
 		return []Edit{{Action: DropDatabase, Table: Name{Database: ts.next()}}}
 	case ts.take("INDEX"):
-		return dropIndex(ts, database)
+		return []Edit{dropIndex(ts, database)}
 	case ts.takeAny("TABLE", "TABLES"):
 		ts.take("IF EXISTS")
 		return editEach(ts, Drop, database)
@@ -193,11 +214,12 @@ func editEach(tables tokens, action Action, database string) (edits []Edit) {
 	return edits
 }
 
-func dropIndex(ts tokens, database string) []Edit {
+func dropIndex(ts tokens, database string) Edit {
 	ts.take("IF EXISTS")
 	index := ts.next()
 	ts, _ = ts.after("ON")
-	return []Edit{{Action: Alter, Table: ts.name(database), Alteration: Alteration{Indexes: []string{index}, InPlace: ts.isInPlace()}}}
+	table := ts.name(database)
+	return Edit{Action: Alter, Table: table, Alteration: Alteration{Indexes: []string{index}, InPlace: ts.isInPlace()}}
 }
 
 func rename(ts tokens, database string) (edits []Edit) {

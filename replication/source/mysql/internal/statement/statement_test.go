@@ -54,3 +54,57 @@ func TestDialects(t *testing.T) {
 	require.Equal(t, []ColumnEdit{{From: "b"}}, Dialect{NoBackslashEscapes: true, ANSIQuotes: true}.Parse(text, "db").Edits[0].Columns)
 	require.Len(t, Dialect{NoBackslashEscapes: true, MariaDB: true}.Parse(text, "db").Edits[0].Columns, 2)
 }
+
+func TestTransactionControl(t *testing.T) {
+	const xid = "x 7a , x  , 1 "
+	for text, wanted := range map[string]Statement{
+		"COMMIT":                   {Kind: Commit},
+		"ROLLBACK":                 {Kind: Rollback},
+		"ROLLBACK TO `s`":          {Kind: RollbackToSavepoint},
+		"XA START X'7A',X'',1":     {Kind: Begin, XID: xid},
+		"XA END X'7a',X'',1":       {Kind: XAEnd, XID: xid},
+		"XA COMMIT X'7a', X'', 1":  {Kind: XACommit, XID: xid},
+		"XA ROLLBACK X'7a',X'',1 ": {Kind: XARollback, XID: xid},
+	} {
+		require.Equal(t, wanted, Dialect{}.Parse(text, "db"), text)
+	}
+}
+
+func TestWritesToSystemTablesThatMayReachOthers(t *testing.T) {
+	for text, wanted := range map[string]Kind{
+		"UPDATE mysql.heartbeat SET at = NOW()":        Definition,
+		"UPDATE mysql.heartbeat SET at = db.now()":     Write,
+		"UPDATE mysql.heartbeat SET at = f()":          Write,
+		"UPDATE mysql.heartbeat, t SET n = 1":          Write,
+		"DELETE FROM mysql.heartbeat, t USING t":       Write,
+		"INSERT INTO mysql.heartbeat (n) SELECT 1":     Write,
+		"INSERT INTO heartbeat (n) VALUES (1)":         Write,
+		"REPLACE INTO mysql.heartbeat (n) VALUES (1) ": Definition,
+	} {
+		require.Equal(t, wanted, Dialect{}.Parse(text, "db").Kind, text)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, text := range []string{
+		"SET STATEMENT x=1 FOR ALTER IGNORE TABLE o.`a``b` WAIT 1 ADD (a int DEFAULT 'x\\''), RENAME TO [c], DROP KEY k",
+		"ALTER TABLE t CHANGE a b int /*!80023 NOT NULL */, ALTER b SET DEFAULT 1, ENGINE = InnoDB -- end",
+		"CREATE TABLE t (a int, CONSTRAINT c FOREIGN KEY (a) REFERENCES p (a) ON DELETE CASCADE)",
+		"CREATE OR REPLACE UNIQUE INDEX i ON t (a) ALGORITHM = INPLACE",
+		"RENAME TABLE a TO b, \"c\" TO d # end",
+		"UPDATE mysql.heartbeat SET at = NOW()",
+		"XA COMMIT X'78',X'',1",
+	} {
+		f.Add(text, false, false)
+		f.Add(text, true, true)
+	}
+	f.Fuzz(func(t *testing.T, text string, mariaDB, unusualMode bool) {
+		dialect := Dialect{MariaDB: mariaDB, ANSIQuotes: unusualMode, NoBackslashEscapes: unusualMode, Brackets: unusualMode}
+		parsed := dialect.Parse(text, "db")
+		require.Equal(t, parsed, dialect.Parse("/* a comment */ "+text, "db"))
+		if parsed.Kind != Definition {
+			require.Empty(t, parsed.Edits)
+		}
+		Cascades(text)
+	})
+}

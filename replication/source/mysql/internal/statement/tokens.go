@@ -3,6 +3,7 @@ package statement
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Dialect is what decides how the server read a statement.
@@ -18,97 +19,133 @@ type token struct {
 	quote byte
 }
 
-func (t token) is(words ...string) bool {
-	return t.quote == 0 && slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(t.text, word) })
-}
+// is reports whether the token is one of some keywords or signs.
+func (t token) is(words ...string) bool { return slices.ContainsFunc(words, t.isWord) }
+
+func (t token) isWord(word string) bool { return t.quote == 0 && strings.EqualFold(t.text, word) }
 
 func (t token) isName() bool { return t.quote == '`' || t.quote == 0 && isWordByte(t.text[0]) }
 
 func isWordByte(b byte) bool {
-	return b >= 0x80 || b == '_' || b == '$' || b >= '0' && b <= '9' || b|0x20 >= 'a' && b|0x20 <= 'z'
+	switch {
+	case 'a' <= b && b <= 'z', 'A' <= b && b <= 'Z', '0' <= b && b <= '9':
+		return true
+	default:
+		return b == '_' || b == '$' || b >= utf8.RuneSelf
+	}
 }
 
-// tokenize returns at most limit tokens. It enters the comments that the server runs: the log has the others without their mark.
-func (d Dialect) tokenize(text string, limit int) (all tokens) {
-	for running := false; text != "" && len(all) < limit; {
-		switch first := text[0]; {
+// tokenize returns at most limit tokens. It reads into executable comments, /*! … */. The server has run all of those,
+// since it logs the others without their exclamation mark.
+func (d Dialect) tokenize(text string, limit int) tokens {
+	var all tokens
+	inExecutableComment := false
+	for text != "" && len(all) < limit {
+		first := text[0]
+		switch {
 		case first <= ' ':
 			text = text[1:]
 		case strings.HasPrefix(text, "/*!"), d.MariaDB && strings.HasPrefix(text, "/*M!"):
 			_, text, _ = strings.Cut(text, "!")
-			text, running = strings.TrimLeft(text, "0123456789"), true
-		case running && strings.HasPrefix(text, "*/"):
-			text, running = text[2:], false
+			text = strings.TrimLeft(text, "0123456789") // a version
+			inExecutableComment = true
+		case inExecutableComment && strings.HasPrefix(text, "*/"):
+			text = text[2:]
+			inExecutableComment = false
 		case strings.HasPrefix(text, "/*"):
 			_, text, _ = strings.Cut(text[2:], "*/")
 		case first == '#', strings.HasPrefix(text, "--") && (len(text) == 2 || text[2] <= ' '):
 			_, text, _ = strings.Cut(text, "\n")
-		case first == '`' || first == '"' || first == '\'' || first == '[' && d.Brackets:
+		case first == '`', first == '"', first == '\'', first == '[' && d.Brackets:
 			var quoted token
 			quoted, text = d.unquote(text)
 			all = append(all, quoted)
 		default:
-			end := 1
-			for isWordByte(first) && end < len(text) && isWordByte(text[end]) {
-				end++
-			}
-			all, text = append(all, token{text: text[:end]}), text[end:]
+			end := bareLength(text)
+			all = append(all, token{text: text[:end]})
+			text = text[end:]
 		}
 	}
 	return all
 }
 
+// bareLength returns the length of the word or the single sign that a text starts with.
+func bareLength(text string) int {
+	end := 0
+	for end < len(text) && isWordByte(text[end]) {
+		end++
+	}
+	return max(end, 1)
+}
+
+// unquote reads the name or the string that a text starts with. One that is not closed takes all the text.
 func (d Dialect) unquote(text string) (_ token, rest string) {
-	mark, quote := text[0], text[0]
-	if mark == '[' {
-		mark, quote = ']', '`'
-	} else if mark == '"' && d.ANSIQuotes {
+	closing := text[0]
+	quote := text[0]
+	switch {
+	case quote == '[':
+		closing = ']'
+		quote = '`'
+	case quote == '"' && d.ANSIQuotes:
 		quote = '`'
 	}
+	backslashEscapes := quote != '`' && !d.NoBackslashEscapes
 	var content []byte
 	for i := 1; i < len(text); i++ {
-		switch more := i+1 < len(text); {
-		case more && text[i] == mark && text[i+1] == mark, more && text[i] == '\\' && quote != '`' && !d.NoBackslashEscapes:
+		hasNext := i+1 < len(text)
+		doubled := hasNext && text[i] == closing && text[i+1] == closing
+		escaped := hasNext && text[i] == '\\' && backslashEscapes
+		if doubled || escaped {
 			i++
-		case text[i] == mark:
-			return token{string(content), quote}, text[i+1:]
+		} else if text[i] == closing {
+			return token{text: string(content), quote: quote}, text[i+1:]
 		}
 		content = append(content, text[i])
 	}
-	return token{string(content), quote}, ""
+	return token{text: string(content), quote: quote}, ""
 }
 
-// tokens is what remains of a statement.
+// tokens is what remains of a statement. The methods on a pointer consume what they read, and the others only look.
 type tokens []token
 
 func (ts tokens) startsWith(words ...string) bool { return len(ts) > 0 && ts[0].is(words...) }
 
+// cutPrefix returns what follows a phrase, if that comes next.
+func (ts tokens) cutPrefix(phrase string) (_ tokens, found bool) {
+	words := strings.Fields(phrase)
+	if len(ts) < len(words) || !slices.EqualFunc(ts[:len(words)], words, token.isWord) {
+		return ts, false
+	}
+	return ts[len(words):], true
+}
+
 // take consumes a phrase, if that comes next.
 func (ts *tokens) take(phrase string) bool {
-	words := strings.Fields(phrase)
-	if len(*ts) < len(words) || !slices.EqualFunc((*ts)[:len(words)], words, func(t token, word string) bool { return t.is(word) }) {
-		return false
-	}
-	*ts = (*ts)[len(words):]
-	return true
+	rest, found := ts.cutPrefix(phrase)
+	*ts = rest
+	return found
 }
 
 func (ts *tokens) takeAny(phrases ...string) bool { return slices.ContainsFunc(phrases, ts.take) }
 
-func (ts *tokens) next() (text string) {
-	if len(*ts) > 0 {
-		text, *ts = (*ts)[0].text, (*ts)[1:]
+// next returns "" at the end.
+func (ts *tokens) next() string {
+	if len(*ts) == 0 {
+		return ""
 	}
+	text := (*ts)[0].text
+	*ts = (*ts)[1:]
 	return text
 }
 
+// name consumes that of a table, which is in the default database unless it names another.
 func (ts *tokens) name(database string) Name {
 	ts.take(".")
 	first := ts.next()
 	if ts.take(".") {
-		return Name{first, ts.next()}
+		return Name{Database: first, Table: ts.next()}
 	}
-	return Name{database, first}
+	return Name{Database: database, Table: first}
 }
 
 // skipWait passes MariaDB's limit on the wait for a lock.
@@ -120,8 +157,8 @@ func (ts *tokens) skipWait() {
 
 // after returns what follows the first use of a phrase.
 func (ts tokens) after(phrase string) (_ tokens, found bool) {
-	for ; len(ts) > 0; ts = ts[1:] {
-		if rest := ts; rest.take(phrase) {
+	for i := range ts {
+		if rest, found := ts[i:].cutPrefix(phrase); found {
 			return rest, true
 		}
 	}
@@ -147,7 +184,8 @@ func (ts tokens) split() (parts []tokens) {
 		case t.is(")"):
 			depth--
 		case t.is(",") && depth == 0:
-			parts, start = append(parts, ts[start:i]), i+1
+			parts = append(parts, ts[start:i])
+			start = i + 1
 		}
 	}
 	return append(parts, ts[start:])
