@@ -1,6 +1,7 @@
 // Package external talks to the catalogs that are not in Serac's own database: Iceberg's REST catalogs, and AWS Glue.
 //
-// iceberg-go has clients for both. They hide vended credentials, and would write through a file system of their own.
+// Glue is reached through the AWS SDK. iceberg-go has catalogs of both kinds, but they hide vended credentials, and
+// would write through a file system of their own.
 package external
 
 import (

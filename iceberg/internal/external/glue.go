@@ -5,165 +5,143 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"net/http"
-	"net/url"
-	"os"
 	"strconv"
 	"strings"
 
 	spec "github.com/apache/iceberg-go"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsglue "github.com/aws/aws-sdk-go-v2/service/glue"
+	"github.com/aws/aws-sdk-go-v2/service/glue/types"
 )
 
-// Iceberg's own parameters of a table in Glue, and Serac's. Glue folds names to lower case, so nameParameter has the exact one.
+// The parameters of a table in Glue.
 const (
-	typeParameter, locationParameter, previousParameter = "table_type", "metadata_location", "previous_metadata_location"
-	nameParameter                                       = "serac.name"
+	typeParameter     = "table_type"
+	locationParameter = "metadata_location"
+	previousParameter = "previous_metadata_location"
+	// nameParameter is Serac's own. It has the exact name, if Glue has folded that to lower case.
+	nameParameter = "serac.name"
 )
 
 // glue is AWS Glue's Data Catalog. It holds pointers to metadata files, which Serac writes.
 type glue struct {
-	client
-	endpoint, account, region string
-}
-
-// glueTable has the fields that UpdateTable would clear if they were not sent back.
-type glueTable struct {
-	Name               string
-	Description, Owner string `json:",omitempty"`
-	TableType          string
-	Parameters         map[string]string
-	StorageDescriptor  map[string]any
-}
-
-func openGlue(ctx context.Context, address *url.URL, o options) (Connection, error) {
-	if err := o.allow("region", "endpoint"); err != nil {
-		return Connection{}, err
-	}
-	if _, err := strconv.ParseUint(cmp.Or(address.Host, "0"), 10, 64); err != nil || address.User != nil || address.Opaque != "" || strings.Trim(address.Path, "/") != "" {
-		return Connection{}, errors.New("write the catalog as glue://?region=eu-west-1, or with an account's number as glue://123456789012?region=eu-west-1")
-	}
-	signature, err := newSignature(ctx, o["region"], "glue")
-	if err != nil {
-		return Connection{}, err
-	}
-	region := signature.config.Region
-	usual := "https://glue." + region + ".amazonaws.com"
-	if strings.HasPrefix(region, "cn-") {
-		usual += ".cn"
-	}
-	g := &glue{
-		client:   client{headers: http.Header{"Content-Type": {"application/x-amz-json-1.1"}}, login: signature},
-		endpoint: cmp.Or(o["endpoint"], os.Getenv("AWS_ENDPOINT_URL_GLUE"), os.Getenv("AWS_ENDPOINT_URL"), usual), account: address.Host,
-		region: region,
-	}
-	return Connection{Catalog: g, Identity: strings.TrimSpace("glue " + region + " " + g.account)}, nil
+	api     *awsglue.Client
+	retrier retrier
+	region  string
+	// catalogID is the number of an account, or nil for that of the credentials.
+	catalogID *string
 }
 
 func (g *glue) Connect(ctx context.Context) error {
-	if err := g.do(ctx, "GetDatabases", map[string]any{"MaxResults": 1}, nil); err != nil {
+	input := &awsglue.GetDatabasesInput{CatalogId: g.catalogID, MaxResults: aws.Int32(1)}
+	if _, err := readGlue(ctx, g, g.api.GetDatabases, input); err != nil {
 		return fmt.Errorf("open Glue in %s: %w; check the region, and that the AWS credentials may use Glue", g.region, err)
 	}
 	return nil
 }
 
-func (g *glue) do(ctx context.Context, action string, request map[string]any, reply any) error {
-	if g.account != "" {
-		request["CatalogId"] = g.account
-	}
-	return g.call(ctx, http.MethodPost, g.endpoint, http.Header{"X-Amz-Target": {"AWSGlue." + action}}, request, reply)
-}
-
 func folded(name Name) Name {
-	return Name{strings.ToLower(name.Namespace), strings.ToLower(name.Table)}
+	return Name{Namespace: strings.ToLower(name.Namespace), Table: strings.ToLower(name.Table)}
 }
 
 func exact(name Name) string { return fmt.Sprintf("%q.%q", name.Namespace, name.Table) }
 
-// get returns a table and the id of its version in Glue.
-func (g *glue) get(ctx context.Context, name Name) (*glueTable, string, error) {
-	var reply struct {
-		Table struct {
-			glueTable
-			VersionID string
-		}
-	}
-	err := g.do(ctx, "GetTable", map[string]any{"DatabaseName": folded(name).Namespace, "Name": folded(name).Table}, &reply)
-	found := &reply.Table.glueTable
-	switch holder := cmp.Or(found.Parameters[nameParameter], exact(folded(name))); {
-	case err != nil:
+// get returns a table as it would be written back, and the id of its version in Glue.
+func (g *glue) get(ctx context.Context, name Name) (_ *types.TableInput, versionID string, _ error) {
+	stored := folded(name)
+	input := &awsglue.GetTableInput{CatalogId: g.catalogID, DatabaseName: &stored.Namespace, Name: &stored.Table}
+	reply, err := readGlue(ctx, g, g.api.GetTable, input)
+	if err != nil {
 		return nil, "", err
-	case holder != exact(name):
-		return nil, "", &Taken{exact(name), holder}
-	case !strings.EqualFold(found.Parameters[typeParameter], "iceberg") || found.Parameters[locationParameter] == "":
-		return nil, "", fmt.Errorf("%w the name %s, which belongs to a table that is not Iceberg", ErrRefused, exact(name))
-	default:
-		return found, reply.Table.VersionID, nil
 	}
+	found := reply.Table
+	if found == nil {
+		return nil, "", errNotGlue
+	}
+	holder := cmp.Or(found.Parameters[nameParameter], exact(stored))
+	if holder != exact(name) {
+		return nil, "", &Taken{name: exact(name), holder: holder}
+	}
+	if !strings.EqualFold(found.Parameters[typeParameter], "iceberg") || found.Parameters[locationParameter] == "" {
+		return nil, "", fmt.Errorf("%w the name %s, which belongs to a table that is not Iceberg", ErrRefused, exact(name))
+	}
+	// UpdateTable clears the fields that are not sent back.
+	table := &types.TableInput{
+		Name:              &stored.Table,
+		Description:       nilIfEmpty(aws.ToString(found.Description)),
+		Owner:             nilIfEmpty(aws.ToString(found.Owner)),
+		TableType:         found.TableType,
+		Parameters:        found.Parameters,
+		StorageDescriptor: found.StorageDescriptor,
+	}
+	return table, aws.ToString(found.VersionId), nil
 }
 
 func (g *glue) Load(ctx context.Context, name Name) (Entry, error) {
-	found, _, err := g.get(ctx, name)
-	switch {
-	case errors.Is(err, errNotFound):
+	table, _, err := g.get(ctx, name)
+	if errors.Is(err, errNotFound) {
 		return Entry{}, nil
-	case err != nil:
-		return Entry{}, err
-	default:
-		return Entry{Location: found.Parameters[locationParameter]}, nil
 	}
+	if err != nil {
+		return Entry{}, err
+	}
+	return Entry{Location: table.Parameters[locationParameter]}, nil
 }
 
 func (g *glue) Lookup(ctx context.Context, name Name) (Entry, error) { return g.Load(ctx, name) }
 
 func (g *glue) Create(ctx context.Context, name Name, first Version) (Entry, error) {
-	made := &glueTable{TableType: "EXTERNAL_TABLE", Parameters: map[string]string{typeParameter: "ICEBERG"}}
-	made.describe(first)
-	return Entry{Location: first.Location}, g.add(ctx, name, made)
+	table := &types.TableInput{
+		TableType:  aws.String("EXTERNAL_TABLE"),
+		Parameters: map[string]string{typeParameter: "ICEBERG"},
+	}
+	setGlueVersion(table, first)
+	return Entry{Location: first.Location}, g.add(ctx, name, table)
 }
 
-func (t *glueTable) setName(name Name) {
-	t.Name = folded(name).Table
-	if delete(t.Parameters, nameParameter); name != folded(name) {
-		t.Parameters[nameParameter] = exact(name)
-	}
-}
-
-func (g *glue) add(ctx context.Context, name Name, t *glueTable) error {
-	t.setName(name)
-	database := folded(name).Namespace
-	create := func() error {
-		return g.do(ctx, "CreateTable", map[string]any{"DatabaseName": database, "TableInput": t}, nil)
-	}
-	err := create()
+// add creates a table, and its database if that is missing.
+func (g *glue) add(ctx context.Context, name Name, table *types.TableInput) error {
+	setGlueName(table, name)
+	database := aws.String(folded(name).Namespace)
+	newTable := &awsglue.CreateTableInput{CatalogId: g.catalogID, DatabaseName: database, TableInput: table}
+	err := writeGlue(ctx, g, g.api.CreateTable, newTable)
 	if !errors.Is(err, errNotFound) {
 		return err
 	}
-	if err := g.do(ctx, "CreateDatabase", map[string]any{"DatabaseInput": map[string]string{"Name": database}}, nil); err != nil && !errors.Is(err, ErrConflict) {
+	newDatabase := &awsglue.CreateDatabaseInput{CatalogId: g.catalogID, DatabaseInput: &types.DatabaseInput{Name: database}}
+	err = writeGlue(ctx, g, g.api.CreateDatabase, newDatabase)
+	if err != nil && !errors.Is(err, ErrConflict) {
 		return err
 	}
-	return create()
+	return writeGlue(ctx, g, g.api.CreateTable, newTable)
 }
 
-// update skips Glue's archive of versions, whose quota a month of batches would fill.
-func (g *glue) update(ctx context.Context, name Name, t *glueTable, versionID string) error {
-	return g.do(ctx, "UpdateTable", map[string]any{"DatabaseName": folded(name).Namespace, "TableInput": t, "VersionId": versionID, "SkipArchive": true}, nil)
+// update fails with ErrConflict unless the table is still at that version in Glue.
+func (g *glue) update(ctx context.Context, name Name, table *types.TableInput, versionID string) error {
+	return writeGlue(ctx, g, g.api.UpdateTable, &awsglue.UpdateTableInput{
+		CatalogId:    g.catalogID,
+		DatabaseName: aws.String(folded(name).Namespace),
+		TableInput:   table,
+		VersionId:    &versionID,
+		// A month of batches would fill the quota of Glue's archive of versions.
+		SkipArchive: aws.Bool(true),
+	})
 }
 
 func (g *glue) Commit(ctx context.Context, moves []Move) ([]Entry, error) {
 	return oneByOne(moves, func(m Move) (Entry, error) {
-		found, versionID, err := g.get(ctx, m.Name)
+		table, versionID, err := g.get(ctx, m.Name)
 		if err != nil {
 			return Entry{}, err
 		}
-		if found.Parameters[locationParameter] != m.From.Location {
+		if table.Parameters[locationParameter] != m.From.Location {
 			return Entry{}, ErrConflict
 		}
 		if m.To.Location != m.From.Location {
-			found.Parameters[previousParameter] = m.From.Location
+			table.Parameters[previousParameter] = m.From.Location
 		}
-		found.describe(m.To)
-		return Entry{Location: m.To.Location}, g.update(ctx, m.Name, found, versionID)
+		setGlueVersion(table, m.To)
+		return Entry{Location: m.To.Location}, g.update(ctx, m.Name, table, versionID)
 	})
 }
 
@@ -171,15 +149,15 @@ func (g *glue) CanRename() bool { return true }
 
 // Rename adds the new name and drops the old, as Glue has nothing better.
 func (g *glue) Rename(ctx context.Context, from, to Name) error {
-	found, versionID, err := g.get(ctx, from)
+	table, versionID, err := g.get(ctx, from)
 	if err != nil {
 		return err
 	}
 	if folded(from) == folded(to) {
-		found.setName(to)
-		return g.update(ctx, to, found, versionID)
+		setGlueName(table, to)
+		return g.update(ctx, to, table, versionID)
 	}
-	if err := g.add(ctx, to, found); err != nil {
+	if err := g.add(ctx, to, table); err != nil {
 		return err
 	}
 	err = g.Drop(ctx, from)
@@ -190,24 +168,45 @@ func (g *glue) Rename(ctx context.Context, from, to Name) error {
 }
 
 func (g *glue) Drop(ctx context.Context, name Name) error {
-	if err := g.do(ctx, "DeleteTable", map[string]any{"DatabaseName": folded(name).Namespace, "Name": folded(name).Table}, nil); !errors.Is(err, errNotFound) {
-		return err
+	stored := folded(name)
+	input := &awsglue.DeleteTableInput{CatalogId: g.catalogID, DatabaseName: &stored.Namespace, Name: &stored.Table}
+	err := writeGlue(ctx, g, g.api.DeleteTable, input)
+	if errors.Is(err, errNotFound) {
+		return nil
 	}
-	return nil
+	return err
 }
 
-// describe points at a version. The columns are for Glue's console and Lake Formation; engines read the metadata file.
-func (t *glueTable) describe(version Version) {
-	var columns []map[string]any
-	for _, field := range version.Metadata.CurrentSchema().Fields() {
-		columns = append(columns, map[string]any{"Name": field.Name, "Type": hiveType(field.Type), "Parameters": map[string]string{
-			"iceberg.field.id": strconv.Itoa(field.ID), "iceberg.field.optional": strconv.FormatBool(!field.Required), "iceberg.field.current": "true",
-		}})
+func setGlueName(table *types.TableInput, name Name) {
+	table.Name = aws.String(folded(name).Table)
+	if name == folded(name) {
+		delete(table.Parameters, nameParameter)
+	} else {
+		table.Parameters[nameParameter] = exact(name)
 	}
-	described := map[string]any{}
-	maps.Copy(described, t.StorageDescriptor)
-	described["Location"], described["Columns"] = version.Metadata.Location(), columns
-	t.Parameters[locationParameter], t.StorageDescriptor = version.Location, described
+}
+
+// setGlueVersion points a table at a metadata file. Engines read that, and the columns are only for Glue's console
+// and Lake Formation.
+func setGlueVersion(table *types.TableInput, version Version) {
+	var columns []types.Column
+	for _, field := range version.Metadata.CurrentSchema().Fields() {
+		columns = append(columns, types.Column{
+			Name: aws.String(field.Name),
+			Type: aws.String(hiveType(field.Type)),
+			Parameters: map[string]string{
+				"iceberg.field.id":       strconv.Itoa(field.ID),
+				"iceberg.field.optional": strconv.FormatBool(!field.Required),
+				"iceberg.field.current":  "true",
+			},
+		})
+	}
+	if table.StorageDescriptor == nil {
+		table.StorageDescriptor = &types.StorageDescriptor{}
+	}
+	table.StorageDescriptor.Location = aws.String(version.Metadata.Location())
+	table.StorageDescriptor.Columns = columns
+	table.Parameters[locationParameter] = version.Location
 }
 
 var hiveTypes = map[string]string{"long": "bigint", "time": "string", "uuid": "string", "timestamptz": "timestamp"}

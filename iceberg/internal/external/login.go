@@ -108,11 +108,20 @@ type signature struct {
 }
 
 func newSignature(ctx context.Context, region, service string) (*signature, error) {
+	loaded, err := loadAWSConfig(ctx, region)
+	return &signature{config: loaded, service: service}, err
+}
+
+// loadAWSConfig finds the usual credentials, and the usual region unless it is given one.
+func loadAWSConfig(ctx context.Context, region string) (aws.Config, error) {
 	loaded, err := config.LoadDefaultConfig(ctx, config.WithRegion(region))
-	if err == nil && loaded.Region == "" {
-		err = errors.New("the catalog needs an AWS region; set AWS_REGION")
+	if err != nil {
+		return aws.Config{}, err
 	}
-	return &signature{loaded, service}, err
+	if loaded.Region == "" {
+		return aws.Config{}, errors.New("the catalog needs an AWS region; set AWS_REGION")
+	}
+	return loaded, nil
 }
 
 func (s *signature) authorize(request *http.Request, body []byte) error {

@@ -70,20 +70,23 @@ func (u *unavailable) asksForRetry() bool {
 	return u.throttled || u.invited && u.status == http.StatusServiceUnavailable
 }
 
-// explain turns a reply that is no success into an error.
+// explain turns a REST catalog's reply that is no success into an error.
 func explain(got response) error {
 	var report struct {
 		Error   struct{ Type, Message string }
-		Type    string `json:"__type"` // these two are Glue's
+		Type    string `json:"__type"` // these two are from the REST endpoints of AWS
 		Message string
 	}
 	_ = json.Unmarshal(got.content, &report) // the status says enough
+	return classify(got, cmp.Or(report.Error.Type, report.Type), cmp.Or(report.Error.Message, report.Message))
+}
+
+// classify returns the error for a reply, given the name of its exception. That and the message may be "".
+func classify(got response, kind, message string) error {
 	status := got.status
-	kind := cmp.Or(report.Error.Type, report.Type)
 	is := func(parts ...string) bool {
 		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(kind, part) })
 	}
-	message := cmp.Or(report.Error.Message, report.Message)
 	detail := strings.TrimSpace(fmt.Sprintf("%d %s %.500s", status, cmp.Or(kind, http.StatusText(status)), message))
 	switch {
 	case is("UnsupportedOperation", "NotImplemented"): // whatever the status

@@ -35,12 +35,12 @@ func TestWhatIsSentAgain(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				began := time.Now()
 				sent := 0
-				_, err := new(client).persist(t.Context(), c.isRead, func() ([]byte, error) {
+				err := new(retrier).persist(t.Context(), c.isRead, func() error {
 					sent++
 					if sent > 1 {
-						return nil, nil
+						return nil
 					}
-					return nil, explain(response{c.status, http.Header{"Retry-After": {c.retryAfter}}, []byte(c.body)})
+					return explain(response{c.status, http.Header{"Retry-After": {c.retryAfter}}, []byte(c.body)})
 				})
 				require.Equal(t, c.leastPause >= 0, err == nil, err)
 				require.Equal(t, c.leastPause >= 0, sent == 2)
@@ -52,14 +52,14 @@ func TestWhatIsSentAgain(t *testing.T) {
 
 func TestALongPauseHoldsBackLaterRequests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var c client
+		var r retrier
 		sent := 0
-		throttled := func() ([]byte, error) {
+		throttled := func() error {
 			sent++
-			return nil, explain(response{status: http.StatusTooManyRequests, header: http.Header{"Retry-After": {"120"}}})
+			return explain(response{status: http.StatusTooManyRequests, header: http.Header{"Retry-After": {"120"}}})
 		}
 		for range 2 {
-			_, err := c.persist(t.Context(), true, throttled)
+			err := r.persist(t.Context(), true, throttled)
 			require.True(t, outage.Is(err), err)
 		}
 		require.Equal(t, 1, sent)
