@@ -146,7 +146,7 @@ var errBlurredKey = errors.New("text in a key was adjusted")
 
 func (l *layout) readImage(data []byte, fields []field) (rest []byte, err error) {
 	l.adjusted = l.adjusted[:0]
-	rest, err = l.readRow(fields, 0, data)
+	rest, err = l.readRow(fields, data)
 	if err == nil && l.hasBlurredKey() {
 		return nil, errBlurredKey
 	}

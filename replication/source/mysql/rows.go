@@ -71,14 +71,13 @@ type adjustment struct {
 	text   convert.Unrepresentable
 }
 
-// readRow converts a row, and returns what follows it. The row starts with a bitmap of its NULLs,
-// in which the first field has firstBit.
-func (b *rowBuilder) readRow(fields []field, firstBit int, data []byte) (rest []byte, err error) {
-	nullBytes := (firstBit + len(fields) + 7) / 8
+// readRow converts a row, and returns what follows it. The row starts with a bitmap of its NULLs.
+func (b *rowBuilder) readRow(fields []field, data []byte) (rest []byte, err error) {
+	nullBytes := (len(fields) + 7) / 8
 	if len(data) < nullBytes {
 		return nil, valueError{error: convert.ErrShort, table: b.table, column: -1}
 	}
-	return b.read(fields, data[:nullBytes], firstBit, data[nullBytes:])
+	return b.read(fields, data[:nullBytes], 0, data[nullBytes:])
 }
 
 // read converts the values of a row. The bitmap must have a bit for each field.

@@ -225,7 +225,8 @@ func (p *jsonPrinter) quote(text []byte) {
 		escaped = "\"\\\b\f\n\r\t"
 		escapes = `"\bfnrt`
 	)
-	quoted := append(p.text, '"')
+	quoted := p.text // a local slice keeps the loop fast
+	quoted = append(quoted, '"')
 	for _, b := range text {
 		if b >= ' ' && b != '"' && b != '\\' {
 			quoted = append(quoted, b)
