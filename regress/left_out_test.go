@@ -75,7 +75,7 @@ func TestMissingAndStaleDataShows(t *testing.T) {
 		require.Equal(t, "7", p.onSerac("TABLE heap"))
 	})
 
-	run("a table is made again by a rename, or before its copy", func(t *testing.T, p *pair) {
+	run("a table is made again by a rename, or before its copy", func(_ *testing.T, p *pair) {
 		p.onPublisher(`CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE t_new (id bigint PRIMARY KEY); CREATE TABLE early (id int);
 			INSERT INTO t VALUES (1); INSERT INTO t_new VALUES (2); CREATE PUBLICATION pub FOR ALL TABLES`)
 		p.subscribe("enabled = false")

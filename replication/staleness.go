@@ -58,13 +58,16 @@ func (l *Launcher) Staleness(ctx context.Context, read Reading, seesErrorsOf fun
 	case feed.State == subscription.Unpublished:
 		return unpublishedWarning(name), nil
 	case cause != nil || late && state.passing != nil:
-		report := warning("keeps failing")
-		if feed.State == subscription.Retrying {
+		var report *pgerror.Error
+		switch {
+		case feed.State == subscription.Retrying:
 			report = warning("keeps failing to copy it")
-		} else if feed.Problem != nil {
+		case feed.Problem != nil:
 			report = warning("has stopped feeding it")
-		} else if cause != nil && !state.retrying {
+		case cause != nil && !state.retrying:
 			report = warning("has stopped")
+		default:
+			report = warning("keeps failing")
 		}
 		if cause = cmp.Or(cause, pgerror.New("", "%v", state.passing)); seesErrorsOf(feed.Owner) {
 			report.Detail, report.Hint = strings.TrimSpace(cause.Message+". "+cause.Detail), cause.Hint

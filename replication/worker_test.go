@@ -91,6 +91,27 @@ func TestACopyOutlastsPassingFaults(t *testing.T) {
 	}
 }
 
+func TestACopyOutlastsTheFailureOfItsOwnCommit(t *testing.T) {
+	for _, isCommitted := range []bool{false, true} {
+		withFixture(t, twoTables, func(f *fixture) {
+			f.source.commit(write{"slow", 1, 1}, write{"slow", 2, 1})
+			release := f.holdUp()
+			f.subscribe()
+			f.source.commit(write{"slow", 1, 2}, write{"slow", 3, 1})
+			f.pass(interval + 5*time.Second)
+			f.source.commit(write{"slow", 2, 0})
+			f.host.failCommit.Store(!isCommitted)
+			f.host.loseReply.Store(isCommitted)
+			release()
+			f.pass(5 * time.Second)
+			require.Contains(f.t, f.summary().Failures.Last, errCommit.Error())
+			f.requireEqual()
+			require.Equal(f.t, 1, f.source.readsOf("slow"))
+			require.Equal(f.t, 1, f.source.readsOf("quick"))
+		})
+	}
+}
+
 func TestACopyFromBeforeARestartOfTheSourceIsNotTrusted(t *testing.T) {
 	withFixture(t, twoTables, func(f *fixture) {
 		release := f.holdUp()

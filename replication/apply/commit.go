@@ -61,7 +61,7 @@ func (s *Session) commit(ctx context.Context, position source.Position) error {
 		source.FeedbackOf(s.Link).Acknowledge(position)
 	}
 	for number := range copied {
-		slog.Info("copied table", "subscription", s.Subscription.Name, "table", s.tables[number].Target.String())
+		s.endCopy(s.tables[number])
 	}
 	s.committed, s.published, s.batchStart = position, true, s.applied
 	s.due = time.Now().Add(s.Subscription.Options.CommitInterval)
@@ -130,34 +130,6 @@ func (s *Session) checkPointers(ctx context.Context) error {
 	return err
 }
 
-// adoptCopies puts into the batch the copies that the position has caught up with.
-func (s *Session) adoptCopies(ctx context.Context, position source.Position) (map[int]bool, error) {
-	adopted := map[int]bool{}
-	for i, c := range slices.Backward(s.copies) {
-		if c.position > position {
-			continue
-		}
-		t := s.tables[c.number]
-		s.copies = slices.Delete(s.copies, i, i+1)
-		held := []heldChanges{{t.held, source.Present}}
-		var logged *loggedCopy
-		if t.job != nil {
-			held, logged = append(t.job.earlier, held...), t.job.logged
-			t.job.cancel()
-			delete(s.Copies.jobs, t.Target)
-		}
-		t.held, t.job = nil, nil
-		err := s.slice.catchUp(ctx, t, c, logged, held)
-		if closeHeld(held); err != nil {
-			return nil, err
-		}
-		t.Finish()
-		adopted[c.number] = true
-		s.uncopied--
-	}
-	return adopted, nil
-}
-
 // finishFiles returns a change for each table that needs a snapshot.
 func (s *Session) finishFiles(ctx context.Context, position source.Position) (changed []*table, changes []iceberg.Change, err error) {
 	tables := s.written()
@@ -193,6 +165,8 @@ func (s *Session) finishFiles(ctx context.Context, position source.Position) (ch
 	for i, change := range finished {
 		switch {
 		case change == nil:
+		case err != nil && s.hasOffers():
+			// Some of the files may be a copy's. A sweep finds the others.
 		case err != nil:
 			change.Table.Discard(ctx, slices.Concat(change.Data, change.Deletes))
 		default:

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"serac/iceberg"
+	"serac/replication/internal/subscription"
 	"serac/replication/source"
 	"serac/staging"
 )
@@ -52,6 +53,8 @@ type job struct {
 	// shape and layout are the source and the target as the last session left them.
 	shape  source.Table
 	layout string
+	// offered is set once a batch has had its files. A commit that seems to have failed may have made them the table's.
+	offered bool
 	// earlier has the changes that earlier sessions have held for it.
 	earlier []heldChanges
 }
@@ -75,12 +78,14 @@ func NewCopies(ctx context.Context, progress *Progress) *Copies {
 // Clear gives up all of them.
 func (c *Copies) Clear() { c.keepOnly(nil) }
 
-// use gives up the jobs whose rows a link's source may no longer have.
-func (c *Copies) use(link source.Link) {
-	if link.Instance() != c.instance {
-		c.Clear()
-		c.instance = link.Instance()
+// use starts a session. It gives up the jobs whose rows the link's source may no longer have, and those that no table waits for.
+func (c *Copies) use(link source.Link, plans []Plan) {
+	wanted := map[iceberg.Name]bool{}
+	for _, plan := range plans {
+		wanted[plan.Target] = plan.State == subscription.Copying && link.Instance() == c.instance
 	}
+	c.keepOnly(wanted)
+	c.instance = link.Instance()
 }
 
 func (c *Copies) keepOnly(kept map[iceberg.Name]bool) {
@@ -101,11 +106,15 @@ func (c *Copies) drop(name iceberg.Name) {
 	delete(c.jobs, name)
 	j.cancel()
 	<-j.done
-	if j.discard(c.ctx); j.logged != nil {
-		j.logged.log.Discard(c.ctx, j.logged.files)
+	closeHeld(j.earlier)
+	if j.offered {
+		return // a sweep finds the files if they are not the table's
 	}
 	c.progress.forgetCopy(name)
-	closeHeld(j.earlier)
+	j.discard(c.ctx)
+	if j.logged != nil {
+		j.logged.log.Discard(c.ctx, j.logged.files)
+	}
 }
 
 func closeHeld(all []heldChanges) {

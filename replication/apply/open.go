@@ -45,7 +45,7 @@ func (s *Session) checkUntouched(ctx context.Context, t Plan, to *target.Target)
 
 // openTables returns the copies that have to be started.
 func (s *Session) openTables(ctx context.Context) (wanted []*job, err error) {
-	s.Copies.use(s.Link)
+	s.Copies.use(s.Link, s.Plans)
 	resumed := map[iceberg.Name]bool{}
 	var names []iceberg.Name
 	for _, plan := range s.Plans {

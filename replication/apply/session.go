@@ -113,6 +113,8 @@ func (s *Session) Run(ctx context.Context) error {
 	stale, isStale := errors.AsType[*source.Stale](err)
 	for _, t := range s.tables {
 		t.spoiled = t.spoiled || isStale && slices.Contains(stale.Tables, t.Source.ID)
+		// The lost file may be the copy's own.
+		t.spoiled = t.spoiled || t.offer != nil && iceberg.IsLost(err)
 	}
 	if inCopy || isStale {
 		if _, cause := s.Link.Recheck(ctx, source.Present); errors.Is(cause, source.ErrChanged) {
@@ -179,6 +181,7 @@ func (s *Session) close(ctx context.Context) {
 		if t.replica != nil {
 			t.replica.Discard(ctx)
 		}
+		t.withdrawOffer()
 		switch {
 		case t.held == nil:
 		case t.job == nil || !s.opened:

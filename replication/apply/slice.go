@@ -3,15 +3,10 @@ package apply
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"runtime/debug"
 	"slices"
 
-	"serac/iceberg"
-	"serac/internal/row"
-	"serac/replication/internal/changelog"
-	"serac/replication/internal/target"
 	"serac/replication/source"
 )
 
@@ -165,72 +160,4 @@ func (s *slice) release() {
 		t.chargedBytes = 0
 	}
 	*s = slice{}
-}
-
-// catchUp puts a copy into the batch, with the held changes that it does not include. The slice must be empty.
-func (s *slice) catchUp(ctx context.Context, t *table, c tableCopy, logged *loggedCopy, held []heldChanges) (err error) {
-	t.writes |= target.Inserts
-	if len(c.adjusted) > 0 {
-		side, err := t.adjustments.table(ctx)
-		if err != nil {
-			return err
-		}
-		side.replica.Adopt(c.adjusted)
-		side.writes |= target.Inserts
-	}
-	var stamp changelog.Stamp
-	if t.log != nil {
-		if stamp, err = t.log.adoptCopy(ctx, t, c, logged); err == nil {
-			err = s.charge(t.log.table)
-		}
-	}
-	if err == nil {
-		err = s.takeCopy(ctx, t, c.files, stamp)
-	}
-	for i := 0; i < len(held) && err == nil; i++ {
-		err = s.replay(ctx, t, held[i], c.position)
-	}
-	return err
-}
-
-func (s *slice) replay(ctx context.Context, t *table, held heldChanges, from source.Position) error {
-	for in := (transaction{}); ; {
-		change, err := s.read(held.log)
-		switch {
-		case errors.Is(err, io.EOF):
-			return s.apply(ctx)
-		case err != nil:
-			return err
-		case change.Operation == begin:
-			in = transactionOf(change)
-		case change.Operation == source.Rekey, in.at >= from && in.at < held.until:
-			err = s.add(ctx, t, in, change)
-		}
-		if err == nil && s.full() {
-			err = s.apply(ctx)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (s *slice) takeCopy(ctx context.Context, t *table, files []iceberg.File, stamp changelog.Stamp) error {
-	if !t.KeepsRows {
-		return t.replica.Replace(ctx, files)
-	}
-	// Even without a change, an Iceberg table has to record that it is this subscription's now.
-	t.replica.Force()
-	to := t.replica.Table()
-	defer to.Discard(ctx, files)
-	return to.ScanFiles(ctx, files, iceberg.Deletes{}, to.Columns, func(_ string, _ uint32, r row.Row) error {
-		if t.log != nil {
-			t.log.note(stamp, nil)
-		}
-		s.push(t, source.Change{Operation: source.Insert, New: slices.Clone(r)})
-		if s.bytes += int64(len(r)); s.full() {
-			return s.apply(ctx)
-		}
-		return nil
-	})
 }

@@ -67,6 +67,8 @@ type table struct {
 	// job is nil unless the copy reads the source. It cannot be resumed once the table is spoiled.
 	job                *job
 	collected, spoiled bool
+	// offer has the job and the held changes during the commit that takes them.
+	offer *offer
 }
 
 // rekey takes the change that says how those after it name their rows.

@@ -40,7 +40,7 @@ type Replica struct {
 	writer          *iceberg.Writer
 	deletes         iceberg.Deletes
 	missed          Missed
-	// lent counts the first files of copied, which queries may be reading.
+	// lent counts the first files of copied, which queries may be reading, or which a copy may need again.
 	lent int
 }
 
@@ -77,6 +77,9 @@ func (r *Replica) Force() { r.forced = true }
 
 // Adopt adds files to the batch of a table without a key.
 func (r *Replica) Adopt(files []iceberg.File) { r.copied = append(r.copied, files...) }
+
+// Spare keeps Discard from deleting the files that the batch has adopted so far.
+func (r *Replica) Spare() { r.lent = len(r.copied) }
 
 // MakePartial lets rows be missing from now on.
 func (r *Replica) MakePartial() { r.partial = true }
