@@ -50,14 +50,23 @@ func (c *Catalog) publishExternally(ctx context.Context, given Revision, also fu
 			return failure.error
 		}
 		if err == nil {
-			err = catalogdb.Transact(context.WithoutCancel(ctx), c.db, func(tx *sql.Tx) error { return errors.Join(r.record(tx), also(tx)) })
+			err = r.whileRecording(func() error { return r.commitHere(ctx, also) })
 		}
 		if err != nil {
 			return r.recover(ctx, err)
 		}
-		c.remember(r.Added...)
 		return nil
 	})
+}
+
+func (r *revision) commitHere(ctx context.Context, also func(*sql.Tx) error) error {
+	err := catalogdb.Transact(context.WithoutCancel(ctx), r.catalog.db, func(tx *sql.Tx) error {
+		return errors.Join(r.record(tx), also(tx))
+	})
+	if err == nil {
+		r.catalog.remember(r.Added...)
+	}
+	return err
 }
 
 // check refuses what it can while nothing has changed yet.

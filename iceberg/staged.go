@@ -32,6 +32,17 @@ type Revision struct {
 	Lost []Name
 	// Namespaces are added if true, and removed if false.
 	Namespaces map[string]bool
+	// Record may be nil. Otherwise it must call record, the step that shows the revision to this server's readers.
+	// An external catalog has answered by then, so a lock that Record holds is never held during a wait for one.
+	// The revision's names are held meanwhile, so no other holder of that lock may commit one of its tables.
+	Record func(record func() error) error
+}
+
+func (r Revision) whileRecording(record func() error) error {
+	if r.Record == nil {
+		return record()
+	}
+	return r.Record(record)
 }
 
 // Publish makes a revision in one transaction with whatever also does.
@@ -39,6 +50,10 @@ func (c *Catalog) Publish(ctx context.Context, revision Revision, also func(*sql
 	if c.external != nil {
 		return c.publishExternally(ctx, revision, also)
 	}
+	return revision.whileRecording(func() error { return c.publishHere(ctx, revision, also) })
+}
+
+func (c *Catalog) publishHere(ctx context.Context, revision Revision, also func(*sql.Tx) error) error {
 	err := catalogdb.Transact(ctx, c.db, func(tx *sql.Tx) error {
 		for _, t := range revision.Removed {
 			if err := changeOne(tx, t, `DELETE FROM iceberg_tables`+whereVersion); err != nil {

@@ -82,6 +82,25 @@ func TestATableThatTheCatalogRefusesStopsAlone(t *testing.T) {
 	require.Equal(t, "2", p.onSerac("SELECT count(*) FROM b"))
 }
 
+func TestQueriesGoOnWhileACommitWaitsForTheCatalog(t *testing.T) {
+	t.Parallel()
+	catalog := restcatalog.Start(t)
+	s := startSerac(t, "--catalog", catalog.URL)
+	run(t, s.url(), "CREATE TABLE lake (n int) USING iceberg; CREATE TABLE heap (n int)")
+	const counts = "SELECT (SELECT count(*) FROM lake), (SELECT count(*) FROM heap)"
+	var meanwhile atomic.Value
+	catalog.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodPost {
+			seen, err := try(s.url(), counts)
+			meanwhile.Store(fmt.Sprintf("%s %v", seen, err))
+		}
+		return false
+	})
+	run(t, s.url(), "INSERT INTO lake VALUES (1); INSERT INTO heap VALUES (1)")
+	require.Equal(t, "0|0 <nil>", meanwhile.Load())
+	require.Equal(t, "1|1", run(t, s.url(), counts))
+}
+
 func TestSeracStartsWithoutItsStore(t *testing.T) {
 	t.Parallel()
 	var status atomic.Int64

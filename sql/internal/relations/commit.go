@@ -73,39 +73,35 @@ func (t *Transaction) publishAccess(ctx context.Context) error {
 // publish commits the edits unless they conflict with the latest catalog. It must run under the guard.
 func (t *Transaction) publish(ctx context.Context, also func(*sql.Tx) error) error {
 	s := t.store
-	if _, err := s.catchUp(ctx); err != nil {
-		return err
-	}
-	s.committing.Lock()
-	defer s.committing.Unlock()
-	view, err := s.catalog.View(ctx)
+	latest, err := s.latest(ctx)
 	if err != nil {
 		return err
 	}
-	latest := &Transaction{store: s, view: view, own: s.own}
 	if err := t.checkConflicts(ctx, latest); err != nil {
 		return err
 	}
 	changed := t.changedRelations(latest)
-	next := &definitions{byName: maps.Clone(s.own.byName), writes: s.own.writes + 1}
-	for name, after := range changed {
-		if after != nil && after.Iceberg == nil {
-			next.byName[name] = after
-		} else {
-			delete(next.byName, name)
-		}
-	}
 	revision := t.revision()
+	// Queries wait only for the last step, and not for an external catalog or the warehouse.
+	revision.Record = func(record func() error) error {
+		s.committing.Lock()
+		defer s.committing.Unlock()
+		if err := record(); err != nil {
+			return err
+		}
+		s.own = s.own.afterWrite(changed)
+		return nil
+	}
 	err = s.catalog.Publish(t.locks.Fence(ctx), revision, func(tx *sql.Tx) error {
-		for name := range changed {
-			if err := save(tx, name, next.byName[name]); err != nil {
+		for name, after := range changed {
+			if err := save(tx, name, definitionOf(after)); err != nil {
 				return err
 			}
 		}
 		if err := s.Access.Save(ctx, tx, t.edits.access); err != nil {
 			return err
 		}
-		if err := s.announceWrite(tx); err != nil {
+		if err := s.announceWrite(tx, latest.own); err != nil {
 			return err
 		}
 		return also(tx)
@@ -113,7 +109,6 @@ func (t *Transaction) publish(ctx context.Context, also func(*sql.Tx) error) err
 	if err != nil {
 		return err
 	}
-	s.own = next
 	kept := map[string]bool{}
 	for _, version := range revision.Added {
 		kept[version.ID()] = true
@@ -122,6 +117,27 @@ func (t *Transaction) publish(ctx context.Context, also func(*sql.Tx) error) err
 		return kept[version.ID()]
 	})
 	return nil
+}
+
+// definitionOf returns nil unless a relation, which may be nil, is among the definitions.
+func definitionOf(r *Relation) *Relation {
+	if r == nil || r.Iceberg != nil {
+		return nil
+	}
+	return r
+}
+
+// afterWrite returns the definitions that follow a transaction's commit.
+func (d *definitions) afterWrite(changed map[iceberg.Name]*Relation) *definitions {
+	next := &definitions{byName: maps.Clone(d.byName), writes: d.writes + 1}
+	for name, after := range changed {
+		if definitionOf(after) != nil {
+			next.byName[name] = after
+		} else {
+			delete(next.byName, name)
+		}
+	}
+	return next
 }
 
 // changedRelations are those that the transaction has edited, and the latest views that follow its renames.

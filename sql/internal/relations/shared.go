@@ -30,15 +30,15 @@ func (s *Store) announce(tx *sql.Tx) (err error) {
 	return err
 }
 
-// announceWrite is announce for a transaction. It fails if another server has committed one since s.own was read,
-// which the checks for conflicts would have missed. Only a server that has lost a lease gets so far.
-func (s *Store) announceWrite(tx *sql.Tx) error {
+// announceWrite is announce for a transaction. It fails if another server has committed one since the definitions
+// that it was checked against. Only a server that has lost a lease gets so far.
+func (s *Store) announceWrite(tx *sql.Tx, checked *definitions) error {
 	if s.member == nil {
 		return nil
 	}
 	var writes int
 	err := tx.QueryRow(`UPDATE serac_definitions SET version = version + 1, writes = writes + 1 RETURNING writes`).Scan(&writes)
-	if err == nil && writes != s.own.writes+1 {
+	if err == nil && writes != checked.writes+1 {
 		return errConcurrentUpdate()
 	}
 	return err
