@@ -90,7 +90,7 @@ func (d *decoder) rows(l *layout, event *binlog.Event) error {
 	}
 	for data := images.Data; len(data) > 0; {
 		change := source.Change{Operation: images.Operation, Table: l.table.index}
-		if data, err = l.readChange(data, &change); errors.Is(err, errBlurredKey) {
+		if data, err = l.readChange(data, &change); errors.Is(err, errAdjustedKey) {
 			return d.stale("A row has changed whose key has a character that Unicode lacks, and may be that of another row in the replica.", l.table)
 		} else if err != nil {
 			return d.unstorable(l.table, err)
@@ -142,13 +142,13 @@ func (l *layout) readOldImage(data []byte, change *source.Change) (rest []byte, 
 	return rest, nil
 }
 
-var errBlurredKey = errors.New("text in a key was adjusted")
+var errAdjustedKey = errors.New("text in a key was adjusted")
 
 func (l *layout) readImage(data []byte, fields []field) (rest []byte, err error) {
 	l.adjusted = l.adjusted[:0]
-	rest, err = l.readRow(fields, data)
-	if err == nil && l.hasBlurredKey() {
-		return nil, errBlurredKey
+	rest, err = l.read(fields, 0, data)
+	if err == nil && l.hasAdjustedKey() {
+		return nil, errAdjustedKey
 	}
 	return rest, err
 }

@@ -50,7 +50,7 @@ func (s *snapshot) Split(ctx context.Context, table, readers int) (parts []sourc
 			condition += " AND " + t.leadingName() + " < " + bounds[i]
 		}
 		parts = append(parts, func(ctx context.Context, emit func(source.Change) error) error {
-			err := s.withTable(ctx, t, func(conn *connection) error { return s.readRows(ctx, conn, t, condition, w, emit) })
+			err := s.withTable(ctx, t, func(conn *connection) error { return s.reads(ctx, conn, t, condition, w, emit) })
 			if err != nil || i > 0 {
 				return explain(err, "")
 			}
@@ -170,8 +170,8 @@ func (s *snapshot) findBounds(ctx context.Context, conn *connection, t *followed
 	return bounds, nil
 }
 
-// readRows leaves out the rows that a window has. It asks for them in binary, since the text of a FLOAT is rounded.
-func (s *snapshot) readRows(ctx context.Context, conn *connection, t *followed, condition string, w *window, emit func(source.Change) error) error {
+// reads leaves out the rows that a window has. It asks for them in binary, since the text of a FLOAT is rounded.
+func (s *snapshot) reads(ctx context.Context, conn *connection, t *followed, condition string, w *window, emit func(source.Change) error) error {
 	var fields []field
 	var expressions []string
 	for number, id := range t.shape.ColumnIDs {
@@ -185,16 +185,16 @@ func (s *snapshot) readRows(ctx context.Context, conn *connection, t *followed, 
 	}
 	// A result marks its NULLs from the third bit on.
 	const firstBit = 2
-	builder, start := rowBuilder{table: t, adjust: s.server.config.Adjust}, 1+(len(fields)+firstBit+7)/8
+	builder := rowBuilder{table: t, adjust: s.server.config.Adjust}
 	var key row.Row
 	return conn.eachRow(ctx, "SELECT "+strings.Join(expressions, ", ")+" FROM "+quoteTable(t.now.Name)+" WHERE "+condition, func(packet []byte) error {
-		if rest, err := builder.read(fields, packet[1:start], firstBit, packet[start:]); err != nil || len(rest) > 0 {
+		if rest, err := builder.read(fields, firstBit, packet[1:]); err != nil || len(rest) > 0 {
 			return cmp.Or(err, errProtocol)
 		}
 		if len(w.last) > 0 {
 			key = builder.appendKey(key[:0])
-			// A window that is clear has no row with a blurred key, so it would mean another.
-			if _, logged := w.last[string(key)]; logged && !builder.hasBlurredKey() {
+			// A window that is clear has no row with an adjusted key, so it would mean another.
+			if _, logged := w.last[string(key)]; logged && !builder.hasAdjustedKey() {
 				builder.adjusted = builder.adjusted[:0]
 				return nil
 			}

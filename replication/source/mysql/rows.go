@@ -71,18 +71,14 @@ type adjustment struct {
 	text   convert.Unrepresentable
 }
 
-// readRow converts a row, and returns what follows it. The row starts with a bitmap of its NULLs.
-func (b *rowBuilder) readRow(fields []field, data []byte) (rest []byte, err error) {
-	nullBytes := (len(fields) + 7) / 8
+// read converts a row, and returns what follows it. The row starts with a bitmap of its NULLs,
+// in which the first field has firstBit.
+func (b *rowBuilder) read(fields []field, firstBit int, data []byte) (rest []byte, err error) {
+	nullBytes := (firstBit + len(fields) + 7) / 8
 	if len(data) < nullBytes {
 		return nil, valueError{error: convert.ErrShort, table: b.table, column: -1}
 	}
-	return b.read(fields, data[:nullBytes], 0, data[nullBytes:])
-}
-
-// read converts the values of a row. The bitmap must have a bit for each field.
-func (b *rowBuilder) read(fields []field, nulls []byte, firstBit int, values []byte) (rest []byte, err error) {
-	rest = values
+	nulls, rest := data[:nullBytes], data[nullBytes:]
 	if b.spans == nil || cap(b.cells) > keptBytes {
 		b.cells = nil
 		b.sorted = nil
@@ -154,9 +150,9 @@ func (b *rowBuilder) appendKey(to row.Row) row.Row {
 	return to
 }
 
-// hasBlurredKey reports whether text in the last row's key was adjusted, after which it may be the key of another row.
+// hasAdjustedKey reports whether text in the last row's key was adjusted, after which it may be the key of another row.
 // Unlike a date's NULL, its question mark does not show that.
-func (b *rowBuilder) hasBlurredKey() bool {
+func (b *rowBuilder) hasAdjustedKey() bool {
 	shape := &b.table.shape
 	if shape.Whole || shape.Loose {
 		return false

@@ -26,7 +26,7 @@ func newTestBuilder() (*rowBuilder, []field) {
 
 func TestARowIsPutInTheTablesOrder(t *testing.T) {
 	builder, fields := newTestBuilder()
-	rest, err := builder.readRow(fields, []byte("\x01"+"\x01x"+"\x01a"+"next"))
+	rest, err := builder.read(fields, 0, []byte("\x01"+"\x01x"+"\x01a"+"next"))
 	require.NoError(t, err)
 	require.Equal(t, "next", string(rest))
 	require.Equal(t, row.Row{}.Append([]byte("a")).AppendNull(), builder.row())
@@ -40,7 +40,7 @@ func TestARowThatIsCutShortNamesItsTable(t *testing.T) {
 	} {
 		builder, fields := newTestBuilder()
 		builder.adjust = true
-		_, err := builder.readRow(fields, []byte(data))
+		_, err := builder.read(fields, 0, []byte(data))
 		var report *pgerror.Error
 		require.ErrorAs(t, explain(err, ""), &report)
 		require.Equal(t, pgerror.DataCorrupted, report.Code)
@@ -51,12 +51,12 @@ func TestARowThatIsCutShortNamesItsTable(t *testing.T) {
 func TestTextIsAdjustedOnlyIfThatIsAllowed(t *testing.T) {
 	data := []byte("\x03" + "\x01\xff")
 	builder, fields := newTestBuilder()
-	_, err := builder.readRow(fields, data)
+	_, err := builder.read(fields, 0, data)
 	require.ErrorContains(t, explain(err, ""), `column "a" of table "shop.t" holds 0xFF`)
 
 	builder.adjust = true
-	_, err = builder.readRow(fields, data)
+	_, err = builder.read(fields, 0, data)
 	require.NoError(t, err)
 	require.Equal(t, []adjustment{{column: 0, text: "0xFF"}}, builder.adjusted)
-	require.True(t, builder.hasBlurredKey())
+	require.True(t, builder.hasAdjustedKey())
 }
