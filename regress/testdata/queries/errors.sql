@@ -172,3 +172,6 @@ SELECT sum(generate_series(1, 2)) OVER ()
 SELECT ARRAY(SELECT id FROM orders ORDER BY 1 LIMIT c.id - 3) FROM customers c
 SELECT (SELECT id FROM orders WHERE customer = c.id OFFSET -1 LIMIT 1) FROM customers c
 SELECT id FROM orders ORDER BY 1 FETCH FIRST NULL ROWS WITH TIES
+SELECT random(2, 1)
+SELECT array_sample(ARRAY[1], 2)
+SELECT (jsonb_each('{"a": 1}')).nothing

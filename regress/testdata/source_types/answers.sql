@@ -110,3 +110,12 @@ SELECT id FROM words WHERE ci = 'ZOE'
 SELECT id FROM words WHERE ci IN ('ZOE', 'ZACK')
 SELECT id FROM words WHERE w COLLATE nocase = 'ZOE'
 SELECT id FROM orders WHERE s < 'draft' OR s > 'shipped'
+SELECT id, split_part(mail, 'O', 2), replace(mail, 'B', '.'), replace(mail, '.', 'x'), strpos(mail, 'E'), translate(mail, 'Ab', '12') FROM words ORDER BY id
+SELECT id, regexp_replace(mail, 'B', '-'), regexp_replace(mail, 'B', '-', 'g'), regexp_replace(mail, 'B', '-', 'c'), regexp_match(mail, 'M(.)') FROM words ORDER BY id
+SELECT id, regexp_split_to_table(mail, 'R'), regexp_matches(mail, 'b', 'g') FROM words ORDER BY id
+SELECT id, strpos(mail, 'B'::text), position('B' IN mail), split_part(w, 'B', 1) FROM words ORDER BY id
+SELECT id, bytes ~ '^\w+$', bytes ~ '^[[:upper:]]', bytes ~* '^é', bytes ~* '^[^a-c-]O', bytes ~* 'BOB|[[:upper:]]$', regexp_replace(bytes, '\W', '', 'g'), w ~* '^é' FROM words ORDER BY id
+SELECT count(*) FROM (SELECT ci FROM words EXCEPT ALL VALUES ('bOB'), ('bob'), (NULL), ('none')) s
+SELECT lower(ci COLLATE "C") FROM (SELECT ci FROM words INTERSECT ALL VALUES ('bOB'), ('bob'), (NULL), ('none')) s ORDER BY 1
+SELECT column_name::text, collation_name::text FROM information_schema.columns WHERE table_name = 'words' AND column_name IN ('w', 'bytes', 'ci', 'mail') ORDER BY 1
+SELECT array_agg(DISTINCT mail), string_agg(DISTINCT ci, ',') FROM words WHERE id IN (1, 2, 3, 4, 21, 22)

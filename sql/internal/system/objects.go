@@ -74,6 +74,8 @@ type attribute struct {
 	defaultOID int64
 	// collation is nil if it is that of the type.
 	collation *collation
+	// hasOwnCollation is set unless that is the default of the source's database.
+	hasOwnCollation bool
 }
 
 type constraint struct {
@@ -197,6 +199,7 @@ func (o *objects) addRelation(stored *relations.Relation) error {
 		a.dataType, a.modifier = o.typeOf(column)
 		if a.dataType.collation != 0 {
 			a.collation = o.collationOf(column.Postgres)
+			a.hasOwnCollation = column.Postgres.Collation.Name != ""
 		}
 		if a.defaultSQL != "" {
 			a.defaultOID = o.assign("default", name.Namespace, name.Table, a.name)

@@ -118,7 +118,7 @@ func (c *Catalog) standardColumns() (records []record) {
 				t, modifier = t.base, t.baseModifier
 			}
 			r["data_type"] = choose(t.category == "A", "ARRAY", cmp.Or(t.spelled, "USER-DEFINED"))
-			if k := a.collation; k != nil {
+			if k := a.collation; k != nil && a.hasOwnCollation {
 				r["collation_catalog"], r["collation_schema"], r["collation_name"] = c.database, k.Schema, k.Name
 			}
 			r["udt_catalog"], r["udt_schema"], r["udt_name"] = c.database, t.name.Namespace, t.name.Table

@@ -61,3 +61,4 @@ SELECT width_bucket(id, 10, 500, 7), width_bucket(total::float8, 600, 3, 4), cou
 SELECT var_pop(x), var_samp(x), stddev_pop(x), covar_pop(x, x), covar_samp(x, 1), corr(x, x), regr_slope(x, x) FROM (VALUES ('NaN'::float8)) v(x)
 SELECT stddev(x), covar_pop(y, x), corr(x, y), corr(x, 1), regr_slope(x, 1), regr_slope(1, x), regr_intercept(x, y), regr_slope(1, y) FROM (VALUES ('inf'::float8, 1), (2, 3), (NULL, 4)) v(x, y)
 SELECT var_pop(x) OVER (ORDER BY n ROWS 1 PRECEDING) FROM (VALUES (1, 'NaN'::float8), (2, 1), (3, 2)) v(n, x)
+SELECT array_agg(DISTINCT loose), json_agg(DISTINCT loose ORDER BY loose DESC) FROM orders WHERE id < 30

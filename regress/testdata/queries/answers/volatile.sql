@@ -42,3 +42,8 @@ SELECT id, 1 / (id - 7 + floor(random())) FROM orders ORDER BY id DESC LIMIT 3
 SELECT DISTINCT ON (quantity) quantity, id, random() < 2 FROM orders ORDER BY quantity DESC, id LIMIT 4
 SELECT id, ARRAY(SELECT id + floor(random()) FROM orders WHERE customer = c.id ORDER BY placed DESC LIMIT 3) FROM customers c
 SELECT count(DISTINCT r) FROM (SELECT i % 2 g FROM generate_series(1, 50) i) a, (SELECT 1 z) b JOIN LATERAL (SELECT random() + g r) c ON true
+SELECT min(r), max(r), count(DISTINCT r) FROM (SELECT (SELECT random(1, 4) WHERE paid IS NOT NULL) r FROM orders) s
+SELECT DISTINCT random(-0.1, 0.2), random(5000000000, 5000000000), random(1, 1.00), random(1, NULL) FROM orders ORDER BY 1
+SELECT count(DISTINCT r), abs(avg(r) - 10) < 1, min(z) FROM (SELECT random_normal(10) r, random_normal(3, 0) z FROM orders) s
+SELECT count(DISTINCT u), min(substr(u::text, 15, 1)) FROM (SELECT (SELECT uuidv7() WHERE paid IS NOT NULL) u FROM orders) s
+SELECT DISTINCT array_shuffle(ARRAY[1, 2, 3]), array_sample(ARRAY['a', 'b'], 1) FROM orders ORDER BY 1, 2

@@ -23,7 +23,9 @@ type Group struct {
 	// EmitLast returns the value of the last row by a sort key with its direction. It is nil for a window.
 	EmitLast func(value, key string) string
 	// EmitUnordered leaves out the ORDER BY. It is only set with Distinct.
-	EmitUnordered     func(function, arguments string) string
+	EmitUnordered func(function, arguments string) string
+	// EmitAll leaves out DISTINCT too, and takes the rows as they are stored. It is only set with Distinct.
+	EmitAll           func(function, arguments string) string
 	Distinct, Ordered bool
 	// Descending is the direction of WITHIN GROUP, whose expression is the last argument, or that of DISTINCT.
 	Descending, NullsFirst bool
@@ -46,13 +48,22 @@ func (c call) sortsInGo(arg scalar.Expr) bool {
 	if !c.group.Distinct || arg.Type.Array {
 		return false
 	}
-	return arg.Type.HasOwnOID() || arg.Type.Category() == datum.String && c.ForOrder(arg.Type).Collation.UsesICU()
+	return arg.Type.HasOwnOID() || arg.Type.IsLoose() ||
+		arg.Type.Category() == datum.String && c.ForOrder(arg.Type).Collation.UsesICU()
 }
+
+// hasTies reports a type of which different texts can be equal.
+func hasTies(t datum.Type) bool { return t.Collation.IsNondeterministic() || t.IsCitext() }
 
 // inOrder calls an aggregate whose result shows the order of its rows. With DISTINCT, Postgres has sorted them.
 func (c call) inOrder(result datum.Type, function string, args ...scalar.Expr) scalar.Expr {
 	if c.sortsInGo(args[0]) {
-		list := scalar.Expr{SQL: c.group.EmitUnordered(function, args[0].SQL), Type: result}
+		emit := c.group.EmitUnordered
+		// Of values that are equal but not the same, the first is shown.
+		if hasTies(args[0].Type) || args[0].Type.IsLoose() {
+			emit = c.group.EmitAll
+		}
+		list := scalar.Expr{SQL: emit(function, args[0].SQL), Type: result}
 		return c.SortDistinct(list, args[0].Type, c.group.Descending, c.group.NullsFirst)
 	}
 	c.checkDistinct(args[0])
@@ -135,11 +146,10 @@ func extreme(c call) scalar.Expr {
 	result := arg.Type
 	result.Modifier = -1
 	key := c.OrderKey(arg)
-	hasTies := arg.Type.Collation.IsNondeterministic() || arg.Type.IsCitext()
 	switch {
 	case key.SQL == arg.SQL:
 		return c.over(result, c.name, arg)
-	case hasTies && c.group.EmitLast != nil:
+	case hasTies(arg.Type) && c.group.EmitLast != nil:
 		// Of texts that are equal but not the same, Postgres keeps the last.
 		direction := map[string]string{"min": " DESC", "max": " ASC"}[c.name]
 		return scalar.Expr{SQL: c.group.EmitLast(arg.SQL, key.SQL+direction+" NULLS FIRST"), Type: result}

@@ -65,8 +65,11 @@ func expandArray(c call) scalar.Expr {
 	}))
 }
 
-// Field is (row).name, for the rows of _pg_expandarray.
+// Field is (row).name, for the rows of _pg_expandarray, and of json_each and its kin.
 func Field(b *scalar.Builder, row scalar.Expr, name string) scalar.Expr {
+	if value, isMember := memberValueType(row.Type); isMember {
+		return memberField(b, row, name, value)
+	}
 	x, isPair := pairTypes[row.Type.Opaque]
 	if !isPair || name != "x" && name != "n" {
 		scalar.Refuse("taking a part of a value of type %s", row.Type)

@@ -160,5 +160,4 @@ func encodingFunctions(c catalog) {
 	c.add("format(text) text; format(text,any...) text", func(c call) scalar.Expr {
 		return c.computedWithNulls(func(args []any) (any, error) { return format(c.printed(args)) })
 	})
-	c.add("gen_random_uuid uuidv4() uuid", native("uuidv4()"))
 }

@@ -99,5 +99,4 @@ func floatFunctions(c catalog) {
 	c.add("radians(float8) float8", func(c call) scalar.Expr { return Operator(c.Builder, "*", c.args[0], perDegree) })
 	c.add("degrees(float8) float8", func(c call) scalar.Expr { return Operator(c.Builder, "/", c.args[0], perDegree) })
 	c.add("pi() float8", func(c call) scalar.Expr { return scalar.Literal(c.result, math.Pi) })
-	c.add("random() float8", native("random()"))
 }

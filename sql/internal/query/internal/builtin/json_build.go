@@ -16,6 +16,11 @@ func TakesRows(name string) bool {
 		strings.HasPrefix(name, "json") && slices.Contains([]string{"agg", "object_agg", "build_array", "build_object"}, suffix)
 }
 
+// TakesArraysOfRows reports whether a function only turns an array among its arguments into JSON.
+func TakesArraysOfRows(name string) bool {
+	return name == "array_to_json" || TakesRows(name) && name != "row_to_json" && name != "count"
+}
+
 // checkEncodable refuses opaque types that might be rows or arrays, which JSON would show in parts.
 func checkEncodable(t datum.Type, value any) error {
 	values, isArray := value.([]any)

@@ -112,11 +112,17 @@ func similarRegex(pattern, escape string) (string, error) {
 	return "^(?:" + regex.String() + ")$", err
 }
 
+// knowsOnlyASCII reports whether the call's collation has no letters beyond ASCII.
+func (c call) knowsOnlyASCII() bool {
+	return c.UsedCollation(c.args[0].Type).CaseRules() == datum.ASCIICase
+}
+
 // matches takes the text, the pattern and the flags.
 func matches(c call) scalar.Expr {
 	c.requireDeterministic("regular expressions")
 	if pattern, isKnown := c.args[1].Value.(string); isKnown && c.args[2].Value != nil {
-		if r, err := compileRegex(pattern, as[string](c.args[2].Value)); err == nil && !r.global {
+		r, err := compileRegex(pattern, as[string](c.args[2].Value), c.knowsOnlyASCII())
+		if err == nil && !r.global {
 			// As in likeRegex, the group keeps DuckDB from backtracking.
 			return c.with(c.args[0], scalar.Text("("+r.String()+")")).native("regexp_matches($1, $2)")
 		}
@@ -127,7 +133,7 @@ func matches(c call) scalar.Expr {
 // withRegex calls f with the pattern of the second argument, and the flags of the given one.
 func (c call) withRegex(flags int, f func(r *regex, text string, args []any) (any, error)) scalar.Expr {
 	c.requireDeterministic("regular expressions")
-	var cache regexCache
+	cache := regexCache{onlyASCII: c.knowsOnlyASCII()}
 	// Calls with different constants must not share a cache.
 	c.signature += fmt.Sprintf(" %q %q", c.args[1].Value, c.args[flags].Value)
 	return c.computed(func(args []any) (any, error) {
@@ -135,7 +141,7 @@ func (c call) withRegex(flags int, f func(r *regex, text string, args []any) (an
 		switch {
 		case err != nil:
 			return nil, err
-		case r.global && c.name != "regexp_replace":
+		case r.global && c.name != "regexp_replace" && c.name != "regexp_matches":
 			return nil, invalidParameter(`%s() does not support the "global" option`, c.name)
 		case r.ambiguous && !c.result.Is(datum.Bool):
 			return nil, pgerror.Unsupported("a regular expression with both greedy and non-greedy parts")
@@ -158,7 +164,10 @@ func groups(r *regex, text string) any {
 	if match == nil {
 		return nil
 	}
-	var parts []any
+	return groupsOf(match, text)
+}
+
+func groupsOf(match []int, text string) (parts []any) {
 	for i := min(2, len(match)-2); i < len(match); i += 2 {
 		if parts = append(parts, nil); match[i] >= 0 {
 			parts[len(parts)-1] = text[match[i]:match[i+1]]
@@ -170,16 +179,30 @@ func groups(r *regex, text string) any {
 // allMatches differs from Go's in that an empty match may follow right after another one.
 func allMatches(r *regex, text string) (all [][]int, err error) {
 	for _, match := range r.FindAllStringSubmatchIndex(text, -1) {
-		if all = append(all, match); match[1] > match[0] && r.MatchString("") && !strings.ContainsAny(r.pattern, "^$") {
+		if all = append(all, match); match[1] > match[0] && r.MatchString("") && !r.anchored {
 			if next := r.FindStringSubmatchIndex(text[match[1]:]); next[1] == 0 {
 				all = append(all, scalar.Map(next, func(i int) int { return map[bool]int{true: -1, false: match[1]}[i < 0] }))
 			}
 		}
 	}
-	if len(all) > 0 && r.MatchString("") && strings.ContainsAny(r.pattern, "^$") && all[0][1] > all[0][0] {
+	if len(all) > 0 && r.MatchString("") && r.anchored && all[0][1] > all[0][0] {
 		err = pgerror.Unsupported("repeating an anchored regular expression that can match nothing")
 	}
 	return all, err
+}
+
+// findMatches returns the first match, or all of them with the flag g.
+func findMatches(r *regex, text string) ([][]int, error) {
+	if r.global {
+		return allMatches(r, text)
+	}
+	return r.FindAllStringSubmatchIndex(text, 1), nil
+}
+
+// regexMatches gives the groups of each match as the text of an array, since a list cannot hold arrays.
+func regexMatches(r *regex, text string, _ []any) (any, error) {
+	found, err := findMatches(r, text)
+	return scalar.Map(found, func(match []int) any { return datum.Format(datum.Text.List(), groupsOf(match, text), nil) }), err
 }
 
 var replacementToken = regexp.MustCompile(`\\[1-9&\\]|\$`)
@@ -191,10 +214,7 @@ func regexReplace(r *regex, text string, args []any) (_ any, err error) {
 		}
 		return "${" + token[1:] + "}"
 	})
-	found := r.FindAllStringSubmatchIndex(text, 1)
-	if r.global {
-		found, err = allMatches(r, text)
-	}
+	found, err := findMatches(r, text)
 	var result []byte
 	end := 0
 	for _, match := range found {
@@ -229,6 +249,8 @@ func patternFunctions(c catalog) {
 	c.add("regexp_match(text,text) text[]; regexp_match(text,text,text) text[]", searching(groups))
 	c.add("regexp_split_to_array(text,text) text[]; regexp_split_to_array(text,text,text) text[]", searching(regexSplit))
 	c.define(SetReturning, "regexp_split_to_table(text,text) text[]; regexp_split_to_table(text,text,text) text[]", searching(regexSplit))
+	c.define(SetReturning, "regexp_matches(text,text) text[]; regexp_matches(text,text,text) text[]",
+		withDefaults(3, func(c call) scalar.Expr { return c.withRegex(2, regexMatches) }, scalar.Text("")))
 	c.add("substring(text,text) text", searching(func(r *regex, text string) any { return append(as[[]any](groups(r, text)), nil)[0] }))
 	c.add("regexp_substr(text,text) text", searching(func(r *regex, text string) any { return append(boxed(r.FindAllString(text, 1)), nil)[0] }))
 	c.add("regexp_count(text,text) int4", withDefaults(3, func(c call) scalar.Expr {

@@ -19,6 +19,8 @@ type regex struct {
 	global         bool
 	// ambiguous means that Postgres might match another part of the text, though only if this matches too.
 	ambiguous bool
+	// anchored is set if it tests for the start or the end of the text or of a line.
+	anchored bool
 	// mirror tries the alternatives in the opposite order. It is nil without groups or alternatives.
 	mirror *regexp.Regexp
 }
@@ -34,6 +36,14 @@ var classes = map[string]string{
 	"[:upper:]": `\p{Lu}`, "[:lower:]": `\p{Ll}`, "[:xdigit:]": `0-9A-Fa-f`, "[:blank:]": `\t\p{Zs}`, "[:punct:]": `\pP`,
 }
 
+// asciiClasses take the place of those under a collation, such as "C", that knows no other letters.
+var asciiClasses = map[string]string{
+	"d": `0-9`, "s": `\t-\r\x20`, "w": `A-Za-z0-9_`,
+	"[:digit:]": `0-9`, "[:space:]": `\t-\r\x20`, "[:word:]": `A-Za-z0-9_`, "[:alpha:]": `A-Za-z`, "[:alnum:]": `A-Za-z0-9`,
+	"[:upper:]": `A-Z`, "[:lower:]": `a-z`, "[:xdigit:]": `0-9A-Fa-f`, "[:blank:]": `\t\x20`,
+	"[:punct:]": `\x21-\x2F\x3A-\x40\x5B-\x60\x7B-\x7E`,
+}
+
 var (
 	regexToken   = regexp.MustCompile(`(?s)\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]|\\.|\(\?.?|(?:[*+?]|\{\d[^}]*\}?)\??|.`)
 	bracketToken = regexp.MustCompile(`(?s)\[:\w+:\]|\[[.=]|\\.|.`)
@@ -44,7 +54,27 @@ var (
 // regexWriter translates token by token, and keeps the first error.
 type regexWriter struct {
 	multiline, greedy, lazy bool
-	err                     error
+	classes                 map[string]string
+	// foldsASCII has it write both cases of each ASCII letter, where the flag i would also fold other letters.
+	foldsASCII bool
+	err        error
+}
+
+// withBothCases adds the other case of each ASCII letter to what goes inside brackets.
+func withBothCases(inside string) string {
+	class, err := regexp.Compile("[" + inside + "]")
+	if err != nil {
+		return inside
+	}
+	if rest, endsInHyphen := strings.CutSuffix(inside, "-"); endsInHyphen {
+		inside = rest + `\-`
+	}
+	for letter := 'a'; letter <= 'z'; letter++ {
+		if both := string(letter) + string(unicode.ToUpper(letter)); class.MatchString(both) {
+			inside += both
+		}
+	}
+	return inside
 }
 
 func (w *regexWriter) refuse(token string) {
@@ -70,7 +100,7 @@ func (w *regexWriter) escape(letter string) string {
 func (w *regexWriter) bracket(inside string) string {
 	inside, negated := strings.CutPrefix(inside, "^")
 	inside = bracketToken.ReplaceAllStringFunc(inside, func(token string) string {
-		switch class := classes[strings.TrimPrefix(token, `\`)]; {
+		switch class := w.classes[strings.TrimPrefix(token, `\`)]; {
 		case len(token) > 1 && class != "":
 			return class
 		case token == "[" || token == "]":
@@ -82,6 +112,9 @@ func (w *regexWriter) bracket(inside string) string {
 		}
 		return token
 	})
+	if w.foldsASCII {
+		inside = withBothCases(inside)
+	}
 	if negated && w.multiline {
 		return `[^\n` + inside + "]"
 	} else if negated {
@@ -120,7 +153,7 @@ func (w *regexWriter) token(token string) string {
 	case token[0] == '\\' && classes[token[1:]] != "":
 		return w.bracket(token)
 	case token[0] == '\\' && classes[strings.ToLower(token[1:])] != "":
-		return "[^" + classes[strings.ToLower(token[1:])] + "]"
+		return "[^" + w.classes[strings.ToLower(token[1:])] + "]"
 	case token[0] == '\\':
 		return w.escape(token[1:])
 	case token[0] == '[':
@@ -131,16 +164,19 @@ func (w *regexWriter) token(token string) string {
 		return w.quantifier(token)
 	case token == "|":
 		w.greedy = true
+	case w.foldsASCII && len(token) == 1 && unicode.IsLetter(rune(token[0])):
+		return "[" + strings.ToLower(token) + strings.ToUpper(token) + "]"
 	}
 	return token
 }
 
-func compileRegex(pattern, flags string) (*regex, error) {
+// compileRegex takes only ASCII characters for letters, spaces or punctuation if onlyASCII is set.
+func compileRegex(pattern, flags string, onlyASCII bool) (*regex, error) {
 	r := &regex{pattern: strings.Clone(pattern), flags: strings.Clone(flags)}
 	if options := regexOptions.FindStringSubmatch(pattern); options != nil {
 		pattern, flags = pattern[len(options[0]):], flags+options[1]
 	}
-	var w regexWriter
+	w := regexWriter{classes: classes}
 	caseless := ""
 	for _, flag := range flags {
 		switch flag {
@@ -159,6 +195,11 @@ func compileRegex(pattern, flags string) (*regex, error) {
 	if strings.HasPrefix(pattern, "***") {
 		w.refuse("***")
 	}
+	if onlyASCII {
+		w.classes = asciiClasses
+		w.foldsASCII = caseless != ""
+		caseless = ""
+	}
 	mode := "s"
 	if w.multiline {
 		mode = "m"
@@ -171,6 +212,7 @@ func compileRegex(pattern, flags string) (*regex, error) {
 	if r.Regexp, err = regexp.Compile(translated); err != nil {
 		return nil, invalidRegex(strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 	}
+	r.anchored = slices.ContainsFunc(regexToken.FindAllString(pattern, -1), isAnchor)
 	if r.ambiguous = w.lazy && w.greedy; !w.lazy {
 		r.Longest()
 	}
@@ -179,6 +221,8 @@ func compileRegex(pattern, flags string) (*regex, error) {
 	}
 	return r, err
 }
+
+func isAnchor(token string) bool { return slices.Contains([]string{"^", "$", `\A`, `\Z`}, token) }
 
 func mirrorOf(pattern string) (*regexp.Regexp, error) {
 	tree, err := syntax.Parse(pattern, syntax.Perl)
@@ -203,13 +247,16 @@ func (r *regex) splitsTwoWays(text string) bool {
 }
 
 // regexCache keeps the latest expression of one call, which is usually the same for all rows.
-type regexCache struct{ latest atomic.Pointer[regex] }
+type regexCache struct {
+	onlyASCII bool
+	latest    atomic.Pointer[regex]
+}
 
 func (c *regexCache) compile(pattern, flags string) (*regex, error) {
 	if r := c.latest.Load(); r != nil && r.pattern == pattern && r.flags == flags {
 		return r, nil
 	}
-	r, err := compileRegex(pattern, flags)
+	r, err := compileRegex(pattern, flags, c.onlyASCII)
 	if err == nil {
 		c.latest.Store(r)
 	}

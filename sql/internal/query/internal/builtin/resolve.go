@@ -56,7 +56,7 @@ func init() {
 	for _, define := range []func(catalog){
 		integerFunctions, floatFunctions, numericFunctions, textFunctions, encodingFunctions, patternFunctions, timeFunctions,
 		fieldFunctions, formattingFunctions, arrayFunctions, jsonReaders, jsonBuilders, jsonPathFunctions, sessionFunctions, setFunctions, systemFunctions,
-		caseFunctions, enumFunctions, aggregateFunctions, statisticFunctions, windowFunctions,
+		caseFunctions, enumFunctions, randomFunctions, aggregateFunctions, statisticFunctions, windowFunctions,
 	} {
 		define(functions)
 	}
@@ -245,7 +245,9 @@ func noFunction(name string, args []scalar.Expr) error {
 
 // Call translates a call. The group is nil unless the function is an aggregate or a window function.
 func Call(b *scalar.Builder, name string, args []scalar.Expr, group *Group) scalar.Expr {
-	checkCitextCall(name, args)
+	if isCitextCall(name, args) {
+		return citextCall(b, name, args)
+	}
 	var candidates []candidate
 	f := find(b, name)
 	if f != nil {

@@ -34,6 +34,23 @@ func Columns(b *scalar.Builder, name string, args []scalar.Expr) []Column {
 	return []Column{{"", Call(b, name, args, nil)}}
 }
 
+// Set translates a set-returning function outside FROM to a list, whose elements RowOf reads.
+func Set(b *scalar.Builder, name string, args []scalar.Expr) scalar.Expr {
+	if !HasSeveralColumns(name) {
+		return Call(b, name, args, nil)
+	}
+	columns := Columns(b, name, args)
+	return members(b, columns[0].List, columns[1].List)
+}
+
+// RowOf returns the value that a set-returning function gives for an element of its list.
+func RowOf(b *scalar.Builder, name string, element scalar.Expr) scalar.Expr {
+	if name == "regexp_matches" {
+		return b.Cast(element, datum.Text.List())
+	}
+	return element
+}
+
 // HasSeveralColumns reports whether a set-returning function returns rows.
 func HasSeveralColumns(name string) bool { return strings.Contains(name, "_each") }
 

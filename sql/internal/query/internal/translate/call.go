@@ -59,7 +59,10 @@ func (t *translator) arguments(s *scope, name string, call *pg_query.FuncCall) [
 		scalar.Refuse("VARIADIC or a named argument in %s", name)
 	}
 	args := scalar.Map(call.Args, func(arg *pg_query.Node) scalar.Expr {
-		if builtin.TakesRows(name) && !call.AggDistinct {
+		if inner := arg.GetFuncCall(); builtin.TakesArraysOfRows(name) && lastName(inner.GetFuncname()) == "array_agg" {
+			t.arraysForJSON[inner] = true
+		}
+		if (builtin.TakesRows(name) || t.arraysForJSON[call]) && !call.AggDistinct {
 			return t.valueOrRow(s, arg)
 		}
 		return t.value(s, arg)
@@ -152,6 +155,9 @@ func (t *translator) groupCall(s *scope, name string, kind builtin.Kind, call *p
 		prefix = "DISTINCT "
 		group.EmitUnordered = func(function, arguments string) string {
 			return t.aggregateColumn(s, function+"("+prefix+arguments+")"+filter)
+		}
+		group.EmitAll = func(function, arguments string) string {
+			return t.aggregateColumn(s, function+"("+arguments+s.order.clause()+")"+filter)
 		}
 	}
 	if call.AggDistinct && group.Ordered {

@@ -212,17 +212,23 @@ func (t *translator) namedRelation(s *scope, name *pg_query.RangeVar) source {
 }
 
 func (t *translator) functionRelation(s *scope, item *pg_query.RangeFunction) source {
-	call := item.Functions[0].GetList().GetItems()[0].GetFuncCall()
-	if len(item.Functions) > 1 || call == nil || len(item.Coldeflist) > 0 || len(item.Functions[0].GetList().GetItems()[1].GetList().GetItems()) > 0 {
-		scalar.Refuse("this form of function in FROM")
-	}
+	calls := scalar.Map(item.Functions, func(function *pg_query.Node) *pg_query.FuncCall {
+		parts := function.GetList().GetItems()
+		if parts[0].GetFuncCall() == nil || len(item.Coldeflist) > 0 || len(parts[1].GetList().GetItems()) > 0 {
+			scalar.Refuse("this form of function in FROM")
+		}
+		return parts[0].GetFuncCall()
+	})
+	call := calls[0]
 	t.location = call.Location
-	if from, isTable := t.tableFunction(s, call, item); isTable {
-		return from
+	if len(calls) == 1 {
+		if from, isTable := t.tableFunction(s, call, item); isTable {
+			return from
+		}
 	}
 	name := builtinName("function", call.Funcname)
 	var q query
-	d := t.dependenceOf(s, func() { q = t.functionQuery(s, name, call, item.Ordinality) })
+	d := t.dependenceOf(s, func() { q = t.functionQuery(s, calls, item.Ordinality) })
 	if first := q.columns[0]; first.name == "" {
 		first.name = cmp.Or(item.Alias.GetAliasname(), name)
 	}

@@ -7,6 +7,7 @@ import (
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
 	"serac/internal/pgerror"
+	"serac/sql/internal/query/internal/builtin"
 	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/scalar"
 )
@@ -179,6 +180,10 @@ func (t *translator) expandTargets(s *scope, nodes []*pg_query.Node) (targets []
 		if len(targets) > maxColumns {
 			scalar.Failf(pgerror.TooManyColumns, "target lists can have at most %d entries", maxColumns)
 		}
+		if steps := item.Val.GetAIndirection().GetIndirection(); len(steps) == 1 && steps[0].GetAStar() != nil {
+			targets = append(targets, t.fieldTargets(s, item.Val.GetAIndirection().Arg)...)
+			continue
+		}
 		if !isStar(ref) {
 			targets = append(targets, target{name: item.Name, node: item.Val})
 			continue
@@ -194,6 +199,16 @@ func (t *translator) expandTargets(s *scope, nodes []*pg_query.Node) (targets []
 		}
 	}
 	return targets
+}
+
+// fieldTargets expands (record).*.
+func (t *translator) fieldTargets(s *scope, record *pg_query.Node) []target {
+	// Only the type is wanted here, so the sets go to a scope that is then dropped.
+	trial := &scope{outer: s.outer, relations: s.relations, views: s.views, windows: s.windows}
+	return scalar.Map(builtin.FieldNames(t.value(trial, record).Type), func(name string) target {
+		field := &pg_query.A_Indirection{Arg: record, Indirection: []*pg_query.Node{pg_query.MakeStrNode(name)}}
+		return target{node: &pg_query.Node{Node: &pg_query.Node_AIndirection{AIndirection: field}}}
+	})
 }
 
 func (t *translator) targetName(target target) string {

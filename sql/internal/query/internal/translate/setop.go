@@ -99,7 +99,7 @@ func (t *translator) combine(statement *pg_query.SelectStmt, first, second query
 		}
 		return t.unordered(columns, func(r request) string { return left.write(r) + " " + word + " " + right.write(r) })
 	case statement.All:
-		scalar.Refuse("%s ALL on these types", word)
+		return t.unordered(columns, func(r request) string { return t.countByKeys(word, columns, left, right, r) })
 	case word == "UNION":
 		p := t.selectAll(&scope{}, t.unionAll(columns, []operand{left, right}))
 		p.distinct = p.list.allColumns()
@@ -152,10 +152,7 @@ func (t *translator) unordered(columns []*column, write func(request) string) qu
 // compareByKeys writes INTERSECT or EXCEPT. It groups the rows of both sides by their keys, and keeps the groups that
 // have the right sides in them.
 func (t *translator) compareByKeys(word string, columns []*column, left, right operand, r request) string {
-	side := t.newName("c")
-	both := t.renamed(query{columns: columns}, "", func(r request) string {
-		return "(" + left.write(r, "true AS "+side) + " UNION ALL " + right.write(r, "false") + ")"
-	})
+	both, side := t.bothSides(columns, left, right)
 	var values, keys []string
 	for _, c := range both.relations[0].columns {
 		values = append(values, "first("+c.SQL+" ORDER BY "+side+" DESC)")
@@ -166,4 +163,26 @@ func (t *translator) compareByKeys(word string, columns []*column, left, right o
 		having += " <> max(" + side + ")"
 	}
 	return "SELECT " + commas(values) + " FROM " + both.write(r) + " GROUP BY " + commas(keys) + " HAVING " + having
+}
+
+// countByKeys writes INTERSECT ALL or EXCEPT ALL. Of each group of equal rows on the left, as many as the right side
+// has are in the intersection, and the others in the difference.
+func (t *translator) countByKeys(word string, columns []*column, left, right operand, r request) string {
+	both, side := t.bothSides(columns, left, right)
+	values := both.relations[0].columns
+	group := "PARTITION BY " + commas(scalar.Map(values, func(c *column) string { return t.EqualityKey(c.Expr).SQL }))
+	test := " > "
+	if word == "INTERSECT" {
+		test = " <= "
+	}
+	return "SELECT " + commas(sqlOfColumns(values)) + " FROM " + both.write(r) + " QUALIFY " + side +
+		" AND row_number() OVER (" + group + ", " + side + ")" + test + "count(*) FILTER (WHERE NOT " + side + ") OVER (" + group + ")"
+}
+
+// bothSides returns the rows of two operands, and the name of a column that is true for those of the left one.
+func (t *translator) bothSides(columns []*column, left, right operand) (both source, side string) {
+	side = t.newName("c")
+	return t.renamed(query{columns: columns}, "", func(r request) string {
+		return "(" + left.write(r, "true AS "+side) + " UNION ALL " + right.write(r, "false") + ")"
+	}), side
 }

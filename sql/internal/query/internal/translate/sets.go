@@ -46,14 +46,11 @@ func (t *translator) setCall(s *scope, name string, call *pg_query.FuncCall) sca
 	if s.noSets != "" {
 		scalar.Failf(pgerror.FeatureNotSupported, "set-returning functions are not supported in %s", s.noSets)
 	}
-	if builtin.HasSeveralColumns(name) {
-		scalar.Refuse("%s outside FROM", name)
-	}
 	if element, found := t.groupedSet(s, name, call); found {
-		return element
+		return builtin.RowOf(t.Builder, name, element)
 	}
-	list := builtin.Call(t.Builder, name, t.arguments(s, name, call), nil)
-	return scalar.Expr{SQL: t.addSet(s, list), Type: list.Type.Element().Base()}
+	list := builtin.Set(t.Builder, name, t.arguments(s, name, call))
+	return builtin.RowOf(t.Builder, name, scalar.Expr{SQL: t.addSet(s, list), Type: list.Type.Element().Base()})
 }
 
 // addSet returns the name of the column with a list's elements.
@@ -76,7 +73,7 @@ func (t *translator) groupedSet(s *scope, name string, call *pg_query.FuncCall) 
 	}
 	uses, sets, suspended := len(s.uses), len(s.sets), s.grouping.suspended
 	s.grouping.suspended = true
-	list := builtin.Call(t.Builder, name, t.arguments(s, name, call), nil)
+	list := builtin.Set(t.Builder, name, t.arguments(s, name, call))
 	s.uses, s.sets, s.grouping.suspended = s.uses[:uses], s.sets[:sets], suspended
 	for _, earlier := range s.sets {
 		if earlier.place == beforeGrouping && earlier.list == list.SQL {
@@ -149,33 +146,43 @@ func (t *translator) expanded(from string, all expansions) string {
 	return from
 }
 
-// functionQuery returns the rows of a function in FROM: its columns, and then perhaps the ordinality.
-func (t *translator) functionQuery(s *scope, name string, call *pg_query.FuncCall, ordinality bool) query {
-	// The function is a select list without FROM.
+// functionQuery returns the rows of some functions in FROM, side by side: their columns, and then perhaps the ordinality.
+func (t *translator) functionQuery(s *scope, calls []*pg_query.FuncCall, ordinality bool) query {
+	// The functions are a select list without FROM.
 	own := &scope{}
 	p := &selection{scope: own, from: noSource}
 	var columns []*column
-	number := scalar.Literal(datum.Int8, int64(1))
-	if builtin.KindOf(name) == builtin.SetReturning {
+	for _, call := range calls {
+		t.location = call.Location
+		name := builtinName("function", call.Funcname)
+		if builtin.KindOf(name) != builtin.SetReturning {
+			if len(calls) > 1 {
+				scalar.Refuse("ROWS FROM with %s, which returns no set,", name)
+			}
+			columns = []*column{{Expr: t.value(s, &pg_query.Node{Node: &pg_query.Node_FuncCall{FuncCall: call}})}}
+			break
+		}
 		checkPlainCall(name, call)
 		args := scalar.Map(t.arguments(s, name, call), func(e scalar.Expr) scalar.Expr { return t.once(own, &own.input, e) })
-		if name == "generate_series" && !ordinality && len(own.input.values) == 0 {
+		if name == "generate_series" && len(calls) == 1 && !ordinality && len(own.input.values) == 0 {
 			if q, isSeries := t.integerSeries(args); isSeries {
 				return q
 			}
 		}
 		for _, c := range builtin.Columns(t.Builder, name, args) {
+			if c.Name == "" && len(calls) > 1 {
+				c.Name = name
+			}
 			element := scalar.Expr{SQL: t.addSet(own, c.List), Type: c.List.Type.Element()}
-			columns = append(columns, &column{name: c.Name, Expr: element})
+			columns = append(columns, &column{name: c.Name, Expr: builtin.RowOf(t.Builder, name, element)})
 		}
-	} else {
-		columns = []*column{{Expr: t.value(s, &pg_query.Node{Node: &pg_query.Node_FuncCall{FuncCall: call}})}}
 	}
 	p.sets = t.expansionsAt(own, inSelectList)
-	if ordinality && len(p.sets) > 0 {
-		number = scalar.Expr{SQL: p.sets.after(nil)[0].sql(), Type: datum.Int8}
-	}
 	if ordinality {
+		number := scalar.Literal(datum.Int8, int64(1))
+		if len(p.sets) > 0 {
+			number = scalar.Expr{SQL: p.sets.after(nil)[0].sql(), Type: datum.Int8}
+		}
 		columns = append(columns, &column{name: "ordinality", Expr: number})
 	}
 	p.list = newSelectList(columns)

@@ -99,6 +99,8 @@ type translator struct {
 	storedViews []Table
 	// subqueryNames has the name of each scalar subquery's column.
 	subqueryNames map[*pg_query.SubLink]string
+	// arraysForJSON has the calls of array_agg whose result only becomes JSON, and which can therefore take rows.
+	arraysForJSON map[*pg_query.FuncCall]bool
 	// untyped has the uses of parameters that nothing has given a type yet.
 	untyped map[*pg_query.ParamRef]bool
 	// columnTypes has the targets of assignments, by schema, table and column.
@@ -118,6 +120,7 @@ type translator struct {
 func Select(ctx context.Context, statement *pg_query.SelectStmt, input Input) (output Output, err error) {
 	t := &translator{ctx: ctx, Builder: input.Builder, input: input, parameters: append([]datum.Type(nil), input.Parameters...), location: -1}
 	t.subqueryNames, t.untyped, t.columnTypes = map[*pg_query.SubLink]string{}, map[*pg_query.ParamRef]bool{}, map[[3]string]datum.Type{}
+	t.arraysForJSON = map[*pg_query.FuncCall]bool{}
 	err = scalar.Catch(func() {
 		q := t.query(statement, nil)
 		t.checkParameters()
