@@ -97,10 +97,11 @@ func mysqlRebuildsThatChangeValues(p *mysqlPair) {
 
 func mysqlSwapsInTwoSteps(p *mysqlPair) {
 	subscribed := func() string {
-		return p.onSerac("SELECT string_agg(table_name, ' ' ORDER BY table_name) FROM serac.tables")
+		return p.onSerac("SELECT string_agg(table_name, ' ' ORDER BY table_name) FROM serac.tables WHERE state <> 'left_out'")
 	}
 	p.onPublisher(mysqlItems + "; CREATE TABLE u LIKE t")
-	p.subscribe("exclude_tables = '*._*'")
+	// The tables that take the name must have no replica of their own.
+	p.subscribe("exclude_tables = '*._*'", "auto_refresh = false")
 	p.sync()
 	p.onSerac("CREATE VIEW public.v AS SELECT id FROM pub.t")
 	for i, steps := range [][2]string{
@@ -145,7 +146,7 @@ func mysqlSwapsInTwoSteps(p *mysqlPair) {
 func mysqlSwapWhileCopying(p *mysqlPair) {
 	p.onPublisher(mysqlItems + "; CREATE TABLE t_new LIKE t; INSERT INTO t_new (id) VALUES (10); CREATE TABLE live LIKE t")
 	p.onPublisher("CREATE TABLE a LIKE t; CREATE TABLE b LIKE t; CREATE TABLE c LIKE t; CREATE TABLE d LIKE t")
-	p.subscribe("exclude_tables = '*.t_new'", "commit_interval = '1s'")
+	p.subscribe("auto_refresh = false", "exclude_tables = '*.t_new'", "commit_interval = '1s'")
 	p.sync()
 	holder := p.session("pub")
 	holder.run("LOCK TABLES a WRITE, b WRITE, c WRITE, d WRITE")
@@ -157,7 +158,7 @@ func mysqlSwapWhileCopying(p *mysqlPair) {
 	eventually(p.t, p.serac.url(), "SELECT count(*) FROM pub.live", "2")
 	holder.run("UNLOCK TABLES")
 	p.sync()
-	require.Equal(p.t, "t", p.onSerac("SELECT table_name FROM serac.tables WHERE table_name LIKE 't%'"))
+	require.Equal(p.t, "t", p.onSerac("SELECT table_name FROM serac.tables WHERE table_name LIKE 't%' AND state <> 'left_out'"))
 	p.requireEqual("t")
 }
 
