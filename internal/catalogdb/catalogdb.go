@@ -101,8 +101,14 @@ func SetOnce(ctx context.Context, db *sql.DB, name, value string) (string, error
 	return Setting(ctx, db, name)
 }
 
+// Querier is a database, or a transaction in it.
+type Querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
 // Each calls scan for every row of a query.
-func Each(ctx context.Context, db *sql.DB, scan func(*sql.Rows) error, query string, args ...any) error {
+func Each(ctx context.Context, db Querier, scan func(*sql.Rows) error, query string, args ...any) error {
 	rows, err := db.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err

@@ -25,30 +25,10 @@ type Store struct {
 // NewStore reads nothing yet.
 func NewStore(db *sql.DB) *Store { return &Store{db: db} }
 
-// querier is a database, or a transaction in it.
-type querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
-}
-
-func each(ctx context.Context, db querier, scan func(*sql.Rows) error, query string) error {
-	rows, err := db.QueryContext(ctx, query)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := scan(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
 // Current returns the state as of the last commit.
 func (s *Store) Current(ctx context.Context) (*State, error) { return s.current(ctx, s.db) }
 
-func (s *Store) current(ctx context.Context, db querier) (*State, error) {
+func (s *Store) current(ctx context.Context, db catalogdb.Querier) (*State, error) {
 	var loaded *State
 	for {
 		var version int64
@@ -82,8 +62,8 @@ func (s *Store) NewRoleID(ctx context.Context) (id ID, err error) {
 
 const roleColumns = `id, name, superuser, create_role, inherit, login, connection_limit, valid_until_micros, verifier`
 
-func (s *State) loadRoles(ctx context.Context, db querier) error {
-	return each(ctx, db, func(rows *sql.Rows) error {
+func (s *State) loadRoles(ctx context.Context, db catalogdb.Querier) error {
+	return catalogdb.Each(ctx, db, func(rows *sql.Rows) error {
 		var r Role
 		var validUntil *int64
 		err := rows.Scan(&r.ID, &r.Name, &r.Superuser, &r.CreateRole, &r.Inherit, &r.Login, &r.ConnectionLimit, &validUntil, &r.verifier)
@@ -94,8 +74,8 @@ func (s *State) loadRoles(ctx context.Context, db querier) error {
 	}, `SELECT `+roleColumns+` FROM serac_roles`)
 }
 
-func (s *State) loadMemberships(ctx context.Context, db querier) error {
-	return each(ctx, db, func(rows *sql.Rows) error {
+func (s *State) loadMemberships(ctx context.Context, db catalogdb.Querier) error {
+	return catalogdb.Each(ctx, db, func(rows *sql.Rows) error {
 		var m Membership
 		err := rows.Scan(&m.Role, &m.Member, &m.Grantor, &m.Options)
 		s.memberships = append(s.memberships, m)
@@ -103,8 +83,8 @@ func (s *State) loadMemberships(ctx context.Context, db querier) error {
 	}, `SELECT role, member, grantor, options FROM serac_memberships ORDER BY rowid`)
 }
 
-func (s *State) loadACLs(ctx context.Context, db querier) error {
-	return each(ctx, db, func(rows *sql.Rows) error {
+func (s *State) loadACLs(ctx context.Context, db catalogdb.Querier) error {
+	return catalogdb.Each(ctx, db, func(rows *sql.Rows) error {
 		var acl ACL
 		var key string
 		var grants []byte
