@@ -39,6 +39,7 @@ func Open(t testing.TB, options Options) (*sql.Database, func() error) {
 	require.NoError(t, err)
 	warehouse, err := iceberg.OpenWarehouse(ctx, options.Warehouse)
 	require.NoError(t, err)
+	warehouse.AwaitStore(ctx)
 	cache, err := iceberg.NewCache(warehouse, path("staging/cache"), 1<<30)
 	require.NoError(t, err)
 	store, err := staging.Open(path("staging/badger"), options.Staging)
