@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,10 +21,17 @@ import (
 // Patience bounds every wait. It is no measure of speed: only a hang should reach it.
 const Patience = 2 * time.Minute
 
+// startFolder is the folder of the package under test, whatever a test changes to later.
+var startFolder, _ = os.Getwd()
+
 // Root returns the repository's folder.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	for folder := startFolder; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if _, err := os.Stat(filepath.Join(folder, "go.mod")); err == nil {
+			return folder
+		}
+	}
+	panic("tests must start inside the repository")
 }
 
 var toolFolders sync.Map
