@@ -19,6 +19,7 @@ type SmallDisk struct {
 
 // MountSmallDisk skips the test where mounting is not permitted.
 func MountSmallDisk(t testing.TB, bytes int64) *SmallDisk {
+	SkipIfShort(t)
 	dir := t.TempDir()
 	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, fmt.Sprint("size=", bytes)); err != nil {
 		t.Skipf("cannot mount a tmpfs: %v", err)

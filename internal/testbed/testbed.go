@@ -1,4 +1,5 @@
 // Package testbed starts the real servers that tests run against. All of them listen on loopback only.
+// Under -short, a test that asks for one is skipped.
 package testbed
 
 import (
@@ -34,11 +35,21 @@ func Root() string {
 	panic("tests must start inside the repository")
 }
 
+// SkipIfShort skips a test under -short, where no server or outside program may start. Program, Output and Start
+// call it, and every starter goes through one of them.
+func SkipIfShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs a server or an outside program, which -short leaves out")
+	}
+}
+
 var toolFolders sync.Map
 
 // Program returns the path of one of a tool's programs, as scripts/provide finds or installs it.
 func Program(t testing.TB, tool, program string) string {
 	t.Helper()
+	SkipIfShort(t)
 	folder, known := toolFolders.Load(tool)
 	if !known {
 		folder = strings.TrimSpace(Output(t, exec.Command(filepath.Join(Root(), "scripts", "provide"), tool)))
@@ -51,6 +62,7 @@ func Program(t testing.TB, tool, program string) string {
 // Output runs a command that must succeed.
 func Output(t testing.TB, command *exec.Cmd) string {
 	t.Helper()
+	SkipIfShort(t)
 	var complaints bytes.Buffer
 	command.Stderr = &complaints
 	output, err := command.Output()
@@ -91,6 +103,7 @@ type Process struct {
 // Start runs a server, appends its output to a log, and waits until it is ready.
 func Start(t testing.TB, command *exec.Cmd, logPath string, ready func() bool) *Process {
 	t.Helper()
+	SkipIfShort(t)
 	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	require.NoError(t, err)
 	defer log.Close()
