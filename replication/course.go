@@ -23,7 +23,7 @@ func (w *worker) setCourse(ctx context.Context, sub *subscription.Subscription) 
 		return err
 	}
 	if sub.Checkpoint.Origin == "" {
-		if sub.Checkpoint, err = from.Attach(ctx, sub.Checkpoint, needsBacklog(sub)); err == nil {
+		if sub.Checkpoint, err = source.Attach(ctx, from, sub.Checkpoint, needsBacklog(sub)); err == nil {
 			err = w.storage.Records.SaveCourse(ctx, sub)
 		}
 	}
@@ -46,7 +46,7 @@ func (w *worker) handOver(ctx context.Context, sub *subscription.Subscription, f
 	case needsBacklog(sub):
 		err = w.catchUp(ctx, sub, handover.At)
 	default:
-		sub.Checkpoint, err = from.Attach(ctx, sub.Checkpoint, false)
+		sub.Checkpoint, err = source.Attach(ctx, from, sub.Checkpoint, false)
 	}
 	if err != nil {
 		return err

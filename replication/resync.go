@@ -107,7 +107,7 @@ func (l *Launcher) mendSlot(ctx context.Context, sub *subscription.Subscription,
 		return nil
 	case gap == nil && sub.Broken == nil:
 		// No table needs what is waiting, and some of that may not be readable.
-		sub.Checkpoint, err = from.Attach(ctx, sub.Checkpoint, false)
+		sub.Checkpoint, err = source.Attach(ctx, from, sub.Checkpoint, false)
 	case only != nil && len(sub.Tables) > 1:
 		return pgerror.New(pgerror.ObjectNotInPrerequisiteState, "subscription %q has lost changes, so all its tables need a copy", sub.Name).
 			WithHint("Run serac.resync without a table.")

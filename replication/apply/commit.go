@@ -27,7 +27,7 @@ func (s *Session) commit(ctx context.Context, position source.Position) error {
 	if err := s.slice.apply(ctx); err != nil {
 		return err
 	}
-	fingerprints, err := s.Link.Recheck(ctx, position)
+	fingerprints, err := source.Recheck(ctx, s.Link, position)
 	if err != nil {
 		return err
 	}

@@ -82,10 +82,10 @@ func (c *Copies) Clear() { c.keepOnly(nil) }
 func (c *Copies) use(link source.Link, plans []Plan) {
 	wanted := map[iceberg.Name]bool{}
 	for _, plan := range plans {
-		wanted[plan.Target] = plan.State == subscription.Copying && link.Instance() == c.instance
+		wanted[plan.Target] = plan.State == subscription.Copying && link.(source.Snapshotter).Instance() == c.instance
 	}
 	c.keepOnly(wanted)
-	c.instance = link.Instance()
+	c.instance = link.(source.Snapshotter).Instance()
 }
 
 func (c *Copies) keepOnly(kept map[iceberg.Name]bool) {

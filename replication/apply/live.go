@@ -145,7 +145,7 @@ func (s *Session) renewView(ctx context.Context) error {
 	}
 	began := time.Now()
 	if received.position > s.committed {
-		fingerprints, err := s.Link.Recheck(ctx, received.position)
+		fingerprints, err := source.Recheck(ctx, s.Link, received.position)
 		if err != nil {
 			return err
 		}

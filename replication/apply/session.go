@@ -117,7 +117,7 @@ func (s *Session) Run(ctx context.Context) error {
 		t.spoiled = t.spoiled || t.offer != nil && iceberg.IsLost(err)
 	}
 	if inCopy || isStale {
-		if _, cause := s.Link.Recheck(ctx, source.Present); errors.Is(cause, source.ErrChanged) {
+		if _, cause := source.Recheck(ctx, s.Link, source.Present); errors.Is(cause, source.ErrChanged) {
 			return cause
 		}
 	}

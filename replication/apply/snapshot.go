@@ -33,7 +33,7 @@ func newSharedSnapshot(ctx context.Context, link source.Link, jobs []*job) *shar
 			defer pgerror.Recover(&s.err)
 			dog := &watchdog{patience: jobs[0].patience, waits: &jobs[0].progress.waits}
 			s.err = dog.watch(ctx, func(ctx context.Context) (err error) {
-				s.snapshot, err = link.Snapshot(ctx, s.waitFor)
+				s.snapshot, err = link.(source.Snapshotter).Snapshot(ctx, s.waitFor)
 				return err
 			})
 		})

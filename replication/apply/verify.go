@@ -44,7 +44,7 @@ func (s *Session) startVerification(ctx context.Context) {
 			ctx, cancel := untilAbandoned(ctx, v.request)
 			defer cancel()
 			v.err = task.Call(func() (err error) {
-				v.snapshot, err = s.Link.Snapshot(ctx, s.waitForSnapshot)
+				v.snapshot, err = s.Link.(source.Snapshotter).Snapshot(ctx, s.waitForSnapshot)
 				return err
 			})
 			s.verified <- v
@@ -80,7 +80,7 @@ func (s *Session) takeVerification(ctx context.Context, v *verification) error {
 	}
 	s.endVerification()
 	// What changed meanwhile may have spoiled the comparison, and then the next session makes another.
-	if _, err := s.Link.Recheck(ctx, source.Present); err != nil {
+	if _, err := source.Recheck(ctx, s.Link, source.Present); err != nil {
 		return err
 	}
 	// A lost file stops its table, which the next verification reports.

@@ -2,9 +2,28 @@ package source
 
 import (
 	"context"
+	"encoding/json"
 
 	"serac/internal/pgerror"
 )
+
+// This file and snapshot.go have what only some sources can do.
+
+// Attacher is a Source that can be followed without a Start.
+type Attacher interface {
+	// Attach is Start for a slot that somebody else made. Without backlog it starts at the present, which comes
+	// after any earlier checkpoint.
+	Attach(ctx context.Context, earlier Checkpoint, backlog bool) (Checkpoint, error)
+}
+
+// Attach refuses a source that is no Attacher.
+func Attach(ctx context.Context, from Source, earlier Checkpoint, backlog bool) (Checkpoint, error) {
+	attacher, ok := from.(Attacher)
+	if !ok {
+		return Checkpoint{}, pgerror.Unsupported("a subscription without create_slot to this kind of source")
+	}
+	return attacher.Attach(ctx, earlier, backlog)
+}
 
 // SlotKeeper is a Source that keeps something for each subscription.
 type SlotKeeper interface {
@@ -20,6 +39,15 @@ func Drop(ctx context.Context, from Source, origin string, notify pgerror.Notify
 		return keeper.Drop(ctx, origin, notify)
 	}
 	return nil
+}
+
+// Upgradable is a Source whose slots may be carried to a new server, which has another origin.
+type Upgradable interface {
+	// SlotOrigin returns the origin to give to Drop. That is the new server's only if its slot is sure to be the
+	// one that had the checkpoint and the tables, and nobody has used it since.
+	SlotOrigin(ctx context.Context, from Checkpoint, tables []Table) (string, error)
+	// HasSlot reports whether the server has a slot of the name, whoever made it.
+	HasSlot(ctx context.Context) (bool, error)
 }
 
 // Filtering is a Source whose stream has only the publications that it names. Any other can turn to new ones at once.
@@ -51,6 +79,22 @@ type Backlog struct{ BehindBytes, RetainedBytes int64 }
 type Skippable interface {
 	// ParsePosition reads a position as the source's own tools print it. It gives "" for none.
 	ParsePosition(text string) (Position, error)
+}
+
+// Rechecker is a Link whose tables can change in ways that its stream does not show.
+type Rechecker interface {
+	// Recheck proves that the stream has accounted for all rows up to a position, which must not be before the
+	// review's unless that found no change. It fails with ErrChanged or Stale, or returns the fingerprints that
+	// need saving, by the index of their table.
+	Recheck(ctx context.Context, upTo Position) (map[int]json.RawMessage, error)
+}
+
+// Recheck succeeds at once on a link that is no Rechecker.
+func Recheck(ctx context.Context, link Link, upTo Position) (map[int]json.RawMessage, error) {
+	if rechecker, ok := link.(Rechecker); ok {
+		return rechecker.Recheck(ctx, upTo)
+	}
+	return nil, nil
 }
 
 // Feedback is a Link whose source listens to its reader.

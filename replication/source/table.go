@@ -72,8 +72,11 @@ const (
 	Superseding
 )
 
-// Reading is one table at a review.
-type Reading struct {
+// Reading is the former name of TableDiff.
+type Reading = TableDiff
+
+// TableDiff is what a review has found of one table.
+type TableDiff struct {
 	// Table is as it is now, or as it was if it is no longer published. It is another table if that has taken the name.
 	Table   Table
 	Outcome Outcome
@@ -89,9 +92,9 @@ type Reading struct {
 type Review struct {
 	Position Position
 	// Tables are in the order in which they were asked for.
-	Tables []Reading
+	Tables []TableDiff
 	// Joined are the other published tables.
-	Joined []Reading
+	Joined []TableDiff
 	// Parents are the published tables that have rows in other tables.
 	Parents []Parent
 }
