@@ -16,7 +16,7 @@ func (f File) Bounds(column row.Column) (low, high any) {
 }
 
 func decodeBound(t row.Type, bound []byte) any {
-	if len(bound) == 0 || t.List {
+	if len(bound) == 0 {
 		return nil
 	}
 	switch t.Kind {

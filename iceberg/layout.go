@@ -137,7 +137,7 @@ func (t Term) check(columns []row.Column) error {
 		return report.WithHint("Partition and sort by the table's own columns.")
 	}
 	switch stored := columns[number].Type; {
-	case stored.List:
+	case stored.IsNested():
 		return pgerror.New(pgerror.DatatypeMismatch, "cannot partition or sort by column %q, which is an array", t.Column).WithHint("Choose another column.")
 	case t.Transform != Identity && !slices.Contains(transformKinds[t.Transform], stored.Kind):
 		return pgerror.New(pgerror.DatatypeMismatch, "%s does not apply to column %q, which is stored as %s", t.Transform, t.Column, stored).

@@ -103,7 +103,7 @@ func TestAColumnMayHaveTheNameOfAListsElements(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, c.Create(t.Context(), []*Table{version}, nothingMore))
 	version = load(t, c, "t")
-	version, err = version.WithSchema(append(version.Columns, row.Column{Name: "tags", Type: row.Type{Kind: row.String, List: true}}), nil)
+	version, err = version.WithSchema(append(version.Columns, row.Column{Name: "tags", Type: row.ListOf(text)}), nil)
 	require.NoError(t, err)
 	commitOne(t, c, Change{Table: version})
 

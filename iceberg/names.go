@@ -69,8 +69,8 @@ func fieldIDNamed(columns []row.Column, name string) int {
 		if column.Name == name {
 			return column.FieldID
 		}
-		if column.Type.List && column.Name+elementSuffix == name {
-			return column.ElementID
+		if column.Type.IsList() && column.Name+elementSuffix == name {
+			return column.NestedIDs.List()[0]
 		}
 	}
 	return 0

@@ -12,7 +12,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"serac/iceberg/internal/parquetfile"
+	"serac/iceberg/parquet"
 	"serac/internal/row"
 )
 
@@ -25,7 +25,7 @@ func (t *Table) Read(ctx context.Context, file File, columns []row.Column, posit
 func readRows(stored io.ReaderAt, file File, columns []row.Column, positions iter.Seq[int64], visit func(position int64, r row.Row) error) error {
 	// A failure that is neither the store's nor the caller's is the file's own.
 	var other error
-	err := parquetfile.Read(readerAtFunc(func(into []byte, offset int64) (int, error) {
+	err := parquet.Read(readerAtFunc(func(into []byte, offset int64) (int, error) {
 		n, err := stored.ReadAt(into, offset)
 		if _, fetched := stored.(*bytes.Reader); !fetched {
 			other = cmp.Or(other, err)

@@ -34,9 +34,9 @@ func NumberFields(columns []row.Column, lastID int) []row.Column {
 	for i := range columns {
 		if column := &columns[i]; column.FieldID == 0 {
 			lastID++
-			if column.FieldID = lastID; column.Type.List {
+			if column.FieldID = lastID; column.Type.IsList() {
 				lastID++
-				column.ElementID = lastID
+				column.NestedIDs = row.NewFieldIDs(lastID)
 			}
 		}
 	}
@@ -47,9 +47,9 @@ func NumberFields(columns []row.Column, lastID int) []row.Column {
 func numberAfresh(columns []row.Column) []row.Column {
 	columns, lastID := slices.Clone(columns), len(columns)
 	for i := range columns {
-		if columns[i].FieldID, columns[i].ElementID = i+1, 0; columns[i].Type.List {
+		if columns[i].FieldID, columns[i].NestedIDs = i+1, ""; columns[i].Type.IsList() {
 			lastID++
-			columns[i].ElementID = lastID
+			columns[i].NestedIDs = row.NewFieldIDs(lastID)
 		}
 	}
 	return columns
@@ -59,12 +59,13 @@ func newSchema(id int, columns []row.Column) *spec.Schema {
 	var fields []spec.NestedField
 	var identifiers []int
 	for _, column := range columns {
-		fieldType := primitives[column.Type.Kind]
-		if column.Type.Kind == row.Decimal {
-			fieldType = spec.DecimalTypeOf(column.Type.Precision, column.Type.Scale)
+		element := column.Type.Element()
+		fieldType := primitives[element.Kind]
+		if element.Kind == row.Decimal {
+			fieldType = spec.DecimalTypeOf(element.Precision, element.Scale)
 		}
-		if column.Type.List {
-			fieldType = &spec.ListType{ElementID: column.ElementID, Element: fieldType}
+		if column.Type.IsList() {
+			fieldType = &spec.ListType{ElementID: append(column.NestedIDs.List(), 0)[0], Element: fieldType}
 		}
 		if column.Identifier {
 			identifiers = append(identifiers, column.FieldID)
@@ -97,12 +98,15 @@ func columnsOf(schema *spec.Schema, properties spec.Properties) ([]row.Column, e
 		}
 		primitive := field.Type
 		if list, isList := primitive.(*spec.ListType); isList {
-			column.Type.List, column.ElementID, primitive = true, list.ElementID, list.Element
+			column.NestedIDs, primitive = row.NewFieldIDs(list.ElementID), list.Element
 		}
 		if decimal, isDecimal := primitive.(spec.DecimalType); isDecimal {
 			column.Type.Kind, column.Type.Precision, column.Type.Scale = row.Decimal, decimal.Precision(), decimal.Scale()
 		} else if column.Type.Kind = row.Kind(primitive.String()); primitives[column.Type.Kind] == nil {
 			return nil, fmt.Errorf("column %q has type %s, which Serac cannot read", field.Name, field.Type)
+		}
+		if column.NestedIDs != "" {
+			column.Type = row.ListOf(column.Type)
 		}
 		columns = append(columns, column)
 	}

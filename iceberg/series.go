@@ -10,7 +10,7 @@ import (
 	spec "github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
-	"serac/iceberg/internal/parquetfile"
+	"serac/iceberg/parquet"
 	"serac/internal/pgerror"
 	"serac/internal/row"
 )
@@ -44,7 +44,7 @@ type series struct {
 type newFile struct {
 	location string
 	upload   *upload
-	parquet  *parquetfile.Writer
+	parquet  *parquet.Writer
 }
 
 // newSeries starts in the only partition of a table that has no others.
@@ -83,7 +83,7 @@ func (s *series) create(ctx context.Context) error {
 	location := s.table.newLocation("data", "", suffix)
 	upload, err := s.table.warehouse.create(ctx, location)
 	if err == nil {
-		s.open = &newFile{location, upload, parquetfile.NewWriter(upload, withFieldNames(s.columns), s.boundBytes)}
+		s.open = &newFile{location, upload, parquet.NewWriter(upload, withFieldNames(s.columns), s.boundBytes)}
 	}
 	return err
 }

@@ -25,10 +25,10 @@ func (c Cell) jsonValue(t Type) any {
 	switch value := c.Value(); {
 	case c.IsNull() || c.IsUnchanged():
 		return nil
-	case t.List:
+	case t.IsList():
 		elements := []any{}
 		for _, element := range Row(value).Cells(nil) {
-			elements = append(elements, element.jsonValue(Type{Kind: t.Kind, Scale: t.Scale}))
+			elements = append(elements, element.jsonValue(t.Element()))
 		}
 		return elements
 	case t.Kind == Boolean:

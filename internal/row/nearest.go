@@ -19,7 +19,7 @@ const (
 // MayBeAdjusted reports whether a cell of the type could stand for another value than its own.
 func (t Type) MayBeAdjusted(c Cell) bool {
 	switch {
-	case t.List || c.IsNull():
+	case t.IsNested() || c.IsNull():
 		return true
 	case c.IsUnchanged():
 		return false

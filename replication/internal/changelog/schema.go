@@ -60,7 +60,7 @@ func Check(replica iceberg.Name, columns []row.Column) error {
 func New(warehouse *iceberg.Warehouse, replica iceberg.Name, id string, columns []row.Column) (*iceberg.Table, error) {
 	all := slices.Concat(columns, ownColumns)
 	for i := range all {
-		all[i].Identifier, all[i].FieldID, all[i].ElementID = false, 0, 0
+		all[i].Identifier, all[i].FieldID, all[i].NestedIDs = false, 0, ""
 	}
 	log, err := warehouse.NewTableWith(replica.ChangeLog(), all, iceberg.Layout{PartitionBy: iceberg.Terms{{Column: timeColumn, Transform: iceberg.Day}}})
 	if err != nil {
@@ -91,9 +91,9 @@ func Follow(log *iceberg.Table, replica []row.Column) (_ *iceberg.Table, lost ma
 	left, now := slices.Clone(log.Columns), namesOf(replica)
 	// A column that cannot go on in its field gets a new one.
 	claim := func(wanted row.Column, name string, fits func(old row.Column) bool) row.Column {
-		wanted.Identifier, wanted.FieldID, wanted.ElementID = false, 0, 0
+		wanted.Identifier, wanted.FieldID, wanted.NestedIDs = false, 0, ""
 		if i := numberOf(left, name); i >= 0 && fits(left[i]) {
-			wanted.FieldID, wanted.ElementID = left[i].FieldID, left[i].ElementID
+			wanted.FieldID, wanted.NestedIDs = left[i].FieldID, left[i].NestedIDs
 			left = slices.Delete(left, i, i+1)
 		}
 		return wanted

@@ -16,7 +16,7 @@ import (
 func (r *Replica) indexVersion() string {
 	version := fmt.Sprint(r.table.SnapshotID())
 	for _, column := range r.columnsAt(r.keys.columns) {
-		version += fmt.Sprint(" ", column.FieldID, " ", column.Type.Kind)
+		version += fmt.Sprint(" ", column.FieldID, " ", column.Type.Element().Kind)
 	}
 	return version
 }

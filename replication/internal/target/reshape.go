@@ -126,7 +126,7 @@ func (e Evolution) retype(d *draft, before row.Column, to *Target) {
 	// A heap stores more types than Iceberg has.
 	isRetyped := now.Postgres.Bare() != before.Postgres.Bare()
 	if d.Type != now.Type && !d.Type.PromotesTo(now.Type) || to.Heap != nil && e.Replacing && isRetyped {
-		d.FieldID, d.ElementID = 0, 0
+		d.FieldID, d.NestedIDs = 0, ""
 	}
 	d.Type, d.Postgres = now.Type, now.Postgres
 }

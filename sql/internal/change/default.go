@@ -31,7 +31,7 @@ func (r *Runner) setDefault(ctx context.Context, draft *relations.Relation, numb
 	}
 	// Such a literal may depend on the day and the session's time zone, and is read once.
 	literal := cmp.Or(value.GetTypeCast().GetArg(), value).GetAConst().GetSval()
-	if literal != nil && slices.Contains([]row.Kind{row.Date, row.Time, row.Timestamp, row.Timestamptz}, column.Type.Kind) {
+	if literal != nil && slices.Contains([]row.Kind{row.Date, row.Time, row.Timestamp, row.Timestamptz}, column.Type.Element().Kind) {
 		text, err := r.firstRow(ctx, syntax.Select([]*pg_query.Node{assignment}))
 		if err != nil {
 			return err

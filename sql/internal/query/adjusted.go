@@ -60,7 +60,7 @@ func (t *table) standInsOf(c row.Column) []standIn {
 	if t.stored.Adjustments == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(standIns[c.Type.Kind]), func(s standIn) bool { return !t.mayContain(c, s.stored, true) })
+	return slices.DeleteFunc(slices.Clone(standIns[c.Type.Element().Kind]), func(s standIn) bool { return !t.mayContain(c, s.stored, true) })
 }
 
 // isFinite reports whether no value of a column is infinite. Only SQL stores infinity as it is, and always with bounds.
@@ -71,7 +71,7 @@ func (t *table) isFinite(c row.Column) bool {
 		})
 	}
 	return t.stored.Iceberg != nil && len(t.standInsOf(c)) == 0 &&
-		!slices.ContainsFunc(standIns[c.Type.Kind], func(s standIn) bool { return t.mayContain(c, s.restored, false) })
+		!slices.ContainsFunc(standIns[c.Type.Element().Kind], func(s standIn) bool { return t.mayContain(c, s.restored, false) })
 }
 
 // storedRanges widens the ranges on dates and times, so that they also hold for the stand-ins of their values.
@@ -86,7 +86,7 @@ func (t *table) storedRanges(names []string, ranges []scalar.Range) []scalar.Ran
 		if column >= len(t.stored.Columns) {
 			return r
 		}
-		for _, s := range standIns[t.stored.Columns[column].Type.Kind] {
+		for _, s := range standIns[t.stored.Columns[column].Type.Element().Kind] {
 			r = s.widen(r)
 		}
 		return r
@@ -181,7 +181,7 @@ func (t *table) restoredValue(c row.Column, value, key string) string {
 		}
 		return strings.NewReplacer(pairs...).Replace("CASE " + strings.Join(cases, " ") + " ELSE $0 END")
 	}
-	if !c.Type.List {
+	if !c.Type.IsList() {
 		return choice(value, tests)
 	}
 	// DuckDB allows no subquery inside a lambda.
@@ -237,7 +237,7 @@ func (t *table) recordedKey(ctx context.Context, records *table) (key []int, err
 		_, isNamed := named[c.Name]
 		// A text in a column of the user's choice may be padded or spelled in another way than the source's.
 		isConverted := c.Postgres.Declared && c.Type.Kind == row.String && !typeOf(c).Is(datum.Text, datum.Varchar)
-		if (isNamed || c.Identifier) && slices.Contains(keyKinds, c.Type.Kind) && !c.Type.List && !isConverted {
+		if (isNamed || c.Identifier) && slices.Contains(keyKinds, c.Type.Kind) && !isConverted {
 			key = append(key, i)
 		}
 	}

@@ -21,11 +21,10 @@ func unpack(stored row.Type, t datum.Type, cell row.Cell) (any, error) {
 		return nil, nil
 	}
 	bytes := cell.Value()
-	if stored.List {
-		stored.List = false
+	if stored.IsList() {
 		elements := []any{}
 		for _, element := range row.Row(bytes).Cells(nil) {
-			value, err := unpack(stored, t.Element(), element)
+			value, err := unpack(stored.Element(), t.Element(), element)
 			if elements = append(elements, value); err != nil {
 				return nil, err
 			}
@@ -73,7 +72,7 @@ func NewConversion(from, to row.Column) (func(row.Row, row.Cell) (row.Row, error
 		return nil, nil
 	}
 	if c.source.Opaque != "" {
-		c.source = datum.Type{OID: datum.Text.OID, Array: from.Type.List, Modifier: -1}
+		c.source = datum.Type{OID: datum.Text.OID, Array: from.Type.IsList(), Modifier: -1}
 	}
 	if !mayHold(c.target, c.source) {
 		return nil, pgerror.New(pgerror.DatatypeMismatch, "its type %s cannot hold the source's %s", c.target.Spelled(), from.Postgres.Name).

@@ -110,8 +110,8 @@ func (f *fixture) pack(columns []row.Column, texts [][]byte) (r row.Row) {
 			r = r.AppendNull()
 			continue
 		}
-		parsed := kindTypes[c.Type.Kind][0]
-		parsed.Array = c.Type.List
+		parsed := kindTypes[c.Type.Element().Kind][0]
+		parsed.Array = c.Type.IsList()
 		value, err := datum.Parse(parsed, string(texts[i]), datum.Clock{Zone: time.UTC})
 		require.NoError(f.t, err)
 		r, err = appendCell(r, c.Type, parsed, value)

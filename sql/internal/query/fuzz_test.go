@@ -38,9 +38,12 @@ func (f *fixture) storeSamples() {
 		t, _ := datum.ByName(c.typeName)
 		t.Array = c.name == "ints" || c.name == "tags"
 		oid, _ := t.Described()
-		stored := row.Type{Kind: c.kind, List: t.Array}
+		stored := row.Type{Kind: c.kind}
 		if c.kind == row.Decimal {
 			stored.Precision, stored.Scale = 12, 3
+		}
+		if t.Array {
+			stored = row.ListOf(stored)
 		}
 		columns = append(columns, row.Column{Name: c.name, Type: stored, Postgres: row.PostgresType{Name: c.typeName, OID: oid, Modifier: -1}})
 		texts = append(texts, []byte(c.text))

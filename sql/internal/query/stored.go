@@ -61,7 +61,9 @@ func columnOf(c translate.Column) row.Column {
 	if t.Element().Is(datum.Numeric) && t.Modifier >= 0 {
 		column.Type = row.NumericType(datum.NumericModifier(t.Modifier))
 	}
-	column.Type.List = t.Array
+	if t.Array {
+		column.Type = row.ListOf(column.Type)
+	}
 	return column
 }
 
@@ -99,7 +101,7 @@ func appendCell(r row.Row, stored row.Type, t datum.Type, value any) (_ row.Row,
 		return r.AppendNull(), nil
 	}
 	r, mark := r.Open()
-	if stored.List {
+	if stored.IsList() {
 		r, err = appendList(r, stored, t, value)
 	} else if value, err = scalar.Fit(t, value); err == nil {
 		r, err = appendScalar(r, stored, t, value)
@@ -120,7 +122,7 @@ func appendList(r row.Row, stored row.Type, t datum.Type, value any) (_ row.Row,
 		t = datum.Text.List()
 		value, err = datum.Parse(t, text, datum.Clock{})
 	}
-	stored.List = false
+	stored = stored.Element()
 	elements, _ := value.([]any)
 	for i := 0; i < len(elements) && err == nil; i++ {
 		r, err = appendCell(r, stored, t.Element(), elements[i])

@@ -69,7 +69,7 @@ func openTable(ctx context.Context, stored *Relation, data bool) (_ translate.Ta
 	}
 	for _, c := range stored.Columns {
 		described := describe(c)
-		if c.Type.Kind == row.Decimal && !c.Type.List {
+		if c.Type.Kind == row.Decimal {
 			described.Digits, described.Scale = t.digitsOf(c), c.Type.Scale
 		}
 		if described.Element().Is(datum.Name) && c.Postgres.Collation.Name == "" {
@@ -91,15 +91,15 @@ func openTable(ctx context.Context, stored *Relation, data bool) (_ translate.Ta
 func typeOf(c row.Column) datum.Type {
 	declared, isKnown := datum.ByOID(c.Postgres.OID)
 	declared.Modifier = c.Postgres.Modifier
-	candidates := kindTypes[c.Type.Kind]
+	candidates := kindTypes[c.Type.Element().Kind]
 	switch {
-	case isKnown && declared.Array == c.Type.List && declared.Element().Is(candidates...):
+	case isKnown && declared.Array == c.Type.IsList() && declared.Element().Is(candidates...):
 		return declared
-	case c.Type.Kind != row.String || c.Postgres.Name == "":
-		return datum.Type{OID: candidates[0].OID, Array: c.Type.List, Modifier: -1}
-	case c.Postgres.OID == 0 && (c.Type.List || c.Postgres.Base != ""):
+	case c.Type.Element().Kind != row.String || c.Postgres.Name == "":
+		return datum.Type{OID: candidates[0].OID, Array: c.Type.IsList(), Modifier: -1}
+	case c.Postgres.OID == 0 && (c.Type.IsList() || c.Postgres.Base != ""):
 		described := sourceType(c.Postgres)
-		described.Array = c.Type.List
+		described.Array = c.Type.IsList()
 		return described
 	}
 	// Read gives a list of other built-in types as one text, too.
@@ -132,11 +132,11 @@ func (t *table) Columns() []translate.Column { return t.columns }
 
 // storedType is the type in which DuckDB reads a column from Parquet.
 func storedType(c row.Column) datum.Type {
-	stored := kindTypes[c.Type.Kind][0]
+	stored := kindTypes[c.Type.Element().Kind][0]
 	if described := typeOf(c); described.Element().Is(datum.Int2) {
 		stored = datum.Int2
 	}
-	stored.Array, stored.Digits, stored.Scale = c.Type.List, c.Type.Precision, c.Type.Scale
+	stored.Array, stored.Digits, stored.Scale = c.Type.IsList(), c.Type.Element().Precision, c.Type.Element().Scale
 	return stored
 }
 

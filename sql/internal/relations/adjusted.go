@@ -25,7 +25,7 @@ func (r *Relation) Adjustments() iceberg.Name {
 // OpenAdjustedValues gives the view the side tables of those tables that the scope's role may read.
 func (s *Scope) OpenAdjustedValues(ctx context.Context, columns []row.Column) (*query.Relation, error) {
 	for i := range columns {
-		columns[i].Type.Kind = row.String
+		columns[i].Type = row.Type{Kind: row.String}
 	}
 	view, names := &query.Relation{Name: AdjustedValues, Columns: columns}, s.Names()
 	if !slices.ContainsFunc(names, func(name iceberg.Name) bool { return name.Namespace == AdjustedValues.Namespace }) {

@@ -59,7 +59,7 @@ func (t *Transaction) createTable(ctx context.Context, name iceberg.Name, column
 
 func lastField(columns []row.Column, last int) int {
 	for _, column := range columns {
-		last = max(last, column.FieldID, column.ElementID)
+		last = max(last, column.LastFieldID())
 	}
 	return last
 }

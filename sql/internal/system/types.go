@@ -59,7 +59,7 @@ func (o *objects) typeOf(column row.Column) (_ *dataType, modifier int64) {
 		given, _ = o.byOID[pgtype.TextOID].(*dataType)
 	}
 	if own := o.ownType(column.Postgres); own != nil {
-		given = choose(column.Type.List, own.array, own)
+		given = choose(column.Type.IsList(), own.array, own)
 		if column.Postgres.Base == "" || strings.TrimSuffix(column.Postgres.Name, "[]") == column.Postgres.Base {
 			return given, -1
 		}

@@ -56,8 +56,7 @@ func New(t Type, observe func(label []byte)) Codec {
 	if codec.of = t; !t.List {
 		return codec
 	}
-	list := Codec{of: t, Type: codec.Type, Text: textArray(codec.Text.Cell, t.Delimiter[0])}
-	list.Type.List = true
+	list := Codec{of: t, Type: row.ListOf(codec.Type), Text: textArray(codec.Text.Cell, t.Delimiter[0])}
 	if codec.Binary != nil {
 		list.Binary = binaryArray(codec.Binary)
 	}

@@ -13,7 +13,9 @@ import (
 const ErrNotUnicode = Unrepresentable("text with bytes that have no UTF-8 form")
 
 // IsText reports whether values may have any characters. A numeric is stored as a string too, but is none in binary.
-func (c *Codec) IsText() bool { return c.Type.Kind == row.String && c.of.OID != pgtype.NumericOID }
+func (c *Codec) IsText() bool {
+	return c.Type.Element().Kind == row.String && c.of.OID != pgtype.NumericOID
+}
 
 // NeedsDecoding reports whether a value has to go through ToUTF8 before the codec reads it.
 func (c *Codec) NeedsDecoding(from *Encoding, value []byte) bool {

@@ -1,5 +1,5 @@
-// Package parquetfile turns packed rows into Parquet files laid out as Iceberg prescribes, and back.
-package parquetfile
+// Package parquet turns packed rows into Parquet files laid out as Iceberg prescribes, and back.
+package parquet
 
 import (
 	"math"
@@ -44,8 +44,8 @@ func newSchema(columns []row.Column, repetitive []bool) *parquet.Schema {
 		} else if kind := node.Type().Kind(); kind == parquet.Int32 || kind == parquet.Int64 {
 			node = parquet.Compressed(node, &integerCodec{checkedCodec: codec})
 		}
-		if column.Type.List {
-			node = parquet.List(parquet.FieldID(parquet.Optional(node), column.ElementID))
+		if column.Type.IsList() {
+			node = parquet.List(parquet.FieldID(parquet.Optional(node), append(column.NestedIDs.List(), 0)[0]))
 		}
 		if !column.Identifier {
 			node = parquet.Optional(node)
@@ -58,6 +58,7 @@ func newSchema(columns []row.Column, repetitive []bool) *parquet.Schema {
 }
 
 func leaf(t row.Type) parquet.Node {
+	t = t.Element()
 	switch t.Kind {
 	case row.Boolean:
 		return parquet.Leaf(parquet.BooleanType)

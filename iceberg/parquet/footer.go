@@ -1,4 +1,4 @@
-package parquetfile
+package parquet
 
 import (
 	"encoding/binary"
@@ -69,9 +69,9 @@ func (c *columnBatch) amend(stats *format.Statistics, boundBytes int) {
 		lower = nil
 	case c.physical == parquet.Float || c.physical == parquet.Double:
 		lower, upper = c.signZero(lower, math.Copysign(0, -1)), c.signZero(upper, 0)
-	case c.Type.Kind == row.String:
+	case c.Type.Element().Kind == row.String:
 		lower, upper = cutText(lower, boundBytes), raiseText(upper, boundBytes)
-	case c.Type.Kind == row.Binary:
+	case c.Type.Element().Kind == row.Binary:
 		lower, upper = lower[:min(len(lower), boundBytes)], raiseBytes(upper, boundBytes)
 	}
 	if lower == nil || upper == nil {
@@ -129,9 +129,9 @@ func raiseBytes(value []byte, limit int) []byte {
 }
 
 func (m *Metrics) addColumn(c *columnBatch, chunks []*format.ColumnMetaData) {
-	if c.Type.List {
+	if c.Type.IsList() {
 		for _, chunk := range chunks {
-			m.ColumnBytes[c.ElementID] += chunk.TotalCompressedSize
+			m.ColumnBytes[append(c.NestedIDs.List(), 0)[0]] += chunk.TotalCompressedSize
 		}
 		return
 	}

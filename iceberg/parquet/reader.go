@@ -1,4 +1,4 @@
-package parquetfile
+package parquet
 
 import (
 	"errors"
@@ -125,7 +125,7 @@ func (c *cursor) appendCell(cells row.Row, rowInGroup int64) (row.Row, error) {
 		c.takeRow()
 	}
 	values := c.takeRow()
-	if !c.t.List {
+	if !c.t.IsList() {
 		return appendValue(cells, c.t, values[0]), nil
 	}
 	level := values[0].DefinitionLevel()
@@ -135,7 +135,7 @@ func (c *cursor) appendCell(cells row.Row, rowInGroup int64) (row.Row, error) {
 	cells, mark := cells.Open()
 	if level > c.nullLevel+1 {
 		for _, value := range values {
-			cells = appendValue(cells, c.t, value)
+			cells = appendValue(cells, c.t.Element(), value)
 		}
 	}
 	cells.Close(mark)
@@ -144,7 +144,7 @@ func (c *cursor) appendCell(cells row.Row, rowInGroup int64) (row.Row, error) {
 
 func (c *cursor) takeRow() []parquet.Value {
 	count := 1
-	for c.t.List && count < len(c.unread) && c.unread[count].RepetitionLevel() > 0 {
+	for c.t.IsList() && count < len(c.unread) && c.unread[count].RepetitionLevel() > 0 {
 		count++
 	}
 	values := c.unread[:count]

@@ -1,4 +1,4 @@
-package parquetfile
+package parquet
 
 import (
 	"encoding/binary"
@@ -35,7 +35,7 @@ type columnBatch struct {
 func newColumnBatch(column row.Column) columnBatch {
 	stored := leaf(column.Type).Type()
 	definition := 1
-	if column.Type.List {
+	if column.Type.IsList() {
 		definition = elementLevel
 	} else if column.Identifier {
 		definition = 0
@@ -52,7 +52,7 @@ func (c *columnBatch) add(cell row.Cell) error {
 		return fmt.Errorf("a row has no value for column %q", c.Name)
 	case cell.IsNull():
 		c.values = append(c.values, parquet.Value{})
-	case c.Type.List:
+	case c.Type.IsList():
 		c.addList(cell.Value())
 	default:
 		c.push(&c.blank, cell.Value())

@@ -1,4 +1,4 @@
-package parquetfile
+package parquet
 
 import (
 	"bytes"
@@ -62,10 +62,10 @@ func appendRandomCell(r row.Row, dice *rand.Rand, t row.Type, rowNumber int) row
 	if dice.IntN(5) == 0 {
 		return r.AppendNull()
 	}
-	if !t.List {
+	if !t.IsList() {
 		return r.Append(randomValue(dice, t, rowNumber))
 	}
-	t.List = false
+	t = t.Element()
 	r, mark := r.Open()
 	for range dice.IntN(4) {
 		r = appendRandomCell(r, dice, t, rowNumber)
@@ -83,9 +83,12 @@ func TestRowsComeBackAtAnyPosition(t *testing.T) {
 	var columns []row.Column
 	for _, list := range []bool{false, true} {
 		for _, columnType := range types {
-			columnType.List = list
+			columnType := columnType
+			if list {
+				columnType = row.ListOf(columnType)
+			}
 			id := len(columns) + 1
-			columns = append(columns, row.Column{Name: fmt.Sprint("c", 100-id), Type: columnType, FieldID: id, ElementID: 100 + id})
+			columns = append(columns, row.Column{Name: fmt.Sprint("c", 100-id), Type: columnType, FieldID: id, NestedIDs: row.NewFieldIDs(100 + id)})
 		}
 	}
 	dice := rand.New(rand.NewPCG(1, 2))
