@@ -23,8 +23,9 @@ var ErrConflict = errors.New("another writer changed the table first")
 
 // Catalog is Iceberg's standard SQL catalog, under the name "serac", beside Serac's own tables.
 type Catalog struct {
-	Warehouse *Warehouse
-	db        *sql.DB
+	Warehouse   *Warehouse
+	Maintenance *Maintainer
+	db          *sql.DB
 	// external is nil unless other engines find the tables elsewhere, and vendor unless that hands out credentials.
 	external  external.Catalog
 	vendor    external.Vendor
@@ -42,7 +43,9 @@ type Catalog struct {
 
 // NewCatalog returns the catalog in an open database.
 func NewCatalog(db *sql.DB, warehouse *Warehouse) *Catalog {
-	return &Catalog{Warehouse: warehouse, db: db, recent: map[Name]*Table{}, upkeep: map[string]*upkeep{}}
+	c := &Catalog{Warehouse: warehouse, db: db, recent: map[Name]*Table{}, upkeep: map[string]*upkeep{}}
+	c.Maintenance = &Maintainer{c}
+	return c
 }
 
 // View is the catalog at one instant.

@@ -25,7 +25,7 @@ type revision struct {
 	renamed [][2]Name
 }
 
-func (c *Catalog) publishExternally(ctx context.Context, given Revision, also func(*sql.Tx) error) error {
+func (c *Catalog) newRevision(given Revision) *revision {
 	r := &revision{Revision: given, catalog: c, before: map[string]*Table{}, dropped: slices.Clone(given.Lost)}
 	staying := map[string]bool{}
 	for _, t := range r.Added {
@@ -41,6 +41,11 @@ func (c *Catalog) publishExternally(ctx context.Context, given Revision, also fu
 	r.names = append(r.names, r.Lost...)
 	slices.SortFunc(r.names, Name.Compare)
 	r.names, r.Added = slices.Compact(r.names), slices.Clone(r.Added)
+	return r
+}
+
+func (c *Catalog) publishExternally(ctx context.Context, given Revision, also func(*sql.Tx) error) error {
+	r := c.newRevision(given)
 	return c.ifExternal(ctx, r.names, func() error {
 		if err := r.check(ctx); err != nil {
 			return err

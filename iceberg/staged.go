@@ -55,20 +55,7 @@ func (c *Catalog) Publish(ctx context.Context, revision Revision, also func(*sql
 
 func (c *Catalog) publishHere(ctx context.Context, revision Revision, also func(*sql.Tx) error) error {
 	err := catalogdb.Transact(ctx, c.db, func(tx *sql.Tx) error {
-		for _, t := range revision.Removed {
-			if err := changeOne(tx, t, `DELETE FROM iceberg_tables`+whereVersion); err != nil {
-				return err
-			}
-		}
-		for _, name := range revision.Lost {
-			if _, err := tx.Exec(`DELETE FROM iceberg_tables`+whereName, name.Namespace, name.Table); err != nil {
-				return err
-			}
-		}
-		if err := setNamespaces(tx, revision.Namespaces); err != nil {
-			return err
-		}
-		if err := insertTables(tx, revision.Added); err != nil {
+		if err := revision.recordHere(tx); err != nil {
 			return err
 		}
 		return also(tx)
@@ -76,6 +63,11 @@ func (c *Catalog) publishHere(ctx context.Context, revision Revision, also func(
 	if err != nil {
 		return err
 	}
+	c.finishHere(ctx, revision)
+	return nil
+}
+
+func (c *Catalog) finishHere(ctx context.Context, revision Revision) {
 	successors := map[string]*Table{}
 	for _, t := range revision.Added {
 		successors[t.ID()] = t
@@ -86,7 +78,6 @@ func (c *Catalog) publishHere(ctx context.Context, revision Revision, also func(
 		}
 	}
 	c.remember(revision.Added...)
-	return nil
 }
 
 func setNamespaces(tx *sql.Tx, namespaces map[string]bool) error {
@@ -98,6 +89,26 @@ func setNamespaces(tx *sql.Tx, namespaces map[string]bool) error {
 		if _, err := tx.Exec(statement, namespace); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (r Revision) recordHere(tx *sql.Tx) error {
+	for _, t := range r.Removed {
+		if err := changeOne(tx, t, `DELETE FROM iceberg_tables`+whereVersion); err != nil {
+			return err
+		}
+	}
+	for _, name := range r.Lost {
+		if _, err := tx.Exec(`DELETE FROM iceberg_tables`+whereName, name.Namespace, name.Table); err != nil {
+			return err
+		}
+	}
+	if err := setNamespaces(tx, r.Namespaces); err != nil {
+		return err
+	}
+	if err := insertTables(tx, r.Added); err != nil {
+		return err
 	}
 	return nil
 }
