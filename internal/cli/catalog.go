@@ -10,7 +10,8 @@ import (
 	"os"
 	"strings"
 
-	"serac/iceberg"
+	"serac/iceberg/catalog"
+	"serac/iceberg/warehouse"
 	"serac/internal/catalogdb"
 	"serac/internal/cluster"
 	"serac/internal/durable"
@@ -43,8 +44,8 @@ func (c *serveCommand) openDatabase(ctx context.Context) (*sql.DB, error) {
 }
 
 // openCatalog returns a member if other servers may share the catalog.
-func (c *serveCommand) openCatalog(ctx context.Context, db *sql.DB, warehouse *iceberg.Warehouse) (*iceberg.Catalog, *cluster.Member, error) {
-	catalog := iceberg.NewCatalog(db, warehouse)
+func (c *serveCommand) openCatalog(ctx context.Context, db *sql.DB, warehouse *warehouse.Warehouse) (*catalog.Catalog, *cluster.Member, error) {
+	catalog := catalog.New(db, warehouse)
 	if !c.sharesCatalog() {
 		return catalog, nil, catalog.Connect(ctx, c.Catalog)
 	}
@@ -81,7 +82,7 @@ func (c *serveCommand) serverName(ctx context.Context, db *sql.DB) (string, erro
 }
 
 // checkSharedWarehouse refuses a server that could not take over the others' tables.
-func checkSharedWarehouse(ctx context.Context, db *sql.DB, warehouse *iceberg.Warehouse, inUse bool) error {
+func checkSharedWarehouse(ctx context.Context, db *sql.DB, warehouse *warehouse.Warehouse, inUse bool) error {
 	const setting = "warehouse"
 	own := warehouse.Location("")
 	shared, err := catalogdb.SetOnce(ctx, db, setting, own)

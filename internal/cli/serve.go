@@ -15,11 +15,12 @@ import (
 	"syscall"
 	"time"
 
+	"serac/iceberg/cache"
+	"serac/iceberg/warehouse"
 	"serac/internal/task"
 
 	"github.com/gofrs/flock"
 
-	"serac/iceberg"
 	"serac/internal/catalogdb"
 	"serac/internal/tempspace"
 	"serac/replication"
@@ -103,13 +104,13 @@ func (c *serveCommand) Run() (err error) {
 	if err != nil {
 		return err
 	}
-	warehouse, err := iceberg.OpenWarehouse(ctx, cmp.Or(c.Warehouse, c.path("warehouse")))
+	warehouse, err := warehouse.Open(ctx, cmp.Or(c.Warehouse, c.path("warehouse")))
 	if err != nil {
 		return err
 	}
 	defer closing(warehouse.Close)
 	defer inBackground(ctx, warehouse.AwaitStore)()
-	cache, err := iceberg.NewCache(warehouse, c.path("staging", "cache"), int64(c.CacheSize))
+	cache, err := cache.New(warehouse, c.path("staging", "cache"), int64(c.CacheSize))
 	if err != nil {
 		return err
 	}

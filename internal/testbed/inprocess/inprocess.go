@@ -10,7 +10,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"serac/iceberg"
+	"serac/iceberg/cache"
+	"serac/iceberg/catalog"
+	"serac/iceberg/warehouse"
 	"serac/internal/catalogdb"
 	"serac/replication"
 	"serac/sql"
@@ -37,14 +39,14 @@ func Open(t testing.TB, options Options) (*sql.Database, func() error) {
 	}
 	key, err := catalogdb.LoadKey(ctx, db, path("secret.key"))
 	require.NoError(t, err)
-	warehouse, err := iceberg.OpenWarehouse(ctx, options.Warehouse)
+	warehouse, err := warehouse.Open(ctx, options.Warehouse)
 	require.NoError(t, err)
 	warehouse.AwaitStore(ctx)
-	cache, err := iceberg.NewCache(warehouse, path("staging/cache"), 1<<30)
+	cache, err := cache.New(warehouse, path("staging/cache"), 1<<30)
 	require.NoError(t, err)
 	store, err := staging.Open(path("staging/badger"), options.Staging)
 	require.NoError(t, err)
-	catalog := iceberg.NewCatalog(db, warehouse)
+	catalog := catalog.New(db, warehouse)
 	database, err := sql.Open(ctx, sql.Config{
 		DB: db, Catalog: catalog, Cache: cache, Launcher: replication.NewLauncher(db, key, catalog, store, nil),
 		QueryMemoryBytes: 256 << 20, SpillDir: path("staging/spill"), HeapDir: path("heap"),
