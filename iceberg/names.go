@@ -9,25 +9,36 @@ import (
 	"serac/internal/row"
 )
 
-// Iceberg calls the elements of a list "tags" "tags.element", and no engine opens a table in which a column has that
-// name too. Such a column's field is named "tags_element", and its doc string has the column's own name.
-const (
-	elementSuffix = ".element"
-	ownNameDoc    = "Serac's name for this column: "
-)
+// Iceberg calls a nested field by its path, such as "tags.element" for the elements of the list "tags", and no
+// engine opens a table in which a column has that name too. Such a column's field is named "tags_element", and
+// its doc string is ownNameDoc followed by the column's own name.
+const ownNameDoc = "Serac's name for this column: "
 
-// nameFields renames the fields whose names are those of a list's elements.
-func nameFields(fields []spec.NestedField) {
-	taken := map[string]bool{}
-	elements := map[string]bool{}
-	for _, field := range fields {
-		taken[field.Name] = true
-		if _, isList := field.Type.(*spec.ListType); isList {
-			elements[field.Name+elementSuffix] = true
+// nestedPaths returns the id of each field inside the columns, by its path.
+func nestedPaths(columns []row.Column) map[string]int {
+	paths := map[string]int{}
+	var add func(path string, parent row.Column)
+	add = func(path string, parent row.Column) {
+		for _, child := range parent.Children() {
+			paths[path+"."+child.Name] = child.FieldID
+			add(path+"."+child.Name, child)
 		}
 	}
+	for _, column := range columns {
+		add(column.Name, column)
+	}
+	return paths
+}
+
+// renameClashingFields renames those of the columns' fields whose names are the paths of nested fields.
+func renameClashingFields(fields []spec.NestedField, columns []row.Column) {
+	taken := map[string]bool{}
+	for _, field := range fields {
+		taken[field.Name] = true
+	}
+	paths := nestedPaths(columns)
 	for i, field := range fields {
-		if !elements[field.Name] {
+		if _, clashes := paths[field.Name]; !clashes {
 			continue
 		}
 		name := withoutDots(field.Name)
@@ -42,7 +53,7 @@ func nameFields(fields []spec.NestedField) {
 
 func withoutDots(name string) string { return strings.ReplaceAll(name, ".", "_") }
 
-// columnName undoes nameFields, unless another engine has renamed the field since.
+// columnName undoes renameClashingFields, unless another engine has renamed the field since.
 func columnName(field spec.NestedField) string {
 	own, isRenamed := strings.CutPrefix(field.Doc, ownNameDoc)
 	if isRenamed && strings.TrimRight(field.Name, "_") == withoutDots(own) {
@@ -53,7 +64,7 @@ func columnName(field spec.NestedField) string {
 
 // withFieldNames returns the columns under the names that they have in Iceberg, which data files need too.
 func withFieldNames(columns []row.Column) []row.Column {
-	if !slices.ContainsFunc(columns, func(c row.Column) bool { return strings.HasSuffix(c.Name, elementSuffix) }) {
+	if !slices.ContainsFunc(columns, func(c row.Column) bool { return strings.Contains(c.Name, ".") }) {
 		return columns
 	}
 	columns = slices.Clone(columns)
@@ -65,13 +76,11 @@ func withFieldNames(columns []row.Column) []row.Column {
 
 // fieldIDNamed returns the id of the field, nested or not, that has a name in Iceberg, or 0.
 func fieldIDNamed(columns []row.Column, name string) int {
-	for _, column := range withFieldNames(columns) {
+	columns = withFieldNames(columns)
+	for _, column := range columns {
 		if column.Name == name {
 			return column.FieldID
 		}
-		if column.Type.IsList() && column.Name+elementSuffix == name {
-			return column.NestedIDs.List()[0]
-		}
 	}
-	return 0
+	return nestedPaths(columns)[name]
 }

@@ -14,6 +14,22 @@ type Column struct {
 	NestedIDs FieldIDs `json:"-"`
 }
 
+// Children returns the fields of a nested column as columns, each with its ids if the column has any.
+func (c Column) Children() []Column {
+	var children []Column
+	ids := c.NestedIDs.List()
+	for _, field := range c.Type.Fields() {
+		child := Column{Name: field.Name, Type: field.Type}
+		if end := 1 + field.Type.countNested(); end <= len(ids) {
+			child.FieldID = ids[0]
+			child.NestedIDs = NewFieldIDs(ids[1:end]...)
+			ids = ids[end:]
+		}
+		children = append(children, child)
+	}
+	return children
+}
+
 // LastFieldID returns the highest id of the column and of the fields inside it.
 func (c Column) LastFieldID() int {
 	last := c.FieldID
@@ -25,7 +41,7 @@ func (c Column) LastFieldID() int {
 
 // FieldIDs are the ids of all fields inside a column, depth first: each field comes before its own fields.
 // They are not part of the Type, so that columns of different tables can have equal types, and they are held as
-// one string, so that columns can be compared.
+// one string, so that columns can be compared. The + operator joins two runs of ids.
 type FieldIDs string
 
 // NewFieldIDs packs ids.

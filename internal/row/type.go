@@ -1,6 +1,7 @@
 package row
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"unique"
@@ -111,13 +112,40 @@ func (t Type) Fields() []Field {
 	return fields
 }
 
-// CountNested returns the number of fields inside the type, at all depths.
-func (t Type) CountNested() int {
+// countNested returns the number of fields inside the type, at all depths.
+func (t Type) countNested() int {
 	count := 0
 	for _, field := range t.Fields() {
-		count += 1 + field.Type.CountNested()
+		count += 1 + field.Type.countNested()
 	}
 	return count
+}
+
+// Check returns an error for a type that cannot be stored: one that is nested more than MaxDepth deep, or has a
+// struct without fields or with two fields of one name.
+func (t Type) Check() error { return t.check(MaxDepth) }
+
+func (t Type) check(depthLeft int) error {
+	if !t.IsNested() {
+		return nil
+	}
+	if depthLeft == 0 {
+		return fmt.Errorf("structs, lists and maps are nested more than %d deep", MaxDepth)
+	}
+	if t.fields == noFields {
+		return errors.New("a struct has no fields")
+	}
+	seen := map[string]bool{}
+	for _, field := range t.Fields() {
+		if seen[field.Name] {
+			return fmt.Errorf("a struct has two fields named %q", field.Name)
+		}
+		seen[field.Name] = true
+		if err := field.Type.check(depthLeft - 1); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Width returns the size of every value of the type, or 0 if it varies.
