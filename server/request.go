@@ -80,7 +80,7 @@ func (c *connection) handle(ctx context.Context, message pgproto3.FrontendMessag
 func (c *connection) fail(err error) error {
 	c.session.Fail()
 	c.dropEndedPortals()
-	if errors.Is(err, catalogdb.ErrAway) {
+	if errors.Is(err, catalogdb.ErrUnreachable) {
 		err = pgerror.New(pgerror.IOError, "%v", err).WithHint("Run the statement again when that database is back.")
 	}
 	if catalogdb.IsFull(err) {

@@ -32,10 +32,10 @@ func (k Key) less(other Key) bool {
 	return k.High < other.High || k.High == other.High && k.Low < other.Low
 }
 
-// Place is where a row is stored: a file, numbered by Index.FileNumber, and the row's position in it.
-type Place struct{ File, Row uint32 }
+// RowAddress is where a row is stored: a file, numbered by Index.FileNumber, and the row's position in it.
+type RowAddress struct{ File, Row uint32 }
 
-// Index maps keys to places. One key may have several. It is not safe for concurrent use.
+// Index maps keys to addresses. One key may have several. It is not safe for concurrent use.
 //
 // It is a set of sorted runs. Removing a row adds an entry that cancels the row's own when the two meet,
 // in a probe or a merge, so the age of a run does not matter and no block is ever changed.
@@ -114,7 +114,7 @@ func (x *Index) Seal(version string) { x.state.Version = version }
 
 func (x *Index) sealed() bool { return x.state.Version != "" }
 
-// FileNumber returns the number that stands for a file in a Place.
+// FileNumber returns the number that stands for a file in a RowAddress.
 func (x *Index) FileNumber(file string) uint32 {
 	// Rows mostly come file by file, and so from the newest.
 	if last := len(x.state.Files) - 1; last >= 0 && x.state.Files[last] == file {
@@ -135,11 +135,13 @@ func (x *Index) Files() int { return len(x.state.Files) }
 // File undoes FileNumber.
 func (x *Index) File(number uint32) string { return x.state.Files[number] }
 
-// Add records that a row with the key is at the place.
-func (x *Index) Add(key Key, place Place) error { return x.buffer(newEntry(key, place)) }
+// Add records that a row with the key is at the address.
+func (x *Index) Add(key Key, address RowAddress) error { return x.buffer(newEntry(key, address)) }
 
 // Remove undoes an Add.
-func (x *Index) Remove(key Key, place Place) error { return x.buffer(newEntry(key, place).removal()) }
+func (x *Index) Remove(key Key, address RowAddress) error {
+	return x.buffer(newEntry(key, address).removal())
+}
 
 func (x *Index) buffer(e entry) error {
 	x.state.Version = ""
@@ -233,8 +235,8 @@ func (x *Index) crowdedClass() (class int, crowded bool) {
 	return 0, false
 }
 
-// Probe calls found with the place of every row under one of the keys, which must be sorted and distinct.
-func (x *Index) Probe(keys []Key, found func(keyIndex int, place Place)) error {
+// Probe calls found with the address of every row under one of the keys, which must be sorted and distinct.
+func (x *Index) Probe(keys []Key, found func(keyIndex int, address RowAddress)) error {
 	if err := x.Flush(); err != nil {
 		return err
 	}
@@ -249,10 +251,10 @@ func (x *Index) Probe(keys []Key, found func(keyIndex int, place Place)) error {
 	slices.SortFunc(hits, hit.compare)
 	for i := 0; i < len(hits); i++ {
 		switch h := hits[i]; {
-		case i+1 < len(hits) && hits[i+1] == hit{h.keyIndex, h.place | removalBit}:
+		case i+1 < len(hits) && hits[i+1] == hit{h.keyIndex, h.address | removalBit}:
 			i++
-		case h.place&removalBit == 0:
-			found(h.keyIndex, unpackPlace(h.place))
+		case h.address&removalBit == 0:
+			found(h.keyIndex, unpackAddress(h.address))
 		}
 	}
 	return nil

@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func probe(t *testing.T, index *Index, keys ...Key) map[Key][]Place {
+func probe(t *testing.T, index *Index, keys ...Key) map[Key][]RowAddress {
 	t.Helper()
-	found := map[Key][]Place{}
-	require.NoError(t, index.Probe(keys, func(i int, place Place) { found[keys[i]] = append(found[keys[i]], place) }))
+	found := map[Key][]RowAddress{}
+	require.NoError(t, index.Probe(keys, func(i int, address RowAddress) { found[keys[i]] = append(found[keys[i]], address) }))
 	return found
 }
 
@@ -30,19 +30,19 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 			require.NoError(t, err)
 			dice := rand.New(rand.NewPCG(1, 2))
 			var live []entry
-			model, rows := map[Key][]Place{}, uint32(0)
+			model, rows := map[Key][]RowAddress{}, uint32(0)
 			for round := range uint32(60) {
 				for range dice.IntN(1 << dice.IntN(18)) {
 					if len(live) > 0 && dice.IntN(3) == 0 {
 						at := dice.IntN(len(live))
-						require.NoError(t, index.Remove(live[at].key, unpackPlace(live[at].place)))
+						require.NoError(t, index.Remove(live[at].key, unpackAddress(live[at].address)))
 						live[at], live = live[len(live)-1], live[:len(live)-1]
 						continue
 					}
 					rows++
-					key, place := nextKey(dice, rows), Place{round, rows}
-					require.NoError(t, index.Add(key, place))
-					live, model[key] = append(live, newEntry(key, place)), nil
+					key, address := nextKey(dice, rows), RowAddress{round, rows}
+					require.NoError(t, index.Add(key, address))
+					live, model[key] = append(live, newEntry(key, address)), nil
 				}
 				require.NoError(t, index.Flush())
 			}
@@ -50,7 +50,7 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 			clear(model)
 			slices.SortFunc(live, entry.compare)
 			for _, e := range live {
-				model[e.key] = append(model[e.key], unpackPlace(e.place))
+				model[e.key] = append(model[e.key], unpackAddress(e.address))
 			}
 			require.Greater(t, len(live), 4*blockEntries)
 			require.Equal(t, model, probe(t, index, keys...))
@@ -64,7 +64,7 @@ func sealedIndex(t *testing.T, store *Store, name string) *Index {
 	t.Helper()
 	index, err := store.NewIndex(name)
 	require.NoError(t, err)
-	require.NoError(t, index.Add(Key{Low: 7}, Place{index.FileNumber("a.parquet"), 3}))
+	require.NoError(t, index.Add(Key{Low: 7}, RowAddress{index.FileNumber("a.parquet"), 3}))
 	require.NoError(t, index.Flush())
 	index.Seal("v1")
 	return index
@@ -74,7 +74,7 @@ func TestOnlySealedIndexesOutliveACleanStop(t *testing.T) {
 	dir := t.TempDir()
 	store := openStore(t, dir)
 	sealedIndex(t, store, "sealed")
-	require.NoError(t, sealedIndex(t, store, "changed").Add(Key{}, Place{}))
+	require.NoError(t, sealedIndex(t, store, "changed").Add(Key{}, RowAddress{}))
 	require.Nil(t, store.Index("changed", "v1"))
 	require.NoError(t, store.Close())
 
@@ -82,7 +82,7 @@ func TestOnlySealedIndexesOutliveACleanStop(t *testing.T) {
 	require.Nil(t, store.Index("changed", "v1"))
 	require.Nil(t, store.Index("sealed", "v2"))
 	index := store.Index("sealed", "v1")
-	require.Equal(t, map[Key][]Place{{Low: 7}: {{0, 3}}}, probe(t, index, Key{Low: 7}))
+	require.Equal(t, map[Key][]RowAddress{{Low: 7}: {{0, 3}}}, probe(t, index, Key{Low: 7}))
 	require.Equal(t, "a.parquet", index.File(0))
 
 	require.NoError(t, store.badger.close()) // a crash: no inventory is written
@@ -96,7 +96,7 @@ func TestDamagedBlockIsAnError(t *testing.T) {
 	index := sealedIndex(t, store, "t")
 	stored := index.state.Runs[0].Blocks[0].Stored
 	require.NoError(t, store.medium.Put(stored.ID, make([]byte, stored.Bytes)))
-	require.ErrorContains(t, index.Probe([]Key{{Low: 7}}, func(int, Place) {}), "damaged")
+	require.ErrorContains(t, index.Probe([]Key{{Low: 7}}, func(int, RowAddress) {}), "damaged")
 	require.Nil(t, store.Index("t", "v1"), "it is not used again")
 }
 
@@ -124,15 +124,15 @@ func TestAForkLeavesItsIndexAsItWas(t *testing.T) {
 	index := sealedIndex(t, store, "t")
 	fork, err := index.Fork("fork")
 	require.NoError(t, err)
-	require.NoError(t, fork.Remove(old, Place{fork.FileNumber("a.parquet"), 3}))
+	require.NoError(t, fork.Remove(old, RowAddress{fork.FileNumber("a.parquet"), 3}))
 	for row := range uint32(2 * mergeWidth) {
-		require.NoError(t, fork.Add(added, Place{fork.FileNumber("b.parquet"), row}))
+		require.NoError(t, fork.Add(added, RowAddress{fork.FileNumber("b.parquet"), row}))
 		require.NoError(t, fork.Flush())
 	}
 	found := probe(t, fork, old, added)
 	require.Empty(t, found[old])
 	require.Len(t, found[added], 2*mergeWidth)
 	require.NoError(t, store.DropIndex("fork"))
-	require.Equal(t, map[Key][]Place{old: {{0, 3}}}, probe(t, store.Index("t", "v1"), old, added))
+	require.Equal(t, map[Key][]RowAddress{old: {{0, 3}}}, probe(t, store.Index("t", "v1"), old, added))
 	require.Equal(t, 1, index.Files())
 }

@@ -19,7 +19,7 @@ const (
 )
 
 func (e entry) parts() [entryParts]uint64 {
-	return [...]uint64{e.key.High, e.key.Low, e.place >> fileShift, e.place & (1<<fileShift - 1)}
+	return [...]uint64{e.key.High, e.key.Low, e.address >> fileShift, e.address & (1<<fileShift - 1)}
 }
 
 // part says how one part of the entries is stored.
@@ -60,7 +60,7 @@ func appendPacked(to []byte, entries []entry) []byte {
 	return append(to, make([]byte, paddingBytes)...)
 }
 
-// packed reads a block in place.
+// packed reads a block in address.
 type packed struct {
 	parts         [entryParts]part
 	offsets       [entryParts]int
@@ -85,4 +85,4 @@ func (p *packed) value(at, i int) uint64 {
 
 func (p *packed) key(at int) Key { return Key{p.value(at, 0), p.value(at, 1)} }
 
-func (p *packed) place(at int) uint64 { return p.value(at, 2)<<fileShift | p.value(at, 3) }
+func (p *packed) address(at int) uint64 { return p.value(at, 2)<<fileShift | p.value(at, 3) }

@@ -13,28 +13,28 @@ const (
 	removalBit   = 1
 )
 
-// entry says that a row is at a place or, with removalBit, that it no longer is. A removal sorts directly
+// entry says that a row is at a address or, with removalBit, that it no longer is. A removal sorts directly
 // after the entry that it cancels.
 type entry struct {
-	key   Key
-	place uint64
+	key     Key
+	address uint64
 }
 
-func newEntry(key Key, place Place) entry {
-	return entry{key, uint64(place.File)<<fileShift | uint64(place.Row)<<1}
+func newEntry(key Key, address RowAddress) entry {
+	return entry{key, uint64(address.File)<<fileShift | uint64(address.Row)<<1}
 }
 
-func unpackPlace(packed uint64) Place {
-	return Place{File: uint32(packed >> fileShift), Row: uint32(packed >> 1)}
+func unpackAddress(packed uint64) RowAddress {
+	return RowAddress{File: uint32(packed >> fileShift), Row: uint32(packed >> 1)}
 }
 
-func (e entry) removal() entry { return entry{e.key, e.place | removalBit} }
+func (e entry) removal() entry { return entry{e.key, e.address | removalBit} }
 
 func (e entry) compare(other entry) int {
 	if e.key != other.key {
 		return e.key.Compare(other.key)
 	}
-	return cmp.Compare(e.place, other.place)
+	return cmp.Compare(e.address, other.address)
 }
 
 // run is a sorted sequence of entries. Only the first and last key of each block stay in memory.
@@ -53,14 +53,14 @@ func (r run) last() Key { return r.Blocks[len(r.Blocks)-1].Last }
 // hit is an entry under one of a probe's keys.
 type hit struct {
 	keyIndex int
-	place    uint64
+	address  uint64
 }
 
 func (h hit) compare(other hit) int {
 	if h.keyIndex != other.keyIndex {
 		return h.keyIndex - other.keyIndex
 	}
-	return cmp.Compare(h.place, other.place)
+	return cmp.Compare(h.address, other.address)
 }
 
 // probe appends the entries under the sorted keys to hits. It reads only the blocks that could hold one.
@@ -81,7 +81,7 @@ func (r run) probe(store *Store, keys []Key, hits []hit) ([]hit, error) {
 			for i := from; i < len(keys) && !b.Last.less(keys[i]); i++ {
 				at += sort.Search(p.count-at, func(n int) bool { return !p.key(at + n).less(keys[i]) })
 				for ; at < p.count && p.key(at) == keys[i]; at++ {
-					hits = append(hits, hit{i, p.place(at)})
+					hits = append(hits, hit{i, p.address(at)})
 				}
 			}
 		})
@@ -181,7 +181,7 @@ func (w *runWriter) advance(c *runCursor) bool {
 		}
 		c.blocks, c.packed, c.next = c.blocks[1:], unpack(c.content), 0
 	}
-	c.current = entry{c.packed.key(c.next), c.packed.place(c.next)}
+	c.current = entry{c.packed.key(c.next), c.packed.address(c.next)}
 	c.next++
 	return true
 }

@@ -1,5 +1,5 @@
 // Package staging keeps, in Badger, what replication can rebuild: the log of changes that wait for their
-// batch, and the index from a row's key to its place in a file. It knows bytes, not types.
+// batch, and the index from a row's key to its address in a file. It knows bytes, not types.
 //
 // Both are made of large immutable blocks, since Badger is slow with an entry per row. Nothing is synced
 // to disk while Serac runs, so the folder is trusted only after a clean stop and is emptied otherwise.

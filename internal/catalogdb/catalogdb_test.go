@@ -59,5 +59,5 @@ func TestATransactionGivesUpOnASilentDatabase(t *testing.T) {
 	require.NoError(t, err)
 	db := sql.OpenDB(newConnector(config, time.Second))
 	defer func() { require.NoError(t, db.Close()) }()
-	require.ErrorIs(t, Exec(t.Context(), db, "SELECT pg_sleep(20)"), ErrAway)
+	require.ErrorIs(t, Exec(t.Context(), db, "SELECT pg_sleep(20)"), ErrUnreachable)
 }

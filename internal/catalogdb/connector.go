@@ -16,8 +16,8 @@ import (
 // longestSilence is a little more than a statement may take.
 const longestSilence = 35 * time.Second
 
-// ErrAway is the failure to connect to a Postgres catalog, or to hear from it.
-var ErrAway = errors.New("the catalog's database cannot be used")
+// ErrUnreachable is the failure to connect to a Postgres catalog, or to hear from it.
+var ErrUnreachable = errors.New("the catalog's database cannot be used")
 
 type connector struct{ driver.Connector }
 
@@ -38,15 +38,15 @@ func newConnector(config *pgx.ConnConfig, patience time.Duration) driver.Connect
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := c.Connector.Connect(ctx)
 	if err != nil && ctx.Err() == nil {
-		err = fmt.Errorf("%w: %w", ErrAway, err)
+		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	return conn, err
 }
 
 // explainLoss is needed since pgx may say no more than "conn closed".
 func explainLoss(err error) error {
-	if errors.Is(err, pgconn.ErrConnClosed) && !errors.Is(err, ErrAway) {
-		return fmt.Errorf("%w: %w", ErrAway, err)
+	if errors.Is(err, pgconn.ErrConnClosed) && !errors.Is(err, ErrUnreachable) {
+		return fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	return err
 }
@@ -64,7 +64,7 @@ func (c watchedConn) watch(transfer func([]byte) (int, error), buffer []byte) (i
 	timer := time.AfterFunc(c.patience, func() { _ = c.Close() })
 	count, err := transfer(buffer)
 	if !timer.Stop() && err != nil {
-		err = fmt.Errorf("%w: it has been silent for %s", ErrAway, c.patience)
+		err = fmt.Errorf("%w: it has been silent for %s", ErrUnreachable, c.patience)
 	}
 	return count, err
 }

@@ -108,8 +108,8 @@ func (l *Lease) lose() {
 	delete(l.member.held, l.epoch)
 }
 
-// Tell has each renewal store a note for the other servers.
-func (l *Lease) Tell(note func() []byte) {
+// SetNote has each renewal store a note for the other servers.
+func (l *Lease) SetNote(note func() []byte) {
 	if l != nil {
 		l.note.Store(&note)
 	}

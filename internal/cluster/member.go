@@ -32,13 +32,13 @@ type Member struct {
 
 	mu   sync.Mutex
 	held map[int64]*Lease
-	// seen are all leases as of the last Look.
-	seen        map[string]Standing
+	// seen are all leases as of the last Refresh.
+	seen        map[string]LeaseStatus
 	oldestQuery func() time.Time
 }
 
-// Standing is what any server can see of a lease.
-type Standing struct {
+// LeaseStatus is what any server can see of a lease.
+type LeaseStatus struct {
 	Server string
 	// Live is false once it has run out or was released.
 	Live bool
@@ -140,22 +140,22 @@ func (m *Member) beat(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		presence.Tell(m.queryAge)
+		presence.SetNote(m.queryAge)
 	}
-	return m.Look(ctx)
+	return m.Refresh(ctx)
 }
 
-// Look brings Standing and Others up to date.
-func (m *Member) Look(ctx context.Context) error {
+// Refresh brings Status and Others up to date.
+func (m *Member) Refresh(ctx context.Context) error {
 	if m == nil {
 		return nil
 	}
-	seen := map[string]Standing{}
+	seen := map[string]LeaseStatus{}
 	err := catalogdb.Each(ctx, m.db, func(rows *sql.Rows) error {
 		var name string
-		var standing Standing
-		err := rows.Scan(&name, &standing.Server, &standing.Live, &standing.Note)
-		seen[name] = standing
+		var status LeaseStatus
+		err := rows.Scan(&name, &status.Server, &status.Live, &status.Note)
+		seen[name] = status
 		return err
 	}, `SELECT name, server, expires > clock_timestamp(), note FROM serac_leases`)
 	if err == nil {
@@ -166,10 +166,10 @@ func (m *Member) Look(ctx context.Context) error {
 	return err
 }
 
-// Standing is as of the last Period. It is empty for a lease that nobody has had.
-func (m *Member) Standing(name string) Standing {
+// Status is as of the last Period. It is empty for a lease that nobody has had.
+func (m *Member) Status(name string) LeaseStatus {
 	if m == nil {
-		return Standing{}
+		return LeaseStatus{}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -177,22 +177,22 @@ func (m *Member) Standing(name string) Standing {
 }
 
 // Others returns the other servers that are alive.
-func (m *Member) Others() (others []Standing) {
+func (m *Member) Others() (others []LeaseStatus) {
 	if m == nil {
 		return nil
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for name, standing := range m.seen {
-		if strings.HasPrefix(name, serverPrefix) && standing.Live && standing.Server != m.name {
-			others = append(others, standing)
+	for name, status := range m.seen {
+		if strings.HasPrefix(name, serverPrefix) && status.Live && status.Server != m.name {
+			others = append(others, status)
 		}
 	}
 	return others
 }
 
-// TellQueries lets the others know when this server's oldest query began.
-func (m *Member) TellQueries(oldest func() time.Time) {
+// ShareOldestQuery lets the others know when this server's oldest query began.
+func (m *Member) ShareOldestQuery(oldest func() time.Time) {
 	if m != nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()

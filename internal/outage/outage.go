@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// StartPatience is how long the start waits for a service's first answer, before it takes the service to be away.
-	StartPatience = 5 * time.Second
+	// StartTimeout is how long the start waits for a service's first answer, before it takes the service to be away.
+	StartTimeout = 5 * time.Second
 
 	firstPause   = 200 * time.Millisecond
 	longestPause = 5 * time.Second

@@ -1,0 +1,4 @@
+package catalogdb
+
+// ErrAway is the old name of ErrUnreachable.
+var ErrAway = ErrUnreachable

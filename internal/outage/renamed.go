@@ -1,0 +1,4 @@
+package outage
+
+// StartPatience is the old name of StartTimeout.
+const StartPatience = StartTimeout

@@ -1,0 +1,4 @@
+package staging
+
+// Place is the old name of RowAddress.
+type Place = RowAddress
