@@ -4,14 +4,11 @@ package testbed
 
 import (
 	"bytes"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -52,11 +49,29 @@ func Program(t testing.TB, tool, program string) string {
 	SkipIfShort(t)
 	folder, known := toolFolders.Load(tool)
 	if !known {
-		folder = strings.TrimSpace(Output(t, exec.Command(filepath.Join(Root(), "scripts", "provide"), tool)))
+		script := filepath.Join(Root(), "scripts", "provide")
+		// Two processes must not install a tool at once.
+		unlock, err := Lock(script)
+		require.NoError(t, err)
+		defer unlock()
+		folder = strings.TrimSpace(Output(t, exec.Command(script, tool)))
 		toolFolders.Store(tool, folder)
 	}
 	path, _ := folder.(string)
 	return filepath.Join(path, program)
+}
+
+// Lock waits until no other test, in any process, holds the lock on an existing file or folder, and takes it.
+func Lock(path string) (unlock func(), err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return func() { file.Close() }, nil
 }
 
 // Output runs a command that must succeed.
@@ -68,29 +83,6 @@ func Output(t testing.TB, command *exec.Cmd) string {
 	output, err := command.Output()
 	require.NoError(t, err, "%s\n%s%s", command, output, &complaints)
 	return string(output)
-}
-
-// Ports are taken in turn from below the range that the system hands out, so that tests side by side get different ones.
-const firstPort, portCount = 10_000, 20_000
-
-var lastPort = func() *atomic.Int64 {
-	var port atomic.Int64
-	port.Store(rand.Int64N(portCount))
-	return &port
-}()
-
-// FreePorts returns distinct ports that were free a moment ago.
-func FreePorts(t testing.TB, count int) (ports []int) {
-	t.Helper()
-	for tried := 0; len(ports) < count; tried++ {
-		require.Less(t, tried, portCount, "no port is free")
-		port := firstPort + int(lastPort.Add(1)%portCount)
-		if listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port}); err == nil {
-			listener.Close()
-			ports = append(ports, port)
-		}
-	}
-	return ports
 }
 
 // Process is a server that a test started, and has to stop.
