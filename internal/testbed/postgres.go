@@ -36,17 +36,17 @@ type Postgres struct {
 	owner    *syscall.Credential
 }
 
-// firstCluster is the data folder as initdb has left it. A copy of that takes a tenth of the time.
-var firstCluster struct {
+// templates has, for each initdb program, the data folder that it made. A copy of that takes a tenth of the time.
+var templates = struct {
 	sync.Mutex
-	files fs.FS
-}
+	byProgram map[string]fs.FS
+}{byProgram: map[string]fs.FS{}}
 
-// StartPostgres makes and starts a cluster, with the system identifier of the first. Each setting is "name=value".
+// StartPostgres makes and starts a cluster, from a template, so all have the same system identifier. Each setting is "name=value".
 func StartPostgres(t testing.TB, settings ...string) *Postgres {
 	t.Helper()
 	p := newPostgres(t, settings)
-	data, files := filepath.Join(p.dir, "data"), firstClusterFiles(t)
+	data, files := filepath.Join(p.dir, "data"), templateFiles(t)
 	require.NoError(t, os.Mkdir(data, 0o700))
 	require.NoError(t, os.CopyFS(data, files))
 	require.NoError(t, fs.WalkDir(files, ".", func(path string, _ fs.DirEntry, err error) error {
@@ -71,22 +71,30 @@ func (p *Postgres) initdb() {
 		"--encoding=UTF8", "--locale=C", "--no-sync"))
 }
 
-func firstClusterFiles(t testing.TB) fs.FS {
-	firstCluster.Lock()
-	defer firstCluster.Unlock()
-	if firstCluster.files == nil {
+func templateFiles(t testing.TB) fs.FS {
+	program := Program(t, "postgres", "initdb")
+	templates.Lock()
+	defer templates.Unlock()
+	if templates.byProgram[program] == nil {
 		p := newPostgres(t, nil)
 		p.initdb()
-		// In memory, they outlast the test and leave nothing behind.
-		var packed bytes.Buffer
-		archive := zip.NewWriter(&packed)
-		archive.RegisterCompressor(zip.Deflate, func(to io.Writer) (io.WriteCloser, error) { return flate.NewWriter(to, flate.NoCompression) })
-		require.NoError(t, errors.Join(archive.AddFS(os.DirFS(filepath.Join(p.dir, "data"))), archive.Close()))
-		files, err := zip.NewReader(bytes.NewReader(packed.Bytes()), int64(packed.Len()))
-		require.NoError(t, err)
-		firstCluster.files = files
+		templates.byProgram[program] = inMemory(t, filepath.Join(p.dir, "data"))
 	}
-	return firstCluster.files
+	return templates.byProgram[program]
+}
+
+// inMemory returns a copy of a folder that outlasts the test and leaves nothing on the disk.
+func inMemory(t testing.TB, dir string) fs.FS {
+	var packed bytes.Buffer
+	archive := zip.NewWriter(&packed)
+	archive.RegisterCompressor(zip.Deflate, func(to io.Writer) (io.WriteCloser, error) {
+		return flate.NewWriter(to, flate.NoCompression)
+	})
+	require.NoError(t, archive.AddFS(os.DirFS(dir)))
+	require.NoError(t, archive.Close())
+	files, err := zip.NewReader(bytes.NewReader(packed.Bytes()), int64(packed.Len()))
+	require.NoError(t, err)
+	return files
 }
 
 // own hands a file to the user that the server runs as.

@@ -41,13 +41,19 @@ func SkipIfShort(t testing.TB) {
 	}
 }
 
+// toolFolders remembers the answers of scripts/provide, by toolKey.
 var toolFolders sync.Map
+
+// toolKey includes the variables that pick a server's version, since a test may set those for itself.
+func toolKey(tool string) string {
+	return tool + os.ExpandEnv(" $PG_BIN $PG_MAJOR $MYSQL_BIN $MYSQL_VERSION")
+}
 
 // Program returns the path of one of a tool's programs, as scripts/provide finds or installs it.
 func Program(t testing.TB, tool, program string) string {
 	t.Helper()
 	SkipIfShort(t)
-	folder, known := toolFolders.Load(tool)
+	folder, known := toolFolders.Load(toolKey(tool))
 	if !known {
 		script := filepath.Join(Root(), "scripts", "provide")
 		// Two processes must not install a tool at once.
@@ -55,7 +61,7 @@ func Program(t testing.TB, tool, program string) string {
 		require.NoError(t, err)
 		defer unlock()
 		folder = strings.TrimSpace(Output(t, exec.Command(script, tool)))
-		toolFolders.Store(tool, folder)
+		toolFolders.Store(toolKey(tool), folder)
 	}
 	path, _ := folder.(string)
 	return filepath.Join(path, program)

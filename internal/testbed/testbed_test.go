@@ -77,3 +77,10 @@ func TestNothingStartsUnderShort(t *testing.T) {
 		})
 	}
 }
+
+func TestATestCanPickItsOwnPostgres(t *testing.T) {
+	for _, folder := range []string{"/first", "/second"} {
+		t.Setenv("PG_BIN", folder)
+		require.Equal(t, folder+"/psql", Program(t, "postgres", "psql"))
+	}
+}
