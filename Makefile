@@ -11,52 +11,58 @@ build:
 install:
 	go install .
 
-# The tools come first, so that tests do not install them side by side. The timeout is for a hang, not for a slow machine.
+# Two packages with two tests each: four tests at once, each with servers of its own.
+SIDE_BY_SIDE ?= -p=2 -parallel=2
+
+# The tools come first, so that a missing one is reported once. The timeout is for a hang, not for a slow machine.
+# go build compiles on every core, which -p would not.
 test:
 	@for tool in postgres mysql pyiceberg seaweedfs; do scripts/provide $$tool >/dev/null || exit; done
-	go test -count=1 -timeout=40m -parallel=4 ./...
+	go build ./internal/cli
+	go test -count=1 -timeout=40m $(SIDE_BY_SIDE) ./...
 
 # A fault at every call to storage, where make test takes a sample.
 test-faults:
-	go test -count=1 -timeout=1h -v ./regress -run TestAFaultAtEachCall -fault-stride=1
+	go test -count=1 -timeout=1h -v ./regress/faults -run TestAFaultAtEachCall -fault-stride=1
 
 # All tests of MySQL, where make test takes a few. MariaDB has to be installed.
 MYSQL_VERSIONS ?= 8.4 9 mariadb
 test-mysql:
-	for version in $(MYSQL_VERSIONS); do MYSQL_VERSION=$$version go test -count=1 -timeout=30m ./regress -run TestMySQL -mysql || exit; done
+	for version in $(MYSQL_VERSIONS); do MYSQL_VERSION=$$version go test -count=1 -timeout=30m ./regress/mysql -run TestMySQL -mysql || exit; done
 
 # As a variable, the flag also reaches the build of the server that regress runs.
 test-race:
-	GOFLAGS=-race go test -count=1 -timeout=2h -parallel=4 ./...
+	GOFLAGS=-race go test -count=1 -timeout=2h $(SIDE_BY_SIDE) ./...
 
+# One package at a time. The benchmark of a slow store is beside the fault injector.
 bench:
-	go test -run='^$$' -bench=Growth -benchtime=1x -timeout=2h -v ./regress
+	go test -run='^$$' -bench=Growth -benchtime=1x -timeout=2h -p=1 -v ./regress/bench ./regress/faults
 
 bench-mysql:
-	go test -run='^$$' -bench=MySQL -benchtime=1x -timeout=1h -v ./regress
+	go test -run='^$$' -bench=MySQL -benchtime=1x -timeout=1h -v ./regress/mysql
 
 endurance:
-	go test -run='^$$' -bench=Endurance -benchtime=1x -timeout=2h ./regress
+	go test -run='^$$' -bench=Endurance -benchtime=1x -timeout=2h ./regress/bench
 
 # Drivers for Java, Python and Node.js.
 test-clients:
 	@for tool in postgres clients; do scripts/provide $$tool >/dev/null || exit; done
-	go test -count=1 ./regress -run TestOtherLanguages -clients
+	go test -count=1 ./regress/protocol -run TestOtherLanguages -clients
 
 # Spark and DuckDB.
 test-engines:
 	@for tool in postgres pyiceberg engines; do scripts/provide $$tool >/dev/null || exit; done
-	go test -count=1 -timeout=20m ./regress -run TestOtherEngines -engines
+	go test -count=1 -timeout=20m ./regress/catalogs -run TestOtherEngines -engines
 
 # The suite of the stores, on the emulators of Google Cloud Storage and Azure too.
 test-stores:
 	@for tool in postgres seaweedfs emulators; do scripts/provide $$tool >/dev/null || exit; done
-	go test -count=1 -timeout=15m ./iceberg ./regress -run 'TestStores|TestEveryStore' -stores
+	go test -count=1 -timeout=15m ./iceberg ./regress/catalogs -run 'TestStores|TestEveryStore' -stores
 
 # Iceberg's own REST server, and an emulator of Glue.
 test-catalogs:
 	@for tool in postgres pyiceberg seaweedfs catalogs; do scripts/provide $$tool >/dev/null || exit; done
-	go test -count=1 -timeout=20m ./regress -run 'TestEveryCatalog|TestREST|TestTwoServers' -catalogs
+	go test -count=1 -timeout=20m ./regress/catalogs -run 'TestEveryCatalog|TestREST|TestTwoServers' -catalogs
 
 # Each fuzz target runs for FUZZTIME. Go saves an input that fails in the package's testdata/fuzz, as a new seed.
 # Shrinking inputs is cut short, since it would take most of that time.
@@ -78,7 +84,7 @@ fuzz:
 
 tpch:
 	@for tool in postgres tpch; do scripts/provide $$tool >/dev/null || exit; done
-	go test -run='^$$' -bench=TPCH -benchtime=1x -timeout=1h ./regress $(TPCHFLAGS)
+	go test -run='^$$' -bench=TPCH -benchtime=1x -timeout=1h ./regress/bench $(TPCHFLAGS)
 
 # The linter's cache names files by their whole path, so one that clones share reports another clone's files.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
@@ -93,4 +99,4 @@ demo: build
 	@scripts/demo
 
 clean:
-	rm -rf bin regress/results
+	rm -rf bin regress/psql/results

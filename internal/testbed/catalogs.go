@@ -39,7 +39,7 @@ func PostgresCatalog(t testing.TB, url string) *Catalog {
 func StartRESTCatalog(t testing.TB, s3 *S3) *Catalog {
 	dir, port := t.TempDir(), FreePorts(t, 1)[0]
 	command := exec.Command("java", "-XX:TieredStopAtLevel=1", "-cp", Program(t, "catalogs", "../jars/*"),
-		filepath.Join(Root(), "regress", "restserver", "RestServer.java"), strconv.Itoa(port), filepath.Join(dir, "catalog.db"), s3.Endpoint)
+		filepath.Join(Root(), "regress", "catalogs", "restserver", "RestServer.java"), strconv.Itoa(port), filepath.Join(dir, "catalog.db"), s3.Endpoint)
 	url := fmt.Sprintf("http://127.0.0.1:%d", port)
 	process := Start(t, command, filepath.Join(dir, "log"), func() bool { return status(t, http.MethodGet, url+"/v1/config") == http.StatusOK })
 	t.Cleanup(func() { process.Stop(syscall.SIGKILL) })

@@ -1,0 +1,116 @@
+package mysql
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/go-mysql-org/go-mysql/client"
+	"github.com/stretchr/testify/require"
+
+	"serac/internal/testbed"
+	"serac/regress/harness"
+)
+
+// mysqlServer is a server, and a PyIceberg that keeps running.
+type mysqlServer struct {
+	server  *testbed.MySQL
+	request *json.Encoder
+	reply   *json.Decoder
+}
+
+func startServer(t testing.TB, options ...string) *mysqlServer {
+	bed := &mysqlServer{}
+	bed.request, bed.reply = harness.ServeJSON(t, (&harness.Pair{T: t, Serac: &harness.Serac{}}).Python("cells.py"))
+	bed.server = testbed.StartMySQL(t, options...)
+	return bed
+}
+
+// mysqlPair is the database pub, and a Serac whose account has the least privileges that will do.
+type mysqlPair struct {
+	*harness.Pair
+	mysqlServer
+}
+
+func (bed *mysqlServer) newPair(t testing.TB) *mysqlPair {
+	p := &mysqlPair{&harness.Pair{T: t, Connection: bed.server.URL("reader"), Serac: harness.StartSerac(t)}, *bed}
+	p.session("").run(`DROP DATABASE IF EXISTS pub; DROP DATABASE IF EXISTS other; CREATE DATABASE pub; CREATE DATABASE other;
+		DROP USER IF EXISTS reader; CREATE USER reader IDENTIFIED BY '` + testbed.MySQLPassword + `';
+		GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO reader; GRANT SELECT ON pub.* TO reader`)
+	return p
+}
+
+type mysqlSession struct {
+	t testing.TB
+	*client.Conn
+}
+
+func (p *mysqlPair) session(database string) mysqlSession {
+	p.T.Helper()
+	conn, err := p.server.Connect(database)
+	require.NoError(p.T, err)
+	p.T.Cleanup(func() { _ = conn.Close() })
+	return mysqlSession{p.T, conn}
+}
+
+// run takes statements with a semicolon and white space between them, and returns the last one's rows.
+func (s mysqlSession) run(sql string) (rows [][]string) {
+	s.t.Helper()
+	for statement := range strings.SplitSeq(strings.ReplaceAll(sql, ";\n", "; "), "; ") {
+		result, err := s.Execute(statement)
+		require.NoError(s.t, err, "%.300s", statement)
+		for rows = nil; result.Resultset != nil && len(rows) < len(result.Values); {
+			values := make([]string, len(result.Fields))
+			for i := range values {
+				if values[i], _ = result.GetString(len(rows), i); result.Values[len(rows)][i].Value() == nil {
+					values[i] = "NULL"
+				}
+			}
+			rows = append(rows, values)
+		}
+	}
+	return rows
+}
+
+func (s mysqlSession) list(sql string) (items []string) {
+	s.t.Helper()
+	for _, row := range s.run(sql) {
+		items = append(items, row[0])
+	}
+	return items
+}
+
+func (p *mysqlPair) OnPublisher(sql string) string {
+	p.T.Helper()
+	s := p.session("pub")
+	defer func() { _ = s.Quit() }()
+	return strings.Join(s.list(sql), "\n")
+}
+
+// setGlobal lasts until the end of the test.
+func (p *mysqlPair) setGlobal(variable, value string) (undo func()) {
+	s := p.session("")
+	s.run(fmt.Sprintf("SET @before = @@global.%s; SET GLOBAL %[1]s = %s", variable, value))
+	undo = func() { s.run("SET GLOBAL " + variable + " = @before") }
+	p.T.Cleanup(undo)
+	return undo
+}
+
+// whileDown makes changes that the subscription finds as a backlog.
+func (p *mysqlPair) whileDown(sql string) {
+	p.T.Helper()
+	p.OnSerac("ALTER SUBSCRIPTION sub DISABLE")
+	p.OnPublisher(sql)
+	p.OnSerac("ALTER SUBSCRIPTION sub ENABLE")
+}
+
+// series is a table of the numbers i from 1, up to ten million.
+func series(count int) string {
+	const digits = "(SELECT 0 AS d UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5 UNION SELECT 6 UNION SELECT 7 UNION SELECT 8 UNION SELECT 9)"
+	sum, from := "1", "(SELECT 1) one"
+	for power := 1; power < count; power *= 10 {
+		sum, from = fmt.Sprintf("%s + %d * d%[2]d.d", sum, power), fmt.Sprintf("%s, %s d%d", from, digits, power)
+	}
+	return fmt.Sprintf("(SELECT %s AS i FROM %s WHERE %[1]s <= %[3]d) series", sum, from, count)
+}
