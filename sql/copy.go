@@ -10,29 +10,29 @@ import (
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
 	"serac/internal/pgerror"
-	"serac/sql/internal/change"
+	"serac/sql/internal/command/ddl"
 	"serac/sql/internal/copyformat"
 	"serac/sql/internal/query"
 	"serac/sql/internal/syntax"
 )
 
-func (s *Session) copy(ctx context.Context, command *pg_query.CopyStmt, call Call) (*Result, error) {
+func (e *executor) copy(ctx context.Context, command *pg_query.CopyStmt, call Call) (*Result, error) {
 	switch {
 	case command.Filename != "" || command.IsProgram:
 		return nil, pgerror.New(pgerror.InsufficientPrivilege, "COPY cannot use the server's files or programs").
 			WithHint(`Use STDIN or STDOUT, as psql's \copy does.`)
 	case !command.IsFrom:
-		return s.copyTo(ctx, command, call)
+		return e.copyTo(ctx, command, call)
 	}
 	var count int64
-	_, err := s.change(ctx, call, func(r *change.Runner) (err error) {
-		count, err = r.CopyFrom(ctx, command, call.Input)
+	_, err := e.change(ctx, call, func(r *ddl.Runner) (err error) {
+		count, err = r.Rows.CopyFrom(ctx, command, call.Input)
 		return err
 	})
 	return done(fmt.Sprint("COPY ", count), err)
 }
 
-func (s *Session) copyTo(ctx context.Context, command *pg_query.CopyStmt, call Call) (*Result, error) {
+func (e *executor) copyTo(ctx context.Context, command *pg_query.CopyStmt, call Call) (*Result, error) {
 	statement := command.Query.GetSelectStmt()
 	if command.Relation != nil {
 		// As in Postgres, COPY of a table leaves out the rows of its children.
@@ -42,7 +42,7 @@ func (s *Session) copyTo(ctx context.Context, command *pg_query.CopyStmt, call C
 	if statement == nil {
 		return nil, pgerror.Unsupported("COPY of a statement that changes data")
 	}
-	rows, err := s.startQuery(ctx, statement, call)
+	rows, err := e.startQuery(ctx, statement, call)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,9 @@ func (o *copyOutput) Next() ([][]byte, error) {
 	if o.ended {
 		return nil, io.EOF
 	}
-	if o.piece[0], o.start = append(o.piece[0][:0], o.start...), nil; len(o.piece[0]) > 0 && !o.format.Binary {
+	o.piece[0] = append(o.piece[0][:0], o.start...)
+	o.start = nil
+	if len(o.piece[0]) > 0 && !o.format.Binary {
 		return o.piece[:], nil
 	}
 	values, err := o.Rows.Next()

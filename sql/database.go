@@ -8,10 +8,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"serac/internal/task"
-
-	"serac/iceberg"
+	"serac/iceberg/cache"
+	"serac/iceberg/catalog"
 	"serac/internal/cluster"
+	"serac/internal/task"
 	"serac/replication"
 	"serac/sql/internal/activity"
 	"serac/sql/internal/query"
@@ -24,8 +24,8 @@ type Config struct {
 	// DB has Serac's own tables. Member is nil unless other servers may share it.
 	DB       *sql.DB
 	Member   *cluster.Member
-	Catalog  *iceberg.Catalog
-	Cache    *iceberg.Cache
+	Catalog  *catalog.Catalog
+	Cache    *cache.Cache
 	Launcher *replication.Launcher
 	// Queries share QueryMemoryBytes, and spill into SpillDir beyond that.
 	QueryMemoryBytes  int64

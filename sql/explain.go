@@ -40,7 +40,7 @@ func readExplain(tree *pg_query.Node, list []*pg_query.Node) (statement *pg_quer
 	return statement, options, nil
 }
 
-func (s *Session) describeExplain(ctx context.Context, command *pg_query.ExplainStmt, parameters []uint32) (query.Description, error) {
+func (e *executor) describeExplain(ctx context.Context, command *pg_query.ExplainStmt, parameters []uint32) (query.Description, error) {
 	if command.Query.GetExecuteStmt() != nil {
 		return query.Description{Parameters: parameters, Fields: explainFields()}, nil
 	}
@@ -48,35 +48,26 @@ func (s *Session) describeExplain(ctx context.Context, command *pg_query.Explain
 	if err != nil {
 		return query.Description{}, err
 	}
-	description, err := s.describeQuery(ctx, statement, parameters)
+	description, err := e.describeQuery(ctx, statement, parameters)
 	description.Fields = explainFields()
 	return description, err
 }
 
-func (s *Session) explain(ctx context.Context, command *pg_query.ExplainStmt, call Call) (*Result, error) {
-	if execute := command.Query.GetExecuteStmt(); execute != nil {
-		return s.withPrepared(ctx, execute, call, func(ctx context.Context, prepared Call) (*Result, error) {
-			return s.explainQuery(ctx, prepared.Tree, command.Options, prepared)
-		})
-	}
-	return s.explainQuery(ctx, command.Query, command.Options, call)
-}
-
-func (s *Session) explainQuery(ctx context.Context, tree *pg_query.Node, list []*pg_query.Node, call Call) (*Result, error) {
+func (e *executor) explain(ctx context.Context, tree *pg_query.Node, list []*pg_query.Node, call Call) (*Result, error) {
 	statement, options, err := readExplain(tree, list)
 	if err != nil {
 		return nil, err
 	}
-	scope, err := s.newScope(ctx)
+	scope, err := e.newScope(ctx)
 	if err != nil {
 		return nil, err
 	}
-	lines, err := s.database.engine.Explain(ctx, scope, statement, call.Parameters, call.Arguments, options)
+	lines, err := e.database.engine.Explain(ctx, scope, statement, call.Parameters, call.Arguments, options)
 	if err != nil {
 		return nil, err
 	}
 	if options.Run {
-		if err := s.warnOfStaleTables(ctx, scope); err != nil {
+		if err := e.warnOfStaleTables(ctx, scope); err != nil {
 			return nil, err
 		}
 	}

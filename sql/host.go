@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"serac/iceberg"
+	"serac/iceberg/warehouse"
 	"serac/internal/pgerror"
 	"serac/internal/row"
 	"serac/replication"
 	"serac/sql/internal/access"
-	"serac/sql/internal/change"
+	"serac/sql/internal/command/dml"
 	"serac/sql/internal/query"
 	"serac/sql/internal/relations"
 	"serac/sql/internal/system"
@@ -108,7 +109,7 @@ func (h host) describe(writer replication.Writer, r *relations.Relation, feed *r
 		}
 		err = h.inScope(ctx, writer, func(scope *relations.Scope) (err error) {
 			scope.Pin(r) // it may have been reshaped
-			value, err = (&change.Runner{Engine: h.engine, Scope: scope}).ConstantDefault(ctx, r, column)
+			value, err = (&dml.Writer{Engine: h.engine, Scope: scope}).ConstantDefault(ctx, r, column)
 			return err
 		})
 		return value, err
@@ -172,7 +173,7 @@ func (h host) IsSuperuser(ctx context.Context, role string) (bool, error) {
 
 func (h host) OldestQuery() time.Time { return h.relations.OldestQuery() }
 
-func (h host) Scratch() *iceberg.Warehouse { return h.relations.Scratch() }
+func (h host) Scratch() *warehouse.Warehouse { return h.relations.Scratch() }
 
 func (h host) Hold(ctx context.Context) (release func(), err error) {
 	t := h.relations.Begin()
@@ -193,5 +194,8 @@ func (h host) Publish(heaps []replication.Heap, commit func(also func(*sql.Tx) e
 		own, _ := one.(heap)
 		feeds = append(feeds, own.Feed)
 	}
-	return h.relations.PublishFeeds(feeds, commit)
+	versions := h.relations.BeginFeeds(feeds)
+	err := commit(versions.Record)
+	versions.End(err == nil)
+	return err
 }

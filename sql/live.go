@@ -8,20 +8,20 @@ import (
 )
 
 // chooseVersions has a statement follow serac.as_of, or else serac.live_reads.
-func (s *Session) chooseVersions(scope *relations.Scope) {
-	if moment, isSet := s.settings.AsOf(); isSet {
+func (e *executor) chooseVersions(scope *relations.Scope) {
+	if moment, isSet := e.variables.Values.AsOf(); isSet {
 		scope.ReadAsOf(moment)
-	} else if s.settings.LiveReads() {
-		scope.Version = s.liveVersion
+	} else if e.variables.Values.LiveReads() {
+		scope.Version = e.liveVersion
 	}
 }
 
-func (s *Session) liveVersion(ctx context.Context, committed *relations.Relation) (*relations.Relation, error) {
-	t := s.transaction
-	if t.live == nil {
-		t.live = s.database.config.Launcher.NewLiveRead()
+func (e *executor) liveVersion(ctx context.Context, committed *relations.Relation) (*relations.Relation, error) {
+	t := e.transaction
+	if t.Live == nil {
+		t.Live = e.database.config.Launcher.NewLiveRead()
 	}
-	live, err := t.live.Table(ctx, committed.Name)
+	live, err := t.Live.Table(ctx, committed.Name)
 	if live == nil {
 		return committed, err
 	}
@@ -31,12 +31,4 @@ func (s *Session) liveVersion(ctx context.Context, committed *relations.Relation
 	}
 	own, _ := live.Heap.(heap)
 	return committed.Succeeded(live.Table, own.Feed, pending)
-}
-
-// endLiveRead lets the next statement see later transactions.
-func (t *transaction) endLiveRead() {
-	if t.live != nil {
-		t.live.Close()
-		t.live = nil
-	}
 }

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -16,7 +17,7 @@ func (s *Session) prepare(ctx context.Context, command *pg_query.PrepareStmt, ou
 	for _, declared := range command.Argtypes {
 		nulls = append(nulls, syntax.Cast(syntax.Null(), declared.GetTypeName()))
 	}
-	types, err := s.describeQuery(ctx, syntax.Select(nulls), nil)
+	types, err := s.executor().describeQuery(ctx, syntax.Select(nulls), nil)
 	if err != nil {
 		return err
 	}
@@ -54,7 +55,7 @@ func (s *Session) withPrepared(ctx context.Context, command *pg_query.ExecuteStm
 	for i, value := range command.Params {
 		casts = append(casts, syntax.Cast(value, typeName(statement.Parameters[i])))
 	}
-	values, err := s.evaluate(ctx, casts, Call{Statement: call.Statement, Arguments: call.Arguments})
+	values, err := s.executor().evaluate(ctx, casts, Call{Statement: call.Statement, Arguments: call.Arguments})
 	if err != nil {
 		return nil, err
 	}
@@ -78,3 +79,54 @@ func (s *Session) deallocate(statement *pg_query.DeallocateStmt) (*Result, error
 	s.Forget(statement.Name)
 	return done("DEALLOCATE", err)
 }
+
+// maxPrepared bounds a session's named statements.
+const maxPrepared = 10_000
+
+// Prepare parses and describes a statement, and keeps it under a name. The unnamed one is replaced.
+func (s *Session) Prepare(ctx context.Context, name, text string, parameters []uint32) error {
+	delete(s.prepared, "")
+	statements, err := Parse(text)
+	switch {
+	case err != nil:
+		return err
+	case len(statements) > 1:
+		return pgerror.New(pgerror.SyntaxError, "cannot insert multiple commands into a prepared statement")
+	default:
+		return statements[0].locate(s.keep(ctx, name, statements[0], parameters))
+	}
+}
+
+func (s *Session) keep(ctx context.Context, name string, statement *Statement, parameters []uint32) error {
+	switch {
+	case s.prepared[name] != nil:
+		return pgerror.New(pgerror.DuplicatePreparedStatement, "prepared statement %q already exists", name)
+	case len(s.prepared) >= maxPrepared:
+		return pgerror.New(pgerror.ProgramLimitExceeded, "a session can have at most %d prepared statements", maxPrepared).
+			WithHint("Close those that are no longer used, or run DEALLOCATE ALL.")
+	}
+	if err := s.Admit(statement); err != nil {
+		return err
+	}
+	if err := statement.CheckDatabase(s.databaseName); err != nil {
+		return err
+	}
+	description, err := s.describe(ctx, statement, slices.Clone(parameters))
+	if err != nil {
+		return err
+	}
+	statement.Parameters, statement.Fields = description.Parameters, description.Fields
+	s.prepared[name] = statement
+	return nil
+}
+
+// Prepared finds a statement by its name.
+func (s *Session) Prepared(name string) (*Statement, error) {
+	if s.prepared[name] == nil {
+		return nil, pgerror.New(pgerror.InvalidSQLStatementName, "prepared statement %q does not exist", name)
+	}
+	return s.prepared[name], nil
+}
+
+// Forget drops a prepared statement, if there is one of that name.
+func (s *Session) Forget(name string) { delete(s.prepared, name) }

@@ -5,6 +5,9 @@ import (
 	"strconv"
 
 	"github.com/jackc/pgx/v5/pgtype"
+	pg_query "github.com/pganalyze/pg_query_go/v5"
+
+	"serac/sql/internal/settings"
 )
 
 // Result is the outcome of a statement, whose rows may be yet to come.
@@ -95,4 +98,11 @@ func textFields(names ...string) (fields []Field) {
 		fields = append(fields, Field{Name: name, OID: pgtype.TextOID, Size: -1, Modifier: -1})
 	}
 	return fields
+}
+
+func showFields(command *pg_query.VariableShowStmt) []Field {
+	if command.Name == "all" {
+		return textFields("name", "setting", "description")
+	}
+	return textFields(settings.ProperName(command.Name))
 }

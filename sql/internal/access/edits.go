@@ -115,10 +115,7 @@ func (e Edits) Forget(object Object) Edits {
 // Require has the edits apply only as long as a role keeps a privilege that it has now.
 func (e Edits) Require(role ID, wanted Privilege, object Object) Edits {
 	return e.add(step{run: func(s *State, _ pgerror.Notify) error {
-		if !s.Allows(role, wanted, s.ACL(object)) {
-			return Denied("permission denied for %s %s", object.Kind, object.Key)
-		}
-		return nil
+		return s.Check(role, wanted, object, string(object.Kind), object.Key)
 	}})
 }
 

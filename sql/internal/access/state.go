@@ -51,3 +51,24 @@ func (s *State) Records(object Object) bool {
 func (s *State) sameACL(other *State, object Object) bool {
 	return s.Records(object) == other.Records(object) && reflect.DeepEqual(s.acls[object], other.acls[object])
 }
+
+// Check refuses a role that lacks one of some privileges on an object. The kind and the name are for the message.
+func (s *State) Check(role ID, wanted Privilege, object Object, kind, name string) error {
+	if !s.Allows(role, wanted, s.ACL(object)) {
+		return Denied("permission denied for %s %s", kind, name)
+	}
+	return nil
+}
+
+// Owns reports whether a role has the privileges of an object's owner.
+func (s *State) Owns(role ID, object Object) bool {
+	return s.HasPrivilegesOf(role, s.ACL(object).Owner)
+}
+
+// CheckOwner is Check for what only an object's owner may do.
+func (s *State) CheckOwner(role ID, object Object, kind, name string) error {
+	if !s.Owns(role, object) {
+		return Denied("must be owner of %s %s", kind, name)
+	}
+	return nil
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serac/iceberg"
+	"serac/iceberg/warehouse"
 	"serac/internal/catalogdb"
 	"serac/internal/pgerror"
 	"serac/internal/row"
@@ -18,9 +19,9 @@ func TestOwnersThatOthersRecordAreSeenAndKept(t *testing.T) {
 	db, err := catalogdb.Open(ctx, filepath.Join(t.TempDir(), "catalog.db"))
 	require.NoError(t, err)
 	defer func() { require.NoError(t, db.Close()) }()
-	warehouse, err := iceberg.OpenWarehouse(ctx, t.TempDir())
+	warehouse, err := warehouse.Open(ctx, t.TempDir())
 	require.NoError(t, err)
-	table, err := warehouse.NewTable(iceberg.Name{Namespace: "shop", Table: "t"}, []row.Column{{Name: "id", Type: row.Type{Kind: row.Int}}})
+	table, err := iceberg.NewTable(warehouse, iceberg.Name{Namespace: "shop", Table: "t"}, []row.Column{{Name: "id", Type: row.Type{Kind: row.Int}}})
 	require.NoError(t, err)
 	store := NewStore(db)
 	_, err = store.CreateSuperuser(ctx, "secret")

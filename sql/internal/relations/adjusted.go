@@ -9,7 +9,6 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/row"
-	"serac/sql/internal/access"
 	"serac/sql/internal/query"
 	"serac/sql/internal/syntax"
 )
@@ -37,7 +36,7 @@ func (s *Scope) OpenAdjustedValues(ctx context.Context, columns []row.Column) (*
 		if err != nil && !IsLost(err) {
 			return nil, err
 		}
-		if r == nil || !s.Has(r.Adjustments()) || s.CheckUsage(name.Namespace) != nil || s.CheckRelation(access.Select, r) != nil {
+		if r == nil || !s.Has(r.Adjustments()) || !s.MayRead(r) {
 			continue
 		}
 		side, err := s.OpenUnchecked(ctx, r.Adjustments())
@@ -62,4 +61,18 @@ func unionAll(parts []*pg_query.SelectStmt) *pg_query.SelectStmt {
 		return &pg_query.SelectStmt{Op: pg_query.SetOperation_SETOP_UNION, All: true, Larg: unionAll(parts[:half]), Rarg: unionAll(parts[half:])}
 	}
 	return parts[0]
+}
+
+// adjustmentsOf returns nil if all of a table's values are stored as they are.
+func (s *Scope) adjustmentsOf(r *Relation) func(context.Context) (*iceberg.Table, error) {
+	if !s.Has(r.Adjustments()) {
+		return nil
+	}
+	return func(ctx context.Context) (*iceberg.Table, error) {
+		side, err := s.Relation(ctx, r.Adjustments())
+		if err != nil {
+			return nil, err
+		}
+		return side.Iceberg, nil
+	}
 }

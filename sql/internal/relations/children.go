@@ -58,24 +58,6 @@ func (s *Scope) openWithChildren(ctx context.Context, name iceberg.Name, reader 
 	return united, nil
 }
 
-// findChild searches all tables only if a user has renamed or dropped the child, which takes the end of its subscription.
-func (s *Scope) findChild(ctx context.Context, child Child) (_ iceberg.Name, found bool, _ error) {
-	r, err := s.Relation(ctx, child.Name)
-	if err != nil || r != nil && r.View == nil && (r.ID == child.ID || child.ID == "") {
-		return child.Name, true, err
-	}
-	for _, name := range s.Names() {
-		r, err := s.Relation(ctx, name)
-		if err != nil && !IsLost(err) {
-			return name, false, err
-		}
-		if r != nil && r.ID == child.ID {
-			return name, true, nil
-		}
-	}
-	return child.Name, false, nil
-}
-
 func (s *Scope) warnOfParent(name iceberg.Name, parent *Parent, disputed []string) {
 	if parent.Changing {
 		s.warn(pgerror.New(pgerror.GeneralWarning, "table %q is not up to date: the tables under it have changed since the last batch", name))

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"serac/iceberg"
+	"serac/iceberg/catalog"
 	"serac/internal/catalogdb"
 	"serac/internal/cluster"
 	"serac/internal/pgerror"
@@ -21,94 +22,45 @@ func (t *Transaction) Commit(ctx context.Context) error {
 	}
 	// A cancel must not leave in doubt whether the files are in use.
 	ctx = context.WithoutCancel(ctx)
-	var err error
-	if t.edits.changesNames() {
-		names := slices.Collect(maps.Keys(t.edits.relations))
-		err = t.store.guard(ctx, names, func() error {
-			if err := t.checkParentsAreFree(ctx); err != nil {
-				return err
-			}
-			return t.publish(ctx, catalogdb.Nothing)
-		})
-	} else {
-		err = t.publishAccess(ctx)
+	if !t.edits.changesNames() {
+		return t.explainFailure(ctx, t.publishPrivileges(ctx))
 	}
-	if errors.Is(err, iceberg.ErrConflict) || errors.Is(err, cluster.ErrLost) {
-		err = errConcurrentUpdate()
-	}
-	if _, refused := errors.AsType[*pgerror.Error](err); refused {
-		t.RollbackTo(ctx, Edits{})
-	} else if err != nil && t.store.catalog.IsExternal() {
-		code := pgerror.IOError
-		if iceberg.IsCatalogRefusal(err) {
-			code = pgerror.ObjectNotInPrerequisiteState
-		}
-		return pgerror.New(code, "%v", err).WithHint("Check that the catalog is up, and what it lets Serac do.")
-	}
-	return err
-}
-
-// Rollback ends the transaction without its edits.
-func (t *Transaction) Rollback(ctx context.Context) {
-	t.RollbackTo(ctx, Edits{})
-	t.end(ctx)
-}
-
-// publishAccess commits edits of roles and privileges alone, which need not wait for any other commit.
-func (t *Transaction) publishAccess(ctx context.Context) error {
-	if t.tracksReads() {
-		latest, err := t.store.latest(ctx)
-		if err != nil {
+	err := t.store.subscriptions.Guard(ctx, slices.Collect(maps.Keys(t.edits.relations)), func() error {
+		if err := t.checkParentsAreFree(ctx); err != nil {
 			return err
 		}
-		if err := t.checkReads(ctx, latest); err != nil {
-			return err
-		}
-	}
-	return catalogdb.Transact(t.locks.Fence(ctx), t.store.db, func(tx *sql.Tx) error {
-		return t.store.Access.Save(ctx, tx, t.edits.access)
+		return t.publish(ctx, catalogdb.Nothing)
 	})
+	return t.explainFailure(ctx, err)
 }
 
-// publish commits the edits unless they conflict with the latest catalog. It must run under the guard.
+// publish commits the edits in one transaction of the catalog with whatever also does. It must run under the guard.
 func (t *Transaction) publish(ctx context.Context, also func(*sql.Tx) error) error {
-	s := t.store
-	latest, err := s.latest(ctx)
+	// 1. Check the edits against all that has been committed since they were made.
+	latest, err := t.store.latest(ctx)
 	if err != nil {
 		return err
 	}
 	if err := t.checkConflicts(ctx, latest); err != nil {
 		return err
 	}
-	changed := t.changedRelations(latest)
+
+	// 2. Prepare the Iceberg tables. An external catalog takes the changes now, since it may refuse them.
+	ctx = t.locks.Fence(ctx)
 	revision := t.revision()
-	// Queries wait only for the last step, and not for an external catalog or the warehouse.
-	revision.Record = func(record func() error) error {
-		s.committing.Lock()
-		defer s.committing.Unlock()
-		if err := record(); err != nil {
-			return err
-		}
-		s.own = s.own.afterWrite(changed)
-		return nil
-	}
-	err = s.catalog.Publish(t.locks.Fence(ctx), revision, func(tx *sql.Tx) error {
-		for name, after := range changed {
-			if err := save(tx, name, definitionOf(after)); err != nil {
-				return err
-			}
-		}
-		if err := s.Access.Save(ctx, tx, t.edits.access); err != nil {
-			return err
-		}
-		if err := s.announceWrite(tx, latest.own); err != nil {
-			return err
-		}
-		return also(tx)
-	})
+	pending, err := t.store.catalog.PrepareRevision(ctx, revision)
 	if err != nil {
 		return err
 	}
+	defer pending.Close()
+
+	// 3. Record everything in Serac's catalog. This is the commit, and the only step that a query may wait for.
+	if err := t.record(ctx, latest, pending, also); err != nil {
+		return pending.Abort(ctx, err)
+	}
+
+	// 4. Clean up. The files of dropped tables stay until their last reader ends.
+	pending.Finish(ctx)
 	kept := map[string]bool{}
 	for _, version := range revision.Added {
 		kept[version.ID()] = true
@@ -119,32 +71,74 @@ func (t *Transaction) publish(ctx context.Context, also func(*sql.Tx) error) err
 	return nil
 }
 
-// definitionOf returns nil unless a relation, which may be nil, is among the definitions.
-func definitionOf(r *Relation) *Relation {
-	if r == nil || r.Iceberg != nil {
-		return nil
+func (t *Transaction) record(ctx context.Context, latest *Snapshot, tables *catalog.PendingRevision, also func(*sql.Tx) error) error {
+	s := t.store
+	changed := t.changedRelations(latest)
+	s.definitions.beginCommit()
+	defer s.definitions.endCommit()
+	err := catalogdb.Transact(ctx, s.db, func(tx *sql.Tx) error {
+		if err := tables.Record(tx); err != nil {
+			return err
+		}
+		if err := s.definitions.save(tx, changed); err != nil {
+			return err
+		}
+		if err := s.Access.Save(ctx, tx, t.Privileges.Edits()); err != nil {
+			return err
+		}
+		if err := s.definitions.countWrite(tx, latest.definitions); err != nil {
+			return err
+		}
+		return also(tx)
+	})
+	if err != nil {
+		return err
 	}
-	return r
+	s.definitions.apply(changed)
+	return nil
 }
 
-// afterWrite returns the definitions that follow a transaction's commit.
-func (d *definitions) afterWrite(changed map[iceberg.Name]*Relation) *definitions {
-	next := &definitions{byName: maps.Clone(d.byName), writes: d.writes + 1}
-	for name, after := range changed {
-		if definitionOf(after) != nil {
-			next.byName[name] = after
-		} else {
-			delete(next.byName, name)
+// publishPrivileges commits edits of roles and privileges alone, which need not wait for any other commit.
+func (t *Transaction) publishPrivileges(ctx context.Context) error {
+	if t.reads != nil {
+		latest, err := t.store.latest(ctx)
+		if err != nil {
+			return err
+		}
+		if err := t.checkReads(ctx, latest); err != nil {
+			return err
 		}
 	}
-	return next
+	return catalogdb.Transact(t.locks.Fence(ctx), t.store.db, func(tx *sql.Tx) error {
+		return t.store.Access.Save(ctx, tx, t.Privileges.Edits())
+	})
+}
+
+// explainFailure gives a commit's error, if any, its SQLSTATE. It deletes the staged files only if the commit was refused.
+// After any other error the commit may have taken effect.
+func (t *Transaction) explainFailure(ctx context.Context, err error) error {
+	if errors.Is(err, iceberg.ErrConflict) || errors.Is(err, cluster.ErrLost) {
+		err = errConcurrentUpdate()
+	}
+	if _, refused := errors.AsType[*pgerror.Error](err); refused {
+		t.RollbackTo(ctx, Savepoint{})
+		return err
+	}
+	if err == nil || !t.store.catalog.IsExternal() {
+		return err
+	}
+	code := pgerror.IOError
+	if catalog.IsRefusal(err) {
+		code = pgerror.ObjectNotInPrerequisiteState
+	}
+	return pgerror.New(code, "%v", err).WithHint("Check that the catalog is up, and what it lets Serac do.")
 }
 
 // changedRelations are those that the transaction has edited, and the latest views that follow its renames.
-func (t *Transaction) changedRelations(latest *Transaction) map[iceberg.Name]*Relation {
+func (t *Transaction) changedRelations(latest *Snapshot) map[iceberg.Name]*Relation {
 	changed := map[iceberg.Name]*Relation{}
 	outcome := latest.withEdits(t.edits)
-	for name, committed := range latest.own.byName {
+	for name, committed := range latest.definitions.byName {
 		if r, _ := outcome.inMemory(name); r != committed {
 			changed[name] = r
 		}
@@ -154,8 +148,8 @@ func (t *Transaction) changedRelations(latest *Transaction) map[iceberg.Name]*Re
 }
 
 // revision has the edits of Iceberg's catalog.
-func (t *Transaction) revision() iceberg.Revision {
-	revision := iceberg.Revision{Namespaces: t.edits.schemas}
+func (t *Transaction) revision() catalog.Revision {
+	revision := catalog.Revision{Namespaces: t.edits.schemas}
 	for name, after := range t.edits.relations {
 		if before := t.before[name]; before != nil && before.Iceberg != nil {
 			revision.Removed = append(revision.Removed, before.Iceberg)
@@ -168,52 +162,4 @@ func (t *Transaction) revision() iceberg.Revision {
 		}
 	}
 	return revision
-}
-
-func save(tx *sql.Tx, name iceberg.Name, r *Relation) error {
-	if r == nil {
-		_, err := tx.Exec(`DELETE FROM serac_relations WHERE schema_name = $1 AND name = $2`, name.Namespace, name.Table)
-		return err
-	}
-	encoded, err := encode(r)
-	if err == nil {
-		_, err = tx.Exec(`INSERT INTO serac_relations (schema_name, name, definition, server) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (schema_name, name) DO UPDATE SET definition = excluded.definition, server = excluded.server`, name.Namespace, name.Table, encoded, r.Server)
-	}
-	return err
-}
-
-func (t *Transaction) end(ctx context.Context) {
-	s := t.store
-	t.locks.Release(func(string) bool { return false })
-	s.scratch.Purge(ctx, t.scratch)
-	s.catalog.Warehouse.Purge(ctx, s.leave(t))
-	if t.hasEdited {
-		t.hasEdited = false
-		s.sweep(ctx)
-	}
-}
-
-// doomedTables are purged when the last of their readers ends.
-type doomedTables struct {
-	tables  []*iceberg.Table
-	readers map[*Transaction]*definitions
-}
-
-// leave forgets a transaction, and returns the dropped tables that nobody can read any more.
-func (s *Store) leave(t *Transaction) (unread []*iceberg.Table) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.reading, t)
-	delete(s.newHeaps, t)
-	if len(t.dropped) > 0 {
-		s.doomed = append(s.doomed, doomedTables{t.dropped, maps.Clone(s.reading)})
-	}
-	s.doomed = slices.DeleteFunc(s.doomed, func(d doomedTables) bool {
-		if delete(d.readers, t); len(d.readers) == 0 {
-			unread = append(unread, d.tables...)
-		}
-		return len(d.readers) == 0
-	})
-	return unread
 }

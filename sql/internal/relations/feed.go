@@ -4,17 +4,14 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"iter"
-	"maps"
 	"slices"
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
 	"serac/internal/row"
 	"serac/sql/internal/access"
-	"serac/sql/internal/query"
 )
 
 // Feed is one version of a heap table that a subscription writes. Nobody else can, so it needs no lock.
@@ -27,7 +24,7 @@ type Feed struct {
 
 // NewFeed starts from a committed version.
 func (s *Store) NewFeed(r *Relation) (*Feed, error) {
-	if err := s.checkHere(r); err != nil {
+	if err := s.heaps.checkHere(r); err != nil {
 		return nil, err
 	}
 	scratch, err := s.newScratchTable(r.Name, r.Columns)
@@ -36,7 +33,7 @@ func (s *Store) NewFeed(r *Relation) (*Feed, error) {
 
 // Scan takes columns of Scratch.
 func (f *Feed) Scan(ctx context.Context, columns []row.Column, visit func(location string, position uint32, r row.Row) error) error {
-	return f.store.engine.ScanHeap(ctx, *f.relation.Heap, f.ownColumns(columns), "", visit)
+	return f.store.heaps.engine.ScanHeap(ctx, *f.relation.Heap, f.ownColumns(columns), "", visit)
 }
 
 func (f *Feed) ownColumns(columns []row.Column) (own []row.Column) {
@@ -51,7 +48,7 @@ func (f *Feed) Read(ctx context.Context, location string, columns []row.Column, 
 	next, stop := iter.Pull(positions)
 	defer stop()
 	wanted, more := next()
-	err := f.store.engine.ScanHeap(ctx, *f.relation.Heap, f.ownColumns(columns), location, func(_ string, position uint32, r row.Row) (err error) {
+	err := f.store.heaps.engine.ScanHeap(ctx, *f.relation.Heap, f.ownColumns(columns), location, func(_ string, position uint32, r row.Row) (err error) {
 		if more && int64(position) == wanted {
 			err = visit(wanted, r)
 			wanted, more = next()
@@ -66,49 +63,51 @@ func (f *Feed) Read(ctx context.Context, location string, columns []row.Column, 
 
 // Stage writes the version that a change to Scratch makes.
 func (f *Feed) Stage(ctx context.Context, change iceberg.Change) (*Feed, error) {
-	var next *Relation
-	err := f.store.withHeap(ctx, f.relation, func() (err error) {
-		next, err = f.store.writeHeap(ctx, f.relation, change)
-		return err
-	})
+	unlock, err := f.store.heaps.lock(ctx, f.relation)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	next, err := f.store.heaps.write(ctx, f.relation, change)
 	return &Feed{f.store, next, f.Scratch}, err
 }
 
-func (s *Store) writeHeap(ctx context.Context, r *Relation, change iceberg.Change) (*Relation, error) {
-	if err := s.checkHere(r); err != nil {
-		return nil, err
-	}
-	next := r.Draft()
-	heap, err := s.engine.WriteHeap(ctx, query.HeapWrite{
-		Heap: *r.Heap, Columns: r.Columns, OldestRead: s.oldestVersions()[r.Heap.ID], Replace: change.Replace,
-		Added: query.Relation{Columns: change.Table.Columns, Files: localPaths(change.Data)}, Deletes: localPaths(change.Deletes),
-	})
-	next.Heap = &heap
-	next.LastWrite = change.Properties
-	return next, err
+// FeedCommit is the part that heap tables have in the commit of a subscription's batch.
+type FeedCommit struct {
+	definitions *definitionStore
+	versions    map[iceberg.Name]*Relation
 }
 
-// PublishFeeds runs a commit of catalog.db, which must call also, so that readers see the versions with it.
-func (s *Store) PublishFeeds(feeds []*Feed, commit func(also func(*sql.Tx) error) error) error {
-	also := func(tx *sql.Tx) (err error) {
-		for _, f := range feeds {
-			err = errors.Join(err, save(tx, f.relation.Name, f.relation), s.announce(tx))
-		}
-		return err
-	}
-	if len(feeds) == 0 {
-		return commit(also)
-	}
-	s.committing.Lock()
-	defer s.committing.Unlock()
-	if err := commit(also); err != nil {
-		return err
-	}
-	s.own = &definitions{byName: maps.Clone(s.own.byName), writes: s.own.writes}
+// BeginFeeds must come just before the catalog's transaction, and End just after it. With a local catalog, new queries
+// wait in between, so nothing there may use the network or Store. See Store for the lock order.
+func (s *Store) BeginFeeds(feeds []*Feed) *FeedCommit {
+	c := &FeedCommit{s.definitions, map[iceberg.Name]*Relation{}}
 	for _, f := range feeds {
-		s.own.byName[f.relation.Name] = f.relation
+		c.versions[f.relation.Name] = f.relation
 	}
-	return nil
+	if len(c.versions) > 0 {
+		c.definitions.beginCommit()
+	}
+	return c
+}
+
+// Record saves the versions in the catalog's transaction.
+func (c *FeedCommit) Record(tx *sql.Tx) error {
+	if len(c.versions) == 0 {
+		return nil
+	}
+	return c.definitions.save(tx, c.versions)
+}
+
+// End shows the versions to queries if the transaction has committed. It must be called once in either case.
+func (c *FeedCommit) End(committed bool) {
+	if len(c.versions) == 0 {
+		return
+	}
+	if committed {
+		c.definitions.apply(c.versions)
+	}
+	c.definitions.endCommit()
 }
 
 // Reshape gives a subscription's table other columns, and a heap its feed. Nobody sees them until a write commits.
@@ -119,10 +118,15 @@ func (s *Store) Reshape(ctx context.Context, r *Relation, columns []row.Column, 
 	gone := func(id int) bool { return next.Field(id) < 0 || slices.Contains(loosened, next.Field(id)) }
 	next.Constraints.forget(gone)
 	if r.Heap != nil {
-		if err := s.withHeap(ctx, r, func() error { return s.redefineHeap(ctx, next) }); err != nil {
+		unlock, err := s.heaps.lock(ctx, r)
+		if err != nil {
 			return nil, nil, err
 		}
-		if err := s.engine.WidenHeapColumns(ctx, *next.Heap, slices.DeleteFunc(slices.Clone(next.Columns), func(c row.Column) bool {
+		defer unlock()
+		if err := s.heaps.redefine(ctx, next); err != nil {
+			return nil, nil, err
+		}
+		if err := s.heaps.engine.WidenHeapColumns(ctx, *next.Heap, slices.DeleteFunc(slices.Clone(next.Columns), func(c row.Column) bool {
 			return r.Field(c.FieldID) < 0 || r.Columns[r.Field(c.FieldID)].Type == c.Type
 		})); err != nil {
 			return nil, nil, err
@@ -138,15 +142,16 @@ func (s *Store) Reshape(ctx context.Context, r *Relation, columns []row.Column, 
 		}
 	}
 	version, err := r.Iceberg.WithSchema(columns, properties)
-	if err == nil {
-		next, err = ofIceberg(version)
+	if err != nil {
+		return nil, nil, err
 	}
+	next, err = ofIceberg(version)
 	return next, nil, err
 }
 
 // Move renames a subscription's table, in one transaction with whatever also does. A new schema goes to the owner.
 func (s *Store) Move(ctx context.Context, from, to iceberg.Name, owner access.ID, also func(*sql.Tx) error) error {
-	return s.commitAlone(ctx, []iceberg.Name{to}, also, func(t *Transaction) error {
+	return s.commitAlone(ctx, []iceberg.Name{to}, also, func(t *Editor) error {
 		r, err := t.Load(ctx, from)
 		switch {
 		case err != nil:
@@ -157,7 +162,7 @@ func (s *Store) Move(ctx context.Context, from, to iceberg.Name, owner access.ID
 			return pgerror.New(pgerror.DuplicateTable, "relation %q already exists", to)
 		case !t.HasSchema(to.Namespace):
 			t.SetSchema(to.Namespace, true)
-			t.SetOwner(SchemaObject(to.Namespace), owner)
+			t.Privileges.SetOwner(SchemaObject(to.Namespace), owner)
 		}
 		return t.renameWithChangeLog(ctx, r, to)
 	})
@@ -165,20 +170,19 @@ func (s *Store) Move(ctx context.Context, from, to iceberg.Name, owner access.ID
 
 // commitAlone makes and commits a subscription's edits, provided that no subscription has the guarded names. It takes
 // no lock, so that no user can hold it up. An open transaction that conflicts with it fails at its own commit.
-func (s *Store) commitAlone(ctx context.Context, guarded []iceberg.Name, also func(*sql.Tx) error, edit func(*Transaction) error) error {
+func (s *Store) commitAlone(ctx context.Context, guarded []iceberg.Name, also func(*sql.Tx) error, edit func(*Editor) error) error {
 	t := s.Begin()
 	defer t.Rollback(ctx)
 	// Under the guard, no user's commit can come between the reading and the publishing.
-	return s.guard(ctx, guarded, func() error {
+	return s.subscriptions.Guard(ctx, guarded, func() error {
 		if err := t.Read(ctx); err != nil {
 			return err
 		}
-		if err := edit(t); err != nil {
+		if err := edit(&t.Editor); err != nil {
 			return err
 		}
 		err := t.publish(context.WithoutCancel(ctx), also)
-		// The files stay if the commit is in doubt.
-		t.edits = Edits{}
+		t.keepFiles()
 		return err
 	})
 }

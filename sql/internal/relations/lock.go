@@ -29,11 +29,11 @@ type Statement struct {
 }
 
 // Change runs a statement that edits the catalog, as often as it takes new locks. Each attempt must start with Read,
-// or ReadAccess, and have no effect but its edits until it has all its locks. Those on what it did not edit are freed.
+// or Privileges.Refresh, and have no effect but its edits until it has all its locks. Those on what it did not edit are freed.
 func (t *Transaction) Change(ctx context.Context, statement Statement, attempt func() error) error {
 	defer t.releaseUnusedLocks()
 	t.statement = statement
-	start := t.edits
+	start := t.Savepoint()
 	for {
 		err := attempt()
 		if !errors.Is(err, errRestart) {
@@ -105,7 +105,7 @@ func (t *Transaction) HandOver(ctx context.Context, r *Relation, owner access.ID
 		return err
 	}
 	t.edits.ownerLocks = with(t.edits.ownerLocks, object, true)
-	t.SetOwner(r.Object(), owner)
+	t.Privileges.SetOwner(r.Object(), owner)
 	return nil
 }
 
@@ -115,7 +115,7 @@ func (t *Transaction) HandOverSchema(ctx context.Context, schema string, owner a
 		return err
 	}
 	t.edits.ownerLocks = with(t.edits.ownerLocks, schemaLock(schema), true)
-	t.SetOwner(SchemaObject(schema), owner)
+	t.Privileges.SetOwner(SchemaObject(schema), owner)
 	return nil
 }
 

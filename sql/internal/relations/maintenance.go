@@ -3,34 +3,18 @@ package relations
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"serac/iceberg"
+	"serac/iceberg/catalog"
+	"serac/iceberg/maintenance"
 	"serac/internal/pgerror"
 	"serac/sql/internal/locks"
 )
 
-// OldestQuery returns when the oldest open transaction first read the catalog, or else the present.
-func (s *Store) OldestQuery() time.Time { return s.oldestQueryBut(nil) }
-
-func (s *Store) oldestQueryBut(own *Transaction) time.Time {
-	return s.member.OldestQuery(s.oldestQueryHere(own))
-}
-
-func (s *Store) oldestQueryHere(own *Transaction) time.Time {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	oldest := time.Now()
-	for t := range s.reading {
-		if t != own && t.firstRead.Before(oldest) {
-			oldest = t.firstRead
-		}
-	}
-	return oldest
-}
-
 // Vacuum does chores on an Iceberg table that no subscription feeds.
-func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, chores iceberg.Chores, waiter locks.Waiter) error {
+func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, chores maintenance.Tasks, waiter locks.Waiter) error {
 	t := s.Begin()
 	defer t.Rollback(ctx)
 	if err := t.locks.Acquire(ctx, relationLock(name), waiter); err != nil {
@@ -45,7 +29,7 @@ func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, chores iceberg.Ch
 	}
 	if chores.Sweep {
 		// No subscription may take the table and write to it meanwhile.
-		if err := s.guard(ctx, []iceberg.Name{name}, func() error { return s.expireAndSweep(ctx, t, r.Iceberg) }); err != nil {
+		if err := s.subscriptions.Guard(ctx, []iceberg.Name{name}, func() error { return s.expireAndSweep(ctx, t, r.Iceberg) }); err != nil {
 			return err
 		}
 		if err := t.Read(ctx); err != nil {
@@ -56,7 +40,7 @@ func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, chores iceberg.Ch
 		}
 	}
 	chores.Sweep = false
-	compaction, err := s.catalog.Tend(ctx, r.Iceberg, chores, time.Time{})
+	compaction, err := s.catalog.Maintenance.Run(ctx, r.Iceberg, chores, time.Time{})
 	if compaction == nil {
 		return err
 	}
@@ -74,17 +58,16 @@ func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, chores iceberg.Ch
 		return err
 	}
 	err = t.Commit(ctx)
-	// The files stay if the commit is in doubt.
-	t.edits = Edits{}
+	t.keepFiles()
 	return err
 }
 
 func (s *Store) expireAndSweep(ctx context.Context, own *Transaction, version *iceberg.Table) (err error) {
-	if version.HasExpired() {
-		version, err = s.catalog.Expire(ctx, version)
+	if version.Snapshots().HasExpired() {
+		version, err = s.catalog.Maintenance.Expire(ctx, version)
 	}
 	if err == nil {
-		_, err = s.catalog.Tend(ctx, version, iceberg.Chores{Sweep: true}, s.oldestQueryBut(own))
+		_, err = s.catalog.Maintenance.Run(ctx, version, maintenance.Tasks{Sweep: true}, s.member.OldestQuery(s.readers.oldest(&own.Editor)))
 	}
 	return err
 }
@@ -92,7 +75,7 @@ func (s *Store) expireAndSweep(ctx context.Context, own *Transaction, version *i
 // SetOptions commits at once, beside any subscription or transaction that is writing the table.
 func (s *Store) SetOptions(ctx context.Context, name iceberg.Name, options iceberg.Options) error {
 	for {
-		view, err := s.catalog.View(ctx)
+		view, err := s.catalog.State(ctx)
 		if err != nil {
 			return err
 		}
@@ -108,4 +91,49 @@ func (s *Store) SetOptions(ctx context.Context, name iceberg.Name, options icebe
 			return err
 		}
 	}
+}
+
+const upkeepPeriod = 10 * time.Second
+
+// KeepUp gives routine maintenance to the Iceberg tables that Serac wrote last and that no subscription feeds, until ctx ends.
+func (s *Store) KeepUp(ctx context.Context) {
+	ticker := time.NewTicker(upkeepPeriod)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		view, err := s.catalog.State(ctx)
+		if err != nil {
+			continue // every statement reports that
+		}
+		for name := range view.Names() {
+			if err := s.tend(ctx, view, name); err != nil && ctx.Err() == nil {
+				slog.Warn("maintenance failed, and will be tried again", "table", name.String(), "error", err)
+			}
+		}
+	}
+}
+
+func (s *Store) tend(ctx context.Context, view *catalog.State, name iceberg.Name) error {
+	// Only a table that has been used since the start is in memory. To load all others could take long, and much memory.
+	version := view.Loaded(name)
+	if version == nil || IsSystemSchema(name.Namespace) || !version.IsOurs() {
+		return nil
+	}
+	due := s.catalog.Maintenance.Due(version)
+	if !due.Compact && !due.Sweep {
+		return nil
+	}
+	err := s.subscriptions.CheckWritable(ctx, name)
+	if err == nil {
+		// A table that a transaction is changing waits for the next round, and holds up no other.
+		err = s.Vacuum(ctx, name, due, locks.Waiter{Timeout: locks.NoWait})
+	}
+	if hasCode(err, pgerror.ObjectInUse) || hasCode(err, pgerror.LockNotAvailable) {
+		return nil
+	}
+	return err
 }

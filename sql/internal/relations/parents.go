@@ -1,11 +1,5 @@
 package relations
 
-// A query of a partitioned table, or of one that others inherit from, reads several replicas. No row is stored twice:
-// the list of those replicas is a view without a text, which the subscription keeps up to date, and which outlasts it.
-//
-// A partitioned table has no replica, so its view has its name. An inheritance parent is a replica itself, and
-// its view stands in the schema serac, under the replica's id.
-
 import (
 	"context"
 	"crypto/rand"
@@ -19,6 +13,12 @@ import (
 	"serac/internal/row"
 	"serac/sql/internal/access"
 )
+
+// A query of a partitioned table, or of one that others inherit from, reads several replicas. No row is stored twice:
+// the list of those replicas is a view without a text, which the subscription keeps up to date, and which outlasts it.
+//
+// A partitioned table has no replica, so its view has its name. An inheritance parent is a replica itself, and
+// its view stands in the schema serac, under the replica's id.
 
 // Parent is what such a view has in place of a text.
 type Parent struct {
@@ -66,159 +66,165 @@ type ParentChange struct {
 	Reached bool
 }
 
-// commitIfChanged tries the edit first, since nearly every session of a subscription finds its parents as they were.
-func (s *Store) commitIfChanged(ctx context.Context, edit func(*Transaction) error) error {
+// parentEditor keeps the views of one subscription's parents.
+type parentEditor struct {
+	*Editor
+	// owner gets new views and schemas.
+	owner access.ID
+	// reached is as in ParentChange. Without it, a view that differs from the source is only marked as Changing.
+	reached bool
+}
+
+// editParents tries an edit before it takes the guard to commit it, since a subscription nearly always finds its parents
+// as they were.
+func (s *Store) editParents(ctx context.Context, owner access.ID, reached bool, edit func(parentEditor) error) error {
+	run := func(e *Editor) error { return edit(parentEditor{e, owner, reached}) }
 	trial := s.Begin()
 	defer trial.Rollback(ctx)
 	if err := trial.Read(ctx); err != nil {
 		return err
 	}
-	if err := edit(trial); err != nil || !trial.HasEdits() {
+	if err := run(&trial.Editor); err != nil || !trial.HasEdits() {
 		return err
 	}
-	return s.commitAlone(ctx, nil, catalogdb.Nothing, edit)
+	return s.commitAlone(ctx, nil, catalogdb.Nothing, run)
 }
 
 // SetParent makes or replaces a parent's view. A new view and a new schema go to the owner.
 func (s *Store) SetParent(ctx context.Context, owner access.ID, change ParentChange) error {
-	return s.commitIfChanged(ctx, func(t *Transaction) error {
+	return s.editParents(ctx, owner, change.Reached, func(p parentEditor) error {
 		parent := &Parent{Subscription: change.Subscription, SourceID: change.SourceID, Lacks: change.Lacks}
 		for _, name := range change.Children {
 			// A child that cannot be loaded fails the queries that read it.
 			child := Child{Name: name}
-			if r, _ := t.Load(ctx, name); r != nil {
+			if r, _ := p.Load(ctx, name); r != nil {
 				child.ID = r.ID
 			}
 			parent.Children = append(parent.Children, child)
 		}
 		view := &Relation{Name: change.Name, Columns: change.Columns, View: &View{Parent: parent}}
 		if change.Partitioned {
-			return t.setPartitioned(ctx, owner, view, change)
+			return p.setPartitioned(ctx, view, change)
 		}
-		replica, err := t.Relation(ctx, change.Name)
+		replica, err := p.Relation(ctx, change.Name)
 		if replica == nil {
 			return err
 		}
 		parent.Replica = change.Name
 		view.Name = replica.childrenView()
-		return t.setParentView(ctx, view, change.Reached)
+		return p.setParentView(ctx, view)
 	})
 }
 
-func (t *Transaction) setPartitioned(ctx context.Context, owner access.ID, view *Relation, change ParentChange) error {
-	existing, err := t.Relation(ctx, view.Name)
+func (p parentEditor) setPartitioned(ctx context.Context, view *Relation, change ParentChange) error {
+	existing, err := p.Relation(ctx, view.Name)
 	switch {
 	case err != nil:
 		return err
 	case existing == nil:
-		return t.addPartitioned(ctx, owner, view, change.Reached)
+		return p.addPartitioned(ctx, view)
 	case existing.IsPartitioned():
 		if existing.View.Parent.Subscription != change.Subscription {
-			if err := t.CheckMayReplace(ctx, owner, "", existing); err != nil {
+			if err := p.CheckMayReplace(ctx, p.owner, "", existing); err != nil {
 				return err
 			}
 		}
-		return t.setParentView(ctx, view, change.Reached)
+		return p.setParentView(ctx, view)
 	case existing.View != nil:
 		return nil // its user has written a view of the partitions, and may want it as it is
-	case change.Supersedes && t.isOwner(owner, existing):
-		return t.supersede(ctx, existing, view, change.Reached)
+	case change.Supersedes && p.Access().Owns(p.owner, existing.Object()):
+		return p.supersede(ctx, existing, view)
 	}
 	return pgerror.New(pgerror.DuplicateTable, "its partitions cannot be read as one, since table %q has its name", view.Name).
 		WithHint("Drop or rename that, and run serac.sync.")
 }
 
 // addPartitioned renames the view that the source's table has had, so that its grants and dependents follow.
-func (t *Transaction) addPartitioned(ctx context.Context, owner access.ID, view *Relation, reached bool) error {
-	if schema := view.Name.Namespace; !t.HasSchema(schema) {
-		t.SetSchema(schema, true)
-		t.SetOwner(SchemaObject(schema), owner)
+func (p parentEditor) addPartitioned(ctx context.Context, view *Relation) error {
+	if schema := view.Name.Namespace; !p.HasSchema(schema) {
+		p.SetSchema(schema, true)
+		p.Privileges.SetOwner(SchemaObject(schema), p.owner)
 	}
 	wanted := view.View.Parent
-	for _, former := range t.parentViews() {
+	for _, former := range p.parentViews() {
 		found := former.View.Parent
 		if former.IsPartitioned() && found.Subscription == wanted.Subscription && found.SourceID == wanted.SourceID {
-			if err := t.Rename(ctx, former, view.Name); err != nil {
+			if err := p.Rename(ctx, former, view.Name); err != nil {
 				return err
 			}
-			return t.setParentView(ctx, view, reached)
+			return p.setParentView(ctx, view)
 		}
 	}
-	if err := t.setParentView(ctx, view, reached); err != nil {
+	if err := p.setParentView(ctx, view); err != nil {
 		return err
 	}
-	t.SetOwner(view.Object(), owner)
+	p.Privileges.SetOwner(view.Object(), p.owner)
 	return nil
 }
 
 // supersede puts a partitioned table in the place of a former replica, whose id, and so whose grants, it takes over.
-func (t *Transaction) supersede(ctx context.Context, replica, view *Relation, reached bool) error {
-	if t.Has(replica.Adjustments()) {
-		if err := t.Set(ctx, replica.Adjustments(), nil); err != nil {
+func (p parentEditor) supersede(ctx context.Context, replica, view *Relation) error {
+	if p.Has(replica.Adjustments()) {
+		if err := p.Set(ctx, replica.Adjustments(), nil); err != nil {
 			return err
 		}
 	}
 	view.ID = replica.ID
-	view.View.Parent.Changing = !reached
-	return t.Set(ctx, view.Name, view)
+	view.View.Parent.Changing = !p.reached
+	return p.Set(ctx, view.Name, view)
 }
 
 // setParentView keeps the id of the view that it replaces, and so its grants.
-func (t *Transaction) setParentView(ctx context.Context, view *Relation, reached bool) error {
-	existing, err := t.Relation(ctx, view.Name)
+func (p parentEditor) setParentView(ctx context.Context, view *Relation) error {
+	existing, err := p.Relation(ctx, view.Name)
 	switch {
 	case err != nil:
 		return err
 	case existing == nil:
 		view.ID = rand.Text()
-		view.View.Parent.Changing = !reached
+		view.View.Parent.Changing = !p.reached
 	case reflect.DeepEqual(existing.View.Parent, view.View.Parent) && slices.Equal(existing.Columns, view.Columns):
 		return nil
-	case !reached:
-		return t.markChanging(ctx, existing)
+	case !p.reached:
+		return p.markChanging(ctx, existing)
 	default:
 		view.ID = existing.ID
 	}
-	return t.Set(ctx, view.Name, view)
+	return p.Set(ctx, view.Name, view)
 }
 
-func (t *Transaction) markChanging(ctx context.Context, view *Relation) error {
+func (p parentEditor) markChanging(ctx context.Context, view *Relation) error {
 	if view.View.Parent.Changing {
 		return nil
 	}
-	return t.editParent(ctx, view, func(parent *Parent) { parent.Changing = true })
+	return p.editParent(ctx, view, func(parent *Parent) { parent.Changing = true })
 }
 
-func (t *Transaction) editParent(ctx context.Context, view *Relation, edit func(*Parent)) error {
+func (p parentEditor) editParent(ctx context.Context, view *Relation, edit func(*Parent)) error {
 	next := view.Draft()
 	next.View = &View{Parent: new(*view.View.Parent)}
 	edit(next.View.Parent)
-	return t.Set(ctx, next.Name, next)
+	return p.Set(ctx, next.Name, next)
 }
 
-func (t *Transaction) isOwner(role access.ID, r *Relation) bool {
-	state := t.Access()
-	return state.HasPrivilegesOf(role, state.ACL(r.Object()).Owner)
-}
-
-// keeperOf returns the name of the subscription that keeps a partitioned table up to date, or "".
-func (t *Transaction) keeperOf(ctx context.Context, r *Relation) (string, error) {
+// subscriptionOf returns the name of the subscription that keeps a partitioned table up to date, or "".
+func (e *Editor) subscriptionOf(ctx context.Context, r *Relation) (string, error) {
 	if r == nil || !r.IsPartitioned() || r.View.Parent.Retired {
 		return "", nil
 	}
-	return t.store.subscriptions.NameOf(ctx, r.View.Parent.Subscription)
+	return e.store.subscriptions.NameOf(ctx, r.View.Parent.Subscription)
 }
 
 // CheckMayReplace refuses a partitioned table that a role's subscription of some name may not take the name of.
-func (t *Transaction) CheckMayReplace(ctx context.Context, role access.ID, subscription string, r *Relation) error {
-	keeper, err := t.keeperOf(ctx, r)
+func (e *Editor) CheckMayReplace(ctx context.Context, role access.ID, subscription string, r *Relation) error {
+	feeding, err := e.subscriptionOf(ctx, r)
 	switch {
 	case err != nil:
 		return err
-	case keeper != "" && keeper != subscription:
-		return pgerror.New(pgerror.FeatureNotSupported, "table %q is already fed by subscription %q", r.Name, keeper).
+	case feeding != "" && feeding != subscription:
+		return pgerror.New(pgerror.FeatureNotSupported, "table %q is already fed by subscription %q", r.Name, feeding).
 			WithHint("A table can have one subscription. Drop that one, leave the table out of the publication, or choose a target_schema.")
-	case keeper == "" && !t.isOwner(role, r):
+	case feeding == "" && !e.Access().Owns(role, r.Object()):
 		return access.Denied("must be owner of view %q to replace it", r.Name).WithHint("Have its owner drop or rename it.")
 	default:
 		return nil
@@ -226,14 +232,14 @@ func (t *Transaction) CheckMayReplace(ctx context.Context, role access.ID, subsc
 }
 
 // checkParentsAreFree keeps a user from dropping, renaming or replacing a partitioned table that a subscription keeps.
-func (t *Transaction) checkParentsAreFree(ctx context.Context) error {
-	for name := range t.edits.relations {
-		keeper, err := t.keeperOf(ctx, t.before[name])
+func (e *Editor) checkParentsAreFree(ctx context.Context) error {
+	for name := range e.edits.relations {
+		feeding, err := e.subscriptionOf(ctx, e.before[name])
 		if err != nil {
 			return err
 		}
-		if keeper != "" {
-			return pgerror.New(pgerror.ObjectInUse, "cannot change table %q, which subscription %q feeds", name, keeper).
+		if feeding != "" {
+			return pgerror.New(pgerror.ObjectInUse, "cannot change table %q, which subscription %q feeds", name, feeding).
 				WithHint("Make the change on the publisher, or drop the subscription first.")
 		}
 	}
@@ -241,8 +247,8 @@ func (t *Transaction) checkParentsAreFree(ctx context.Context) error {
 }
 
 // parentViews are as they were committed.
-func (t *Transaction) parentViews() (views []*Relation) {
-	for _, r := range t.own.byName {
+func (p parentEditor) parentViews() (views []*Relation) {
+	for _, r := range p.definitions.byName {
 		if r.View != nil && r.View.Parent != nil {
 			views = append(views, r)
 		}
@@ -253,8 +259,8 @@ func (t *Transaction) parentViews() (views []*Relation) {
 // RetireParents takes a subscription's id, its replicas, and the names of the parents that its source has now. Any other
 // replica loses its children. The view of any other partitioned table stays, as the replicas of dropped tables do.
 func (s *Store) RetireParents(ctx context.Context, id string, replicas, current []iceberg.Name, reached bool) error {
-	return s.commitIfChanged(ctx, func(t *Transaction) error {
-		for _, view := range t.parentViews() {
+	return s.editParents(ctx, access.Public, reached, func(p parentEditor) error {
+		for _, view := range p.parentViews() {
 			parent := view.View.Parent
 			isGone := view.IsPartitioned() && parent.Subscription == id && !parent.Retired && !slices.Contains(current, view.Name)
 			isChildless := slices.Contains(replicas, parent.Replica) && !slices.Contains(current, parent.Replica)
@@ -262,11 +268,11 @@ func (s *Store) RetireParents(ctx context.Context, id string, replicas, current 
 			switch {
 			case !isGone && !isChildless:
 			case !reached:
-				err = t.markChanging(ctx, view)
+				err = p.markChanging(ctx, view)
 			case isChildless:
-				err = t.Set(ctx, view.Name, nil)
+				err = p.Set(ctx, view.Name, nil)
 			default:
-				err = t.editParent(ctx, view, func(parent *Parent) {
+				err = p.editParent(ctx, view, func(parent *Parent) {
 					parent.Retired = true
 					parent.Changing = false
 				})
@@ -282,16 +288,16 @@ func (s *Store) RetireParents(ctx context.Context, id string, replicas, current 
 // DropParents drops the partitioned tables of some names, which the replicas of a role's subscription are about to take.
 // The views that use them then read those.
 func (s *Store) DropParents(ctx context.Context, owner access.ID, subscription string, names []iceberg.Name) error {
-	return s.commitIfChanged(ctx, func(t *Transaction) error {
+	return s.editParents(ctx, owner, true, func(p parentEditor) error {
 		for _, name := range names {
-			r := t.own.byName[name]
+			r := p.definitions.byName[name]
 			if r == nil || !r.IsPartitioned() {
 				continue
 			}
-			if err := t.CheckMayReplace(ctx, owner, subscription, r); err != nil {
+			if err := p.CheckMayReplace(ctx, owner, subscription, r); err != nil {
 				return err
 			}
-			if err := t.Drop(ctx, name); err != nil {
+			if err := p.Drop(ctx, name); err != nil {
 				return err
 			}
 		}

@@ -120,28 +120,10 @@ func ofIceberg(table *iceberg.Table) (*Relation, error) {
 	return r, nil
 }
 
-// record is how a heap table or a view is stored in catalog.db.
-type record struct {
-	*Relation
-	FieldIDs []int `json:"field_ids"`
-}
-
-func encode(r *Relation) (string, error) {
-	stored := record{Relation: r}
-	for _, column := range r.Columns {
-		stored.FieldIDs = append(stored.FieldIDs, column.FieldID)
+// loggedID returns the id of the table whose change log this is, or "".
+func (r *Relation) loggedID() string {
+	if r.Iceberg == nil {
+		return ""
 	}
-	encoded, err := json.Marshal(stored)
-	return string(encoded), err
-}
-
-func decode(name iceberg.Name, encoded []byte) (*Relation, error) {
-	stored := record{Relation: &Relation{Name: name}}
-	if err := json.Unmarshal(encoded, &stored); err != nil {
-		return nil, fmt.Errorf("the definition of %q in the catalog: %w", name, err)
-	}
-	for i, id := range stored.FieldIDs {
-		stored.Columns[i].FieldID = id
-	}
-	return stored.Relation, nil
+	return r.Iceberg.Property(iceberg.ChangeLogProperty)
 }

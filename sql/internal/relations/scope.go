@@ -3,6 +3,8 @@ package relations
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +13,7 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
+	"serac/internal/row"
 	"serac/sql/internal/access"
 	"serac/sql/internal/query"
 )
@@ -130,9 +133,14 @@ func (s *Scope) open(ctx context.Context, name iceberg.Name, reader access.ID) (
 	s.read[name] = r
 	opened := &query.Relation{Name: r.Name, Columns: r.Columns, Iceberg: r.Iceberg, Heap: r.Heap, Pending: r.pending}
 	opened.Adjustments = s.adjustmentsOf(r)
-	opened.Authorize = func([]string) error { return cmp.Or(s.checkRelation(reader, access.Select, r), s.CheckHere(r)) }
+	opened.Authorize = func([]string) error {
+		return cmp.Or(s.Access().Check(reader, access.Select, r.Object(), r.Kind(), r.Name.Table), s.CheckHere(r))
+	}
 	if r.View != nil && r.View.Parent == nil {
-		opened.View = &query.View{Scope: viewScope{s, r.View, s.viewOwner(r)}, Renames: r.View.Renames}
+		// A view runs as the role that owned it while it had this text. A later owner has never seen the text, and
+		// a view that has been dropped since would count as the superuser's.
+		owner := s.Privileges.OwnerAtSnapshot(r.Object())
+		opened.View = &query.View{Scope: viewScope{s, r.View, owner}, Renames: r.View.Renames}
 		opened.View.Query, err = r.View.Query()
 	}
 	return opened, err
@@ -142,7 +150,8 @@ func (s *Scope) open(ctx context.Context, name iceberg.Name, reader access.ID) (
 func (s *Scope) OpenUnchecked(ctx context.Context, name iceberg.Name) (*query.Relation, error) {
 	opened, err := s.open(ctx, name, s.Role)
 	if opened != nil {
-		opened.Authorize, err = nil, cmp.Or(err, s.CheckHere(s.read[name]))
+		opened.Authorize = nil
+		err = cmp.Or(err, s.CheckHere(s.read[name]))
 	}
 	return opened, err
 }
@@ -164,3 +173,42 @@ func (s *Scope) Pin(version *Relation) { s.pinned = version }
 
 // Opened returns the relations that the statement reads, directly or through views.
 func (s *Scope) Opened() map[iceberg.Name]*Relation { return s.read }
+
+// StoredColumns implements query.Replicas.
+func (s *Scope) StoredColumns(ctx context.Context) iter.Seq2[[]row.Column, error] {
+	return func(yield func([]row.Column, error) bool) {
+		for _, name := range s.Names() {
+			if IsSystemSchema(name.Namespace) {
+				continue
+			}
+			r, err := s.Relation(ctx, name)
+			switch {
+			case IsLost(err):
+			case err != nil:
+				yield(nil, err)
+				return
+			case r != nil && r.View == nil && !yield(r.Columns, nil):
+				return
+			}
+		}
+	}
+}
+
+// CreateView adds a view, which the scope's role owns.
+func (s *Scope) CreateView(ctx context.Context, view *Relation) error {
+	view.ID = rand.Text()
+	s.RequireCreate(view.Name.Namespace)
+	s.Privileges.SetOwner(view.Object(), s.Role)
+	return s.Set(ctx, view.Name, view)
+}
+
+// CreateTable makes an empty table without constraints, which the scope's role owns. It is a heap if inIceberg is nil.
+func (s *Scope) CreateTable(ctx context.Context, name iceberg.Name, columns []row.Column, inIceberg *iceberg.Options) (*Relation, error) {
+	table, err := s.createTable(ctx, name, columns, inIceberg)
+	if err != nil {
+		return nil, err
+	}
+	s.RequireCreate(name.Namespace)
+	s.Privileges.SetOwner(table.Object(), s.Role)
+	return table, nil
+}

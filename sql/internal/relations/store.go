@@ -3,13 +3,12 @@ package relations
 import (
 	"context"
 	"database/sql"
-	"log/slog"
-	"sync"
 	"time"
 
 	"serac/iceberg"
+	"serac/iceberg/catalog"
+	"serac/iceberg/warehouse"
 	"serac/internal/cluster"
-	"serac/internal/namelock"
 	"serac/sql/internal/access"
 	"serac/sql/internal/locks"
 	"serac/sql/internal/query"
@@ -26,82 +25,101 @@ type Subscriptions interface {
 }
 
 // Store hands out transactions. It is safe for concurrent use.
+//
+// # Lock order
+//
+// A goroutine takes these locks from the top down, and may skip any.
+//
+//  1. Locks: the names that a transaction edits, until it ends. The only locks that a user can keep.
+//  2. Subscriptions.Guard: one change of names at a time, on all servers. Held around a commit.
+//  3. heaps.changing or heaps.sweeping, never both: one change to a heap's rows at a time; no new heap during a sweep.
+//  4. The Iceberg catalog's locks on table names, from PrepareRevision or PrepareCommit on.
+//  5. definitionStore.recording, and only if the catalog is a local file.
+//  6. A transaction of the catalog's database.
+//  7. The mutexes of readers, access.Store and locks.Table, which are held for no I/O and under which no other is taken.
+//
+// A query takes only 5, for reading, and 7. Neither is ever held across a network call.
 type Store struct {
-	Access        *access.Store
-	Locks         *locks.Table
+	Access *access.Store
+	Locks  *locks.Table
+
 	db            *sql.DB
 	member        *cluster.Member
-	catalog       *iceberg.Catalog
-	engine        *query.Engine
+	catalog       *catalog.Catalog
 	subscriptions Subscriptions
-	// scratch holds rows on their way: into a heap table, out of COPY, or to RETURNING.
-	scratch *iceberg.Warehouse
-	// misfits has the ids of the heaps that lacked their version at the start.
-	misfits map[string]bool
-
-	// committing keeps a reading of the catalog from falling between catalog.db and own.
-	committing sync.RWMutex
-	own        *definitions
-
-	// changingHeaps has the ids of the heaps that are being written to.
-	changingHeaps namelock.Set[string]
-	// sweeping keeps a heap from being made while a sweep lists and drops those that nobody has.
-	sweeping sync.RWMutex
-
-	mu sync.Mutex
-	// newHeaps has the ids of the heaps that each open transaction has made.
-	newHeaps map[*Transaction][]string
-	// reading has the definitions that each open transaction has read.
-	reading map[*Transaction]*definitions
-	// doomed are dropped tables whose files an open transaction may still read.
-	doomed []doomedTables
-}
-
-// definitions are the heap tables and views as of one commit. They never change.
-type definitions struct {
-	byName map[iceberg.Name]*Relation
-	// writes counts the commits of transactions, and not those of subscriptions.
-	writes int
-	// version is that of a shared catalog when they were read from it.
-	version int64
+	definitions   *definitionStore
+	readers       *readers
+	heaps         *heaps
+	// scratch is a local warehouse for rows on their way into a heap table, out of COPY, or to RETURNING.
+	scratch *warehouse.Warehouse
 }
 
 // Open reads the definitions, and clears away what a crash has left. The engine must be able to read scratchDir.
-func Open(ctx context.Context, db *sql.DB, member *cluster.Member, catalog *iceberg.Catalog, engine *query.Engine,
+// The member is nil for a server that is alone.
+func Open(ctx context.Context, db *sql.DB, member *cluster.Member, catalog *catalog.Catalog, engine *query.Engine,
 	scratchDir string, subscriptions Subscriptions,
 ) (*Store, error) {
-	s := &Store{
+	definitions, err := openDefinitions(ctx, db, member != nil)
+	if err != nil {
+		return nil, err
+	}
+	scratch, err := warehouse.Open(ctx, scratchDir)
+	if err != nil {
+		return nil, err
+	}
+	readers := &readers{open: map[*Editor]*reader{}}
+	heaps := &heaps{engine: engine, server: member.Name(), definitions: definitions, readers: readers}
+	heaps.sweep(ctx)
+	heaps.findDamaged(ctx)
+	member.TellQueries(func() time.Time { return readers.oldest(nil) })
+	return &Store{
 		Access: access.NewStore(db), Locks: locks.NewTable(member),
-		db: db, member: member, catalog: catalog, engine: engine, subscriptions: subscriptions,
-		reading: map[*Transaction]*definitions{}, newHeaps: map[*Transaction][]string{},
-	}
-	var err error
-	if s.own, err = loadDefinitions(ctx, db); err != nil {
-		return nil, err
-	}
-	if s.scratch, err = iceberg.OpenWarehouse(ctx, scratchDir); err != nil {
-		return nil, err
-	}
-	s.sweep(ctx)
-	s.findMisfits(ctx)
-	member.TellQueries(func() time.Time { return s.oldestQueryHere(nil) })
-	return s, nil
+		db: db, member: member, catalog: catalog, subscriptions: subscriptions,
+		definitions: definitions, readers: readers, heaps: heaps, scratch: scratch,
+	}, nil
 }
 
-func (s *Store) guard(ctx context.Context, names []iceberg.Name, change func() error) error {
-	return s.subscriptions.Guard(ctx, names, change)
-}
+// OldestQuery returns when the oldest open transaction of any server first read the catalog, or else the present.
+func (s *Store) OldestQuery() time.Time { return s.member.OldestQuery(s.readers.oldest(nil)) }
 
-// findMisfits notices a heap folder and a catalog that are from different times.
-func (s *Store) findMisfits(ctx context.Context) {
-	s.misfits = map[string]bool{}
-	for name, r := range s.own.byName {
-		if r.Heap == nil || r.Server != s.member.Name() {
-			continue
+// snapshot reads the catalog as of one commit, in the way that definitionStore describes. If a reader is given, its
+// privileges are refreshed to that commit, and nothing that the snapshot has is deleted until the reader leaves.
+func (s *Store) snapshot(ctx context.Context, reader *Editor) (*Snapshot, error) {
+	if !s.definitions.shared {
+		s.definitions.recording.RLock()
+		defer s.definitions.recording.RUnlock()
+		return s.readCatalog(ctx, reader)
+	}
+	for {
+		snapshot, err := s.readCatalog(ctx, reader)
+		if err != nil {
+			return nil, err
 		}
-		if has, err := s.engine.HasHeap(ctx, *r.Heap); err != nil || !has {
-			s.misfits[r.Heap.ID] = true
-			slog.Error("the data folder lacks the rows that the catalog has for a heap table", "table", name.String(), "error", err)
+		version, err := s.definitions.catchUp(ctx)
+		if err != nil || version == snapshot.definitions.version {
+			return snapshot, err
 		}
 	}
 }
+
+func (s *Store) readCatalog(ctx context.Context, reader *Editor) (*Snapshot, error) {
+	definitions := s.definitions.latest.Load()
+	if reader != nil {
+		s.readers.enter(reader, definitions)
+	}
+	tables, err := s.catalog.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if reader != nil {
+		// After the tables, so that one that a subscription has just made comes with its owner.
+		err = reader.Privileges.Refresh(ctx)
+	}
+	return &Snapshot{tables: tables, definitions: definitions}, err
+}
+
+// latest returns the catalog as it is now, for comparison. It keeps no files from being deleted.
+func (s *Store) latest(ctx context.Context) (*Snapshot, error) { return s.snapshot(ctx, nil) }
+
+// Scratch is the local warehouse that queries can read.
+func (s *Store) Scratch() *warehouse.Warehouse { return s.scratch }

@@ -9,6 +9,7 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
+	"serac/internal/row"
 	"serac/sql/internal/access"
 	"serac/sql/internal/query"
 	"serac/sql/internal/syntax"
@@ -106,4 +107,42 @@ func (r *Relation) following(from, to iceberg.Name) *Relation {
 		}
 	}
 	return moved
+}
+
+// uses reports whether a relation, which may be nil, is a view that reads a name directly.
+func (r *Relation) uses(name iceberg.Name) bool {
+	return r != nil && r.View != nil && slices.ContainsFunc(r.View.Uses, func(u Use) bool { return u.target() == name })
+}
+
+// survives reports whether a view that was made for one version of a relation means the same on another. Either is nil
+// if there is none.
+func (v *View) survives(before, after *Relation) bool {
+	if before == nil {
+		return true // another engine had dropped it already
+	}
+	if after == nil || after.ID != before.ID || len(after.Columns) < len(before.Columns) {
+		return false
+	}
+	same := func(a, b row.Column) bool {
+		return a.Name == b.Name && a.Postgres.OID == b.Postgres.OID && a.Postgres.Modifier == b.Postgres.Modifier
+	}
+	if !slices.EqualFunc(before.Columns, after.Columns[:len(before.Columns)], same) {
+		return false
+	}
+	if len(after.Columns) == len(before.Columns) {
+		return true
+	}
+	widens, err := v.TakesUpNewColumns()
+	return err == nil && !widens
+}
+
+// TakesUpNewColumns reports whether a column that is added to one of the view's relations may change its meaning.
+func (v *View) TakesUpNewColumns() (bool, error) {
+	statement, err := v.Query()
+	if err != nil {
+		return false, err
+	}
+	return syntax.Contains(statement, func(node *pg_query.Node) bool {
+		return node.GetAStar() != nil || node.GetJoinExpr().GetIsNatural()
+	}), nil
 }

@@ -21,16 +21,16 @@ func (s *Store) newScratchTable(name iceberg.Name, columns []row.Column) (*icebe
 	for i := range columns {
 		columns[i].FieldID, columns[i].Identifier = 0, false
 	}
-	return s.scratch.NewTable(name, columns)
+	return iceberg.NewTable(s.scratch, name, columns)
 }
 
 // NewScratch starts with no rows.
-func (t *Transaction) NewScratch(columns []row.Column) (*Scratch, error) {
-	table, err := t.store.newScratchTable(iceberg.Name{Namespace: "rows", Table: "of"}, columns)
+func (e *Editor) NewScratch(columns []row.Column) (*Scratch, error) {
+	table, err := e.store.newScratchTable(iceberg.Name{Namespace: "rows", Table: "of"}, columns)
 	if err != nil {
 		return nil, err
 	}
-	t.scratch = append(t.scratch, table)
+	e.scratch = append(e.scratch, table)
 	return &Scratch{table: table, writer: table.NewWriter()}, nil
 }
 
@@ -59,22 +59,22 @@ func localPaths(files []iceberg.File) (paths []string) {
 // Write is one statement's change to the rows of a table. A heap's rows go through scratch files.
 type Write struct {
 	*Scratch
-	// Deletes names rows as a placed query.Relation does.
+	// Deletes names rows by the values of query.FileColumn and query.RowColumn.
 	Deletes iceberg.Deletes
 	target  *Relation
 }
 
 // NewWrite starts a change, which must be discarded unless it is applied.
-func (t *Transaction) NewWrite(target *Relation) (*Write, error) {
+func (e *Editor) NewWrite(target *Relation) (*Write, error) {
 	if target.Iceberg != nil {
 		return &Write{Scratch: &Scratch{table: target.Iceberg, writer: target.Iceberg.NewWriter()}, target: target}, nil
 	}
-	scratch, err := t.NewScratch(target.Columns)
+	scratch, err := e.NewScratch(target.Columns)
 	return &Write{Scratch: scratch, target: target}, err
 }
 
 // Apply stages the table's next version.
-func (t *Transaction) Apply(ctx context.Context, w *Write) (_ *Relation, err error) {
+func (e *Editor) Apply(ctx context.Context, w *Write) (_ *Relation, err error) {
 	change := iceberg.Change{Table: w.table}
 	defer func() {
 		if err != nil || w.target.Heap != nil {
@@ -93,15 +93,16 @@ func (t *Transaction) Apply(ctx context.Context, w *Write) (_ *Relation, err err
 		if err != nil {
 			return nil, err
 		}
-		return t.setVersion(ctx, version)
+		return e.setVersion(ctx, version)
 	}
-	var next *Relation
-	err = t.changeHeap(ctx, w.target, func() (err error) {
-		next, err = t.store.writeHeap(ctx, w.target, change)
-		return err
-	})
+	unlock, err := e.lockHeap(ctx, w.target)
 	if err != nil {
 		return nil, err
 	}
-	return next, t.Set(ctx, next.Name, next)
+	defer unlock()
+	next, err := e.store.heaps.write(ctx, w.target, change)
+	if err != nil {
+		return nil, err
+	}
+	return next, e.Set(ctx, next.Name, next)
 }

@@ -133,3 +133,8 @@ func Contains(tree proto.Message, matches func(*pg_query.Node) bool) (found bool
 	})
 	return found
 }
+
+// IsBare reports whether a SELECT is nothing but its list of values.
+func IsBare(statement *pg_query.SelectStmt) bool {
+	return proto.Equal(statement, &pg_query.SelectStmt{TargetList: statement.TargetList, LimitOption: statement.LimitOption, Op: statement.Op})
+}

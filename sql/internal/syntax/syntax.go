@@ -28,7 +28,9 @@ type Statement struct {
 	Name string
 	// Text is the statement by itself.
 	Text string
-	// longNames had the name of a database, which Tree does not have any more.
+	// InBatch is set if the text has other statements too, which then share a transaction.
+	InBatch bool
+	// longNames are the names that began with a database. Tree has them without it.
 	longNames []longName
 }
 
@@ -67,7 +69,7 @@ func Parse(text string) ([]Statement, error) {
 		if raw.StmtLen > 0 {
 			own = own[:raw.StmtLen]
 		}
-		statement := Statement{Tree: withoutInto(raw.Stmt), Name: name(text, tokens), Text: own}
+		statement := Statement{Tree: withoutInto(raw.Stmt), Name: name(text, tokens), Text: own, InBatch: len(parsed.Stmts) > 1}
 		if shorten {
 			statement.longNames = shortenNames(statement.Tree)
 		}

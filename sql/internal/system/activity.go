@@ -9,6 +9,7 @@ import (
 	"serac/sql/internal/activity"
 	"serac/sql/internal/locks"
 	"serac/sql/internal/query"
+	"serac/sql/internal/relations"
 )
 
 // Sessions is what a statement can know of the server's sessions.
@@ -18,16 +19,16 @@ type Sessions struct {
 	Locks *locks.Table
 }
 
-// activityRows is pg_stat_activity. Like the functions below it loads no table, so it works while the warehouse is away.
-func (c *Catalog) activityRows() (records []record) {
-	if c.Sessions == nil {
+// rows is pg_stat_activity. Like the functions below it loads no table, so it works while the warehouse is away.
+func (s *Sessions) rows(scope *relations.Scope) (records []record) {
+	if s == nil {
 		return nil
 	}
-	roles := c.scope.Access().Roles
+	roles := scope.Access().Roles
 	// Any name reaches the one database, so all sessions are in the viewer's.
-	database, _ := c.scope.Setting("current_database")
-	waits := c.Sessions.Locks.Waits()
-	for _, status := range c.Sessions.All.Statuses() {
+	database, _ := scope.Setting("current_database")
+	waits := s.Locks.Waits()
+	for _, status := range s.All.Statuses() {
 		r := record{
 			"datid": databaseOID, "datname": database, "pid": int64(status.ProcessID), "usesysid": int64(status.Role),
 			"application_name": status.Application, "query": "<insufficient privilege>",
@@ -35,7 +36,7 @@ func (c *Catalog) activityRows() (records []record) {
 		if role := roles.ByID(status.Role); role != nil {
 			r["usename"] = role.Name
 		}
-		if activity.Sees(roles, c.scope.Role, status) {
+		if activity.Sees(roles, scope.Role, status) {
 			addDetails(r, status, waits[status.ProcessID])
 		}
 		records = append(records, r)
@@ -47,10 +48,10 @@ func addDetails(r record, status activity.Status, wait locks.Wait) {
 	r["backend_type"] = "client backend"
 	r["state"] = status.State
 	r["query"] = status.ShownQuery()
-	r["backend_start"] = moment(status.SessionStart)
-	r["xact_start"] = moment(status.TransactionStart)
-	r["query_start"] = moment(status.QueryStart)
-	r["state_change"] = moment(status.StateChange)
+	r["backend_start"] = timestamp(status.SessionStart)
+	r["xact_start"] = timestamp(status.TransactionStart)
+	r["query_start"] = timestamp(status.QueryStart)
+	r["state_change"] = timestamp(status.StateChange)
 	if status.Address.IsValid() {
 		r["client_addr"] = status.Address.Addr().Unmap().WithZone("").String()
 		r["client_port"] = int64(status.Address.Port())
@@ -65,12 +66,12 @@ func addDetails(r record, status activity.Status, wait locks.Wait) {
 	}
 }
 
-// sessionFunction returns nil unless the name is that of a function on other sessions.
-func (c *Catalog) sessionFunction(ctx context.Context, name string) *query.Function {
-	if c.Sessions == nil {
+// function returns nil unless the name is that of a function on other sessions.
+func (s *Sessions) function(ctx context.Context, scope *relations.Scope, name string) *query.Function {
+	if s == nil {
 		return nil
 	}
-	sender := activity.Sender{Backend: c.Sessions.Own, Roles: c.scope.Access().Roles, Role: c.scope.Role}
+	sender := activity.Sender{Backend: s.Own, Roles: scope.Access().Roles, Role: scope.Role}
 	switch name {
 	case "pg_cancel_backend":
 		cancel := func(args []any) (any, error) { return sender.Cancel(argument[int64](args, 0)) }
@@ -87,7 +88,7 @@ func (c *Catalog) sessionFunction(ctx context.Context, name string) *query.Funct
 	case "pg_blocking_pids":
 		return &query.Function{Signatures: "(int4) int4[]", Volatile: true, Call: func(args []any) (any, error) {
 			blockers := []any{}
-			for _, processID := range c.Sessions.Locks.Waits()[uint32(argument[int64](args, 0))].Ahead {
+			for _, processID := range s.Locks.Waits()[uint32(argument[int64](args, 0))].Ahead {
 				blockers = append(blockers, int64(processID))
 			}
 			return blockers, nil

@@ -51,23 +51,3 @@ func (a attribute) collationOID() int64 {
 	}
 	return a.dataType.collation
 }
-
-var providerCodes = map[row.Provider]string{"": "d", row.Builtin: "b", row.Libc: "c", row.ICU: "i"}
-
-func (c *Catalog) collationRows() (records []record) {
-	for _, k := range c.collations {
-		r := record{
-			"oid": k.oid, "collname": k.Name, "collnamespace": c.schemas[k.Schema], "collowner": superuserOID,
-			"collprovider": providerCodes[k.Provider], "collisdeterministic": !k.Nondeterministic, "collencoding": utf8Encoding,
-			"collicurules": orNull(k.Rules),
-		}
-		if k.Provider == row.Libc {
-			r["collcollate"] = k.Locale
-			r["collctype"] = cmp.Or(k.Ctype, k.Locale)
-		} else {
-			r["colllocale"] = orNull(k.Locale)
-		}
-		records = append(records, r)
-	}
-	return records
-}

@@ -1,6 +1,7 @@
 package system
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -9,8 +10,8 @@ import (
 	"serac/sql/internal/relations"
 )
 
-// inquiry is a call of has_table_privilege or one of its kin.
-type inquiry struct {
+// privilegeQuery is a call of has_table_privilege or a similar function.
+type privilegeQuery struct {
 	role access.ID
 	// object and column are each a name or a number.
 	object, column any
@@ -19,7 +20,7 @@ type inquiry struct {
 }
 
 // ofRole makes a function of an optional role, an object by name or OID, perhaps a column of one of some types, and privileges.
-func ofRole(nameType, columnTypes string, answer func(*Catalog, inquiry) (any, error)) function {
+func ofRole(nameType, columnTypes string, answer func(*objects, privilegeQuery) (any, error)) function {
 	var signatures []string
 	for _, role := range []string{"", "name,", "oid,"} {
 		for _, object := range []string{nameType, "oid"} {
@@ -29,27 +30,27 @@ func ofRole(nameType, columnTypes string, answer func(*Catalog, inquiry) (any, e
 		}
 	}
 	count := choose(columnTypes == "", 2, 3)
-	return function{strings.Join(signatures, "; "), func(c *Catalog, args []any) (_ any, err error) {
+	return function{strings.Join(signatures, "; "), func(o *objects, args []any) (_ any, err error) {
 		if slices.Contains(args, nil) {
 			return nil, nil
 		}
 		last := args[len(args)-count:]
-		q := inquiry{role: c.scope.Role, object: last[0], column: last[1], privileges: argument[string](last, count-1)}
+		q := privilegeQuery{role: o.role, object: last[0], column: last[1], privileges: argument[string](last, count-1)}
 		if len(args) > count {
-			if q.role, err = c.roleArgument(args[0]); err != nil {
+			if q.role, err = o.roleArgument(args[0]); err != nil {
 				return nil, err
 			}
 		}
-		return answer(c, q)
+		return answer(o, q)
 	}}
 }
 
-func (c *Catalog) roleArgument(value any) (access.ID, error) {
+func (o *objects) roleArgument(value any) (access.ID, error) {
 	name, isName := value.(string)
 	if oid, _ := value.(int64); !isName || name == "public" {
 		return access.ID(oid), nil
 	}
-	role, err := c.access.ByName(name)
+	role, err := o.access.ByName(name)
 	if err != nil {
 		return 0, err
 	}
@@ -57,7 +58,7 @@ func (c *Catalog) roleArgument(value any) (access.ID, error) {
 }
 
 // anyOf asks about each privilege in the list, in upper case.
-func (q inquiry) anyOf(test func(name string, withOption bool) (has, known bool)) (any, error) {
+func (q privilegeQuery) anyOf(test func(name string, withOption bool) (has, known bool)) (any, error) {
 	var found bool
 	for item := range strings.SplitSeq(q.privileges, ",") {
 		has, known := test(strings.CutSuffix(strings.ToUpper(strings.TrimSpace(item)), " WITH GRANT OPTION"))
@@ -69,8 +70,8 @@ func (q inquiry) anyOf(test func(name string, withOption bool) (has, known bool)
 	return found, nil
 }
 
-func (c *Catalog) answer(q inquiry, acl access.ACL, possible access.Privilege) (any, error) {
-	held, grantable := c.access.Privileges(q.role, acl)
+func (o *objects) answer(q privilegeQuery, acl access.ACL, possible access.Privilege) (any, error) {
+	held, grantable := o.access.Privileges(q.role, acl)
 	return q.anyOf(func(name string, withOption bool) (has, known bool) {
 		privilege := access.PrivilegeNamed(name)
 		return choose(withOption, grantable, held)&privilege != 0, possible&privilege != 0
@@ -78,46 +79,46 @@ func (c *Catalog) answer(q inquiry, acl access.ACL, possible access.Privilege) (
 }
 
 // classArgument returns nil for an OID that no relation has.
-func (c *Catalog) classArgument(value any) (_ *class, err error) {
+func (o *objects) classArgument(value any) (_ *class, err error) {
 	oid, isOID := value.(int64)
 	if name, _ := value.(string); !isOID {
-		oid, err = aliases["regclass"].input(c, name)
+		oid, err = aliases["regclass"].input(o, name)
 	}
-	found, _ := c.byOID[oid].(*class)
+	found, _ := o.byOID[oid].(*class)
 	return found, err
 }
 
-func hasTablePrivilege(c *Catalog, q inquiry) (any, error) {
-	table, err := c.classArgument(q.object)
+func hasTablePrivilege(o *objects, q privilegeQuery) (any, error) {
+	table, err := o.classArgument(q.object)
 	if table == nil {
 		return nil, err
 	}
-	return c.answer(q, c.classACL(table), access.Table.All())
+	return o.answer(q, o.classACL(table), access.Table.All())
 }
 
-func (c *Catalog) columnACL(table *class, column string) access.ACL {
+func (o *objects) columnACL(table *class, column string) access.ACL {
 	if table.stored == nil && table.key == nil && column != "subconninfo" {
 		return systemACL(access.Table, access.Select)
 	}
-	return c.classACL(table)
+	return o.classACL(table)
 }
 
-func hasAnyColumnPrivilege(c *Catalog, q inquiry) (any, error) {
-	table, err := c.classArgument(q.object)
+func hasAnyColumnPrivilege(o *objects, q privilegeQuery) (any, error) {
+	table, err := o.classArgument(q.object)
 	if table == nil {
 		return nil, err
 	}
-	return c.answer(q, c.columnACL(table, ""), columnPrivileges)
+	return o.answer(q, o.columnACL(table, ""), columnPrivileges)
 }
 
-func hasColumnPrivilege(c *Catalog, q inquiry) (any, error) {
-	table, err := c.classArgument(q.object)
+func hasColumnPrivilege(o *objects, q privilegeQuery) (any, error) {
+	table, err := o.classArgument(q.object)
 	if table == nil {
 		return nil, err
 	}
 	for i, a := range table.attributes {
 		if q.column == a.name || q.column == int64(i+1) {
-			return c.answer(q, c.columnACL(table, a.name), columnPrivileges)
+			return o.answer(q, o.columnACL(table, a.name), columnPrivileges)
 		}
 	}
 	if name, isName := q.column.(string); isName {
@@ -126,10 +127,10 @@ func hasColumnPrivilege(c *Catalog, q inquiry) (any, error) {
 	return nil, err
 }
 
-func hasSchemaPrivilege(c *Catalog, q inquiry) (any, error) {
-	for name, oid := range c.schemas {
+func hasSchemaPrivilege(o *objects, q privilegeQuery) (any, error) {
+	for name, oid := range o.schemas {
 		if q.object == name || q.object == oid {
-			return c.answer(q, c.schemaACL(name), access.Schema.All())
+			return o.answer(q, o.schemaACL(name), access.Schema.All())
 		}
 	}
 	if name, isName := q.object.(string); isName {
@@ -139,16 +140,16 @@ func hasSchemaPrivilege(c *Catalog, q inquiry) (any, error) {
 }
 
 // hasDatabasePrivilege takes any name, as a login does.
-func hasDatabasePrivilege(c *Catalog, q inquiry) (any, error) {
+func hasDatabasePrivilege(o *objects, q privilegeQuery) (any, error) {
 	if oid, isOID := q.object.(int64); isOID && oid != databaseOID {
 		return nil, nil
 	}
-	return c.answer(q, c.access.ACL(relations.DatabaseObject), access.Database.All())
+	return o.answer(q, o.access.ACL(relations.DatabaseObject), access.Database.All())
 }
 
-func hasTablespacePrivilege(c *Catalog, q inquiry) (any, error) {
+func hasTablespacePrivilege(o *objects, q privilegeQuery) (any, error) {
 	return q.anyOf(func(name string, _ bool) (has, known bool) {
-		return c.access.HasPrivilegesOf(q.role, access.Superuser), name == "CREATE"
+		return o.access.HasPrivilegesOf(q.role, access.Superuser), name == "CREATE"
 	})
 }
 
@@ -156,14 +157,58 @@ var membershipTests = map[string]func(roles *access.Roles, member, role access.I
 	"USAGE": (*access.Roles).HasPrivilegesOf, "MEMBER": (*access.Roles).IsMemberOf, "SET": (*access.Roles).CanSetRole,
 }
 
-func hasRole(c *Catalog, q inquiry) (any, error) {
-	role, err := c.roleArgument(q.object)
+func hasRole(o *objects, q privilegeQuery) (any, error) {
+	role, err := o.roleArgument(q.object)
 	if err != nil {
 		return nil, err
 	}
 	return q.anyOf(func(name string, withGrant bool) (has, known bool) {
 		name, withAdmin := strings.CutSuffix(name, " WITH ADMIN OPTION")
 		test := choose(withGrant || withAdmin, (*access.Roles).IsAdminOf, membershipTests[name])
-		return test != nil && test(c.access.Roles, q.role, role), membershipTests[name] != nil
+		return test != nil && test(o.access.Roles, q.role, role), membershipTests[name] != nil
 	})
+}
+
+// systemACL is that of a built-in object, on which all roles have one privilege.
+func systemACL(kind access.Kind, forAll access.Privilege) access.ACL {
+	return access.ACL{Kind: kind, Owner: access.Superuser, Grants: []access.Grant{
+		{Grantee: access.Superuser, Grantor: access.Superuser, Privileges: kind.All()}, {Grantee: access.Public, Grantor: access.Superuser, Privileges: forAll},
+	}}
+}
+
+func (o *objects) schemaACL(schema string) access.ACL {
+	if relations.IsSystemSchema(schema) {
+		return systemACL(access.Schema, access.Usage)
+	}
+	return o.access.ACL(relations.SchemaObject(schema))
+}
+
+func (o *objects) classACL(c *class) access.ACL {
+	switch {
+	case c.key != nil:
+		return access.ACL{Kind: access.Table, Owner: o.classACL(c.key.table).Owner}
+	case c.stored != nil:
+		return o.access.ACL(c.stored.Object())
+	case c.name.Table == "pg_subscription": // only its columns but subconninfo are for all
+		return access.ACL{Kind: access.Table, Owner: access.Superuser}
+	default:
+		return systemACL(access.Table, access.Select)
+	}
+}
+
+func (o *objects) ownerOf(c *class) string { return o.access.Name(o.classACL(c).Owner) }
+
+var plainRoleName = regexp.MustCompile(`^\w*$`)
+
+// aclItems is NULL while the defaults hold.
+func (o *objects) aclItems(acl access.ACL) any {
+	spell := func(role access.ID) string {
+		name := choose(role == access.Public, "", o.access.Name(role))
+		return choose(plainRoleName.MatchString(name), name, `"`+strings.ReplaceAll(name, `"`, `""`)+`"`)
+	}
+	items := []any{}
+	for _, g := range acl.Grants {
+		items = append(items, spell(g.Grantee)+"="+g.Letters()+"/"+spell(g.Grantor))
+	}
+	return choose[any](acl.Grants == nil, nil, items)
 }

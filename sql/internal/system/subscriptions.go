@@ -2,50 +2,56 @@ package system
 
 import (
 	"context"
-	"math"
+	"maps"
 	"os"
-	"regexp"
+	"slices"
+	"strconv"
 	"strings"
-	"time"
 
+	"serac/iceberg"
 	"serac/internal/pgerror"
 	"serac/replication"
 	"serac/sql/internal/access"
+	"serac/sql/internal/relations"
+	"serac/sql/internal/units"
 )
 
 const subscriptionClassOID int64 = 6100
 
-// subscriptionContents has the relations with rows for each subscription, by schema and name.
-var subscriptionContents = map[string]func(*Catalog, replication.Summary) []record{
-	"pg_catalog.pg_subscription": (*Catalog).subscriptionRow, "pg_catalog.pg_subscription_rel": (*Catalog).subscribedTables,
-	"pg_catalog.pg_stat_subscription": (*Catalog).workerRow, "pg_catalog.pg_stat_subscription_stats": (*Catalog).failureRow,
-	"pg_catalog.pg_description": (*Catalog).commentRow, "serac.subscriptions": (*Catalog).stateRow, "serac.tables": (*Catalog).replicaRows,
-	"serac.subscription_options": (*Catalog).optionRows,
+// subscriptionViews makes the rows that describe subscriptions.
+type subscriptionViews struct {
+	launcher *replication.Launcher
+	scope    *relations.Scope
+	// classByName is needed only for the relations in subscriptionRelations.
+	classByName map[iceberg.Name]*class
 }
 
-func (c *Catalog) subscriptionRows(ctx context.Context, relation string) (records []record, err error) {
-	summaries, err := c.launcher.List(ctx)
+// subscriptionRelations gives the rows that each relation has for one subscription.
+var subscriptionRelations = map[string]func(subscriptionViews, replication.Summary) []record{
+	"pg_catalog.pg_description":             subscriptionViews.commentRow,
+	"pg_catalog.pg_stat_subscription":       subscriptionViews.workerRow,
+	"pg_catalog.pg_stat_subscription_stats": subscriptionViews.failureRow,
+	"pg_catalog.pg_subscription":            subscriptionViews.subscriptionRow,
+	"pg_catalog.pg_subscription_rel":        subscriptionViews.subscribedTables,
+	"serac.subscription_options":            subscriptionViews.optionRows,
+	"serac.subscriptions":                   subscriptionViews.stateRow,
+	"serac.tables":                          subscriptionViews.replicaRows,
+}
+
+func (v subscriptionViews) rows(ctx context.Context, relation string) (records []record, err error) {
+	summaries, err := v.launcher.List(ctx)
 	if relation == "serac.subscriptions" {
-		c.launcher.Measure(ctx, summaries)
+		v.launcher.Measure(ctx, summaries)
 	}
 	for _, sub := range summaries {
-		records = append(records, subscriptionContents[relation](c, sub)...)
+		records = append(records, subscriptionRelations[relation](v, sub)...)
 	}
 	return records, err
 }
 
 func subscriptionOID(sub replication.Summary) int64 { return oids{}.assign("subscription", sub.ID) }
 
-var lsnPadding = regexp.MustCompile(`\b0+\B`)
-
-// lsn prints a position as pg_lsn does.
-func lsn[Position ~string](position Position) any {
-	return orNull(lsnPadding.ReplaceAllString(string(position), ""))
-}
-
-func moment(at time.Time) any { return choose[any](at.IsZero(), nil, at.UnixMicro()) }
-
-func (c *Catalog) subscriptionRow(sub replication.Summary) []record {
+func (v subscriptionViews) subscriptionRow(sub replication.Summary) []record {
 	o := sub.Options
 	return []record{{
 		"oid": subscriptionOID(sub), "subdbid": databaseOID, "subskiplsn": choose(sub.Skip == "", "0/0", lsn(sub.Skip)), "subname": sub.Name,
@@ -56,14 +62,14 @@ func (c *Catalog) subscriptionRow(sub replication.Summary) []record {
 	}}
 }
 
-func (c *Catalog) commentRow(sub replication.Summary) []record {
+func (v subscriptionViews) commentRow(sub replication.Summary) []record {
 	return choose(sub.Comment == "", nil, []record{{"objoid": subscriptionOID(sub), "classoid": subscriptionClassOID, "description": sub.Comment}})
 }
 
 // objectDescription knows the comments on subscriptions, which are the only ones.
-func (c *Catalog) objectDescription(ctx context.Context) (function, error) {
-	comments, err := c.subscriptionRows(ctx, "pg_catalog.pg_description")
-	return function{"(oid) text; (oid,name) text", func(_ *Catalog, args []any) (any, error) {
+func (v subscriptionViews) objectDescription(ctx context.Context) (function, error) {
+	comments, err := v.rows(ctx, "pg_catalog.pg_description")
+	return function{"(oid) text; (oid,name) text", func(_ *objects, args []any) (any, error) {
 		for _, r := range comments {
 			if r["objoid"] == args[0] && (len(args) == 1 || args[1] == "pg_subscription") {
 				return r["description"], nil
@@ -73,20 +79,20 @@ func (c *Catalog) objectDescription(ctx context.Context) (function, error) {
 	}}, err
 }
 
-func (c *Catalog) subscribedTables(sub replication.Summary) (records []record) {
+func (v subscriptionViews) subscribedTables(sub replication.Summary) (records []record) {
 	for _, table := range sub.Tables {
 		state := "r"
 		if copied, exists := sub.Copy(table); table.AwaitsCopy() || table.ShownState() == "copying" {
 			state = choose(!exists || copied.Queued, "i", choose(copied.Done, "f", "d"))
 		}
-		if class := c.classByName[table.Target]; class != nil {
+		if class := v.classByName[table.Target]; class != nil {
 			records = append(records, record{"srsubid": subscriptionOID(sub), "srrelid": class.oid, "srsubstate": state})
 		}
 	}
 	return records
 }
 
-func (c *Catalog) workerRow(sub replication.Summary) []record {
+func (v subscriptionViews) workerRow(sub replication.Summary) []record {
 	records := []record{{"subid": subscriptionOID(sub), "subname": sub.Name}}
 	progress := sub.Progress
 	if !progress.Connected {
@@ -95,19 +101,19 @@ func (c *Catalog) workerRow(sub replication.Summary) []record {
 	pid := int64(os.Getpid())
 	records[0] = record{
 		"subid": subscriptionOID(sub), "subname": sub.Name, "worker_type": "apply", "pid": pid, "received_lsn": lsn(progress.Received),
-		"last_msg_receipt_time": moment(progress.ReceivedAt), "latest_end_lsn": lsn(sub.Committed), "latest_end_time": moment(progress.CommittedAt),
+		"last_msg_receipt_time": timestamp(progress.ReceivedAt), "latest_end_lsn": lsn(sub.Committed), "latest_end_time": timestamp(progress.CommittedAt),
 	}
 	for _, table := range sub.Tables {
-		if copied, exists := sub.Copy(table); exists && !copied.Queued && !copied.Done && c.classByName[table.Target] != nil {
+		if copied, exists := sub.Copy(table); exists && !copied.Queued && !copied.Done && v.classByName[table.Target] != nil {
 			records = append(records, record{
-				"subid": subscriptionOID(sub), "subname": sub.Name, "worker_type": "table synchronization", "pid": pid, "relid": c.classByName[table.Target].oid,
+				"subid": subscriptionOID(sub), "subname": sub.Name, "worker_type": "table synchronization", "pid": pid, "relid": v.classByName[table.Target].oid,
 			})
 		}
 	}
 	return records
 }
 
-func (c *Catalog) failureRow(sub replication.Summary) []record {
+func (v subscriptionViews) failureRow(sub replication.Summary) []record {
 	// Nobody else writes to a replica, so most conflicts cannot arise.
 	const none int64 = 0
 	return []record{{
@@ -117,16 +123,14 @@ func (c *Catalog) failureRow(sub replication.Summary) []record {
 	}}
 }
 
-func tenths(value float64) float64 { return math.Round(value*10) / 10 }
-
-func (c *Catalog) stateRow(sub replication.Summary) []record {
+func (v subscriptionViews) stateRow(sub replication.Summary) []record {
 	progress := sub.Progress
 	r := record{
 		"subscription_name": sub.Name, "state": string(sub.State), "received_position": lsn(progress.Received), "committed_position": lsn(sub.Committed),
-		"last_commit_time": moment(progress.CommittedAt), "staged_bytes": progress.StagedBytes, "last_error_time": moment(sub.Failures.LastAt),
+		"last_commit_time": timestamp(progress.CommittedAt), "staged_bytes": progress.StagedBytes, "last_error_time": timestamp(sub.Failures.LastAt),
 		"server": orNull(sub.Server),
 	}
-	if c.access.SeesErrorsOf(c.scope.Role, sub.Owner) {
+	if v.scope.Access().SeesErrorsOf(v.scope.Role, sub.Owner) {
 		r["last_error"] = orNull(sub.Failures.Last)
 		r["waiting_for"] = orNull(sub.Wait())
 	}
@@ -139,8 +143,8 @@ func (c *Catalog) stateRow(sub replication.Summary) []record {
 	return []record{r}
 }
 
-func (c *Catalog) replicaRows(sub replication.Summary) (records []record) {
-	seesErrors := c.access.SeesErrorsOf(c.scope.Role, sub.Owner)
+func (v subscriptionViews) replicaRows(sub replication.Summary) (records []record) {
+	seesErrors := v.scope.Access().SeesErrorsOf(v.scope.Role, sub.Owner)
 	for _, table := range sub.Tables {
 		r := record{
 			"subscription_name": sub.Name, "schema_name": table.Target.Namespace, "table_name": table.Target.Table, "source_schema": table.Source.Schema,
@@ -161,7 +165,7 @@ func (c *Catalog) replicaRows(sub replication.Summary) (records []record) {
 			r["rows_copied"], r["copy_percent"] = copied.Rows, choose[any](hasFraction, tenths(100*fraction), nil)
 			r["copy_seconds_left"] = choose[any](hasLeft, tenths(left.Seconds()), nil)
 		}
-		if class := c.classByName[table.Target]; class != nil && class.stored != nil && class.stored.Iceberg != nil {
+		if class := v.classByName[table.Target]; class != nil && class.stored != nil && class.stored.Iceberg != nil {
 			totals := class.stored.Iceberg.Totals()
 			r["rows"], r["data_files"], r["delete_files"] = totals.Rows, totals.DataFiles, totals.DeleteFiles
 			r["metadata_location"] = class.stored.Iceberg.MetadataLocation()
@@ -179,15 +183,15 @@ func (c *Catalog) replicaRows(sub replication.Summary) (records []record) {
 }
 
 // check is serac.check.
-func (c *Catalog) check(ctx context.Context, arguments []any) (records []record, err error) {
+func (v subscriptionViews) check(ctx context.Context, arguments []any) (records []record, err error) {
 	if len(arguments) != 2 || arguments[0] == nil || arguments[1] == nil {
 		return nil, pgerror.New(pgerror.UndefinedFunction, "serac.check takes a connection string and a publication").
 			WithHint("Write SELECT * FROM serac.check('postgres://…', 'name').")
 	}
-	if err := c.scope.Access().CheckMaySubscribe(c.scope.Role); err != nil {
+	if err := v.scope.Access().CheckMaySubscribe(v.scope.Role); err != nil {
 		return nil, err
 	}
-	findings, err := c.launcher.Check(ctx, c.scope.Role.String(), argument[string](arguments, 0), argument[string](arguments, 1))
+	findings, err := v.launcher.Check(ctx, v.scope.Role.String(), argument[string](arguments, 0), argument[string](arguments, 1))
 	for _, f := range findings {
 		records = append(records, record{
 			"severity": choose(f.Fatal, "error", "warning"), "object": f.Object, "problem": strings.TrimSpace(f.Report.Message + ". " + f.Report.Detail), "fix": orNull(f.Fix),
@@ -197,23 +201,50 @@ func (c *Catalog) check(ctx context.Context, arguments []any) (records []record,
 }
 
 // verify is serac.verify.
-func (c *Catalog) verify(ctx context.Context, arguments []any) (records []record, err error) {
+func (v subscriptionViews) verify(ctx context.Context, arguments []any) (records []record, err error) {
 	if len(arguments) != 1 || arguments[0] == nil {
 		return nil, pgerror.New(pgerror.UndefinedFunction, "serac.verify takes the name of a subscription").WithHint("Write SELECT * FROM serac.verify('name').")
 	}
-	verdicts, err := c.launcher.Verify(ctx, argument[string](arguments, 0), func(settings replication.Settings) error {
-		return c.scope.Access().CheckOwnsSubscription(c.scope.Role, settings.Owner, settings.Name)
+	verdicts, err := v.launcher.Verify(ctx, argument[string](arguments, 0), func(settings replication.Settings) error {
+		return v.scope.Access().CheckOwnsSubscription(v.scope.Role, settings.Owner, settings.Name)
 	})
-	for _, v := range verdicts {
-		r := record{"schema_name": v.Target.Namespace, "table_name": v.Target.Table, "matches": v.Matches, "differing_keys": list([]string{})}
-		if v.SourceRows >= 0 {
-			r["source_rows"], r["replica_rows"] = v.SourceRows, v.ReplicaRows
+	for _, verdict := range verdicts {
+		r := record{"schema_name": verdict.Target.Namespace, "table_name": verdict.Target.Table, "matches": verdict.Matches, "differing_keys": list([]string{})}
+		if verdict.SourceRows >= 0 {
+			r["source_rows"], r["replica_rows"] = verdict.SourceRows, verdict.ReplicaRows
 		}
 		// The keys are values of the table.
-		if table, _ := c.scope.Load(ctx, v.Target); table != nil && c.scope.CheckRelation(access.Select, table) == nil {
-			r["differing_keys"] = list(v.Keys)
+		if table, _ := v.scope.Load(ctx, verdict.Target); table != nil && v.scope.CheckRelation(access.Select, table) == nil {
+			r["differing_keys"] = list(verdict.Keys)
 		}
 		records = append(records, r)
 	}
 	return records, err
+}
+
+// optionRows has Serac's own options, which pg_subscription has no columns for. A value is written as SET takes it.
+func (v subscriptionViews) optionRows(sub replication.Summary) (records []record) {
+	o := sub.Options
+	values := map[string]string{
+		"allow_generated_columns": strconv.FormatBool(o.AllowGenerated),
+		"auto_refresh":            strconv.FormatBool(o.AutoRefresh),
+		"change_log":              strconv.FormatBool(o.ChangeLog),
+		"change_log_retention":    choose(o.ChangeLogRetention == 0, "none", units.FormatDuration(o.ChangeLogRetention)),
+		"commit_interval":         units.FormatDuration(o.CommitInterval),
+		"commit_size":             units.FormatBytes(o.CommitBytes),
+		"create_tables_using":     choose(o.CreateTables, "iceberg", ""),
+		"dropped_columns":         choose(o.KeepDropped, "keep", "drop"),
+		"exclude_tables":          strings.Join(o.ExcludeTables, ", "),
+		"full_row_identity":       strconv.FormatBool(o.FullRowIdentity),
+		"include_tables":          strings.Join(o.IncludeTables, ", "),
+		"keep_iceberg_data":       strconv.FormatBool(o.KeepNext),
+		"overwrite_iceberg_data":  strconv.FormatBool(o.OverwriteNext),
+		"schema_changes":          choose(o.StopAtChanges, "stop", "apply"),
+		"target_schema":           o.TargetSchema,
+		"unrepresentable_values":  choose(o.StopAtValues, "stop", "adjust"),
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		records = append(records, record{"subscription_name": sub.Name, "option_name": name, "option_value": orNull(values[name])})
+	}
+	return records
 }

@@ -7,15 +7,19 @@ package system
 import (
 	"cmp"
 	"context"
-	"hash/fnv"
-	"math"
+	"maps"
+	"slices"
 	"strings"
+	"sync"
+
+	pg_query "github.com/pganalyze/pg_query_go/v5"
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
 	"serac/replication"
 	"serac/sql/internal/query"
 	"serac/sql/internal/relations"
+	"serac/sql/internal/settings"
 )
 
 const (
@@ -24,7 +28,7 @@ const (
 	ownSchema         = "serac"
 )
 
-// The OIDs that clients know by heart.
+// The OIDs that clients have built in.
 const (
 	databaseOID  int64 = 5
 	superuserOID int64 = 10
@@ -40,7 +44,7 @@ type Catalog struct {
 	scope    *relations.Scope
 	launcher *replication.Launcher
 	// objects is nil until it is needed.
-	*objects
+	objects *objects
 }
 
 // New reads nothing yet.
@@ -48,33 +52,15 @@ func New(scope *relations.Scope, launcher *replication.Launcher) *Catalog {
 	return &Catalog{scope: scope, launcher: launcher}
 }
 
-// record is a row, by column name. A column that it leaves out is NULL if it may be, and otherwise zero.
-type record map[string]any
-
-// contents has the rows of each relation that can have any.
-var contents = map[string]func(*Catalog) []record{
-	"pg_am": (*Catalog).accessMethods, "pg_attrdef": (*Catalog).defaults, "pg_attribute": (*Catalog).attributes, "pg_class": (*Catalog).classRows,
-	"pg_collation": (*Catalog).collationRows, "pg_constraint": (*Catalog).constraintRows, "pg_database": (*Catalog).databases,
-	"pg_get_keywords()": (*Catalog).keywords, "pg_index": (*Catalog).indexes, "pg_indexes": (*Catalog).indexSummaries,
-	"pg_namespace": (*Catalog).namespaces, "pg_proc": (*Catalog).procedures, "pg_range": (*Catalog).ranges, "pg_roles": (*Catalog).roles,
-	"pg_settings": (*Catalog).settings, "pg_stat_user_tables": (*Catalog).statistics, "pg_tables": (*Catalog).tableSummaries,
-	"pg_tablespace": (*Catalog).tablespaces, "pg_type": (*Catalog).typeRows, "pg_user": (*Catalog).users, "pg_views": (*Catalog).viewSummaries,
-	"pg_enum":         (*Catalog).enumLabels,
-	"pg_auth_members": (*Catalog).memberships, "pg_group": (*Catalog).groups, "snapshots": (*Catalog).snapshots,
-
-	"role_table_grants": (*Catalog).standardRoleGrants, "table_privileges": (*Catalog).standardPrivileges,
-	"columns": (*Catalog).standardColumns, "constraint_column_usage": (*Catalog).standardConstraintColumns,
-	"key_column_usage": (*Catalog).standardKeyColumns, "schemata": (*Catalog).standardSchemas,
-	"table_constraints": (*Catalog).standardConstraints, "tables": (*Catalog).standardTables, "views": (*Catalog).standardViews,
-}
-
 // Table returns nil unless the name is that of a system relation.
 func (c *Catalog) Table(ctx context.Context, schema, name string) (*query.Relation, error) {
 	found := c.builtIn(schema, name)
-	if _, own := c.scope.Resolve(schema, name); found == nil && !own && (schema == informationSchema || cmp.Or(schema, catalogSchema) == catalogSchema && strings.HasPrefix(name, "pg_")) {
-		return nil, pgerror.Unsupported("the system relation %q", name).WithHint(`psql's \dS lists those that Serac has.`)
-	}
 	if found == nil {
+		_, isUsers := c.scope.Resolve(schema, name)
+		inPgCatalog := cmp.Or(schema, catalogSchema) == catalogSchema && strings.HasPrefix(name, "pg_")
+		if !isUsers && (inPgCatalog || schema == informationSchema) {
+			return nil, pgerror.Unsupported("the system relation %q", name).WithHint(`psql's \dS lists those that Serac has.`)
+		}
 		return nil, nil
 	}
 	if found.name == relations.AdjustedValues {
@@ -85,28 +71,6 @@ func (c *Catalog) Table(ctx context.Context, schema, name string) (*query.Relati
 		return len(records), func(row, column int) any { return found.attributes[column].valueIn(records[row]) }, err
 	}
 	return &query.Relation{Name: found.name, Columns: found.rowColumns(), Values: values}, nil
-}
-
-func (c *Catalog) records(ctx context.Context, name iceberg.Name, arguments []any) ([]record, error) {
-	switch name.String() {
-	case "pg_catalog.pg_stat_activity":
-		return c.activityRows(), nil
-	case "serac.check()":
-		return c.check(ctx, arguments)
-	case "serac.verify()":
-		return c.verify(ctx, arguments)
-	}
-	switch err := c.load(ctx); {
-	case err != nil:
-		return nil, err
-	case name.String() == "serac.partitions":
-		return c.partitions(ctx)
-	case subscriptionContents[name.String()] != nil:
-		return c.subscriptionRows(ctx, name.String())
-	case contents[name.Table] != nil:
-		return contents[name.Table](c), nil
-	}
-	return nil, nil
 }
 
 func (c *Catalog) builtIn(schema, name string) *class {
@@ -122,43 +86,86 @@ func (c *Catalog) builtIn(schema, name string) *class {
 	return nil
 }
 
-// oids hands out OIDs that fit a signed integer. Of two names with one hash, the later gets the next free number.
-type oids map[int64]bool
-
-func (taken oids) assign(name ...string) int64 {
-	hash := fnv.New64a()
-	for _, part := range name {
-		_, _ = hash.Write(append([]byte(part), 0)) // a hash never fails
+// records makes the rows of a relation. It loads the objects only if the relation may need them.
+func (c *Catalog) records(ctx context.Context, name iceberg.Name, arguments []any) ([]record, error) {
+	subscriptions := subscriptionViews{launcher: c.launcher, scope: c.scope}
+	switch name.String() {
+	case "pg_catalog.pg_stat_activity":
+		return c.Sessions.rows(c.scope), nil
+	case "serac.check()":
+		return subscriptions.check(ctx, arguments)
+	case "serac.verify()":
+		return subscriptions.verify(ctx, arguments)
 	}
-	for number := hash.Sum64(); ; number++ {
-		if oid := firstUserOID + int64(number%uint64(math.MaxInt32-firstUserOID)); !taken[oid] {
-			taken[oid] = true
-			return oid
+	if err := c.load(ctx); err != nil {
+		return nil, err
+	}
+	switch {
+	case name.Table == "pg_settings":
+		return c.settingRows(), nil
+	case name.Table == "pg_get_keywords()":
+		return keywordRows(), nil
+	case name.String() == "serac.partitions":
+		return partitionRows(ctx, c.readableTables())
+	case name.String() == "serac.snapshots":
+		return snapshotRows(c.readableTables()), nil
+	case subscriptionRelations[name.String()] != nil:
+		subscriptions.classByName = c.objects.classByName
+		return subscriptions.rows(ctx, name.String())
+	case pgCatalogRelations[name.Table] != nil:
+		return pgCatalogRelations[name.Table](pgCatalog{c.objects}), nil
+	case roleRelations[name.Table] != nil:
+		return roleRelations[name.Table](roleViews{c.objects.access.Roles}), nil
+	case standardRelations[name.Table] != nil:
+		return standardRelations[name.Table](standardViews{c.objects}), nil
+	default:
+		return nil, nil // it lists a kind of object that Serac does not have
+	}
+}
+
+func (c *Catalog) load(ctx context.Context) (err error) {
+	if c.objects == nil {
+		c.objects, err = loadObjects(ctx, c.scope)
+	}
+	return err
+}
+
+// Function returns nil unless the name is that of a function that reads the catalogs or acts on other sessions.
+func (c *Catalog) Function(ctx context.Context, name string) (_ *query.Function, err error) {
+	if f := c.Sessions.function(ctx, c.scope, name); f != nil {
+		return f, nil
+	}
+	f, found := functions[name]
+	if !found {
+		f, found = aliasFunction(name)
+	}
+	if name == "obj_description" {
+		f, err = subscriptionViews{launcher: c.launcher, scope: c.scope}.objectDescription(ctx)
+	} else if !found {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	call := func(args []any) (any, error) { return f.call(c.objects, args) }
+	return &query.Function{Signatures: f.signatures, Call: call}, c.load(ctx)
+}
+
+func (c *Catalog) settingRows() (records []record) {
+	for _, name := range settings.Names() {
+		value, _ := c.scope.Setting(strings.ToLower(name))
+		records = append(records, record{"name": name, "setting": value, "pending_restart": false})
+	}
+	return records
+}
+
+// keywordRows asks the parser which of its tokens are words. Some have _P after the word.
+var keywordRows = sync.OnceValue(func() (records []record) {
+	for _, token := range slices.Sorted(maps.Keys(pg_query.Token_value)) {
+		word := strings.ToLower(strings.TrimSuffix(token, "_P"))
+		if scanned, err := pg_query.Scan(word); err == nil && scanned.Tokens[0].Token.String() == token && scanned.Tokens[0].KeywordKind > 0 {
+			records = append(records, record{"word": word, "catcode": string(" UCTR"[scanned.Tokens[0].KeywordKind])})
 		}
 	}
-}
-
-func list[T any](items []T) []any {
-	values := []any{}
-	for _, item := range items {
-		values = append(values, item)
-	}
-	return values
-}
-
-// orNull gives NULL for a zero value.
-func orNull[T comparable](value T) any {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return value
-}
-
-// choose is the conditional operator.
-func choose[T any](condition bool, yes, no T) T {
-	if condition {
-		return yes
-	}
-	return no
-}
+	return records
+})

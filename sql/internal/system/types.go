@@ -3,7 +3,6 @@ package system
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"serac/internal/row"
 	"serac/sql/internal/query"
 	"serac/sql/internal/relations"
+	"serac/sql/internal/syntax"
 )
 
 // modifierHeader is added to a length or precision in a type's modifier.
@@ -69,7 +69,7 @@ func (o *objects) typeOf(column row.Column) (_ *dataType, modifier int64) {
 		spelled = spelled[:open]
 	}
 	// The source qualifies the name of every type that is not built in.
-	parts, _ := SplitName(spelled)
+	parts, _ := syntax.SplitName(spelled)
 	if len(parts) != 2 {
 		return given, int64(field.Modifier)
 	}
@@ -88,7 +88,7 @@ func (o *objects) sourceTypeName(schema, name string) iceberg.Name {
 // ownType returns nil unless a column's values are of a type that has the OID which queries give for it.
 func (o *objects) ownType(column row.PostgresType) *dataType {
 	oid, arrayOID := query.OwnOIDs(column)
-	parts, _ := SplitName(cmp.Or(column.Base, strings.TrimSuffix(column.Name, "[]")))
+	parts, _ := syntax.SplitName(cmp.Or(column.Base, strings.TrimSuffix(column.Name, "[]")))
 	if oid == 0 || len(parts) != 2 {
 		return nil
 	}
@@ -113,19 +113,6 @@ func (o *objects) ownType(column row.PostgresType) *dataType {
 const enumKind = "e"
 
 var enumFunctions = [4]string{"enum_in", "enum_out", "enum_recv", "enum_send"}
-
-func (c *Catalog) enumLabels() (records []record) {
-	taken := maps.Clone(c.oids)
-	for _, t := range c.types {
-		for i, label := range t.labels {
-			records = append(records, record{
-				"oid": taken.assign("label", t.name.Namespace, t.name.Table, label), "enumtypid": t.oid,
-				"enumsortorder": float64(i + 1), "enumlabel": label,
-			})
-		}
-	}
-	return records
-}
 
 func (o *objects) domain(schema, name string, base *dataType, modifier int64) *dataType {
 	full := o.sourceTypeName(schema, name)
@@ -164,48 +151,8 @@ func (o *objects) spellType(t *dataType, modifier *int64) string {
 	return fmt.Sprintf("%s(%d)", t.spelled, *modifier)
 }
 
-var preferredTypes = []string{"bool", "text", "oid", "float8", "inet", "timestamptz", "interval", "varbit"}
-
-func (c *Catalog) typeRows() (records []record) {
-	for _, t := range c.types {
-		r := record{
-			"oid": t.oid, "typname": t.name.Table, "typnamespace": c.schemas[t.name.Namespace], "typowner": superuserOID, "typlen": t.length,
-			"typbyval": t.isByValue(), "typtype": t.kind, "typcategory": t.category, "typispreferred": t.base == nil && slices.Contains(preferredTypes, t.name.Table),
-			"typisdefined": true, "typdelim": choose(t.oid == pgtype.BoxOID || t.oid == pgtype.BoxArrayOID, ";", ","), "typelem": t.elementOID,
-			"typinput": t.functions[0], "typoutput": t.functions[1], "typreceive": t.functions[2], "typsend": t.functions[3],
-			"typalign": t.alignment, "typstorage": t.storage, "typtypmod": int64(-1), "typcollation": t.collation,
-		}
-		if t.category == "A" {
-			r["typsubscript"] = arraySubscript
-		}
-		if t.array != nil {
-			r["typarray"] = t.array.oid
-		}
-		if t.base != nil {
-			r["typbasetype"], r["typtypmod"] = t.base.oid, t.baseModifier
-		}
-		records = append(records, r)
-	}
-	return records
-}
-
 const arraySubscript = "array_subscript_handler"
 
 func (t *dataType) isByValue() bool {
 	return slices.Contains([]int64{1, 2, 4, 8}, t.length) && t.oid != pgtype.Macaddr8OID
-}
-
-func (c *Catalog) procedures() (records []record) {
-	for _, name := range slices.Sorted(maps.Keys(c.procedureOIDs)) {
-		records = append(records, record{"oid": c.procedureOIDs[name], "proname": name, "pronamespace": catalogOID, "proowner": superuserOID, "prokind": "f"})
-	}
-	return records
-}
-
-func (c *Catalog) ranges() (records []record) {
-	oid := func(name string) int64 { return c.typeByName[iceberg.Name{Namespace: catalogSchema, Table: name}].oid }
-	for _, pair := range [][2]string{{"int4", "int4"}, {"num", "numeric"}, {"ts", "timestamp"}, {"tstz", "timestamptz"}, {"date", "date"}, {"int8", "int8"}} {
-		records = append(records, record{"rngtypid": oid(pair[0] + "range"), "rngsubtype": oid(pair[1]), "rngmultitypid": oid(pair[0] + "multirange")})
-	}
-	return records
 }

@@ -1,0 +1,212 @@
+package subscription
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	pg_query "github.com/pganalyze/pg_query_go/v5"
+
+	"serac/internal/pgerror"
+	"serac/replication"
+	"serac/sql/internal/query"
+	"serac/sql/internal/relations"
+	"serac/sql/internal/syntax"
+	"serac/sql/internal/units"
+)
+
+const (
+	leastCommitInterval = 100 * time.Millisecond
+	mostCommitInterval  = 24 * time.Hour
+	leastCommitBytes    = 1 << 10
+	mostCommitBytes     = 1 << 40
+	maxNameBytes        = 63
+)
+
+var defaultOptions = replication.Options{
+	CommitInterval: 30 * time.Second, CommitBytes: 512 << 20, PasswordRequired: true, Streaming: "parallel", SynchronousCommit: "off",
+}
+
+// The options that each command takes.
+var (
+	ownOptions = []string{
+		"allow_generated_columns", "auto_refresh", "change_log", "change_log_retention", "commit_interval", "commit_size", "create_tables_using",
+		"dropped_columns", "exclude_tables", "full_row_identity", "include_tables", "keep_iceberg_data", "overwrite_iceberg_data",
+		"schema_changes", "unrepresentable_values",
+	}
+	optionsOfSet = slices.Concat(ownOptions, []string{
+		"binary", "disable_on_error", "failover", "origin", "password_required", "run_as_owner", "slot_name", "streaming", "synchronous_commit", "two_phase",
+	})
+	optionsOfCreate      = slices.Concat(optionsOfSet, []string{"connect", "copy_data", "create_slot", "enabled", "target_schema"})
+	optionsOfRefresh     = slices.Concat(ownOptions, []string{"copy_data"})
+	optionsOfPublication = slices.Concat(optionsOfRefresh, []string{"refresh"})
+)
+
+// option is one entry of WITH (…) or SET (…).
+type option struct {
+	name, value string
+	// bare is set if no value was given, and number if it was not in quotes.
+	bare, number bool
+}
+
+// applyOptions returns the names of the options that were given.
+func applyOptions(definition *replication.Definition, list []*pg_query.Node, allowed []string) (given []string, _ error) {
+	for _, node := range list {
+		element := node.GetDefElem()
+		o := option{name: element.Defname, value: syntax.Text(element.Arg), bare: element.Arg == nil, number: element.Arg.GetInteger() != nil}
+		var err *pgerror.Error
+		switch {
+		case !slices.Contains(allowed, o.name):
+			err = pgerror.New(pgerror.SyntaxError, "unrecognized subscription parameter: %q", o.name).
+				WithHint("This command takes %s.", strings.Join(slices.Sorted(slices.Values(allowed)), ", "))
+		case slices.Contains(given, o.name):
+			err = pgerror.New(pgerror.SyntaxError, "conflicting or redundant options")
+		default:
+			err = o.apply(definition)
+		}
+		if given = append(given, o.name); err != nil {
+			err.Position = int(element.Location) + 1
+			return nil, err
+		}
+	}
+	if definition.Overwrite && definition.Keep {
+		return nil, pgerror.New(pgerror.SyntaxError, "overwrite_iceberg_data and keep_iceberg_data are mutually exclusive options")
+	}
+	return given, nil
+}
+
+func (o option) apply(d *replication.Definition) (err *pgerror.Error) {
+	options := &d.Options
+	if flag := map[string]*bool{
+		"connect": &d.Connect, "create_slot": &d.CreateSlot, "enabled": &d.Enabled, "copy_data": &d.CopyData, "refresh": &d.Refresh,
+		"overwrite_iceberg_data": &d.Overwrite, "binary": &options.Binary, "disable_on_error": &options.DisableOnError, "failover": &options.Failover,
+		"password_required": &options.PasswordRequired, "run_as_owner": &options.RunAsOwner, "two_phase": &options.TwoPhase,
+		"allow_generated_columns": &options.AllowGenerated, "auto_refresh": &options.AutoRefresh, "full_row_identity": &options.FullRowIdentity,
+		"change_log": &options.ChangeLog, "keep_iceberg_data": &d.Keep,
+	}[o.name]; flag != nil {
+		*flag, err = o.boolean()
+		return err
+	}
+	switch word := strings.ToLower(o.value); {
+	case o.name == "streaming":
+		options.Streaming, err = o.streaming()
+	case o.bare:
+		err = pgerror.New(pgerror.SyntaxError, "%s requires a parameter", o.name)
+	case o.name == "slot_name" && o.value == "none":
+		options.Slot = ""
+	case o.name == "slot_name":
+		options.Slot, err = o.value, checkSlotName(o.value)
+	case o.name == "lsn" && o.value == "none":
+		d.Skip = ""
+	case o.name == "lsn":
+		d.SkipText = &o.value
+	case o.name == "origin":
+		options.LocalOnly, err = word == "none", o.require(word == "none" || word == "any", "The values are any and none.")
+	case o.name == "synchronous_commit":
+		options.SynchronousCommit, err = o.value, o.require(slices.Contains(strings.Fields("on off true false yes no 1 0 local remote_write remote_apply"), word), "Use on or off.")
+	default:
+		err = o.applyOwn(options)
+	}
+	return err
+}
+
+func (o option) applyOwn(options *replication.Options) *pgerror.Error {
+	var ok bool
+	switch o.name {
+	case "create_tables_using":
+		options.CreateTables = strings.EqualFold(strings.TrimSpace(o.value), "iceberg")
+		return o.require(options.CreateTables, "The only value is 'iceberg'.")
+	case "schema_changes":
+		return o.choose(&options.StopAtChanges, "apply", "stop")
+	case "dropped_columns":
+		return o.choose(&options.KeepDropped, "drop", "keep")
+	case "unrepresentable_values":
+		return o.choose(&options.StopAtValues, "adjust", "stop")
+	case "include_tables":
+		return o.patterns(&options.IncludeTables)
+	case "exclude_tables":
+		return o.patterns(&options.ExcludeTables)
+	case "target_schema":
+		options.TargetSchema = o.value
+		return o.require(o.value != "" && o.value == strings.TrimSpace(o.value) && len(o.value) <= maxNameBytes && !strings.ContainsAny(o.value, `"`) && !relations.IsSystemSchema(o.value),
+			"Write a name of up to 63 bytes, without double quotes or spaces around it, that is no system schema's.")
+	case "change_log_retention":
+		if options.ChangeLogRetention = 0; strings.EqualFold(strings.TrimSpace(o.value), "none") {
+			return nil
+		}
+		options.ChangeLogRetention, ok = query.ParseSpan(o.value)
+		// Postgres would take a bare number for seconds.
+		return o.require(ok && options.ChangeLogRetention > 0 && strings.Trim(o.value, "+.0123456789 ") != "",
+			"Write an interval of up to 100 years in quotes, such as '30 days', or NONE to keep all days.")
+	case "commit_interval":
+		options.CommitInterval, ok = units.Duration(o.value)
+		return o.require(ok && options.CommitInterval >= leastCommitInterval && options.CommitInterval <= mostCommitInterval,
+			"Write a number and a unit in quotes, from '100ms' to '1d', such as '30s'.")
+	default:
+		options.CommitBytes, ok = units.Bytes(o.value)
+		return o.require(ok && options.CommitBytes >= leastCommitBytes && options.CommitBytes <= mostCommitBytes,
+			"Write a number and a unit in quotes, from '1kB' to '1TB', such as '512MB'.")
+	}
+}
+
+func (o option) choose(isOther *bool, usual, other string) *pgerror.Error {
+	word := strings.ToLower(strings.TrimSpace(o.value))
+	*isOther = word == other
+	return o.require(word == usual || word == other, "The values are '"+usual+"' and '"+other+"'.")
+}
+
+func (o option) patterns(list *[]string) *pgerror.Error {
+	if *list = nil; strings.TrimSpace(o.value) == "" || o.value == "none" {
+		return nil
+	}
+	for pattern := range strings.SplitSeq(o.value, ",") {
+		*list = append(*list, strings.TrimSpace(pattern))
+	}
+	return o.require(!slices.ContainsFunc(*list, func(pattern string) bool { return !strings.Contains(strings.Trim(pattern, "."), ".") }),
+		"Write database.table, with * for any text and commas between several, such as 'shop.order*, *.customers'.")
+}
+
+func (o option) require(valid bool, hint string) *pgerror.Error {
+	if valid {
+		return nil
+	}
+	return pgerror.New(pgerror.InvalidParameterValue, "invalid value for subscription parameter %q: %q", o.name, o.value).WithHint("%s", hint)
+}
+
+// boolean takes fewer words than a setting does, as in Postgres.
+func (o option) boolean() (bool, *pgerror.Error) {
+	switch word := strings.ToLower(o.value); {
+	case o.bare || word == "true" || word == "on" || o.number && word == "1":
+		return true, nil
+	case word == "false" || word == "off" || o.number && word == "0":
+		return false, nil
+	}
+	return false, pgerror.New(pgerror.SyntaxError, "%s requires a Boolean value", o.name).WithHint("Write true or false.")
+}
+
+func (o option) streaming() (string, *pgerror.Error) {
+	switch on, err := o.boolean(); {
+	case strings.EqualFold(o.value, "parallel"):
+		return "parallel", nil
+	case err != nil:
+		return "", err.WithHint("Write true, false or parallel.")
+	case on:
+		return "on", nil
+	}
+	return "off", nil
+}
+
+var slotNameForm = regexp.MustCompile(`^[a-z0-9_]+$`)
+
+func checkSlotName(name string) *pgerror.Error {
+	const hint = "Set slot_name to at most 63 lower case letters, numbers and underscores."
+	switch {
+	case len(name) > maxNameBytes:
+		return pgerror.New(pgerror.NameTooLong, "replication slot name %q is too long", name).WithHint(hint)
+	case !slotNameForm.MatchString(name):
+		return pgerror.New(pgerror.InvalidName, "replication slot name %q contains invalid character", name).WithHint(hint)
+	default:
+		return nil
+	}
+}
