@@ -47,7 +47,7 @@ func (o *Owner) checkDeadlock(ctx context.Context) error {
 	if len(o.held) == 0 {
 		return nil
 	}
-	if err := o.table.member.Look(ctx); err != nil {
+	if err := o.table.member.Refresh(ctx); err != nil {
 		return err
 	}
 	cycle := o.cycle()
@@ -88,7 +88,7 @@ func (t *Table) holder(object string) status {
 		return queue[0].owner.status
 	}
 	var remote status
-	if standing := t.member.Standing(leasePrefix + object); standing.Live && standing.Server != t.member.Name() {
+	if standing := t.member.Status(leasePrefix + object); standing.Live && standing.Server != t.member.Name() {
 		_ = json.Unmarshal(standing.Note, &remote) // there is no note before the first wait or renewal
 	}
 	return remote

@@ -178,7 +178,7 @@ func (t *Table) grant(ctx context.Context, r *request) (bool, error) {
 	if !taken {
 		return false, err
 	}
-	lease.Tell(r.owner.note)
+	lease.SetNote(r.owner.note)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r.granted = true

@@ -71,7 +71,7 @@ func Open(ctx context.Context, db *sql.DB, member *cluster.Member, catalog *cata
 	heaps := &heaps{engine: engine, server: member.Name(), definitions: definitions, readers: readers}
 	heaps.sweep(ctx)
 	heaps.findDamaged(ctx)
-	member.TellQueries(func() time.Time { return readers.oldest(nil) })
+	member.ShareOldestQuery(func() time.Time { return readers.oldest(nil) })
 	return &Store{
 		Access: access.NewStore(db), Locks: locks.NewTable(member),
 		db: db, member: member, catalog: catalog, subscriptions: subscriptions,
