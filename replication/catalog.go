@@ -20,7 +20,7 @@ func (w *worker) followCatalog(ctx context.Context, sub *subscription.Subscripti
 	if err := w.publishCommits(ctx, sub); err != nil {
 		return err
 	}
-	view, err := catalog.View(ctx)
+	view, err := catalog.State(ctx)
 	for i := 0; i < len(sub.Tables) && err == nil; i++ {
 		if t := sub.Tables[i]; t.State == subscription.Ready && view.Has(t.Target) {
 			// The session reports a table that cannot be loaded.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"serac/iceberg"
+	"serac/iceberg/layout"
 	"serac/internal/pgerror"
 	"serac/replication/apply"
 	"serac/replication/internal/changelog"
@@ -29,7 +30,7 @@ func (l *Launcher) feedOf(ctx context.Context, name iceberg.Name) (feed *subscri
 }
 
 // CheckPartitioning refuses terms by which a subscription's change log would no longer have whole days to drop.
-func (l *Launcher) CheckPartitioning(ctx context.Context, name iceberg.Name, terms iceberg.Terms) error {
+func (l *Launcher) CheckPartitioning(ctx context.Context, name iceberg.Name, terms layout.Fields) error {
 	if _, isLog, err := l.feedOf(ctx, name); !isLog {
 		return err
 	}

@@ -63,7 +63,7 @@ func (w *worker) bulletin() []byte {
 
 // bulletinOf is for a subscription that has no worker here.
 func (l *Launcher) bulletinOf(id string) (b bulletin) {
-	standing := l.member.Standing(leaseOf(id))
+	standing := l.member.Status(leaseOf(id))
 	_ = decode(standing.Note, &b) // there is none before the first renewal
 	if standing.Live {
 		b.server = standing.Server

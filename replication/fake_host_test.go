@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"serac/iceberg"
+	"serac/iceberg/catalog"
+	"serac/iceberg/warehouse"
 	"serac/internal/catalogdb"
 	"serac/internal/row"
 )
@@ -16,13 +18,13 @@ var errCommit = errors.New("the catalog did not answer")
 
 // fakeHost has only Iceberg tables, and lets every role do all.
 type fakeHost struct {
-	catalog *iceberg.Catalog
+	catalog *catalog.Catalog
 	// failCommit fails the next commit, and loseReply lets the next seem to fail.
 	failCommit, loseReply atomic.Bool
 }
 
 func (h *fakeHost) Targets(ctx context.Context, _ Writer, names []iceberg.Name) ([]*Target, error) {
-	view, err := h.catalog.View(ctx)
+	view, err := h.catalog.State(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +38,7 @@ func (h *fakeHost) Targets(ctx context.Context, _ Writer, names []iceberg.Name) 
 			return nil, err
 		}
 		targets[i] = &Target{
-			ID: table.ID(), Table: table, Columns: table.Columns, LastWrite: table.LastWrite(), IsWritersOwn: true,
+			ID: table.ID(), Table: table, Columns: table.Columns, LastWrite: table.Snapshots().LastWrite(), IsWritersOwn: true,
 			Authorize: func(context.Context, Writes) error { return nil },
 		}
 	}
@@ -76,4 +78,4 @@ func (*fakeHost) OldestQuery() time.Time { return time.Now() }
 
 func (*fakeHost) Hold(context.Context) (func(), error) { return func() {}, nil }
 
-func (*fakeHost) Scratch() *iceberg.Warehouse { return nil }
+func (*fakeHost) Scratch() *warehouse.Warehouse { return nil }

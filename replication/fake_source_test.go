@@ -176,11 +176,11 @@ func (l *fakeLink) Review(_ context.Context, tables []source.Table) (source.Revi
 	l.reviewed = l.source.names()
 	review := source.Review{Position: l.reviewedAt}
 	for _, t := range tables {
-		review.Tables = append(review.Tables, source.Reading{Table: describeFake(t.Name)})
+		review.Tables = append(review.Tables, source.TableDiff{Table: describeFake(t.Name)})
 	}
 	for _, name := range l.reviewed {
 		if !slices.ContainsFunc(tables, func(t source.Table) bool { return t.Name == name }) {
-			review.Joined = append(review.Joined, source.Reading{Table: describeFake(name)})
+			review.Joined = append(review.Joined, source.TableDiff{Table: describeFake(name)})
 		}
 	}
 	return review, nil

@@ -6,6 +6,8 @@ import (
 	"syscall"
 
 	"serac/iceberg"
+	"serac/iceberg/catalog"
+	"serac/iceberg/warehouse"
 	"serac/internal/catalogdb"
 	"serac/internal/pgerror"
 	"serac/replication/source"
@@ -44,11 +46,11 @@ func explainStorage(err error) error {
 		return refusal(pgerror.UndefinedFile, "Restart Serac. Nothing is lost.")
 	case errors.Is(err, staging.ErrLimit):
 		return refusal(pgerror.ConfigurationLimitExceeded, "Restart Serac with a higher --staging-limit.")
-	case iceberg.IsCatalogRefusal(err):
+	case catalog.IsRefusal(err):
 		return refusal(pgerror.ObjectNotInPrerequisiteState, "Check --catalog, and what the catalog lets Serac do.")
-	case iceberg.IsLost(err):
+	case warehouse.IsLost(err):
 		return refusal(pgerror.UndefinedFile, "Put the warehouse's files back, and restart Serac. If they are lost, drop the subscription and its tables, and create it again.")
-	case iceberg.IsForbidden(err):
+	case warehouse.IsForbidden(err):
 		return refusal(pgerror.InsufficientPrivilege, "Let Serac read and write the warehouse and its data folder.")
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), catalogdb.IsFull(err):
 		return refusal(pgerror.DiskFull, "Free space on that disk. Replication then goes on by itself.")

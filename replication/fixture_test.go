@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serac/iceberg"
+	"serac/iceberg/catalog"
+	"serac/iceberg/warehouse"
 	"serac/internal/catalogdb"
 	"serac/internal/pgerror"
 	"serac/internal/row"
@@ -39,8 +41,8 @@ func TestMain(m *testing.M) {
 	ctx := context.Background()
 	dir := must(os.MkdirTemp("", "serac-warm-"))
 	defer func() { _ = os.RemoveAll(dir) }()
-	warehouse := must(iceberg.OpenWarehouse(ctx, dir))
-	writer := must(warehouse.NewTable(iceberg.Name{Namespace: "warm", Table: "up"}, describeFake("").Columns)).NewWriter()
+	warehouse := must(warehouse.Open(ctx, dir))
+	writer := must(iceberg.NewTable(warehouse, iceberg.Name{Namespace: "warm", Table: "up"}, describeFake("").Columns)).NewWriter()
 	if _, _, err := writer.Write(ctx, packed(1, 1)); err != nil {
 		panic(err)
 	}
@@ -68,12 +70,12 @@ func withFixture(t *testing.T, tables []string, test func(*fixture)) {
 		require.NoError(t, err)
 		key, err := catalogdb.LoadKey(t.Context(), db, filepath.Join(dir, "secret.key"))
 		require.NoError(t, err)
-		warehouse, err := iceberg.OpenWarehouse(t.Context(), filepath.Join(dir, "warehouse"))
+		warehouse, err := warehouse.Open(t.Context(), filepath.Join(dir, "warehouse"))
 		require.NoError(t, err)
 		store, err := staging.Open(filepath.Join(dir, "staging"), staging.Options{})
 		require.NoError(t, err)
 
-		f := &fixture{t: t, source: newFakeSource(tables...), host: &fakeHost{catalog: iceberg.NewCatalog(db, warehouse)}}
+		f := &fixture{t: t, source: newFakeSource(tables...), host: &fakeHost{catalog: catalog.New(db, warehouse)}}
 		f.newLauncher = func() *Launcher { return NewLauncher(db, key, f.host.catalog, store, nil) }
 		f.start()
 		defer func() {

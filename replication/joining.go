@@ -61,7 +61,7 @@ func (w *worker) planOthers(ctx context.Context, session *apply.Session, review 
 func commitAtReview(session *apply.Session) { session.NotBefore = session.Reviewed }
 
 // join takes on a table that has entered the publications, or returns why it is left out.
-func (w *worker) join(ctx context.Context, session *apply.Session, reading source.Reading) (reason *pgerror.Error, _ error) {
+func (w *worker) join(ctx context.Context, session *apply.Session, reading source.TableDiff) (reason *pgerror.Error, _ error) {
 	sub := session.Subscription
 	if obstacle := cmp.Or(reading.Unfit, reading.Unreadable); obstacle != nil {
 		return obstacle, nil

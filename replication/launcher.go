@@ -9,9 +9,9 @@ import (
 	"slices"
 	"sync"
 
+	"serac/iceberg/catalog"
 	"serac/internal/task"
 
-	"serac/iceberg"
 	"serac/internal/catalogdb"
 	"serac/internal/cluster"
 	"serac/internal/namelock"
@@ -46,7 +46,7 @@ type Launcher struct {
 }
 
 // NewLauncher runs nothing until Start.
-func NewLauncher(db *sql.DB, key *catalogdb.Key, catalog *iceberg.Catalog, store *staging.Store, member *cluster.Member) *Launcher {
+func NewLauncher(db *sql.DB, key *catalogdb.Key, catalog *catalog.Catalog, store *staging.Store, member *cluster.Member) *Launcher {
 	return &Launcher{
 		storage: apply.Storage{Catalog: catalog, Staging: store, Records: subscription.Store{DB: db, Key: key}},
 		member:  member, newSource: newSource, stopBackground: func() {}, workers: map[string]*worker{},

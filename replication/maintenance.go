@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"serac/iceberg"
+	"serac/iceberg/maintenance"
 	"serac/internal/pgerror"
 	"serac/replication/apply"
 )
@@ -48,7 +49,7 @@ func notCompared(target iceberg.Name) Verdict {
 }
 
 // Vacuum has a table's subscription compact and sweep it now. It reports false if the table has none.
-func (l *Launcher) Vacuum(ctx context.Context, table iceberg.Name, effort iceberg.Effort, notify pgerror.Notify) (subscribed bool, err error) {
+func (l *Launcher) Vacuum(ctx context.Context, table iceberg.Name, effort maintenance.Effort, notify pgerror.Notify) (subscribed bool, err error) {
 	feed, _, err := l.feedOf(ctx, table)
 	if feed == nil {
 		return false, err

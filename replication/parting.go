@@ -16,7 +16,7 @@ type parting struct {
 }
 
 // planParting reports whether it has given a live table such a batch. It is told if the table could have one.
-func (w *worker) planParting(session *apply.Session, t Table, reading source.Reading, mayPart bool) bool {
+func (w *worker) planParting(session *apply.Session, t Table, reading source.TableDiff, mayPart bool) bool {
 	p, decided := w.partings[t.Target]
 	switch {
 	case !mayPart:

@@ -52,7 +52,7 @@ func errStopAtChange(table source.Table, alteration string) error {
 		WithDetail("%s", alteration).WithHint("Set schema_changes = 'apply' to follow the change, or run serac.resync to copy the table again.")
 }
 
-func (w *worker) planTable(ctx context.Context, session *apply.Session, stored Table, reading source.Reading, at source.Position) error {
+func (w *worker) planTable(ctx context.Context, session *apply.Session, stored Table, reading source.TableDiff, at source.Position) error {
 	sub, t := session.Subscription, stored
 	// Its publications may just have made it partial.
 	partial := t.Source.Partial || reading.Table.Partial

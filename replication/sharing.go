@@ -45,7 +45,7 @@ func (l *Launcher) takeShare(ctx context.Context, before map[string]int) (free m
 			room--
 			return true
 		}
-		return l.member.Standing(leaseOf(sub.ID)).Live
+		return l.member.Status(leaseOf(sub.ID)).Live
 	})
 	free = map[string]int{}
 	for _, sub := range enabled {

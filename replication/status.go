@@ -109,7 +109,7 @@ func (s *status) currentFailures() Failures {
 func (l *Launcher) List(ctx context.Context) (summaries []Summary, err error) {
 	all, err := l.storage.Records.All(ctx)
 	if err == nil {
-		err = l.member.Look(ctx)
+		err = l.member.Refresh(ctx)
 	}
 	for _, sub := range all {
 		status, health := l.status(sub.ID), l.health(sub.ID, sub.Name)

@@ -134,7 +134,7 @@ func (l *Launcher) prepareTargets(ctx context.Context, definition Definition, id
 			err = l.checkTarget(ctx, definition, id, table, to)
 		case definition.Options.CreateTables:
 			to = &Target{}
-			to.Table, err = l.storage.Catalog.Warehouse.NewTable(table.Target, table.Source.Columns)
+			to.Table, err = iceberg.NewTable(l.storage.Catalog.Warehouse, table.Target, table.Source.Columns)
 			if change.missing = append(change.missing, to.Table); err == nil {
 				to.ID, to.Columns, targets[i] = to.Table.ID(), to.Table.Columns, to
 			}
@@ -231,7 +231,7 @@ func (l *Launcher) claimTargets(ctx context.Context, definition Definition, id s
 	if err := l.prepareTargets(ctx, definition, id, change); err != nil {
 		return err
 	}
-	view, err := l.storage.Catalog.View(ctx)
+	view, err := l.storage.Catalog.State(ctx)
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func startWorker(l *Launcher, sub *subscription.Subscription, lease *cluster.Lea
 		cancel: cancel, done: make(chan struct{}), partings: map[iceberg.Name]parting{}, failedCopies: map[iceberg.Name]failedCopy{},
 	}
 	w.health.Store(&health{})
-	lease.Tell(w.bulletin)
+	lease.SetNote(w.bulletin)
 	task.Go(func() {
 		defer close(w.done)
 		task.Supervise(ctx, w.run)

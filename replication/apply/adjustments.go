@@ -29,7 +29,7 @@ func (a *adjustments) open(ctx context.Context) (*iceberg.Table, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for catalog := a.storage.Catalog; a.found == nil; {
-		view, err := catalog.View(ctx)
+		view, err := catalog.State(ctx)
 		if err == nil && view.Has(a.name) {
 			a.found, err = view.Table(ctx, a.name)
 		} else if err == nil {
@@ -43,7 +43,7 @@ func (a *adjustments) open(ctx context.Context) (*iceberg.Table, error) {
 }
 
 func (a *adjustments) create(ctx context.Context) error {
-	empty, err := a.storage.Catalog.Warehouse.NewTable(a.name, source.AdjustedColumns)
+	empty, err := iceberg.NewTable(a.storage.Catalog.Warehouse, a.name, source.AdjustedColumns)
 	if err != nil {
 		return err
 	}

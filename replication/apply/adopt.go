@@ -168,7 +168,7 @@ func (s *slice) takeCopy(ctx context.Context, t *table, files []iceberg.File, st
 	t.replica.Force()
 	to := t.replica.Table()
 	defer to.Discard(ctx, files)
-	return to.ScanFiles(ctx, files, iceberg.Deletes{}, to.Columns, func(_ string, _ uint32, r row.Row) error {
+	return to.Reader().ScanFiles(ctx, files, iceberg.Deletes{}, to.Columns, func(_ string, _ uint32, r row.Row) error {
 		if t.log != nil {
 			t.log.note(stamp, nil)
 		}

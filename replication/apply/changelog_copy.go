@@ -93,7 +93,7 @@ func (c *loggedCopy) write(ctx context.Context, from tableCopy) error {
 			c.last += file.Rows()
 		}
 		group.Go(func() (err error) {
-			err = from.target.ScanFiles(running, files, iceberg.Deletes{}, from.target.Columns, func(_ string, _ uint32, r row.Row) error {
+			err = from.target.Reader().ScanFiles(running, files, iceberg.Deletes{}, from.target.Columns, func(_ string, _ uint32, r row.Row) error {
 				sequence++
 				encoded, err := encoder.Encode(sequence, source.Change{Operation: source.Insert, New: r}, nil, changelog.Entry{Stamp: c.stamp})
 				if err == nil {

@@ -121,9 +121,9 @@ func (s *Session) takeRecords(copied map[int]bool) (records []subscription.Table
 
 // checkPointers notices another program's commit to a table, even to one that this batch leaves alone.
 func (s *Session) checkPointers(ctx context.Context) error {
-	view, err := s.Catalog.View(ctx)
+	view, err := s.Catalog.State(ctx)
 	for i := 0; i < len(s.tables) && err == nil; i++ {
-		if replica := s.tables[i].replica; replica.Heap() == nil && !view.Holds(replica.Table()) {
+		if replica := s.tables[i].replica; replica.Heap() == nil && !view.IsCurrent(replica.Table()) {
 			err = fmt.Errorf("table %q: %w", s.tables[i].Target, iceberg.ErrConflict)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"serac/iceberg"
+	"serac/iceberg/warehouse"
 	"serac/internal/pgerror"
 	"serac/internal/row"
 	"serac/replication/internal/target"
@@ -133,7 +133,7 @@ func (c *comparison) visit(ctx context.Context, snapshot source.Snapshot, see fu
 	}
 	err = c.rows.Scan(ctx, c.mapper.Shape.Columns, func(_ string, _ uint32, r row.Row) error { return take(r, -1) })
 	// To wait out a fault of the warehouse would read the source over and over.
-	if err != nil && !iceberg.IsLost(err) && !iceberg.IsForbidden(err) {
+	if err != nil && !warehouse.IsLost(err) && !warehouse.IsForbidden(err) {
 		return pgerror.From(err, pgerror.IOError)
 	}
 	return err

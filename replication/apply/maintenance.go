@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"serac/iceberg"
+	"serac/iceberg/maintenance"
+	"serac/iceberg/warehouse"
 	"serac/internal/pgerror"
 	"serac/replication/internal/subscription"
 )
@@ -17,18 +19,18 @@ const expiriesPerBatch = 4
 // Vacuum asks for a table's maintenance now.
 type Vacuum struct {
 	Target iceberg.Name
-	Effort iceberg.Effort
+	Effort maintenance.Effort
 }
 
 // chore is the maintenance of one version of a table. It runs beside the batches, and its result joins between two.
 type chore struct {
-	iceberg.Chores
+	maintenance.Tasks
 	table   *table
 	version *iceberg.Table
 	// answer is that of the VACUUM that asked for it, or nil.
 	answer chan error
 
-	compaction *iceberg.Compaction
+	compaction *maintenance.Compaction
 	err        error
 }
 
@@ -39,7 +41,7 @@ func (s *Session) doChores(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case c := <-s.chores:
-			c.compaction, c.err = s.Catalog.Tend(ctx, c.version, c.Chores, s.Host.OldestQuery())
+			c.compaction, c.err = s.Catalog.Maintenance.Run(ctx, c.version, c.Tasks, s.Host.OldestQuery())
 			s.choresDone <- c
 		}
 	}
@@ -65,13 +67,13 @@ func (s *Session) maintain(ctx context.Context) (err error) {
 		if t.held != nil || t.tended || t.replica.Heap() != nil || err != nil {
 			continue
 		}
-		due := s.Catalog.Due(t.replica.Table())
-		if due.Sweep && t.replica.Table().HasExpired() {
+		due := s.Catalog.Maintenance.Due(t.replica.Table())
+		if due.Sweep && t.replica.Table().Snapshots().HasExpired() {
 			expiries++
 			due.Sweep = expiries <= expiriesPerBatch
 		}
 		if due.Compact || due.Sweep {
-			err = s.start(ctx, &chore{table: t, Chores: due})
+			err = s.start(ctx, &chore{table: t, Tasks: due})
 		}
 	}
 	return err
@@ -84,14 +86,14 @@ func (s *Session) startVacuum(ctx context.Context, request *SyncRequest) error {
 		s.Syncs.settle(request.Answer, pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q is not following its source", request.Vacuum.Target).
 			WithHint("Resync it first, or let it go with a refresh."))
 	case tables[i].held == nil && !tables[i].tended:
-		return s.start(ctx, &chore{table: tables[i], Chores: iceberg.Chores{Compact: true, Sweep: true, Effort: request.Vacuum.Effort}, answer: request.Answer})
+		return s.start(ctx, &chore{table: tables[i], Tasks: maintenance.Tasks{Compact: true, Sweep: true, Effort: request.Vacuum.Effort}, answer: request.Answer})
 	}
 	return nil
 }
 
 func (s *Session) start(ctx context.Context, c *chore) (err error) {
-	if c.version = c.table.replica.Table(); c.Sweep && c.version.HasExpired() {
-		if c.version, err = s.Catalog.Expire(ctx, c.version); err != nil {
+	if c.version = c.table.replica.Table(); c.Sweep && c.version.Snapshots().HasExpired() {
+		if c.version, err = s.Catalog.Maintenance.Expire(ctx, c.version); err != nil {
 			return err
 		}
 		c.table.replica.Committed(c.version)
@@ -106,7 +108,7 @@ func (s *Session) start(ctx context.Context, c *chore) (err error) {
 func (s *Session) adopt(ctx context.Context, c *chore) error {
 	t := c.table
 	switch t.tended = false; {
-	case iceberg.IsLost(c.err) && slices.Contains(s.tables, t):
+	case warehouse.IsLost(c.err) && slices.Contains(s.tables, t):
 		return c.err
 	case c.err != nil:
 		failure := fmt.Errorf("maintenance of table %q failed: %w", t.Target, c.err)

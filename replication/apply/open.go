@@ -24,7 +24,7 @@ func (s *Session) checkUntouched(ctx context.Context, t Plan, to *target.Target)
 		return pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q was dropped by another program", t.Target).
 			WithHint("Run ALTER SUBSCRIPTION … REFRESH PUBLICATION WITH (overwrite_iceberg_data, create_tables_using = 'iceberg') to make it anew.")
 	}
-	switch lineage := to.Table.Lineage(); {
+	switch lineage := to.Table.Snapshots().Lineage(); {
 	case to.Table.Writable() != nil:
 		return tampered(fmt.Sprintf("Now %v.", to.Table.Writable()))
 	// A resync forgets the layout.
@@ -37,7 +37,7 @@ func (s *Session) checkUntouched(ctx context.Context, t Plan, to *target.Target)
 	case lineage == iceberg.Untraceable:
 		return &source.Stale{Tables: []string{t.Now.ID}, Reason: "Another program has compacted it, and expired the snapshots that would prove its rows unchanged."}
 	case lineage == iceberg.Compacted:
-		return cmp.Or(s.Catalog.Vouch(ctx, to.Table), error(TargetChanged))
+		return cmp.Or(s.Catalog.AcceptCompaction(ctx, to.Table), error(TargetChanged))
 	default:
 		return nil
 	}

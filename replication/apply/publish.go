@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"serac/iceberg"
+	"serac/internal/catalogdb"
 	"serac/replication/internal/subscription"
 	"serac/replication/internal/target"
 	"serac/replication/source"
@@ -47,17 +48,23 @@ func (s *Session) moveTables(ctx context.Context, changed []*table, changes []ic
 		}
 		heaps = append(heaps, next)
 	}
-	prepared, err := s.Catalog.Prepare(ctx, inIceberg)
+	prepared, err := s.Catalog.PrepareCommit(ctx, inIceberg)
 	if err != nil {
 		return err
 	}
+	defer prepared.Close()
 	err = s.Host.Publish(heaps, func(also func(*sql.Tx) error) error {
-		return prepared.Commit(ctx, func(tx *sql.Tx) error { return errors.Join(record(tx), also(tx)) })
+		return catalogdb.Transact(ctx, s.Records.DB, func(tx *sql.Tx) error {
+			if err := prepared.Record(tx); err != nil {
+				return err
+			}
+			return errors.Join(record(tx), also(tx))
+		})
 	})
 	if err != nil {
 		return err
 	}
-	versions, err := prepared.Finish(ctx)
+	versions, err := prepared.Publish(ctx)
 	for i := 0; i < len(changed) && err == nil; i++ {
 		if replica := changed[i].replica; replica.Heap() == nil {
 			replica.Committed(versions[0])

@@ -20,6 +20,8 @@ import (
 	"slices"
 	"time"
 
+	"serac/iceberg/catalog"
+	"serac/iceberg/warehouse"
 	"serac/internal/task"
 
 	"serac/iceberg"
@@ -31,7 +33,7 @@ import (
 
 // Storage is where replicas and their records are kept.
 type Storage struct {
-	Catalog *iceberg.Catalog
+	Catalog *catalog.Catalog
 	Staging *staging.Store
 	Records subscription.Store
 	Host    target.Host
@@ -114,7 +116,7 @@ func (s *Session) Run(ctx context.Context) error {
 	for _, t := range s.tables {
 		t.spoiled = t.spoiled || isStale && slices.Contains(stale.Tables, t.Source.ID)
 		// The lost file may be the copy's own.
-		t.spoiled = t.spoiled || t.offer != nil && iceberg.IsLost(err)
+		t.spoiled = t.spoiled || t.offer != nil && warehouse.IsLost(err)
 	}
 	if inCopy || isStale {
 		if _, cause := source.Recheck(ctx, s.Link, source.Present); errors.Is(cause, source.ErrChanged) {

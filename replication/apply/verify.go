@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"serac/iceberg/warehouse"
 	"serac/internal/task"
 
 	"serac/iceberg"
@@ -84,7 +85,7 @@ func (s *Session) takeVerification(ctx context.Context, v *verification) error {
 		return err
 	}
 	// A lost file stops its table, which the next verification reports.
-	if errors.Is(v.err, source.ErrNeedsText) || iceberg.IsLost(v.err) || iceberg.IsForbidden(v.err) {
+	if errors.Is(v.err, source.ErrNeedsText) || warehouse.IsLost(v.err) || warehouse.IsForbidden(v.err) {
 		return v.err
 	}
 	if v.err == nil {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"serac/iceberg"
+	"serac/iceberg/warehouse"
 	"serac/replication/internal/target"
 )
 
@@ -28,12 +29,12 @@ type LiveTable struct {
 
 // localFiles counts the views that have each local file, and deletes it with the last.
 type localFiles struct {
-	warehouse *iceberg.Warehouse
+	warehouse *warehouse.Warehouse
 	mu        sync.Mutex
 	views     map[string]int
 }
 
-func newLocalFiles(warehouse *iceberg.Warehouse) *localFiles {
+func newLocalFiles(warehouse *warehouse.Warehouse) *localFiles {
 	return &localFiles{warehouse: warehouse, views: map[string]int{}}
 }
 

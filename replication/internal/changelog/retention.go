@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"serac/iceberg"
+	"serac/iceberg/layout"
 	"serac/internal/pgerror"
 )
 
@@ -13,9 +14,9 @@ func Horizon(now time.Time, retention time.Duration) time.Time {
 }
 
 // CheckPartitioning refuses terms that let days share a file. Those would outlast the retention, with gaps between them.
-func CheckPartitioning(log iceberg.Name, terms iceberg.Terms) error {
+func CheckPartitioning(log iceberg.Name, terms layout.Fields) error {
 	for _, term := range terms {
-		if term.Column == timeColumn && (term.Transform == iceberg.Day || term.Transform == iceberg.Hour) {
+		if term.Column == timeColumn && (term.Transform == layout.Day || term.Transform == layout.Hour) {
 			return nil
 		}
 	}

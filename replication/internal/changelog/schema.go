@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"serac/iceberg"
+	"serac/iceberg/layout"
+	"serac/iceberg/warehouse"
 	"serac/internal/pgerror"
 	"serac/internal/row"
 )
@@ -57,12 +59,12 @@ func Check(replica iceberg.Name, columns []row.Column) error {
 }
 
 // New prepares an empty log for the replica with an id.
-func New(warehouse *iceberg.Warehouse, replica iceberg.Name, id string, columns []row.Column) (*iceberg.Table, error) {
+func New(warehouse *warehouse.Warehouse, replica iceberg.Name, id string, columns []row.Column) (*iceberg.Table, error) {
 	all := slices.Concat(columns, ownColumns)
 	for i := range all {
 		all[i].Identifier, all[i].FieldID, all[i].NestedIDs = false, 0, ""
 	}
-	log, err := warehouse.NewTableWith(replica.ChangeLog(), all, iceberg.Layout{PartitionBy: iceberg.Terms{{Column: timeColumn, Transform: iceberg.Day}}})
+	log, err := iceberg.NewTableWith(warehouse, replica.ChangeLog(), all, layout.Layout{PartitionBy: layout.Fields{{Column: timeColumn, Transform: layout.Day}}})
 	if err != nil {
 		return nil, err
 	}

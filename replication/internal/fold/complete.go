@@ -143,7 +143,7 @@ func (r *Replica) locateOrigins(ctx context.Context, c *completion) (waiting []i
 	for i := range sought {
 		sought[i] = int32(i)
 	}
-	err = r.probe(ctx, f, sought, func(number int32, place staging.Place) {
+	err = r.probe(ctx, f, sought, func(number int32, place staging.RowAddress) {
 		key := f.slots[number].key
 		for _, v := range heirs[key] {
 			waiting = append(waiting, incomplete{v, place})

@@ -8,13 +8,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"serac/iceberg"
+	"serac/iceberg/layout"
 	"serac/internal/row"
 	"serac/replication/source"
 )
 
 func TestCompleteFindsTheValuesOfEveryVersion(t *testing.T) {
-	for seed, layout := range []iceberg.Layout{{}, {SortBy: iceberg.Terms{{Column: "other", Transform: iceberg.Identity}}}} {
+	for seed, layout := range []layout.Layout{{}, {SortBy: layout.Fields{{Column: "other", Transform: layout.Identity}}}} {
 		t.Run(fmt.Sprint(layout), func(t *testing.T) {
 			t.Parallel()
 			b, dice, model := newBench(t, row.Int, false, layout), rand.New(rand.NewPCG(uint64(seed), 1)), map[uint32]values{}

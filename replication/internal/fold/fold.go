@@ -22,7 +22,7 @@ type slot struct {
 	key     staging.Key
 	current version
 	// place is where the key's row was before the changes.
-	place staging.Place
+	place staging.RowAddress
 }
 
 // step is what one change does.
@@ -101,7 +101,7 @@ func (r *Replica) assignSlots(f *folding) (sought []int32) {
 }
 
 // probe calls found with the place of each stored row under some slots.
-func (r *Replica) probe(ctx context.Context, f *folding, sought []int32, found func(slot int32, place staging.Place)) error {
+func (r *Replica) probe(ctx context.Context, f *folding, sought []int32, found func(slot int32, place staging.RowAddress)) error {
 	if len(sought) == 0 {
 		return nil
 	}
@@ -114,12 +114,12 @@ func (r *Replica) probe(ctx context.Context, f *folding, sought []int32, found f
 	for i, number := range sought {
 		keys[i] = f.slots[number].key
 	}
-	return r.index.Probe(keys, func(i int, place staging.Place) { found(sought[i], place) })
+	return r.index.Probe(keys, func(i int, place staging.RowAddress) { found(sought[i], place) })
 }
 
 func (r *Replica) locate(ctx context.Context, f *folding, sought []int32) error {
 	var duplicate error
-	err := r.probe(ctx, f, sought, func(number int32, place staging.Place) {
+	err := r.probe(ctx, f, sought, func(number int32, place staging.RowAddress) {
 		found := &f.slots[number]
 		if found.current == stored {
 			duplicate = ErrDuplicateKey

@@ -14,6 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serac/iceberg"
+	"serac/iceberg/catalog"
+	"serac/iceberg/layout"
+	"serac/iceberg/warehouse"
 	"serac/internal/catalogdb"
 	"serac/internal/row"
 	"serac/replication/internal/target"
@@ -24,7 +27,7 @@ import (
 // bench is a table (large, key, other) with everything that a replica needs.
 type bench struct {
 	t       *testing.T
-	catalog *iceberg.Catalog
+	catalog *catalog.Catalog
 	store   *staging.Store
 	from    source.Table
 	table   *iceberg.Table
@@ -33,21 +36,21 @@ type bench struct {
 
 func nothingMore(*sql.Tx) error { return nil }
 
-func newBench(t *testing.T, keyKind row.Kind, partial bool, layout iceberg.Layout) *bench {
+func newBench(t *testing.T, keyKind row.Kind, partial bool, layout layout.Layout) *bench {
 	db, err := catalogdb.Open(t.Context(), filepath.Join(t.TempDir(), "catalog.db"))
 	require.NoError(t, err)
-	warehouse, err := iceberg.OpenWarehouse(t.Context(), t.TempDir())
+	warehouse, err := warehouse.Open(t.Context(), t.TempDir())
 	require.NoError(t, err)
 	store, err := staging.Open(t.TempDir(), staging.Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, errors.Join(store.Close(), warehouse.Close(), db.Close())) })
-	b := &bench{t: t, catalog: iceberg.NewCatalog(db, warehouse), store: store, from: source.Table{Identity: source.Identity{Key: []int{1}}, Partial: partial, Columns: []row.Column{
+	b := &bench{t: t, catalog: catalog.New(db, warehouse), store: store, from: source.Table{Identity: source.Identity{Key: []int{1}}, Partial: partial, Columns: []row.Column{
 		{Name: "large", Type: row.Type{Kind: row.String}}, {Name: "key", Type: row.Type{Kind: keyKind}}, {Name: "other", Type: row.Type{Kind: row.String}},
 	}}}
-	table, err := warehouse.NewTableWith(iceberg.Name{Namespace: "n", Table: "t"}, b.from.Columns, layout)
+	table, err := iceberg.NewTableWith(warehouse, iceberg.Name{Namespace: "n", Table: "t"}, b.from.Columns, layout)
 	require.NoError(t, err)
 	require.NoError(t, b.catalog.Create(t.Context(), []*iceberg.Table{table}, nothingMore))
-	view, err := b.catalog.View(t.Context())
+	view, err := b.catalog.State(t.Context())
 	require.NoError(t, err)
 	b.table, err = view.Table(t.Context(), table.Name)
 	require.NoError(t, err)
@@ -134,8 +137,8 @@ func randomChange(dice *rand.Rand, model map[uint32]values, partial bool) source
 
 func TestRandomChangesGiveTheRowsOfAModel(t *testing.T) {
 	for seed, keyKind := range []row.Kind{row.Int, row.Binary, row.Int, row.Binary, row.Int, row.Binary} {
-		partial, moving := seed == 2 || seed == 3, iceberg.Terms{{Column: "large", Transform: iceberg.Bucket, Size: 2}}
-		layout := map[int]iceberg.Layout{4: {PartitionBy: moving}, 5: {PartitionBy: moving, SortBy: iceberg.Terms{{Column: "other", Transform: iceberg.Identity}}}}[seed]
+		partial, moving := seed == 2 || seed == 3, layout.Fields{{Column: "large", Transform: layout.Bucket, Size: 2}}
+		layout := map[int]layout.Layout{4: {PartitionBy: moving}, 5: {PartitionBy: moving, SortBy: layout.Fields{{Column: "other", Transform: layout.Identity}}}}[seed]
 		t.Run(fmt.Sprintf("%s key, partial %t, %v", keyKind, partial, layout), func(t *testing.T) {
 			t.Parallel()
 			b, dice := newBench(t, keyKind, partial, layout), rand.New(rand.NewPCG(uint64(seed), 0))
@@ -179,7 +182,7 @@ func TestChangesThatCannotBeRightAreErrors(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t, row.Int, false, iceberg.Layout{})
+			b := newBench(t, row.Int, false, layout.Layout{})
 			require.NoError(t, b.replica.Apply(t.Context(), c.earlier))
 			b.commit()
 			require.ErrorIs(t, b.replica.Apply(t.Context(), c.changes), c.wanted)
@@ -188,7 +191,7 @@ func TestChangesThatCannotBeRightAreErrors(t *testing.T) {
 }
 
 func TestInsertsBuildNoIndex(t *testing.T) {
-	b := newBench(t, row.Int, false, iceberg.Layout{})
+	b := newBench(t, row.Int, false, layout.Layout{})
 	require.NoError(t, b.replica.Apply(t.Context(), []source.Change{{Operation: source.Insert, New: newRow(1, values{"a", "b"})}}))
 	b.commit()
 	require.Nil(t, b.store.Index("index", b.replica.indexVersion()))

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"serac/iceberg"
+	"serac/iceberg/maintenance"
 	"serac/internal/row"
 	"serac/replication/internal/target"
 	"serac/staging"
@@ -27,18 +28,18 @@ func (r *Replica) write(ctx context.Context, stored row.Row) error {
 	if err != nil || r.index == nil {
 		return err
 	}
-	return r.index.Add(r.keys.ofRow(stored), staging.Place{File: r.index.FileNumber(location), Row: position})
+	return r.index.Add(r.keys.ofRow(stored), staging.RowAddress{File: r.index.FileNumber(location), Row: position})
 }
 
 // remove deletes a stored row.
-func (r *Replica) remove(key staging.Key, place staging.Place) error {
+func (r *Replica) remove(key staging.Key, place staging.RowAddress) error {
 	r.deletes.Add(r.index.File(place.File), place.Row)
 	return r.index.Remove(key, place)
 }
 
-func (r *Replica) move(key staging.Key, from, to iceberg.Place) error {
-	return cmp.Or(r.index.Remove(key, staging.Place{File: r.index.FileNumber(from.Location), Row: from.Position}),
-		r.index.Add(key, staging.Place{File: r.index.FileNumber(to.Location), Row: to.Position}))
+func (r *Replica) move(key staging.Key, from, to iceberg.RowAddress) error {
+	return cmp.Or(r.index.Remove(key, staging.RowAddress{File: r.index.FileNumber(from.Location), Row: from.Position}),
+		r.index.Add(key, staging.RowAddress{File: r.index.FileNumber(to.Location), Row: to.Position}))
 }
 
 // buildIndex reads the keys of the table and of the batch.
@@ -55,14 +56,14 @@ func (r *Replica) buildIndex(ctx context.Context) error {
 		if r.deletes.Has(location, position) {
 			return nil
 		}
-		return r.index.Add(r.keys.ofCells(cells), staging.Place{File: r.index.FileNumber(location), Row: position})
+		return r.index.Add(r.keys.ofCells(cells), staging.RowAddress{File: r.index.FileNumber(location), Row: position})
 	}
 	if !r.replace {
 		if err := (&target.Target{Table: r.table, Heap: r.heap}).Rows().Scan(ctx, columns, add); err != nil {
 			return err
 		}
 	}
-	return r.table.ScanFiles(ctx, slices.Concat(r.copied, written), iceberg.Deletes{}, columns, add)
+	return r.table.Reader().ScanFiles(ctx, slices.Concat(r.copied, written), iceberg.Deletes{}, columns, add)
 }
 
 func (r *Replica) columnsAt(numbers []int) (columns []row.Column) {
@@ -80,12 +81,12 @@ const (
 )
 
 // Compacted starts the next batch on the version that a compaction has made. The batch must be empty.
-func (r *Replica) Compacted(ctx context.Context, c *iceberg.Compaction, table *iceberg.Table) error {
+func (r *Replica) Compacted(ctx context.Context, c *maintenance.Compaction, table *iceberg.Table) error {
 	var err error
 	if r.index == nil || c.Rows() > mostMoves || int64(r.index.Files()) > table.Totals().DataFiles+mostDeadFiles {
 		r.index, err = nil, r.store.DropIndex(r.indexName)
 	} else {
-		err = c.Moves(ctx, r.columnsAt(r.keys.columns), func(from, to iceberg.Place, cells row.Row) error {
+		err = c.Moves(ctx, r.columnsAt(r.keys.columns), func(from, to iceberg.RowAddress, cells row.Row) error {
 			return r.move(r.keys.ofCells(cells), from, to)
 		})
 		err = cmp.Or(err, r.index.Flush())

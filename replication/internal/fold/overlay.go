@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"serac/iceberg"
+	"serac/iceberg/warehouse"
 	"serac/internal/row"
 	"serac/staging"
 )
@@ -34,7 +35,7 @@ type Fork struct {
 }
 
 // Fork goes on from a batch that is empty or has just been lent. It is of use until the replica changes.
-func (r *Replica) Fork(ctx context.Context, local *iceberg.Warehouse) (*Fork, error) {
+func (r *Replica) Fork(ctx context.Context, local *warehouse.Warehouse) (*Fork, error) {
 	draft, err := r.table.Draft(ctx, local)
 	if err != nil {
 		return nil, err
@@ -61,7 +62,7 @@ func (r *Replica) Fork(ctx context.Context, local *iceberg.Warehouse) (*Fork, er
 func (f *Fork) Overlay(ctx context.Context) (*iceberg.Overlay, error) {
 	// A TRUNCATE has let go of all files.
 	f.borrowed = min(f.borrowed, f.lent)
-	if slight := slices.DeleteFunc(slices.Clone(f.copied[f.borrowed:]), func(file iceberg.File) bool { return !file.IsSlight() }); len(slight) >= mostSlightFiles {
+	if slight := slices.DeleteFunc(slices.Clone(f.copied[f.borrowed:]), func(file iceberg.File) bool { return !file.IsSmall() }); len(slight) >= mostSlightFiles {
 		if err := f.rewrite(ctx, slight); err != nil {
 			return nil, err
 		}
@@ -76,9 +77,9 @@ func (f *Fork) Overlay(ctx context.Context) (*iceberg.Overlay, error) {
 
 // rewrite moves the rows of some lent files to the open one.
 func (f *Fork) rewrite(ctx context.Context, files []iceberg.File) error {
-	err := f.table.ScanFiles(ctx, files, f.deletes, f.table.Columns, func(location string, position uint32, r row.Row) error {
+	err := f.table.Reader().ScanFiles(ctx, files, f.deletes, f.table.Columns, func(location string, position uint32, r row.Row) error {
 		if f.index != nil {
-			if err := f.index.Remove(f.keys.ofRow(r), staging.Place{File: f.index.FileNumber(location), Row: position}); err != nil {
+			if err := f.index.Remove(f.keys.ofRow(r), staging.RowAddress{File: f.index.FileNumber(location), Row: position}); err != nil {
 				return err
 			}
 		}

@@ -58,7 +58,7 @@ func NewReplica(to *target.Target, from source.Table, store *staging.Store, inde
 }
 
 func (r *Replica) newWriter() {
-	r.writer = r.table.NewFollowedWriter(&iceberg.Follower{Deletes: &r.deletes, Moved: func(from, to iceberg.Place, stored row.Row) error {
+	r.writer = r.table.NewTrackedWriter(&iceberg.RowTracker{Deletes: &r.deletes, Moved: func(from, to iceberg.RowAddress, stored row.Row) error {
 		if r.index == nil {
 			return nil
 		}

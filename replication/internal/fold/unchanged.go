@@ -15,7 +15,7 @@ import (
 // incomplete is a surviving version with unchanged values that only the stored row has.
 type incomplete struct {
 	version version
-	place   staging.Place
+	place   staging.RowAddress
 }
 
 // assembler puts a row together from its versions.
@@ -98,7 +98,7 @@ type reader func(ctx context.Context, columns []row.Column, positions iter.Seq[i
 func (r *Replica) readerOf(location string, files map[string]iceberg.File) reader {
 	return func(ctx context.Context, columns []row.Column, positions iter.Seq[int64], visit func(int64, row.Row) error) error {
 		if file, known := files[location]; known {
-			return r.table.Read(ctx, file, columns, positions, visit)
+			return r.table.Reader().Read(ctx, file, columns, positions, visit)
 		}
 		if r.writer.Holds(location) {
 			return r.writer.ReadHeld(ctx, columns, positions, visit)

@@ -11,7 +11,7 @@ import (
 type pile struct {
 	// wanted counts the changes that remove one, and places has at most that many stored rows.
 	wanted int
-	places []staging.Place
+	places []staging.RowAddress
 	// added counts the new rows that are left, and sample is the change that made one.
 	added, sample int
 }
@@ -26,7 +26,7 @@ func (r *Replica) foldWholeRows(ctx context.Context, changes []source.Change) er
 			piles[f.steps[i].from].wanted++
 		}
 	}
-	err := r.probe(ctx, f, sought, func(slot int32, place staging.Place) {
+	err := r.probe(ctx, f, sought, func(slot int32, place staging.RowAddress) {
 		if p := &piles[slot]; len(p.places) < p.wanted {
 			p.places = append(p.places, place)
 		}

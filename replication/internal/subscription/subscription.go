@@ -7,7 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 
-	"serac/iceberg"
+	"serac/iceberg/warehouse"
 	"serac/internal/catalogdb"
 	"serac/replication/internal/target"
 	"serac/replication/source"
@@ -180,6 +180,6 @@ func remove(tx *sql.Tx, id string) error {
 }
 
 // PositionFile returns the location of the subscription's checkpoint in the warehouse.
-func PositionFile(warehouse *iceberg.Warehouse, id string) string {
+func PositionFile(warehouse *warehouse.Warehouse, id string) string {
 	return warehouse.Location("serac.subscriptions/" + id + ".json")
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"serac/iceberg"
+	"serac/iceberg/warehouse"
 	"serac/internal/row"
 )
 
@@ -34,7 +35,7 @@ type Host interface {
 	// Hold counts as such a query until it is released.
 	Hold(ctx context.Context) (release func(), err error)
 	// Scratch is a local warehouse that queries can read, and that a restart empties.
-	Scratch() *iceberg.Warehouse
+	Scratch() *warehouse.Warehouse
 	// Publish runs a commit, which must call also in its transaction, so that queries see the heaps move with it.
 	Publish(heaps []Heap, commit func(also func(*sql.Tx) error) error) error
 }
