@@ -30,10 +30,11 @@ var azureKey = base64.StdEncoding.EncodeToString([]byte(azureSecret))
 // Azure is Azurite's blob service.
 type Azure struct{ address string }
 
-// PointAzureAt has this process's Azure settings, and its children's, name one account on loopback, and its key.
+// PointAzureAt sets the Azure variables of this process and its children to one account on loopback, with its key.
 func PointAzureAt(t testing.TB, address string) {
 	for name, value := range map[string]string{
-		"AZURE_STORAGE_ACCOUNT": azureAccount, "AZURE_STORAGE_KEY": azureKey, "AZURE_STORAGE_SAS_TOKEN": "", "AZURE_STORAGE_CONNECTION_STRING": "",
+		"AZURE_STORAGE_ACCOUNT": azureAccount, "AZURE_STORAGE_KEY": azureKey,
+		"AZURE_STORAGE_SAS_TOKEN": "", "AZURE_STORAGE_CONNECTION_STRING": "",
 		"AZURE_STORAGE_DOMAIN": address, "AZURE_STORAGE_PROTOCOL": "http", "AZURE_STORAGE_IS_LOCAL_EMULATOR": "true",
 		// No managed identity or command-line tool is asked, and the variables name nobody.
 		"AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential", "AZURE_TENANT_ID": "",
@@ -44,17 +45,28 @@ func PointAzureAt(t testing.TB, address string) {
 
 func startAzure(t testing.TB) *Azure {
 	t.Helper()
-	dir, port := t.TempDir(), FreePorts(t, 1)[0]
+	dir := t.TempDir()
+	port := FreePorts(t, 1)[0]
 	a := &Azure{fmt.Sprint("127.0.0.1:", port)}
-	command := exec.Command(Program(t, "emulators", "azurite-blob"), "--blobHost", "127.0.0.1", "--blobPort", fmt.Sprint(port),
+	command := exec.Command(Program(t, "emulators", "azurite-blob"), "--blobHost", "127.0.0.1",
+		"--blobPort", fmt.Sprint(port),
 		"--disableTelemetry", "--inMemoryPersistence", "--skipApiVersionCheck", "--silent")
-	command.Dir, command.Env = dir, append(os.Environ(), "AZURITE_ACCOUNTS="+azureAccount+":"+azureKey)
-	process := Start(t, command, filepath.Join(dir, "log"), func() bool { return status(t, http.MethodGet, a.endpoint()) != 0 })
+	command.Dir = dir
+	command.Env = append(os.Environ(), "AZURITE_ACCOUNTS="+azureAccount+":"+azureKey)
+	process := Start(t, command, filepath.Join(dir, "log"), func() bool {
+		return status(t, http.MethodGet, a.endpoint()) != 0
+	})
 	t.Cleanup(func() { process.Stop(syscall.SIGKILL) })
 	end := signatureEnd()
-	mayCreate := signed(url.Values{"sp": {"c"}, "ss": {"b"}, "srt": {"c"}, "se": {end}}, azureAccount, "c", "b", "c", "", end, "", "", azureVersion, "")
+	mayCreate := signed(url.Values{
+		"sp":  {"c"},
+		"ss":  {"b"},
+		"srt": {"c"},
+		"se":  {end},
+	}, azureAccount, "c", "b", "c", "", end, "", "", azureVersion, "")
 	for _, container := range []string{"lake", "annex"} {
-		require.Equal(t, http.StatusCreated, status(t, http.MethodPut, a.endpoint()+"/"+container+"?restype=container&"+mayCreate))
+		require.Equal(t, http.StatusCreated,
+			status(t, http.MethodPut, a.endpoint()+"/"+container+"?restype=container&"+mayCreate))
 	}
 	PointAzureAt(t, a.address)
 	return a
@@ -75,14 +87,16 @@ func containerSignature(container string) string {
 	const permissions = "racwdl"
 	end := signatureEnd()
 	return signed(url.Values{"sp": {permissions}, "sr": {"c"}, "se": {end}},
-		permissions, "", end, "/blob/"+azureAccount+"/"+container, "", "", "", azureVersion, "c", "", "", "", "", "", "")
+		permissions, "", end, "/blob/"+azureAccount+"/"+container, "", "", "", azureVersion, "c", "",
+		"", "", "", "", "")
 }
 
 func (a *Azure) endpoint() string { return "http://" + a.address + "/" + azureAccount }
 
 // ConnectionString has the account's key.
 func (a *Azure) ConnectionString() string {
-	return fmt.Sprintf("DefaultEndpointsProtocol=http;AccountName=%s;AccountKey=%s;BlobEndpoint=%s;", azureAccount, azureKey, a.endpoint())
+	return fmt.Sprintf("DefaultEndpointsProtocol=http;AccountName=%s;AccountKey=%s;BlobEndpoint=%s;",
+		azureAccount, azureKey, a.endpoint())
 }
 
 // Warehouse is part of Cloud.

@@ -31,17 +31,23 @@ func newCatalog(t testing.TB, url, tool string, properties map[string]string) *C
 // PostgresCatalog is the one in a database.
 func PostgresCatalog(t testing.TB, url string) *Catalog {
 	return newCatalog(t, url, "pyiceberg", map[string]string{
-		"type": "sql", "uri": strings.Replace(url, "postgres://", "postgresql+psycopg2://", 1), "init_catalog_tables": "false",
+		"type":                "sql",
+		"uri":                 strings.Replace(url, "postgres://", "postgresql+psycopg2://", 1),
+		"init_catalog_tables": "false",
 	})
 }
 
 // StartRESTCatalog starts Apache Iceberg's own REST server, which writes its metadata files to s3.
 func StartRESTCatalog(t testing.TB, s3 *S3) *Catalog {
-	dir, port := t.TempDir(), FreePorts(t, 1)[0]
+	dir := t.TempDir()
+	port := FreePorts(t, 1)[0]
 	command := exec.Command("java", "-XX:TieredStopAtLevel=1", "-cp", Program(t, "catalogs", "../jars/*"),
-		filepath.Join(Root(), "regress", "catalogs", "restserver", "RestServer.java"), strconv.Itoa(port), filepath.Join(dir, "catalog.db"), s3.Endpoint)
+		filepath.Join(Root(), "regress", "catalogs", "restserver", "RestServer.java"), strconv.Itoa(port),
+		filepath.Join(dir, "catalog.db"), s3.Endpoint)
 	url := fmt.Sprintf("http://127.0.0.1:%d", port)
-	process := Start(t, command, filepath.Join(dir, "log"), func() bool { return status(t, http.MethodGet, url+"/v1/config") == http.StatusOK })
+	process := Start(t, command, filepath.Join(dir, "log"), func() bool {
+		return status(t, http.MethodGet, url+"/v1/config") == http.StatusOK
+	})
 	t.Cleanup(func() { process.Stop(syscall.SIGKILL) })
 	return newCatalog(t, url, "catalogs", map[string]string{"type": "rest", "uri": url})
 }
@@ -51,7 +57,9 @@ func StartGlue(t testing.TB) *Catalog {
 	port := FreePorts(t, 1)[0]
 	endpoint := fmt.Sprintf("http://127.0.0.1:%d", port)
 	command := exec.Command(Program(t, "catalogs", "moto_server"), "--host", "127.0.0.1", "--port", strconv.Itoa(port))
-	process := Start(t, command, filepath.Join(t.TempDir(), "log"), func() bool { return status(t, http.MethodGet, endpoint+"/moto-api/") != 0 })
+	process := Start(t, command, filepath.Join(t.TempDir(), "log"), func() bool {
+		return status(t, http.MethodGet, endpoint+"/moto-api/") != 0
+	})
 	t.Cleanup(func() { process.Stop(syscall.SIGKILL) })
 	return newCatalog(t, "glue://?region=us-east-1&endpoint="+endpoint, "catalogs",
 		map[string]string{"type": "glue", "glue.endpoint": endpoint, "glue.region": "us-east-1"})

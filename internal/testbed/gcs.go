@@ -23,14 +23,17 @@ type gcs struct{ endpoint string }
 
 func startGCS(t testing.TB) *gcs {
 	t.Helper()
-	dir, emulator := t.TempDir(), fmt.Sprintf("127.0.0.1:%d", FreePorts(t, 1)[0])
-	proxy := httptest.NewServer(guardGCS(t, httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: emulator})))
+	dir := t.TempDir()
+	emulator := fmt.Sprintf("127.0.0.1:%d", FreePorts(t, 1)[0])
+	proxy := httptest.NewServer(
+		guardGCS(t, httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: emulator})))
 	t.Cleanup(proxy.Close)
 	for _, bucket := range []string{"lake", "annex"} {
 		require.NoError(t, os.MkdirAll(filepath.Join(dir, "buckets", bucket), 0o700))
 	}
 	host, port, _ := strings.Cut(emulator, ":")
-	command := exec.Command(Program(t, "emulators", "fake-gcs-server"), "-scheme=http", "-host="+host, "-port="+port, "-backend=memory",
+	command := exec.Command(Program(t, "emulators", "fake-gcs-server"), "-scheme=http", "-host="+host, "-port="+port,
+		"-backend=memory",
 		"-data="+filepath.Join(dir, "buckets"), "-external-url="+proxy.URL, "-log-level=error")
 	process := Start(t, command, filepath.Join(dir, "log"), func() bool {
 		return status(t, http.MethodGet, "http://"+emulator+"/storage/v1/b/lake") == http.StatusOK
@@ -51,14 +54,16 @@ func guardGCS(t testing.TB, emulator http.Handler) http.HandlerFunc {
 		switch token := request.Header.Get("Authorization"); {
 		case request.URL.Path == "/token":
 			w.Header().Set("Content-Type", "application/json")
-			_, _ = fmt.Fprintf(w, `{"access_token": "secret-for-%s", "token_type": "Bearer", "expires_in": 3600}`, request.FormValue("refresh_token"))
+			_, _ = fmt.Fprintf(w, `{"access_token": "secret-for-%s", "token_type": "Bearer", "expires_in": 3600}`,
+				request.FormValue("refresh_token"))
 		case bucket == nil:
 			t.Errorf("a request for %s, which is not of Cloud Storage's JSON API", request.URL.Path)
 			http.NotFound(w, request)
 		case token == "Bearer secret-for-*" || token == "Bearer secret-for-"+bucket[1]:
 			emulator.ServeHTTP(w, request)
 		default:
-			http.Error(w, `{"error": {"code": 403, "message": "Permission denied on resource (or it may not exist)."}}`, http.StatusForbidden)
+			http.Error(w, `{"error": {"code": 403, "message": "Permission denied on resource (or it may not exist)."}}`,
+				http.StatusForbidden)
 		}
 	}
 }
@@ -69,14 +74,16 @@ func (g *gcs) Origin(bucket string) string { return "gs://" + bucket }
 
 func (g *gcs) Vended(bucket string) map[string]string {
 	return map[string]string{
-		"gcs.oauth2.token": "secret-for-" + bucket, "gcs.oauth2.token-expires-at": fmt.Sprint(time.Now().Add(time.Hour).UnixMilli()),
-		"gcs.service.host": g.endpoint,
+		"gcs.oauth2.token":            "secret-for-" + bucket,
+		"gcs.oauth2.token-expires-at": fmt.Sprint(time.Now().Add(time.Hour).UnixMilli()),
+		"gcs.service.host":            g.endpoint,
 	}
 }
 
 func (g *gcs) LimitTo(t testing.TB, bucket string) {
 	path := filepath.Join(t.TempDir(), "credentials.json")
 	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil,
-		`{"type": "authorized_user", "client_id": "test", "client_secret": "test", "refresh_token": %q, "token_uri": "%s/token"}`, bucket, g.endpoint), 0o600))
+		`{"type": "authorized_user", "client_id": "test", "client_secret": "test", "refresh_token": `+
+			`%q, "token_uri": "%s/token"}`, bucket, g.endpoint), 0o600))
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", path)
 }

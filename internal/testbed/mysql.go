@@ -32,14 +32,24 @@ type MySQL struct {
 // StartMySQL makes and starts a server. Each option is "name=value".
 func StartMySQL(t testing.TB, options ...string) *MySQL {
 	t.Helper()
-	m := &MySQL{Port: FreePorts(t, 1)[0], MariaDB: os.Getenv("MYSQL_VERSION") == "mariadb", Options: options, t: t, dir: t.TempDir()}
-	setup := fmt.Sprintf("SET sql_log_bin = 0;\nCREATE USER IF NOT EXISTS admin@'127.0.0.1' IDENTIFIED BY '%s';\nGRANT ALL ON *.* TO admin@'127.0.0.1' WITH GRANT OPTION;\n", MySQLPassword)
+	m := &MySQL{
+		Port:    FreePorts(t, 1)[0],
+		MariaDB: os.Getenv("MYSQL_VERSION") == "mariadb",
+		Options: options,
+		t:       t,
+		dir:     t.TempDir(),
+	}
+	setup := fmt.Sprintf("SET sql_log_bin = 0;\n"+
+		"CREATE USER IF NOT EXISTS admin@'127.0.0.1' IDENTIFIED BY '%s';\n"+
+		"GRANT ALL ON *.* TO admin@'127.0.0.1' WITH GRANT OPTION;\n", MySQLPassword)
 	require.NoError(t, os.WriteFile(filepath.Join(m.dir, "setup.sql"), []byte(setup), 0o600))
 	if m.MariaDB {
 		Output(t, exec.Command("mariadb-install-db", append(m.arguments(), "--skip-test-db")...))
 	} else {
-		// This one is fixed for good.
-		casing := slices.DeleteFunc(slices.Clone(options), func(option string) bool { return !strings.HasPrefix(option, "lower_case_table_names") })
+		// lower_case_table_names has to be given when the data folder is made.
+		casing := slices.DeleteFunc(slices.Clone(options), func(option string) bool {
+			return !strings.HasPrefix(option, "lower_case_table_names")
+		})
 		Output(t, exec.Command(m.program(), append(m.arguments(casing...), "--initialize-insecure")...))
 	}
 	m.Start()
@@ -55,7 +65,10 @@ func (m *MySQL) program() string {
 }
 
 func (m *MySQL) arguments(options ...string) []string {
-	own := []string{"no-defaults", "datadir=" + filepath.Join(m.dir, "data"), "tmpdir=" + m.dir, "skip-name-resolve", "innodb_doublewrite=0", "loose-debug-no-sync"}
+	own := []string{
+		"no-defaults", "datadir=" + filepath.Join(m.dir, "data"), "tmpdir=" + m.dir,
+		"skip-name-resolve", "innodb_doublewrite=0", "loose-debug-no-sync",
+	}
 	if os.Getuid() == 0 {
 		own = append(own, "user=root")
 	}
@@ -70,8 +83,10 @@ func (m *MySQL) arguments(options ...string) []string {
 func (m *MySQL) Start() {
 	m.t.Helper()
 	options := []string{
-		"bind_address=127.0.0.1", fmt.Sprint("port=", m.Port), "socket=", fmt.Sprint("server_id=", m.Port), "init_file=" + filepath.Join(m.dir, "setup.sql"),
-		"log_bin=binlog", "binlog_format=ROW", "binlog_row_metadata=FULL", "sync_binlog=0", "innodb_flush_log_at_trx_commit=2", "performance_schema=OFF", "max_allowed_packet=256M",
+		"bind_address=127.0.0.1", fmt.Sprint("port=", m.Port), "socket=",
+		fmt.Sprint("server_id=", m.Port), "init_file=" + filepath.Join(m.dir, "setup.sql"),
+		"log_bin=binlog", "binlog_format=ROW", "binlog_row_metadata=FULL", "sync_binlog=0",
+		"innodb_flush_log_at_trx_commit=2", "performance_schema=OFF", "max_allowed_packet=256M",
 		"character_set_server=utf8mb4", "collation_server=utf8mb4_general_ci",
 	}
 	if m.MariaDB {
@@ -79,21 +94,24 @@ func (m *MySQL) Start() {
 	} else {
 		options = append(options, "mysqlx=OFF", "gtid_mode=ON", "enforce_gtid_consistency=ON")
 	}
-	m.Process = Start(m.t, exec.Command(m.program(), m.arguments(append(options, m.Options...)...)...), filepath.Join(m.dir, "log"), func() bool {
-		conn, err := m.Connect("")
-		return err == nil && conn.Quit() == nil
-	})
+	m.Process = Start(m.t, exec.Command(m.program(), m.arguments(append(options, m.Options...)...)...),
+		filepath.Join(m.dir, "log"), func() bool {
+			conn, err := m.Connect("")
+			return err == nil && conn.Quit() == nil
+		})
 }
 
 // Connect logs in as admin.
 func (m *MySQL) Connect(database string) (*client.Conn, error) {
-	return client.Connect(fmt.Sprint("127.0.0.1:", m.Port), "admin", MySQLPassword, database, func(conn *client.Conn) error {
-		conn.ReadTimeout = Patience
-		return conn.SetCollation("utf8mb4_general_ci")
-	})
+	return client.Connect(fmt.Sprint("127.0.0.1:", m.Port), "admin", MySQLPassword, database,
+		func(conn *client.Conn) error {
+			conn.ReadTimeout = Patience
+			return conn.SetCollation("utf8mb4_general_ci")
+		})
 }
 
 // URL is Serac's way to an account.
 func (m *MySQL) URL(user string, options ...string) string {
-	return strings.TrimSuffix(fmt.Sprintf("mysql://%s:%s@127.0.0.1:%d?%s", user, MySQLPassword, m.Port, strings.Join(options, "&")), "?")
+	return strings.TrimSuffix(
+		fmt.Sprintf("mysql://%s:%s@127.0.0.1:%d?%s", user, MySQLPassword, m.Port, strings.Join(options, "&")), "?")
 }

@@ -42,11 +42,13 @@ var templates = struct {
 	byProgram map[string]fs.FS
 }{byProgram: map[string]fs.FS{}}
 
-// StartPostgres makes and starts a cluster, from a template, so all have the same system identifier. Each setting is "name=value".
+// StartPostgres makes and starts a cluster, from a template, so all have the same system identifier.
+// Each setting is "name=value".
 func StartPostgres(t testing.TB, settings ...string) *Postgres {
 	t.Helper()
 	p := newPostgres(t, settings)
-	data, files := filepath.Join(p.dir, "data"), templateFiles(t)
+	data := filepath.Join(p.dir, "data")
+	files := templateFiles(t)
 	require.NoError(t, os.Mkdir(data, 0o700))
 	require.NoError(t, os.CopyFS(data, files))
 	require.NoError(t, fs.WalkDir(files, ".", func(path string, _ fs.DirEntry, err error) error {
@@ -111,10 +113,13 @@ func (p *Postgres) Upgrade() {
 	p.Stop(syscall.SIGINT)
 	require.NoError(p.t, os.Rename(filepath.Join(p.dir, "data"), filepath.Join(p.dir, "old")))
 	p.initdb()
-	programs, port := filepath.Dir(Program(p.t, "postgres", "postgres")), strconv.Itoa(p.Port)
+	programs := filepath.Dir(Program(p.t, "postgres", "postgres"))
+	port := strconv.Itoa(p.Port)
 	const options = "-c wal_level=logical -c fsync=off"
-	upgrade := p.command("pg_upgrade", "--old-datadir=old", "--new-datadir=data", "--old-bindir="+programs, "--new-bindir="+programs,
-		"--old-port="+port, "--new-port="+port, "--old-options="+options, "--new-options="+options, "--username=postgres", "--link")
+	upgrade := p.command("pg_upgrade", "--old-datadir=old", "--new-datadir=data",
+		"--old-bindir="+programs, "--new-bindir="+programs,
+		"--old-port="+port, "--new-port="+port, "--old-options="+options, "--new-options="+options,
+		"--username=postgres", "--link")
 	upgrade.Env = append(os.Environ(), "PGPASSWORD="+PostgresPassword)
 	Output(p.t, upgrade)
 	p.Start()
@@ -124,7 +129,8 @@ func (p *Postgres) Upgrade() {
 func (p *Postgres) StartStandby(slot string, settings ...string) *Postgres {
 	p.t.Helper()
 	standby := newPostgres(p.t, settings)
-	Output(p.t, standby.command("pg_basebackup", "--pgdata=data", "--dbname="+p.URL("postgres"), "--write-recovery-conf", "--create-slot", "--slot="+slot,
+	Output(p.t, standby.command("pg_basebackup", "--pgdata=data", "--dbname="+p.URL("postgres"),
+		"--write-recovery-conf", "--create-slot", "--slot="+slot,
 		"--checkpoint=fast", "--no-sync"))
 	standby.startUntilCleanup()
 	return standby
@@ -162,7 +168,8 @@ func nobody(t testing.TB) *syscall.Credential {
 
 func (p *Postgres) command(program string, args ...string) *exec.Cmd {
 	command := exec.Command(Program(p.t, "postgres", program), args...)
-	command.Dir, command.SysProcAttr = p.dir, &syscall.SysProcAttr{Credential: p.owner}
+	command.Dir = p.dir
+	command.SysProcAttr = &syscall.SysProcAttr{Credential: p.owner}
 	return command
 }
 
@@ -176,7 +183,9 @@ func (p *Postgres) Start() {
 	}, p.settings...) {
 		args = append(args, "-c", setting)
 	}
-	p.Process = Start(p.t, p.command("postgres", args...), filepath.Join(p.dir, "log"), func() bool { return Answers(p.URL("postgres")) })
+	p.Process = Start(p.t, p.command("postgres", args...), filepath.Join(p.dir, "log"), func() bool {
+		return Answers(p.URL("postgres"))
+	})
 }
 
 // WriteFile puts a private file into the data folder.

@@ -19,10 +19,16 @@ const (
 	S3SecretKey = "serac-test-secret"
 )
 
-// AWSVariables keep the SDKs to those credentials. A package that sets them for all its tests can start S3 in parallel ones.
+// AWSVariables confine the SDKs to those credentials. If TestMain sets them, StartS3 needs no t.Setenv, and so
+// works in parallel tests.
 var AWSVariables = map[string]string{
-	"AWS_ACCESS_KEY_ID": S3AccessKey, "AWS_SECRET_ACCESS_KEY": S3SecretKey, "AWS_SESSION_TOKEN": "", "AWS_REGION": "us-east-1",
-	"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
+	"AWS_ACCESS_KEY_ID":           S3AccessKey,
+	"AWS_SECRET_ACCESS_KEY":       S3SecretKey,
+	"AWS_SESSION_TOKEN":           "",
+	"AWS_REGION":                  "us-east-1",
+	"AWS_EC2_METADATA_DISABLED":   "true",
+	"AWS_CONFIG_FILE":             os.DevNull,
+	"AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
 }
 
 // S3KeyFor returns an access key that may use the one bucket, "lake" or "annex". Its secret is S3SecretKey.
@@ -44,7 +50,8 @@ func StartS3(t testing.TB) *S3 {
 		}
 	}
 	identity := func(key, actions string) string {
-		return fmt.Sprintf(`{"name": %q, "actions": [%s], "credentials": [{"accessKey": %[1]q, "secretKey": %[3]q}]}`, key, actions, S3SecretKey)
+		return fmt.Sprintf(`{"name": %q, "actions": [%s], "credentials": [{"accessKey": %[1]q, "secretKey": %[3]q}]}`,
+			key, actions, S3SecretKey)
 	}
 	identities := `{"identities": [` + identity(S3AccessKey, `"Admin", "Read", "Write", "List"`)
 	for _, bucket := range []string{"lake", "annex"} {
@@ -53,16 +60,22 @@ func StartS3(t testing.TB) *S3 {
 	identities += "]}"
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "s3.json"), []byte(identities), 0o600))
 	args := []string{
-		"server", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-dir=.", "-master.telemetry=false", "-master.volumeSizeLimitMB=1000",
-		"-master.peers=none", "-master.electionTimeout=500ms", "-master.heartbeatInterval=100ms", "-volume.max=100", "-s3", "-s3.config=s3.json", "-s3.port.iceberg=0",
+		"server", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-dir=.",
+		"-master.telemetry=false", "-master.volumeSizeLimitMB=1000",
+		"-master.peers=none", "-master.electionTimeout=500ms", "-master.heartbeatInterval=100ms",
+		"-volume.max=100", "-s3", "-s3.config=s3.json", "-s3.port.iceberg=0",
 	}
 	ports := FreePorts(t, 8)
 	for i, service := range []string{"s3", "filer", "master", "volume"} {
-		args = append(args, fmt.Sprintf("-%s.port=%d", service, ports[i]), fmt.Sprintf("-%s.port.grpc=%d", service, ports[4+i]))
+		args = append(args, fmt.Sprintf("-%s.port=%d", service, ports[i]),
+			fmt.Sprintf("-%s.port.grpc=%d", service, ports[4+i]))
 	}
 	command := exec.Command(Program(t, "seaweedfs", "weed"), args...)
 	command.Dir = dir
-	s := &S3{Endpoint: fmt.Sprintf("http://127.0.0.1:%d", ports[0]), filer: fmt.Sprintf("http://127.0.0.1:%d", ports[1])}
+	s := &S3{
+		Endpoint: fmt.Sprintf("http://127.0.0.1:%d", ports[0]),
+		filer:    fmt.Sprintf("http://127.0.0.1:%d", ports[1]),
+	}
 	// A file written through the filer makes the bucket, and proves that a volume is there.
 	process := Start(t, command, filepath.Join(dir, "log"), func() bool {
 		return status(t, http.MethodPut, s.filer+"/buckets/lake/ready") == http.StatusCreated &&
@@ -78,7 +91,8 @@ func (s *S3) AddAnnex(t testing.TB) {
 }
 
 func status(t testing.TB, method, url string) int {
-	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(strings.Repeat("ready", 1000)))
+	request, err := http.NewRequestWithContext(t.Context(), method, url,
+		strings.NewReader(strings.Repeat("ready", 1000)))
 	require.NoError(t, err)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {

@@ -105,7 +105,8 @@ func Start(t testing.TB, command *exec.Cmd, logPath string, ready func() bool) *
 	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	require.NoError(t, err)
 	defer log.Close()
-	command.Stdout, command.Stderr = log, log
+	command.Stdout = log
+	command.Stderr = log
 	require.NoError(t, command.Start())
 	p := &Process{command: command, logPath: logPath, exited: make(chan struct{})}
 	go func() {

@@ -15,7 +15,8 @@ import (
 	"serac/regress/harness/measure"
 )
 
-// Ten times a second, a commit on the source is timed until a live read has returned it, together with the sums of two busy tables.
+// Ten times a second, a commit on the source is timed until a live read has returned it, together with the sums of two
+// busy tables.
 func BenchmarkGrowthOfLiveLag(b *testing.B) {
 	const seconds = 95
 	p := benchPair(b, fixture.AllTables)
@@ -32,7 +33,8 @@ func BenchmarkGrowthOfLiveLag(b *testing.B) {
 	harness.Eventually(b, p.Publisher, "SELECT count(*) > 0 FROM pgbench_history", "t")
 	p.Sync()
 
-	sent, writer := make(chan time.Time, 10*seconds), harness.Connect(b, p.Publisher)
+	sent := make(chan time.Time, 10*seconds)
+	writer := harness.Connect(b, p.Publisher)
 	go func() {
 		defer close(sent)
 		for n := range cap(sent) {
@@ -44,14 +46,17 @@ func BenchmarkGrowthOfLiveLag(b *testing.B) {
 			sent <- began
 		}
 	}()
-	reader, began, before := harness.Connect(b, p.Serac.URL()), time.Now(), measure.CPUSeconds(b, p.Serac.PID())
+	reader := harness.Connect(b, p.Serac.URL())
+	began := time.Now()
+	before := measure.CPUSeconds(b, p.Serac.PID())
 	require.NoError(b, reader.PgConn().Exec(b.Context(), fixture.LiveReads).Close())
 	var lags []float64
 	for ; len(lags) < cap(sent); time.Sleep(100 * time.Millisecond) {
 		var newest int
 		var balanced bool
 		require.NoError(b, reader.QueryRow(b.Context(),
-			"SELECT max(n), (SELECT sum(abalance) FROM pgbench_accounts) = (SELECT sum(delta) FROM pgbench_history) FROM probes").Scan(&newest, &balanced))
+			"SELECT max(n), (SELECT sum(abalance) FROM pgbench_accounts) = (SELECT sum(delta) "+
+				"FROM pgbench_history) FROM probes").Scan(&newest, &balanced))
 		require.True(b, balanced)
 		require.Less(b, time.Since(began).Seconds(), 2.0*seconds)
 		for seen := time.Now(); len(lags) <= newest; {
@@ -60,7 +65,8 @@ func BenchmarkGrowthOfLiveLag(b *testing.B) {
 	}
 	slices.Sort(lags)
 	b.Logf("median: %.3f s; longest: %.3f s; %.0f%% of a core; %s batches", measure.Median(lags), lags[len(lags)-1],
-		(measure.CPUSeconds(b, p.Serac.PID())-before)/time.Since(began).Seconds()*100, p.OnSerac("SELECT count(*) FROM serac.snapshots WHERE table_name = 'probes'"))
+		(measure.CPUSeconds(b, p.Serac.PID())-before)/time.Since(began).Seconds()*100, p.OnSerac(`SELECT count(*)
+			FROM serac.snapshots WHERE table_name = 'probes'`))
 	measure.AtMost(b, 1, lags[len(lags)*99/100], "p99 of the lag in seconds")
 	measure.AtMost(b, measure.MaxMiB, measure.PeakMiB(p.Serac), "peak MiB")
 }
@@ -68,8 +74,8 @@ func BenchmarkGrowthOfLiveLag(b *testing.B) {
 // Two subscriptions take turns at the same rows and the same WAL.
 func BenchmarkGrowthWithAChangeLog(b *testing.B) {
 	const rows, changes, rounds = 2_000_000, 500_000, 4
-	p := benchPair(b, measure.ItemsTable+insertItems(1, rows))
-	// The publisher's own chores would fall on whichever goes first.
+	p := benchPair(b, itemsTable+insertItems(1, rows))
+	// The publisher's vacuum would slow whichever subscription goes first.
 	p.OnPublisher("ALTER TABLE t SET (autovacuum_enabled = false)")
 	measure.Seconds(b, p.Publisher, "VACUUM t")
 	type cost struct{ seconds, processor float64 }
@@ -78,22 +84,26 @@ func BenchmarkGrowthWithAChangeLog(b *testing.B) {
 		if costs[work] == nil {
 			costs[work] = map[string]*cost{"plain": {}, "logged": {}}
 		}
-		c, before := costs[work][name], measure.CPUSeconds(b, p.Serac.PID())
-		c.seconds += measure.Seconds(b, p.Serac.URL(), start) + measure.Seconds(b, p.Serac.URL(), "SELECT serac.sync('"+name+"')")
+		c := costs[work][name]
+		before := measure.CPUSeconds(b, p.Serac.PID())
+		c.seconds += measure.Seconds(b, p.Serac.URL(), start) +
+			measure.Seconds(b, p.Serac.URL(), "SELECT serac.sync('"+name+"')")
 		p.OnSerac("ALTER SUBSCRIPTION " + name + " DISABLE")
 		c.processor += measure.CPUSeconds(b, p.Serac.PID()) - before
 	}
 	names := []string{"plain", "logged"}
 	for _, name := range names {
 		catchUp("copy", name, fmt.Sprintf(`CREATE SUBSCRIPTION %s CONNECTION '%s' PUBLICATION pub
-			WITH (create_tables_using = 'iceberg', target_schema = '%[1]s', binary, commit_interval = '1h', change_log = %[3]t)`, name, p.Connection, name == "logged"))
+			WITH (create_tables_using = 'iceberg', target_schema = '%[1]s', binary, commit_interval = '1h',
+				change_log = %[3]t)`, name, p.Connection, name == "logged"))
 	}
 	for round := range 2 * rounds {
 		work := []string{"inserts", "updates"}[round/rounds]
 		for i := range 10 {
 			change := insertItems(rows+1+(10*round+i)*changes/10, changes/10)
 			if work == "updates" {
-				change = fmt.Sprintf("UPDATE t SET n = n + 1 WHERE id %% %d = %d", (rows+rounds*changes)/(changes/10), i)
+				change = fmt.Sprintf("UPDATE t SET n = n + 1 WHERE id %% %d = %d",
+					(rows+rounds*changes)/(changes/10), i)
 			}
 			measure.Seconds(b, p.Publisher, change)
 		}
@@ -104,8 +114,10 @@ func BenchmarkGrowthWithAChangeLog(b *testing.B) {
 		slices.Reverse(names)
 	}
 	for _, work := range []string{"copy", "inserts", "updates"} {
-		plain, logged := costs[work]["plain"], costs[work]["logged"]
-		b.Logf("%s: %.2f s, and %.2f s with the log; of Serac's processor time %.2f s and %.2f s", work, plain.seconds, logged.seconds, plain.processor, logged.processor)
+		plain := costs[work]["plain"]
+		logged := costs[work]["logged"]
+		b.Logf("%s: %.2f s, and %.2f s with the log; of Serac's processor time %.2f s and %.2f s",
+			work, plain.seconds, logged.seconds, plain.processor, logged.processor)
 		if work != "copy" {
 			measure.AtMost(b, 1.0/3, 1-plain.seconds/logged.seconds, "share of the speed that "+work+" lose")
 		}

@@ -26,9 +26,11 @@ var tpchTables = []string{"region", "nation", "supplier", "customer", "part", "p
 
 // tpchSettings keep all of the publisher's data and hash tables in memory, and let a query use every core.
 var tpchSettings = []string{
-	"shared_buffers=3GB", "work_mem=256MB", "maintenance_work_mem=1GB", "effective_cache_size=8GB", "random_page_cost=1.1",
+	"shared_buffers=3GB", "work_mem=256MB", "maintenance_work_mem=1GB",
+	"effective_cache_size=8GB", "random_page_cost=1.1",
 	"max_wal_size=16GB", "checkpoint_timeout=1h", "autovacuum=off", "jit=off",
-	fmt.Sprint("max_parallel_workers_per_gather=", runtime.NumCPU()), fmt.Sprint("max_parallel_workers=", runtime.NumCPU()),
+	fmt.Sprint("max_parallel_workers_per_gather=", runtime.NumCPU()),
+	fmt.Sprint("max_parallel_workers=", runtime.NumCPU()),
 	fmt.Sprint("max_worker_processes=", runtime.NumCPU()+8),
 }
 
@@ -48,13 +50,15 @@ func BenchmarkTPCH(b *testing.B) {
 		tpchSettings = nil
 	}
 	folder := b.TempDir()
-	testbed.Output(b, exec.Command(testbed.Program(b, "tpch", "tpchgen-cli"), "csv", "--scale-factor=1", "--output-dir", folder))
+	testbed.Output(b,
+		exec.Command(testbed.Program(b, "tpch", "tpchgen-cli"), "csv", "--scale-factor=1", "--output-dir", folder))
 	p := replicateTPCH(b, folder)
 	queries, duckdb := startPlainDuckDB(b, folder)
 	require.Len(b, queries, 22)
 	engines := []answerer{answererAt(b, p.Publisher), duckdb, answererAt(b, p.Serac.URL())}
 
-	fmt.Printf("%d cores. Postgres %s: %s\n", runtime.NumCPU(), p.OnPublisher("SHOW server_version"), strings.Join(tpchSettings, " "))
+	fmt.Printf("%d cores. Postgres %s: %s\n",
+		runtime.NumCPU(), p.OnPublisher("SHOW server_version"), strings.Join(tpchSettings, " "))
 	fmt.Printf("%-8s %9s %9s %9s\n", "ms", "Postgres", "DuckDB", "Serac")
 	const line = "%-8s %9.0f %9.0f %9.0f\n"
 	means := []float64{1, 1, 1}

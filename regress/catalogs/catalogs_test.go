@@ -21,7 +21,8 @@ var everyCatalog = flag.Bool("catalogs", false, "also test a REST catalog and an
 
 const (
 	openCatalog = "import os, readback; catalog = readback.open_catalog(os.environ['SERAC_DATA']); "
-	listTables  = openCatalog + "print(*sorted('.'.join(t) for n in catalog.list_namespaces() for t in catalog.list_tables(n)))"
+	listTables  = openCatalog +
+		"print(*sorted('.'.join(t) for n in catalog.list_namespaces() for t in catalog.list_tables(n)))"
 )
 
 func inPython(p *harness.Pair, script string) string {
@@ -42,7 +43,9 @@ func TestPostgresCatalog(t *testing.T) {
 		if name == "through crashes" {
 			continue // TestTwoServers has those
 		}
-		t.Run(name, func(t *testing.T) { check(harness.NewPairOnCatalog(t, harness.StartPostgresCatalog(t, nil), nil)) })
+		t.Run(name, func(t *testing.T) {
+			check(harness.NewPairOnCatalog(t, harness.StartPostgresCatalog(t, nil), nil))
+		})
 	}
 }
 
@@ -63,15 +66,21 @@ func TestEveryCatalog(t *testing.T) {
 
 func checkReplicasInCatalog(p *harness.Pair) {
 	p.OnPublisher(everyType)
-	p.OnPublisher(`CREATE SCHEMA "a b"; CREATE TABLE "a b"."c+é" (id int PRIMARY KEY, day date, tags text[], n int); INSERT INTO "a b"."c+é" VALUES (1, 'infinity')`)
+	p.OnPublisher(`CREATE SCHEMA "a b"; CREATE TABLE "a b"."c+é" (id int PRIMARY KEY, day date, tags text[], n int);
+		INSERT INTO "a b"."c+é" VALUES (1, 'infinity')`)
 	p.Subscribe("change_log = true")
-	const change = "UPDATE t SET small = small + 1 WHERE id % 7 = 1; DELETE FROM t WHERE id = (SELECT max(id) FROM t); INSERT INTO clocks SELECT count(*) + 1 FROM clocks"
-	for _, statement := range []string{"", change, "ALTER TABLE t DROP gone, ADD extra int; ALTER TABLE t RENAME words TO said; UPDATE t SET extra = id WHERE id < 9"} {
+	const change = `UPDATE t SET small = small + 1 WHERE id % 7 = 1; DELETE FROM t WHERE id = (SELECT max(id) FROM t);
+		INSERT INTO clocks SELECT count(*) + 1 FROM clocks`
+	for _, statement := range []string{
+		"", change,
+		"ALTER TABLE t DROP gone, ADD extra int; ALTER TABLE t RENAME words TO said; UPDATE t SET extra = id WHERE id < 9",
+	} {
 		p.OnPublisher(statement)
 		p.Sync()
 	}
 	require.Equal(p.T, "infinity", p.OnSerac("SELECT source_value FROM serac.adjusted_values"))
-	p.OnSerac(`ALTER TABLE t SET ("history.expire.max-snapshot-age-ms" = 1, partition_by = 'bucket(2, id)', sort_by = 'day')`)
+	p.OnSerac(`ALTER TABLE t SET ("history.expire.max-snapshot-age-ms" = 1, partition_by = 'bucket(2, id)',
+		sort_by = 'day')`)
 	p.OnSerac("VACUUM FULL t")
 	p.Serac.Kill()
 	require.NoError(p.T, os.RemoveAll(filepath.Join(p.Serac.Dir, "staging")))
@@ -80,10 +89,13 @@ func checkReplicasInCatalog(p *harness.Pair) {
 	p.Sync()
 	p.RequireEqual("--columns", "t", "clocks", "a b.c+é")
 	require.Zero(p.T, p.RecopyCount())
-	require.Equal(p.T, "4", inPython(p, openCatalog+"print(len(catalog.load_table('public.clocks__changes').scan().to_arrow()))"))
-	require.Equal(p.T, "True True", inPython(p, openCatalog+"t = catalog.load_table('public.t'); print(len(t.snapshots()) < 3, len(t.spec().fields) == 1)"))
+	require.Equal(p.T, "4",
+		inPython(p, openCatalog+"print(len(catalog.load_table('public.clocks__changes').scan().to_arrow()))"))
+	require.Equal(p.T, "True True", inPython(p,
+		openCatalog+"t = catalog.load_table('public.t'); print(len(t.snapshots()) < 3, len(t.spec().fields) == 1)"))
 
-	p.OnPublisher("ALTER TABLE t ALTER big TYPE text; TRUNCATE clocks; ALTER TABLE clocks_as_text RENAME TO watches; " + change)
+	p.OnPublisher(`ALTER TABLE t ALTER big TYPE text; TRUNCATE clocks;
+		ALTER TABLE clocks_as_text RENAME TO watches; ` + change)
 	p.Sync()
 	p.OnSerac("SELECT serac.resync('sub', 'clocks')")
 	p.Sync()
@@ -101,8 +113,10 @@ func checkReplicasInCatalog(p *harness.Pair) {
 }
 
 func checkOwnTablesInCatalog(p *harness.Pair) {
-	p.OnSerac(`CREATE SCHEMA mine; CREATE TABLE mine.a USING iceberg AS SELECT generate_series(1, 3) AS n; CREATE TABLE mine.b (n int) USING iceberg;
-		CREATE TABLE heap (n int); INSERT INTO heap VALUES (7); CREATE VIEW seen AS TABLE heap; CREATE ROLE ann LOGIN PASSWORD 'x'; GRANT SELECT ON seen TO ann`)
+	p.OnSerac(`CREATE SCHEMA mine; CREATE TABLE mine.a USING iceberg AS SELECT generate_series(1, 3) AS n;
+		CREATE TABLE mine.b (n int) USING iceberg;
+		CREATE TABLE heap (n int); INSERT INTO heap VALUES (7); CREATE VIEW seen AS TABLE heap;
+		CREATE ROLE ann LOGIN PASSWORD 'x'; GRANT SELECT ON seen TO ann`)
 	p.OnSerac("INSERT INTO mine.b VALUES (9); DELETE FROM mine.a WHERE n = 2; ALTER TABLE mine.a ADD word text")
 	p.OnSerac("ALTER TABLE mine.a RENAME TO c; ALTER TABLE mine.b RENAME TO a; ALTER TABLE mine.c RENAME TO b")
 	p.OnSerac("BEGIN; CREATE TABLE mine.undone (n int) USING iceberg; INSERT INTO mine.a VALUES (0); ROLLBACK")
@@ -111,16 +125,22 @@ func checkOwnTablesInCatalog(p *harness.Pair) {
 	p.Serac.Kill()
 	p.Serac.Start()
 	p.OnSerac("UPDATE mine.b SET word = 'w' WHERE n = 3")
-	require.Equal(p.T, "7", harness.Run(p.T, strings.Replace(p.Serac.URL(), "postgres:"+harness.Password, "ann:x", 1), "TABLE seen"))
+	require.Equal(p.T, "7",
+		harness.Run(p.T, strings.Replace(p.Serac.URL(), "postgres:"+harness.Password, "ann:x", 1), "TABLE seen"))
 	require.Equal(p.T, "mine.a mine.b mine.moved\n[{'n': 9}] [{'n': 1, 'word': None}, {'n': 3, 'word': 'w'}]",
-		inPython(p, listTables+"; print(*(catalog.load_table(t).scan().to_arrow().sort_by('n').to_pylist() for t in ('mine.a', 'mine.b')))"))
+		inPython(p,
+			listTables+
+				"; print(*(catalog.load_table(t).scan().to_arrow().sort_by('n').to_pylist() for t in ('mine.a', 'mine.b')))"))
 }
 
 func checkAnotherEngineInCatalog(p *harness.Pair) {
 	p.OnPublisher(fixture.ThousandRows)
 	p.OnSerac("CREATE TABLE placed (n int) USING iceberg")
-	inPython(p, openCatalog+`import pyarrow as pa; root = catalog.load_table('public.placed').location().rsplit('/', 1)[0]
-for name in 't', 'theirs': catalog.create_table('public.' + name, pa.schema([('n', pa.int64()), ('id', pa.int32())]), location=root + '/' + name)`)
+	inPython(p,
+		openCatalog+`import pyarrow as pa; root = catalog.load_table('public.placed').location().rsplit('/', 1)[0]
+for name in 't', 'theirs':
+    schema = pa.schema([('n', pa.int64()), ('id', pa.int32())])
+    catalog.create_table('public.' + name, schema, location=root + '/' + name)`)
 	p.RequireRefusal("CREATE TABLE theirs (n int) USING iceberg", "42P07")
 	p.Subscribe("commit_interval = '1h'")
 	p.Sync()
@@ -144,7 +164,8 @@ for name in 't', 'theirs': catalog.create_table('public.' + name, pa.schema([('n
 func TestEveryCatalogThatIgnoresCase(t *testing.T) {
 	s3 := needCatalogs(t)
 	p := harness.NewPairOnCatalog(t, testbed.StartGlue(t), s3)
-	p.OnPublisher(`CREATE TABLE "Ab" (id int PRIMARY KEY); CREATE TABLE cd (id int PRIMARY KEY); CREATE PUBLICATION pub FOR ALL TABLES`)
+	p.OnPublisher(`CREATE TABLE "Ab" (id int PRIMARY KEY); CREATE TABLE cd (id int PRIMARY KEY);
+		CREATE PUBLICATION pub FOR ALL TABLES`)
 	p.Subscribe()
 	p.Sync()
 	p.RequireRefusal("CREATE TABLE ab (n int) USING iceberg", "42P07")
@@ -163,7 +184,8 @@ func TestThePostgresCatalogIsTheSourceAndGoesAway(t *testing.T) {
 	p.Catalog = testbed.PostgresCatalog(t, p.Publisher)
 	p.Serac = harness.StartSerac(t, "--catalog", p.Publisher)
 	p.OnPublisher(fixture.ThousandRows + "; CREATE PUBLICATION everything FOR ALL TABLES")
-	require.Contains(t, p.Notices("CREATE SUBSCRIPTION echo CONNECTION '"+p.Connection+"' PUBLICATION everything WITH (enabled = false, create_slot = false, "+
+	require.Contains(t, p.Notices("CREATE SUBSCRIPTION echo CONNECTION '"+p.Connection+`' PUBLICATION everything
+		WITH (enabled = false, create_slot = false, `+
 		"create_tables_using = 'iceberg', target_schema = 'echo')"), "belongs to a catalog")
 	p.Subscribe()
 	p.Sync()

@@ -18,15 +18,21 @@ var otherEngines = flag.Bool("engines", false, "also test Spark and DuckDB")
 
 // Spark has no type for Iceberg's time, so that has tables of its own.
 const everyType = `CREATE TYPE mood AS ENUM ('calm', 'wild');
-	CREATE TABLE t (id int PRIMARY KEY, gone int, flag boolean, small smallint, big bigint, single real, twice float8, cost numeric(7, 2), exact numeric(38, 10),
-		loose numeric, day date, moment timestamp, instant timestamptz, ident uuid, bytes bytea, words text, tree jsonb, feeling mood, span interval,
+	CREATE TABLE t (id int PRIMARY KEY, gone int, flag boolean, small smallint, big bigint, single real, twice float8,
+		cost numeric(7, 2), exact numeric(38, 10),
+		loose numeric, day date, moment timestamp, instant timestamptz, ident uuid, bytes bytea, words text, tree jsonb,
+		feeling mood, span interval,
 		numbers int[], texts text[]);
-	INSERT INTO t SELECT i, i, i % 2 = 0, -i, i * 1e15, i / 7.0, i / 3.0, i / 8.0, i * -1e20 / 3, 1.0 / i, date '1500-01-01' + i * 100,
-		timestamp '1969-12-31' + i * interval '1.000001 h', timestamptz '2031-03-01Z' + i * interval '1.5 s', md5(i::text)::uuid, decode(md5(i::text), 'hex'),
-		'ünï 🏔 ' || i % 9, jsonb_build_object('i', i), 'calm', i * interval '1 day', ARRAY[i, NULL], ARRAY['', NULL, 'a,b'] FROM generate_series(1, 3000) i;
+	INSERT INTO t SELECT i, i, i % 2 = 0, -i, i * 1e15, i / 7.0, i / 3.0, i / 8.0, i * -1e20 / 3, 1.0 / i,
+		date '1500-01-01' + i * 100,
+		timestamp '1969-12-31' + i * interval '1.000001 h', timestamptz '2031-03-01Z' + i * interval '1.5 s',
+		md5(i::text)::uuid, decode(md5(i::text), 'hex'),
+		'ünï 🏔 ' || i % 9, jsonb_build_object('i', i), 'calm', i * interval '1 day', ARRAY[i, NULL], ARRAY['', NULL,
+		'a,b'] FROM generate_series(1, 3000) i;
 	INSERT INTO t (id, single, twice, numbers) VALUES (0, 'NaN', '-Infinity', '{}');
 	CREATE TABLE clocks (id int PRIMARY KEY, clock time); INSERT INTO clocks VALUES (1, '23:59:59.999999'), (2, NULL);
-	CREATE TABLE clocks_as_text (LIKE clocks INCLUDING ALL); INSERT INTO clocks_as_text TABLE clocks; CREATE PUBLICATION pub FOR ALL TABLES`
+	CREATE TABLE clocks_as_text (LIKE clocks INCLUDING ALL); INSERT INTO clocks_as_text TABLE clocks;
+	CREATE PUBLICATION pub FOR ALL TABLES`
 
 // pairForEngines has a REST catalog to read through, and a Postgres catalog to write through.
 func pairForEngines(t *testing.T) (p *harness.Pair, catalog restCatalog) {
@@ -41,7 +47,8 @@ func pairForEngines(t *testing.T) (p *harness.Pair, catalog restCatalog) {
 
 func engineCommand(p *harness.Pair, catalog restCatalog, args ...string) *exec.Cmd {
 	command := exec.Command(testbed.Program(p.T, "engines", "python3"), args...)
-	command.Env = append(append(p.Environment(), "SPARK_LOCAL_IP=127.0.0.1"), catalog.environment("postgres:"+harness.Password)...)
+	command.Env = append(append(p.Environment(), "SPARK_LOCAL_IP=127.0.0.1"),
+		catalog.environment("postgres:"+harness.Password)...)
 	return command
 }
 
@@ -50,13 +57,15 @@ func TestOtherEnginesPrunePartitions(t *testing.T) {
 	tables, conditions := fixture.SubscribeLaidOut(p)
 	require.Zero(t, p.RecopyCount())
 	t.Run("PyIceberg", func(t *testing.T) {
-		testbed.Output(t, engineCommand(p, catalog, slices.Concat([]string{harness.Script("readback.py")}, tables, conditions)...))
+		testbed.Output(t,
+			engineCommand(p, catalog, slices.Concat([]string{harness.Script("readback.py")}, tables, conditions)...))
 	})
 	t.Run("DuckDB", func(t *testing.T) {
 		testbed.Output(t, engineCommand(p, catalog, append([]string{"engines.py", "duckdb"}, tables...)...))
 	})
 	t.Run("Spark", func(t *testing.T) {
-		testbed.Output(t, engineCommand(p, catalog, slices.Concat([]string{"engines.py", "spark"}, tables, conditions)...))
+		testbed.Output(t,
+			engineCommand(p, catalog, slices.Concat([]string{"engines.py", "spark"}, tables, conditions)...))
 	})
 
 	testbed.Output(t, engineCommand(p, catalog, "engines.py", "maintain", "by_day"))
@@ -72,7 +81,10 @@ func TestOtherEngines(t *testing.T) {
 	p.OnSerac("CREATE TABLE clocks_as_text (id int, clock text) USING iceberg")
 	p.Subscribe("commit_interval = '1s'")
 	const change = "UPDATE t SET small = small + 1 WHERE id % 7 = 1; DELETE FROM t WHERE id = (SELECT max(id) FROM t)"
-	for _, statement := range []string{"", change, "ALTER TABLE t DROP gone, ADD extra int; ALTER TABLE t RENAME words TO said; UPDATE t SET extra = id WHERE id < 9"} {
+	for _, statement := range []string{
+		"", change,
+		"ALTER TABLE t DROP gone, ADD extra int; ALTER TABLE t RENAME words TO said; UPDATE t SET extra = id WHERE id < 9",
+	} {
 		p.OnPublisher(statement)
 		p.Sync()
 	}
@@ -81,7 +93,9 @@ func TestOtherEngines(t *testing.T) {
 	p.Sync()
 	python := func(args ...string) *exec.Cmd { return engineCommand(p, catalog, args...) }
 	for engine, args := range map[string][]string{
-		"PyIceberg": {harness.Script("readback.py"), "t", "clocks"}, "DuckDB": {"engines.py", "duckdb", "t", "clocks"}, "Spark": {"engines.py", "spark", "t", "clocks_as_text"},
+		"PyIceberg": {harness.Script("readback.py"), "t", "clocks"},
+		"DuckDB":    {"engines.py", "duckdb", "t", "clocks"},
+		"Spark":     {"engines.py", "spark", "t", "clocks_as_text"},
 	} {
 		t.Run(engine, func(t *testing.T) { testbed.Output(t, python(args...)) })
 	}

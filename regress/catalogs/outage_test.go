@@ -19,7 +19,9 @@ import (
 
 func awaitLog(s *harness.Serac, text string) {
 	s.T.Helper()
-	require.Eventually(s.T, func() bool { return strings.Contains(s.Log(), text) }, testbed.Patience, 20*time.Millisecond, text)
+	require.Eventually(s.T, func() bool {
+		return strings.Contains(s.Log(), text)
+	}, testbed.Patience, 20*time.Millisecond, text)
 }
 
 func TestAHostedCatalogThatIsAwayOrBusyOrLacksRenames(t *testing.T) {
@@ -27,7 +29,8 @@ func TestAHostedCatalogThatIsAwayOrBusyOrLacksRenames(t *testing.T) {
 	catalog := restcatalog.Start(t)
 	p := harness.NewDatabase(t, testbed.StartPostgres(t))
 	p.Serac = harness.StartSerac(t, "--catalog", catalog.URL)
-	p.OnPublisher("CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int); INSERT INTO a VALUES (1); CREATE PUBLICATION pub FOR TABLE a, b")
+	p.OnPublisher(`CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int); INSERT INTO a VALUES (1);
+		CREATE PUBLICATION pub FOR TABLE a, b`)
 	p.Subscribe()
 	p.Sync()
 
@@ -105,7 +108,9 @@ func TestQueriesGoOnWhileACommitWaitsForTheCatalog(t *testing.T) {
 func TestSeracStartsWithoutItsStore(t *testing.T) {
 	t.Parallel()
 	var status atomic.Int64
-	store := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(int(status.Load())) }))
+	store := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(int(status.Load()))
+	}))
 	defer store.Close()
 	s := harness.NewSerac(t, "--warehouse", "s3://lake?use_path_style=true&region=us-east-1&endpoint="+store.URL)
 	status.Store(http.StatusForbidden)
@@ -121,7 +126,8 @@ func TestSeracStartsWithoutItsStore(t *testing.T) {
 func TestSeracWaitsForItsPostgresCatalog(t *testing.T) {
 	t.Parallel()
 	postgres := testbed.StartPostgres(t)
-	harness.RequireRefusalToStart(t, harness.NewSerac(t, "--catalog", postgres.URL("absent")).Command(), "a database that exists")
+	harness.RequireRefusalToStart(t, harness.NewSerac(t, "--catalog", postgres.URL("absent")).Command(),
+		"a database that exists")
 
 	postgres.Stop(syscall.SIGQUIT)
 	address := fmt.Sprintf("127.0.0.1:%d", testbed.FreePorts(t, 1)[0])
@@ -145,15 +151,18 @@ func TestSeracWaitsForItsPostgresCatalog(t *testing.T) {
 func TestAColumnNamedLikeAListsElementsReplicates(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
-	p.OnPublisher(`CREATE TABLE t ("tags.element" int PRIMARY KEY, tags text[], more int[]); INSERT INTO t VALUES (1, '{a}'), (2, '{b}');
+	p.OnPublisher(`CREATE TABLE t ("tags.element" int PRIMARY KEY, tags text[], more int[]);
+		INSERT INTO t VALUES (1, '{a}'), (2, '{b}');
 		CREATE PUBLICATION pub FOR TABLE t`)
 	p.Subscribe()
 	p.Sync()
-	p.OnPublisher(`ALTER TABLE t ADD "more.element" text, ADD "more.list.element" text; UPDATE t SET "more.element" = 'x' WHERE tags = '{b}'`)
+	p.OnPublisher(`ALTER TABLE t ADD "more.element" text, ADD "more.list.element" text;
+		UPDATE t SET "more.element" = 'x' WHERE tags = '{b}'`)
 	p.Sync()
 	const rows = `SELECT "tags.element", tags, "more.element" FROM t ORDER BY 1`
 	require.Equal(t, p.OnPublisher(rows), p.OnSerac(rows))
 	require.Equal(t, "t", p.OnSerac("SELECT matches FROM serac.verify('sub')"))
 	require.Equal(t, "[(1, ['a'], None), (2, ['b'], 'x')]", inPython(p, openCatalog+
-		"print(sorted((r['tags_element'], r['tags'], r['more_element']) for r in catalog.load_table('public.t').scan().to_arrow().to_pylist()))"))
+		"print(sorted((r['tags_element'], r['tags'], "+
+		"r['more_element']) for r in catalog.load_table('public.t').scan().to_arrow().to_pylist()))"))
 }

@@ -22,7 +22,8 @@ type restCatalog struct {
 
 func startSeracWithREST(t testing.TB, flags ...string) (*harness.Serac, restCatalog) {
 	address := fmt.Sprintf("127.0.0.1:%d", testbed.FreePorts(t, 1)[0])
-	return harness.StartSerac(t, append(flags, "--http-listen", address)...), restCatalog{t, "http://" + address + "/iceberg"}
+	return harness.StartSerac(t,
+		append(flags, "--http-listen", address)...), restCatalog{t, "http://" + address + "/iceberg"}
 }
 
 func (c restCatalog) environment(credential string) []string {
@@ -31,7 +32,8 @@ func (c restCatalog) environment(credential string) []string {
 
 func (c restCatalog) send(method, path, authorization string, form url.Values) (status int, body map[string]any) {
 	c.t.Helper()
-	request, err := http.NewRequestWithContext(c.t.Context(), method, c.uri+"/v1"+path, strings.NewReader(form.Encode()))
+	request, err := http.NewRequestWithContext(c.t.Context(), method, c.uri+"/v1"+path,
+		strings.NewReader(form.Encode()))
 	require.NoError(c.t, err)
 	request.Close = true
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
@@ -58,7 +60,11 @@ func (c restCatalog) token(authorization string, form url.Values) string {
 }
 
 func (c restCatalog) logIn(role, password string) string {
-	return c.token("", url.Values{"grant_type": {"client_credentials"}, "client_id": {role}, "client_secret": {password}})
+	return c.token("", url.Values{
+		"grant_type":    {"client_credentials"},
+		"client_id":     {role},
+		"client_secret": {password},
+	})
 }
 
 func (c restCatalog) status(method, path, token string) int {
@@ -71,8 +77,10 @@ func TestPyIcebergReadsThroughTheRESTCatalog(t *testing.T) {
 	p := harness.NewDatabase(t, testbed.StartPostgres(t))
 	var catalog restCatalog
 	p.Serac, catalog = startSeracWithREST(t)
-	p.OnPublisher(`CREATE SCHEMA "a b"; CREATE SCHEMA hidden; CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE "a b"."c+d/é%" (LIKE t INCLUDING ALL);
-		CREATE TABLE secret (n int); CREATE TABLE hidden.t (n int); INSERT INTO t VALUES (1), (2); INSERT INTO "a b"."c+d/é%" TABLE t; CREATE PUBLICATION pub FOR ALL TABLES`)
+	p.OnPublisher(`CREATE SCHEMA "a b"; CREATE SCHEMA hidden; CREATE TABLE t (id int PRIMARY KEY);
+		CREATE TABLE "a b"."c+d/é%" (LIKE t INCLUDING ALL);
+		CREATE TABLE secret (n int); CREATE TABLE hidden.t (n int); INSERT INTO t VALUES (1), (2);
+		INSERT INTO "a b"."c+d/é%" TABLE t; CREATE PUBLICATION pub FOR ALL TABLES`)
 	p.Subscribe()
 	p.Sync()
 	p.OnPublisher("DELETE FROM t WHERE id = 1")
@@ -96,8 +104,12 @@ commit: NotImplementedError
 `, asReader("browse.py"))
 
 	token := catalog.logIn("reader", "a:b +%é")
-	require.Equal(t, http.StatusOK, catalog.status(http.MethodGet, "/namespaces/a+b/tables/c%2Bd%2F%C3%A9%25", token), "as Java spells it")
-	for method, path := range map[string]string{http.MethodDelete: "/namespaces/public/tables/t", http.MethodPost: "/namespaces"} {
+	require.Equal(t, http.StatusOK, catalog.status(http.MethodGet, "/namespaces/a+b/tables/c%2Bd%2F%C3%A9%25", token),
+		"as Java spells it")
+	for method, path := range map[string]string{
+		http.MethodDelete: "/namespaces/public/tables/t",
+		http.MethodPost:   "/namespaces",
+	} {
 		require.Equal(t, http.StatusForbidden, catalog.status(method, path, token))
 	}
 	p.OnSerac("REVOKE SELECT ON t FROM reader")
@@ -118,7 +130,10 @@ func TestTokensOfTheRESTCatalog(t *testing.T) {
 		return status == http.StatusOK
 	}
 	renew := func(authorization, token string) string {
-		return catalog.token(authorization, url.Values{"grant_type": {"urn:ietf:params:oauth:grant-type:token-exchange"}, "subject_token": {token}})
+		return catalog.token(authorization, url.Values{
+			"grant_type":    {"urn:ietf:params:oauth:grant-type:token-exchange"},
+			"subject_token": {token},
+		})
 	}
 	token := catalog.logIn("reader", "a+b")
 	require.False(t, works("") || works(token[4:]))

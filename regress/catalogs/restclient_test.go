@@ -22,15 +22,16 @@ import (
 	"serac/regress/harness/fixture"
 )
 
-// front stands before a real REST catalog, and adds what that lacks: a login, vended credentials, and faults.
-type front struct {
+// catalogProxy stands in front of a real REST catalog, and adds what that lacks: a login, vended credentials, and
+// faults.
+type catalogProxy struct {
 	// intercept may answer a request by itself, and amend may change the catalog's reply.
 	intercept func(w http.ResponseWriter, r *http.Request, catalog http.Handler) (answered bool)
 	amend     func(r *http.Request, reply map[string]any)
 }
 
-// start returns the catalog with the front's URL for Serac.
-func (f front) start(t *testing.T, s3 *testbed.S3, query string) *testbed.Catalog {
+// start returns the catalog with the proxy's URL in place of its own.
+func (f catalogProxy) start(t *testing.T, s3 *testbed.S3, query string) *testbed.Catalog {
 	catalog := testbed.StartRESTCatalog(t, s3)
 	target, err := url.Parse(catalog.URL)
 	require.NoError(t, err)
@@ -41,7 +42,8 @@ func (f front) start(t *testing.T, s3 *testbed.S3, query string) *testbed.Catalo
 			return nil
 		}
 		decoder := json.NewDecoder(response.Body)
-		if decoder.UseNumber(); decoder.Decode(&reply) == nil {
+		decoder.UseNumber()
+		if decoder.Decode(&reply) == nil {
 			f.amend(response.Request, reply)
 		}
 		content, err := json.Marshal(reply)
@@ -69,14 +71,16 @@ func needCatalogs(t *testing.T) *testbed.S3 {
 func TestRESTCatalogThatVendsCredentials(t *testing.T) {
 	s3 := needCatalogs(t)
 	s3.AddAnnex(t)
-	catalog := front{amend: func(r *http.Request, reply map[string]any) {
+	catalog := catalogProxy{amend: func(r *http.Request, reply map[string]any) {
 		if r.Header.Get("X-Iceberg-Access-Delegation") == "vended-credentials" {
 			reply["storage-credentials"] = []any{map[string]any{"prefix": "s3://lake/", "config": s3.Vended("lake")}}
 		}
 	}}.start(t, s3, "?vended-credentials=true")
 	p := harness.NewDatabase(t, testbed.StartPostgres(t))
 	s3.LimitTo(t, "annex")
-	p.S3, p.Catalog, p.Serac = s3, catalog, harness.StartSerac(t, "--catalog", catalog.URL)
+	p.S3 = s3
+	p.Catalog = catalog
+	p.Serac = harness.StartSerac(t, "--catalog", catalog.URL)
 	p.OnPublisher(fixture.ThousandRows)
 	p.Subscribe()
 	p.Sync()
@@ -85,7 +89,8 @@ func TestRESTCatalogThatVendsCredentials(t *testing.T) {
 	p.OnPublisher("DELETE FROM t WHERE id < 9; ALTER TABLE t ADD day date; UPDATE t SET day = 'infinity' WHERE id = 20")
 	p.Sync()
 	p.OnSerac("VACUUM FULL t")
-	require.Equal(t, "t|992", p.OnSerac("SELECT metadata_location LIKE 's3://lake/chosen/%', (SELECT count(*) FROM t) FROM serac.tables"))
+	require.Equal(t, "t|992", p.OnSerac(`SELECT metadata_location LIKE 's3://lake/chosen/%', (SELECT count(*) FROM t)
+		FROM serac.tables`))
 	s3.LimitTo(t, "lake")
 	p.RequireEqual("t")
 	require.NotContains(t, p.Serac.Log(), testbed.S3SecretKey)
@@ -97,7 +102,7 @@ func TestRESTCatalogThroughFaults(t *testing.T) {
 	for _, offered := range []bool{true, false} {
 		t.Run(fmt.Sprintf("transactions=%t", offered), func(t *testing.T) {
 			var token, commits, transactions atomic.Int64
-			catalog := front{
+			catalog := catalogProxy{
 				intercept: func(w http.ResponseWriter, r *http.Request, catalog http.Handler) bool {
 					isTransaction := strings.HasSuffix(r.URL.Path, "/transactions/commit")
 					switch {
@@ -128,7 +133,9 @@ func TestRESTCatalogThroughFaults(t *testing.T) {
 				},
 				amend: func(_ *http.Request, reply map[string]any) {
 					if endpoints, listed := reply["endpoints"].([]any); listed && !offered {
-						reply["endpoints"] = slices.DeleteFunc(endpoints, func(e any) bool { return strings.Contains(fmt.Sprint(e), "transactions") })
+						reply["endpoints"] = slices.DeleteFunc(endpoints, func(e any) bool {
+							return strings.Contains(fmt.Sprint(e), "transactions")
+						})
 					}
 				},
 			}.start(t, s3, "?credential=serac:hush+hush")
@@ -154,14 +161,16 @@ func TestRESTCatalogWithACompactionDuringACommit(t *testing.T) {
 	s3 := needCatalogs(t)
 	var armed atomic.Pointer[harness.Pair]
 	var compaction atomic.Pointer[error]
-	p := harness.NewPairOnCatalog(t, front{intercept: func(_ http.ResponseWriter, r *http.Request, _ http.Handler) bool {
-		if r.Method == http.MethodPost {
-			if p := armed.Swap(nil); p != nil {
-				compaction.Store(new(p.Python(harness.Script("compact.py")).Run()))
+	p := harness.NewPairOnCatalog(t, catalogProxy{
+		intercept: func(_ http.ResponseWriter, r *http.Request, _ http.Handler) bool {
+			if r.Method == http.MethodPost {
+				if p := armed.Swap(nil); p != nil {
+					compaction.Store(new(p.Python(harness.Script("compact.py")).Run()))
+				}
 			}
-		}
-		return false
-	}}.start(t, s3, ""), s3)
+			return false
+		},
+	}.start(t, s3, ""), s3)
 	p.OnPublisher(fixture.ThousandRows)
 	p.Subscribe("commit_interval = '1h'")
 	for round := range 4 {
@@ -183,17 +192,20 @@ func renameInCatalog(p *harness.Pair, from, to string) {
 func TestRESTCatalogWhereATableIsRenamed(t *testing.T) {
 	s3 := needCatalogs(t)
 	var refusing atomic.Bool
-	p := harness.NewPairOnCatalog(t, front{intercept: func(w http.ResponseWriter, r *http.Request, _ http.Handler) bool {
-		refused := r.Method == http.MethodPost && refusing.Load()
-		if refused {
-			w.WriteHeader(http.StatusForbidden)
-		}
-		return refused
-	}}.start(t, s3, ""), s3)
+	p := harness.NewPairOnCatalog(t, catalogProxy{
+		intercept: func(w http.ResponseWriter, r *http.Request, _ http.Handler) bool {
+			refused := r.Method == http.MethodPost && refusing.Load()
+			if refused {
+				w.WriteHeader(http.StatusForbidden)
+			}
+			return refused
+		},
+	}.start(t, s3, ""), s3)
 	p.OnSerac("CREATE TABLE mine USING iceberg AS SELECT 7 AS n")
 	renameInCatalog(p, "mine", "theirs")
 	p.RequireRefusal("DROP TABLE mine", "42P01")
-	require.Equal(t, "[{'n': 7}]", inPython(p, openCatalog+"print(catalog.load_table('public.theirs').scan().to_arrow().to_pylist())"))
+	require.Equal(t, "[{'n': 7}]",
+		inPython(p, openCatalog+"print(catalog.load_table('public.theirs').scan().to_arrow().to_pylist())"))
 
 	// The table is away while a batch waits to be published.
 	p.OnPublisher(fixture.ThousandRows)

@@ -31,7 +31,8 @@ func sendSignal(s *harness.Serac, signal syscall.Signal) {
 
 func awaitHolder(p *harness.Pair, holder *harness.Pair) {
 	p.T.Helper()
-	harness.Eventually(p.T, p.Serac.URL(), "SELECT server FROM serac.subscriptions WHERE subscription_name = 'sub'", serverName(holder.Serac))
+	harness.Eventually(p.T, p.Serac.URL(), "SELECT server FROM serac.subscriptions WHERE subscription_name = 'sub'",
+		serverName(holder.Serac))
 }
 
 func TestTwoServersKilledAndPausedInTurn(t *testing.T) {
@@ -88,13 +89,16 @@ func TestEitherServerTakesCommands(t *testing.T) {
 	second.RequireRefusal("DELETE FROM t", "55006")
 	second.RequireRefusal("SET serac.live_reads = on; TABLE t", "55000")
 
-	first.OnSerac("CREATE ROLE ann LOGIN PASSWORD 'x'; CREATE TABLE lake (n int) USING iceberg; CREATE TABLE heap (n int); GRANT ALL ON lake TO ann")
-	harness.Run(t, strings.Replace(second.Serac.URL(), "postgres:"+harness.Password, "ann:x", 1), "INSERT INTO lake VALUES (1)")
+	first.OnSerac(`CREATE ROLE ann LOGIN PASSWORD 'x'; CREATE TABLE lake (n int) USING iceberg;
+		CREATE TABLE heap (n int); GRANT ALL ON lake TO ann`)
+	harness.Run(t, strings.Replace(second.Serac.URL(), "postgres:"+harness.Password, "ann:x", 1), `INSERT INTO lake
+		VALUES (1)`)
 	require.Equal(t, "1", first.OnSerac("TABLE lake"))
 	require.Contains(t, second.RequireRefusal("TABLE heap", "55000").Message, serverName(first.Serac))
 
-	// The name is as good as taken while another server has a command on it.
-	const otherCommand = "INSERT INTO serac_leases (name, server, expires) VALUES ('command taken', 'third', 'infinity')"
+	// The name counts as taken while another server runs a command on it.
+	const otherCommand = `INSERT INTO serac_leases (name, server, expires)
+		VALUES ('command taken', 'third', 'infinity')`
 	harness.Run(t, first.Catalog.URL, otherCommand)
 	second.RequireRefusal("ALTER SUBSCRIPTION sub RENAME TO taken", "42710")
 
@@ -117,13 +121,15 @@ func TestServersShareSubscriptionsButForThoseWithHeaps(t *testing.T) {
 	first.OnPublisher(fixture.OneTable)
 	first.OnSerac("CREATE TABLE t (id int PRIMARY KEY)")
 	first.Subscribe()
-	first.OnSerac(fmt.Sprintf("CREATE SUBSCRIPTION lake CONNECTION '%s' PUBLICATION pub WITH (create_tables_using = 'iceberg', target_schema = 'lake')", first.Connection))
+	first.OnSerac(fmt.Sprintf(`CREATE SUBSCRIPTION lake CONNECTION '%s' PUBLICATION pub
+		WITH (create_tables_using = 'iceberg', target_schema = 'lake')`, first.Connection))
 	second.Sync()
 	require.Zero(t, first.Serac.Stop(syscall.SIGTERM))
 	first.OnPublisher("INSERT INTO t VALUES (2)")
 	second.OnSerac("SELECT serac.sync('lake')")
 	require.Equal(t, "2", second.OnSerac("SELECT max(id) FROM lake.t"))
-	require.Equal(t, "lake|"+serverName(second.Serac)+"\nsub|", second.OnSerac("SELECT subscription_name, server FROM serac.subscriptions ORDER BY 1"))
+	require.Equal(t, "lake|"+serverName(second.Serac)+"\nsub|", second.OnSerac(`SELECT subscription_name, server
+		FROM serac.subscriptions ORDER BY 1`))
 	first.Serac.Start()
 	second.Sync()
 	require.Equal(t, "2", first.OnSerac("SELECT max(id) FROM t"))
@@ -134,10 +140,12 @@ func TestAServerThatDoesNotFitTheCatalogIsRefused(t *testing.T) {
 	p := harness.NewPairOnCatalog(t, harness.StartPostgresCatalog(t, nil), nil)
 	key := []string{"--secret-key-file", filepath.Join(p.Serac.Dir, "secret.key")}
 	harness.RequireRefusalToStart(t, harness.NewSerac(t, p.Serac.Flags...).Command(), "secret.key")
-	harness.RequireRefusalToStart(t, harness.NewSerac(t, append(key, "--catalog", p.Catalog.URL)...).Command(), "same --warehouse")
+	harness.RequireRefusalToStart(t, harness.NewSerac(t, append(key, "--catalog", p.Catalog.URL)...).Command(),
+		"same --warehouse")
 	twin := harness.NewSerac(t, append(key, p.Serac.Flags...)...)
 	id, err := os.ReadFile(filepath.Join(p.Serac.Dir, "server.id"))
-	require.NoError(t, errors.Join(err, os.Mkdir(twin.Dir, 0o700), os.WriteFile(filepath.Join(twin.Dir, "server.id"), id, 0o600)))
+	require.NoError(t,
+		errors.Join(err, os.Mkdir(twin.Dir, 0o700), os.WriteFile(filepath.Join(twin.Dir, "server.id"), id, 0o600)))
 	harness.RequireRefusalToStart(t, twin.Command(), "running already")
 	p.Serac.Kill()
 	p.Serac.Flags[1] = p.Publisher
@@ -152,6 +160,7 @@ func TestAnyServerKnowsWhyASubscriptionWasDisabled(t *testing.T) {
 	first.Sync()
 	first.OnPublisher("INSERT INTO t VALUES ('infinity')")
 	harness.Eventually(t, second.Serac.URL(), "SELECT state FROM serac.subscriptions", "disabled")
-	second.OnSerac("ALTER SUBSCRIPTION sub " + fixture.SkipInHint.FindString(second.OnSerac("SELECT last_error FROM serac.subscriptions")) + "; ALTER SUBSCRIPTION sub ENABLE")
+	second.OnSerac("ALTER SUBSCRIPTION sub " + fixture.SkipInHint.FindString(second.OnSerac(`SELECT last_error
+		FROM serac.subscriptions`)) + "; ALTER SUBSCRIPTION sub ENABLE")
 	first.Sync()
 }

@@ -28,10 +28,13 @@ func TestEveryStore(t *testing.T) {
 			var catalog restCatalog
 			p.Serac, catalog = startSeracWithREST(t, "--warehouse", cloud.Warehouse("some/prefix"))
 			p.OnPublisher(everyType)
-			// Its file has several parts.
-			p.OnPublisher("CREATE TABLE large (id int PRIMARY KEY, noise bytea); INSERT INTO large SELECT i, sha512(int4send(i)) FROM generate_series(1, 200000) i")
+			// This table's data file is large enough to be uploaded in several parts.
+			p.OnPublisher(`CREATE TABLE large (id int PRIMARY KEY, noise bytea);
+				INSERT INTO large SELECT i, sha512(int4send(i)) FROM generate_series(1, 200000) i`)
 			p.Subscribe()
-			const change = "UPDATE t SET small = small + 1 WHERE id % 7 = 1; DELETE FROM t WHERE id = (SELECT max(id) FROM t); DELETE FROM large WHERE id = (SELECT max(id) FROM large)"
+			const change = `UPDATE t SET small = small + 1 WHERE id % 7 = 1;
+				DELETE FROM t WHERE id = (SELECT max(id) FROM t);
+				DELETE FROM large WHERE id = (SELECT max(id) FROM large)`
 			p.Sync()
 			p.OnPublisher(change)
 			p.Sync()
@@ -44,9 +47,12 @@ func TestEveryStore(t *testing.T) {
 
 			const totals = "SELECT count(*), sum(small) FROM t"
 			require.Equal(t, p.OnPublisher(totals), p.OnSerac(totals))
-			require.Equal(t, "t", p.OnSerac("SELECT bool_and(metadata_location LIKE '"+cloud.Origin("lake")+"/some/prefix/public/%') FROM serac.tables"))
+			require.Equal(t, "t",
+				p.OnSerac("SELECT bool_and(metadata_location LIKE '"+cloud.Origin("lake")+
+					"/some/prefix/public/%') FROM serac.tables"))
 			command := exec.Command(testbed.Program(t, "emulators", "python3"), "stores.py", "t", "clocks", "large")
-			command.Env = append(append(p.Environment(), "STORE_PROPERTIES="+readerCredentials(t, cloud)), catalog.environment("postgres:"+harness.Password)...)
+			command.Env = append(append(p.Environment(), "STORE_PROPERTIES="+readerCredentials(t, cloud)),
+				catalog.environment("postgres:"+harness.Password)...)
 			testbed.Output(t, command)
 			require.NotRegexp(t, `test-secret|secret-for|sig=`, p.Serac.Log())
 

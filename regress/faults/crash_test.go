@@ -33,7 +33,8 @@ func TestTheRowIndexOutlivesACleanStop(t *testing.T) {
 		p.Sync()
 		// This is applied, but not committed, when the server stops.
 		p.OnPublisher("UPDATE accounts SET papers = repeat('x', 400) || balance, balance = balance + 1")
-		harness.Eventually(t, p.Publisher, "SELECT count(*) FROM pg_stat_replication WHERE write_lsn >= '"+p.OnPublisher("SELECT pg_current_wal_flush_lsn()")+"'", "1")
+		harness.Eventually(t, p.Publisher, "SELECT count(*) FROM pg_stat_replication WHERE write_lsn >= '"+
+			p.OnPublisher("SELECT pg_current_wal_flush_lsn()")+"'", "1")
 		require.Zero(t, p.Serac.Stop(syscall.SIGTERM))
 		p.Serac.Start()
 		p.Sync()

@@ -34,7 +34,8 @@ func TestATableThatLosesAFileStopsAlone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := harness.NewPair(t, postgres, nil)
-			p.OnPublisher(fixture.ThousandRows + "; CREATE TABLE u (id int PRIMARY KEY); ALTER PUBLICATION pub ADD TABLE u")
+			p.OnPublisher(fixture.ThousandRows + `; CREATE TABLE u (id int PRIMARY KEY);
+				ALTER PUBLICATION pub ADD TABLE u`)
 			p.Subscribe()
 			p.Sync()
 			p.OnPublisher("DELETE FROM t WHERE id = 1")
@@ -59,9 +60,10 @@ func TestATableThatLosesAFileStopsAlone(t *testing.T) {
 func TestAFlippedBitIsNoticed(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
-	p.OnPublisher("CREATE TABLE t AS SELECT random() AS x, (random() * 1e6)::bigint AS n FROM generate_series(1, 20000); CREATE PUBLICATION pub FOR TABLE t")
+	p.OnPublisher(`CREATE TABLE t AS SELECT random() AS x, (random() * 1e6)::bigint AS n FROM generate_series(1, 20000);
+		CREATE PUBLICATION pub FOR TABLE t`)
 	p.Subscribe()
-	// The first is in a page of x, and the second in one of n.
+	// The first flipped bit is in a page of column x, and the second in one of column n.
 	for percent, notice := range map[int]func(){
 		30: func() { require.Equal(t, "f|", p.OnSerac("SELECT matches, replica_rows FROM serac.verify('sub')")) },
 		85: func() {
@@ -137,16 +139,18 @@ func TestTheStagingLimit(t *testing.T) {
 	t.Parallel()
 	p := harness.NewDatabase(t, testbed.StartPostgres(t, "logical_decoding_work_mem=4MB"))
 	p.Serac = harness.StartSerac(t, "--staging-limit", "16MB")
-	p.OnPublisher("CREATE TABLE t (words text); CREATE TABLE slow (words text); CREATE PUBLICATION pub FOR TABLE t, slow")
+	p.OnPublisher(`CREATE TABLE t (words text); CREATE TABLE slow (words text);
+		CREATE PUBLICATION pub FOR TABLE t, slow`)
 	insert := func(table string, megabytes int) {
-		p.OnPublisher(fmt.Sprintf("INSERT INTO %s SELECT repeat('x', 1024) FROM generate_series(1, %d)", table, megabytes<<10))
+		p.OnPublisher(fmt.Sprintf("INSERT INTO %s SELECT repeat('x', 1024) FROM generate_series(1, %d)",
+			table, megabytes<<10))
 	}
 	const counts = "SELECT (SELECT count(*) >> 10 FROM t), (SELECT count(*) >> 10 FROM slow)"
 
 	// The changes that wait for a copy fill staging, and the stream waits with them.
-	gate := gate.Start(p, `FROM ONLY "public"."slow"`)
+	hold := gate.Start(p, `FROM ONLY "public"."slow"`)
 	p.Subscribe("commit_interval = '1h'")
-	gate.AwaitArrival(t)
+	hold.AwaitArrival(t)
 	harness.Eventually(t, p.Serac.URL(), "SELECT state FROM serac.tables WHERE table_name = 't'", "ready")
 	for range 15 {
 		insert("slow", 2)
@@ -154,7 +158,7 @@ func TestTheStagingLimit(t *testing.T) {
 	harness.Eventually(t, p.Serac.URL(), "SELECT staged_bytes > 15 << 20 FROM serac.subscriptions", "t")
 	time.Sleep(3 * time.Second) // lets it take more, or give up
 	require.Equal(t, "t", p.OnSerac("SELECT staged_bytes < 20 << 20 FROM serac.subscriptions"))
-	gate.Open()
+	hold.Open()
 	for range 8 {
 		insert("t", 6)
 	}
@@ -164,7 +168,9 @@ func TestTheStagingLimit(t *testing.T) {
 
 	running := harness.Connect(t, p.Publisher)
 	harness.Outcome(t, running, "BEGIN; INSERT INTO t SELECT repeat('x', 1024) FROM generate_series(1, 30000)")
-	require.Eventually(t, func() bool { return strings.Contains(p.Serac.Log(), "staging") }, testbed.Patience, 100*time.Millisecond)
+	require.Eventually(t, func() bool {
+		return strings.Contains(p.Serac.Log(), "staging")
+	}, testbed.Patience, 100*time.Millisecond)
 	harness.Outcome(t, running, "ROLLBACK")
 	require.NotContains(t, p.Serac.Log(), "cannot go on")
 

@@ -29,7 +29,8 @@ func TestSeracIsNeverASynchronousStandby(t *testing.T) {
 		harness.Eventually(t, p.Publisher, "SHOW synchronous_standby_names", names)
 	}
 	setStandbys(`ANY 1 (replica, "SUB")`)
-	_, err := harness.Try(p.Serac.URL(), fmt.Sprintf("CREATE SUBSCRIPTION sub CONNECTION '%s' PUBLICATION pub", p.Publisher))
+	_, err := harness.Try(p.Serac.URL(),
+		fmt.Sprintf("CREATE SUBSCRIPTION sub CONNECTION '%s' PUBLICATION pub", p.Publisher))
 	require.Contains(t, harness.RequireCode(t, err, "55000").Message, "synchronous_standby_names")
 
 	setStandbys("replica, subway")
@@ -73,7 +74,7 @@ func TestANewPassword(t *testing.T) {
 	p.RequireEqual("t")
 }
 
-// Over TLS each message is a record of its own. A pause after each would take this far past the patience.
+// Over TLS each message is a record of its own. A pause after each would make this test time out.
 func TestAStreamOverTLS(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)

@@ -18,7 +18,8 @@ func TestADiskThatAnotherProgramFills(t *testing.T) {
 	p.Serac = harness.NewSerac(t)
 	p.Serac.Dir = filepath.Join(disk.Dir, "data")
 	p.Serac.Start()
-	p.OnPublisher("CREATE TABLE t (id int PRIMARY KEY, words text); INSERT INTO t SELECT generate_series(1, 5000); CREATE PUBLICATION pub FOR TABLE t")
+	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, words text); INSERT INTO t SELECT generate_series(1, 5000);
+		CREATE PUBLICATION pub FOR TABLE t`)
 	p.Subscribe("commit_interval = '1s'")
 	const update = "UPDATE t SET words = repeat(md5(random()::text), 32)"
 	p.Sync()
@@ -34,12 +35,14 @@ func TestADiskThatAnotherProgramFills(t *testing.T) {
 	p.Serac.Start()
 	p.RequireSyncFails("53100")
 
-	// A kill frees nothing that the next start could use.
+	// Killing the server frees no disk space, so it has to start on a full disk.
 	p.Serac.Kill()
 	disk.Fill()
 	p.Serac.Start()
 	disk.Fill()
-	for _, write := range []string{"CREATE ROLE ann", "CREATE TABLE own USING iceberg AS SELECT 1", "DROP SUBSCRIPTION sub"} {
+	for _, write := range []string{
+		"CREATE ROLE ann", "CREATE TABLE own USING iceberg AS SELECT 1", "DROP SUBSCRIPTION sub",
+	} {
 		_, err := harness.Try(p.Serac.URL(), write)
 		require.ErrorContains(t, err, "SQLSTATE 53100", write)
 	}

@@ -57,7 +57,11 @@ func newInjector(t testing.TB, postgres *testbed.Postgres, s3 *testbed.S3) *inje
 	// A fault that the SDK retries would never reach Serac.
 	t.Setenv("AWS_MAX_ATTEMPTS", "1")
 	j := &injector{Pair: harness.NewDatabase(t, postgres)}
-	j.S3, j.Serac = s3, &harness.Serac{Dir: t.TempDir(), Address: fmt.Sprintf("127.0.0.1:%d", testbed.FreePorts(t, 1)[0])}
+	j.S3 = s3
+	j.Serac = &harness.Serac{
+		Dir:     t.TempDir(),
+		Address: fmt.Sprintf("127.0.0.1:%d", testbed.FreePorts(t, 1)[0]),
+	}
 	proxy := httptest.NewServer(j.proxy(s3.Endpoint))
 	t.Cleanup(proxy.Close)
 	j.warehouse = strings.Replace(s3.Warehouse(t.Name()), s3.Endpoint, proxy.URL, 1)
@@ -69,7 +73,8 @@ func newInjector(t testing.TB, postgres *testbed.Postgres, s3 *testbed.S3) *inje
 		j.stop()
 		slog.SetDefault(logger)
 		log.SetOutput(os.Stderr)
-		if text := j.logged(); t.Failed() {
+		text := j.logged()
+		if t.Failed() {
 			t.Logf("The end of Serac's log:\n%s", text[max(0, len(text)-5000):])
 		}
 	})
@@ -134,7 +139,8 @@ func (j *injector) proxy(endpoint string) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		reply := httptest.NewRecorder()
 		if j.pass(objectStore, func() error { forward.ServeHTTP(reply, request); return nil }) != nil {
-			http.Error(w, "<Error><Code>SlowDown</Code><Message>Reduce your request rate.</Message></Error>", http.StatusServiceUnavailable)
+			http.Error(w, "<Error><Code>SlowDown</Code><Message>Reduce your request rate.</Message></Error>",
+				http.StatusServiceUnavailable)
 			return
 		}
 		for name, values := range reply.Header() {
@@ -180,7 +186,9 @@ type faultyConnection struct {
 	injector *injector
 }
 
-func (f faultyConnection) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (result driver.Result, err error) {
+func (f faultyConnection) ExecContext(
+	ctx context.Context, query string, args []driver.NamedValue,
+) (result driver.Result, err error) {
 	err = f.injector.pass(catalogFile, func() (err error) {
 		result, err = f.SQLiteConn.ExecContext(ctx, query, args)
 		return err
@@ -188,7 +196,9 @@ func (f faultyConnection) ExecContext(ctx context.Context, query string, args []
 	return result, err
 }
 
-func (f faultyConnection) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (rows driver.Rows, err error) {
+func (f faultyConnection) QueryContext(
+	ctx context.Context, query string, args []driver.NamedValue,
+) (rows driver.Rows, err error) {
 	err = f.injector.pass(catalogFile, func() (err error) {
 		rows, err = f.SQLiteConn.QueryContext(ctx, query, args)
 		return err

@@ -16,13 +16,13 @@ import (
 const countSlots = "SELECT count(*) FROM pg_replication_slots WHERE NOT temporary"
 
 // killAt runs a command on Serac, and kills that once it has sent some text to the publisher.
-func killAt(p *harness.Pair, t *testing.T, gate *gate.Gate, command string) {
+func killAt(p *harness.Pair, t *testing.T, hold *gate.Gate, command string) {
 	ended := make(chan error)
 	go func() {
 		_, err := harness.Try(p.Serac.URL(), command)
 		ended <- err
 	}()
-	gate.AwaitArrival(t)
+	hold.AwaitArrival(t)
 	p.Serac.Kill()
 	require.Error(t, <-ended)
 }
@@ -42,9 +42,9 @@ func TestAnInterruptedCommandLeavesNoSlotOrSubscriptionByItself(t *testing.T) {
 	// Serac drops the temporary slot just after it has made the lasting one.
 	killCreate := func(t *testing.T, p *harness.Pair) {
 		p.OnPublisher(fixture.OneTable)
-		gate := gate.Start(p, "DROP_REPLICATION_SLOT serac_")
-		killAt(p, t, gate, harness.CreateSubscription(p.Connection, "create_tables_using = 'iceberg'"))
-		gate.Open()
+		hold := gate.Start(p, "DROP_REPLICATION_SLOT serac_")
+		killAt(p, t, hold, harness.CreateSubscription(p.Connection, "create_tables_using = 'iceberg'"))
+		hold.Open()
 		require.Equal(t, "1", p.OnPublisher(countSlots))
 	}
 
@@ -61,16 +61,18 @@ func TestAnInterruptedCommandLeavesNoSlotOrSubscriptionByItself(t *testing.T) {
 		p.OnPublisher("SELECT pg_drop_replication_slot('sub')")
 		p.OnPublisher("SELECT pg_create_logical_replication_slot('sub', 'pgoutput')")
 		p.Serac.Start()
-		require.Contains(t, p.RequireRefusal(harness.CreateSubscription(p.Connection, "create_tables_using = 'iceberg'"), "08P01").Message, "already exists")
+		require.Contains(t,
+			p.RequireRefusal(harness.CreateSubscription(p.Connection, "create_tables_using = 'iceberg'"),
+				"08P01").Message, "already exists")
 		require.Equal(t, "1", p.OnPublisher(countSlots))
 	})
 
 	run("a kill during DROP", func(t *testing.T, p *harness.Pair) {
 		p.OnPublisher(fixture.OneTable)
-		gate := gate.Start(p, `DROP_REPLICATION_SLOT "sub"`)
+		hold := gate.Start(p, `DROP_REPLICATION_SLOT "sub"`)
 		p.Subscribe()
-		killAt(p, t, gate, "DROP SUBSCRIPTION sub")
-		gate.Open()
+		killAt(p, t, hold, "DROP SUBSCRIPTION sub")
+		hold.Open()
 		p.Serac.Start()
 		harness.Eventually(t, p.Serac.URL(), "SELECT count(*) FROM pg_subscription", "0")
 		require.Equal(t, "0", p.OnPublisher(countSlots))
@@ -80,7 +82,8 @@ func TestAnInterruptedCommandLeavesNoSlotOrSubscriptionByItself(t *testing.T) {
 		p.OnPublisher(fixture.OneTable)
 		p.Subscribe()
 		p.Sync()
-		onCatalog(p, `CREATE TRIGGER no_insert BEFORE INSERT ON serac_slots_to_drop BEGIN SELECT raise(FAIL, 'no room'); END;
+		onCatalog(p, `CREATE TRIGGER no_insert BEFORE INSERT ON serac_slots_to_drop BEGIN SELECT raise(FAIL, 'no room');
+			END;
 			CREATE TRIGGER no_delete BEFORE DELETE ON serac_subscriptions BEGIN SELECT raise(FAIL, 'no room'); END`)
 		require.Contains(t, p.RequireRefusal("DROP SUBSCRIPTION sub", "58030").Message, "keeps its slot")
 		p.Sync()

@@ -23,9 +23,10 @@ func BenchmarkGrowthOfLatency(b *testing.B) {
 		}
 		return call()
 	})
-	// Too few for a compaction, whose requests would count too.
+	// These are too few batches to start a compaction, whose requests would count too.
 	const count = 5
-	measure.AtMost(b, 2, measure.TimeBatches(j.Pair, count, fixture.OnTables(20, fixture.SmallChange)), "seconds for a batch")
+	measure.AtMost(b, 2, measure.TimeBatches(j.Pair, count, fixture.OnTables(20, fixture.SmallChange)),
+		"seconds for a batch")
 	b.Logf("requests for a batch: %d", requests.Load()/count)
 	j.RequireEqual("t0", "t19")
 }

@@ -26,7 +26,13 @@ func requireGapAndResync(p *harness.Pair, cause string) {
 
 // pairOn uses the publisher's first database, which a test may leave as it likes.
 func pairOn(t *testing.T, postgres *testbed.Postgres) *harness.Pair {
-	p := &harness.Pair{T: t, Postgres: postgres, Publisher: postgres.URL("postgres"), Connection: postgres.URL("postgres"), Serac: harness.StartSerac(t)}
+	p := &harness.Pair{
+		T:          t,
+		Postgres:   postgres,
+		Publisher:  postgres.URL("postgres"),
+		Connection: postgres.URL("postgres"),
+		Serac:      harness.StartSerac(t),
+	}
 	p.OnPublisher(fixture.OneTable)
 	return p
 }
@@ -46,7 +52,8 @@ func TestAnInvalidatedSlot(t *testing.T) {
 
 func TestAnotherClusterAtTheSameAddress(t *testing.T) {
 	t.Parallel()
-	p, other := pairOn(t, testbed.StartPostgres(t)), testbed.StartUnrelatedPostgres(t)
+	p := pairOn(t, testbed.StartPostgres(t))
+	other := testbed.StartUnrelatedPostgres(t)
 	p.Subscribe()
 	p.Sync()
 	harness.Run(t, other.URL("postgres"), fixture.OneTable+"; INSERT INTO t VALUES (5)")
@@ -56,7 +63,7 @@ func TestAnotherClusterAtTheSameAddress(t *testing.T) {
 	other.Port = p.Postgres.Port
 	other.Start()
 	require.Contains(t, p.RequireSyncFails("55000").Message, "not the server")
-	// With more WAL and transactions, it looks the more like an upgrade of the first.
+	// With more WAL and transactions, the other cluster looks even more like an upgrade of the first.
 	p.OnPublisher("SELECT pg_drop_replication_slot('sub')")
 	for range 3 {
 		p.OnPublisher("SELECT pg_current_xact_id(), pg_switch_wal()")
@@ -76,11 +83,13 @@ func TestResyncAndDropAfterPgUpgrade(t *testing.T) {
 	p := pairOn(t, testbed.StartPostgres(t))
 	p.Subscribe()
 	p.OnPublisher("CREATE TABLE u (id int PRIMARY KEY); CREATE PUBLICATION second FOR TABLE u")
-	p.OnSerac("CREATE SUBSCRIPTION second CONNECTION '" + p.Connection + "' PUBLICATION second WITH (create_tables_using = 'iceberg')")
-	p.OnSerac("SELECT serac.sync('sub'); SELECT serac.sync('second'); ALTER SUBSCRIPTION sub DISABLE; ALTER SUBSCRIPTION second DISABLE")
+	p.OnSerac("CREATE SUBSCRIPTION second CONNECTION '" + p.Connection + `' PUBLICATION second
+		WITH (create_tables_using = 'iceberg')`)
+	p.OnSerac(`SELECT serac.sync('sub'); SELECT serac.sync('second'); ALTER SUBSCRIPTION sub DISABLE;
+		ALTER SUBSCRIPTION second DISABLE`)
 	harness.Eventually(t, p.Publisher, "SELECT count(*) FROM pg_replication_slots WHERE active", "0")
 	p.Postgres.Upgrade()
-	// Before Postgres 17, this is left to whoever upgrades.
+	// Before Postgres 17 pg_upgrade keeps no slots, so the administrator makes them again.
 	p.OnPublisher(`SELECT pg_create_logical_replication_slot(name, 'pgoutput') FROM unnest('{sub,second}'::name[]) name
 		WHERE name NOT IN (SELECT slot_name FROM pg_replication_slots)`)
 	p.OnSerac("DROP SUBSCRIPTION second")
@@ -117,11 +126,11 @@ func TestAConnectionThatGoesSilent(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := pairOn(t, testbed.StartPostgres(t, "wal_sender_timeout="+c.senderTimeout))
-			gate := gate.Start(p, c.silenced)
-			gate.Open()
+			hold := gate.Start(p, c.silenced)
+			hold.Open()
 			p.Subscribe("commit_interval = '1h'")
 			p.Sync()
-			gate.Silence()
+			hold.Silence()
 			p.OnPublisher("INSERT INTO t VALUES (2)")
 			harness.Eventually(t, p.Serac.URL(), "SELECT apply_error_count > 0 FROM pg_stat_subscription_stats", "t")
 			p.Sync()

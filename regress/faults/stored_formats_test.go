@@ -21,17 +21,20 @@ import (
 	"serac/regress/harness/fixture"
 )
 
-var newFixture = flag.String("new-fixture", "", "a file to which TestStoredDataOpens first saves what this build stores")
+var newFixture = flag.String("new-fixture", "",
+	"a file to which TestStoredDataOpens first saves what this build stores")
 
 func TestARestoredCatalogCatchesUpOrSaysWhyNot(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
-	p.OnPublisher("CREATE TABLE t (id int PRIMARY KEY, day date); INSERT INTO t VALUES (1, 'infinity'); CREATE PUBLICATION pub FOR TABLE t")
+	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, day date); INSERT INTO t VALUES (1, 'infinity');
+		CREATE PUBLICATION pub FOR TABLE t`)
 	p.Subscribe("commit_interval = '1h'")
 	p.Sync()
 	p.OnSerac(`ALTER TABLE t SET ("write.metadata.previous-versions-max" = 2)`)
 	p.Sync()
-	live, backup := filepath.Join(p.Serac.Dir, "catalog.db"), filepath.Join(t.TempDir(), "backup.db")
+	live := filepath.Join(p.Serac.Dir, "catalog.db")
+	backup := filepath.Join(t.TempDir(), "backup.db")
 	db, err := sql.Open("sqlite3", live)
 	require.NoError(t, err)
 	_, err = db.Exec("VACUUM INTO ?", backup)
@@ -55,9 +58,11 @@ func TestARestoredCatalogCatchesUpOrSaysWhyNot(t *testing.T) {
 	p.Sync()
 	p.RequireEqual("t")
 
-	// The slot has moved on. In the second round, so has the table, past the metadata file that the backup names.
+	// The slot is ahead of the backup. In the second round the table is ahead too, past the metadata file that the
+	// backup names.
 	for range 2 {
-		harness.Eventually(t, p.Publisher, fixture.SlotHasReached(p.OnSerac("SELECT committed_position FROM serac.subscriptions")), "t")
+		harness.Eventually(t, p.Publisher, fixture.SlotHasReached(p.OnSerac(`SELECT committed_position
+			FROM serac.subscriptions`)), "t")
 		restore()
 		require.Contains(t, p.RequireSyncFails("55000").Detail, "backup")
 		p.OnSerac("SELECT serac.resync('sub')")
@@ -72,17 +77,23 @@ func TestARestoredCatalogCatchesUpOrSaysWhyNot(t *testing.T) {
 // The fixtures have their warehouse on S3, whose locations are the same on every machine.
 const (
 	fixtureWarehouse = "fixture"
-	fixtureSource    = `CREATE TABLE t (id int PRIMARY KEY, price numeric(8, 2), exact numeric, day date, tags text[], document jsonb);
-		INSERT INTO t SELECT i, i / 4.0, i / 8.0, '2020-01-01'::date + i, ARRAY['é', i::text], jsonb_build_object('i', i) FROM generate_series(1, 20) i;
+	fixtureSource    = `CREATE TABLE t (id int PRIMARY KEY, price numeric(8, 2), exact numeric, day date, tags text[],
+		document jsonb);
+		INSERT INTO t SELECT i, i / 4.0, i / 8.0, '2020-01-01'::date + i, ARRAY['é', i::text],
+			jsonb_build_object('i', i) FROM generate_series(1, 20) i;
 		CREATE PUBLICATION pub FOR TABLE t`
-	fixtureChanges = `UPDATE t SET day = 'infinity' WHERE id = 3; DELETE FROM t WHERE id = 4; ALTER TABLE t ADD note text; INSERT INTO t (id, note) VALUES (0, 'new')`
-	fixtureOwn     = `CREATE ROLE ann LOGIN PASSWORD 'fixture'; GRANT SELECT ON t TO ann;
-		CREATE TABLE lake (id int NOT NULL, word text DEFAULT 'none') USING iceberg; INSERT INTO lake VALUES (1, 'one'), (2, 'two'); DELETE FROM lake WHERE id = 2;
-		CREATE TABLE heap (id int PRIMARY KEY, word text); INSERT INTO heap VALUES (1, 'uno'); CREATE VIEW words AS SELECT id, l.word, h.word AS other FROM lake l LEFT JOIN heap h USING (id)`
+	fixtureChanges = `UPDATE t SET day = 'infinity' WHERE id = 3; DELETE FROM t WHERE id = 4;
+		ALTER TABLE t ADD note text; INSERT INTO t (id, note) VALUES (0, 'new')`
+	fixtureOwn = `CREATE ROLE ann LOGIN PASSWORD 'fixture'; GRANT SELECT ON t TO ann;
+		CREATE TABLE lake (id int NOT NULL, word text DEFAULT 'none') USING iceberg;
+		INSERT INTO lake VALUES (1, 'one'), (2, 'two'); DELETE FROM lake WHERE id = 2;
+		CREATE TABLE heap (id int PRIMARY KEY, word text); INSERT INTO heap VALUES (1, 'uno');
+		CREATE VIEW words AS SELECT id, l.word, h.word AS other FROM lake l LEFT JOIN heap h USING (id)`
 )
 
 func openBucket(t *testing.T, s3 *testbed.S3) *blob.Bucket {
-	bucket, err := blob.OpenBucket(t.Context(), strings.Replace(s3.Warehouse(""), "/?", "?", 1)+"&response_checksum_validation=when_required&prefix="+fixtureWarehouse+"/")
+	bucket, err := blob.OpenBucket(t.Context(), strings.Replace(s3.Warehouse(""), "/?", "?", 1)+
+		"&response_checksum_validation=when_required&prefix="+fixtureWarehouse+"/")
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, bucket.Close()) })
 	return bucket
@@ -103,7 +114,8 @@ func saveFixture(t *testing.T, path string) {
 	require.NoError(t, os.RemoveAll(filepath.Join(p.Serac.Dir, "staging")))
 	file, err := os.Create(path)
 	require.NoError(t, err)
-	archive, bucket := zip.NewWriter(file), openBucket(t, s3)
+	archive := zip.NewWriter(file)
+	bucket := openBucket(t, s3)
 	objects, _, err := bucket.ListPage(t.Context(), blob.FirstPageToken, 1000, nil)
 	require.NoError(t, err)
 	for _, object := range objects {
@@ -137,10 +149,13 @@ func TestStoredDataOpens(t *testing.T) {
 			ann := strings.Replace(p.Serac.URL(), "postgres:"+harness.Password, "ann:fixture", 1)
 			const rows = "SELECT * FROM t ORDER BY id"
 			require.Equal(t, p.OnPublisher(rows), harness.Run(t, ann, rows))
-			require.Equal(t, "day|infinity", harness.Run(t, ann, "SELECT column_name, source_value FROM serac.adjusted_values"))
-			require.Equal(t, "1|one|uno\n3|none|", p.OnSerac("INSERT INTO lake (id) VALUES (3); TABLE words ORDER BY 1"))
+			require.Equal(t, "day|infinity", harness.Run(t, ann, `SELECT column_name, source_value
+				FROM serac.adjusted_values`))
+			require.Equal(t, "1|one|uno\n3|none|",
+				p.OnSerac("INSERT INTO lake (id) VALUES (3); TABLE words ORDER BY 1"))
 			p.RequireRefusal("INSERT INTO heap VALUES (1)", "23505")
-			require.Equal(t, "sub|f|{pub}|t", p.OnSerac("SELECT subname, subenabled, subpublications, subconninfo LIKE '%shop%' FROM pg_subscription"))
+			require.Equal(t, "sub|f|{pub}|t", p.OnSerac(`SELECT subname, subenabled, subpublications,
+				subconninfo LIKE '%shop%' FROM pg_subscription`))
 
 			p.OnSerac(fmt.Sprintf("ALTER SUBSCRIPTION sub CONNECTION '%s'", p.Connection))
 			p.OnSerac("ALTER SUBSCRIPTION sub ENABLE")
@@ -176,7 +191,9 @@ func TestAHeapFromAnotherMomentThanTheCatalogIsRefused(t *testing.T) {
 		harness.Run(t, s.URL(), "UPDATE changed SET n = n + 1")
 	}
 	require.Zero(t, s.Stop(syscall.SIGTERM))
-	heap, otherHeap, aside := filepath.Join(s.Dir, "heap"), filepath.Join(other.Dir, "heap"), filepath.Join(s.Dir, "aside")
+	heap := filepath.Join(s.Dir, "heap")
+	otherHeap := filepath.Join(other.Dir, "heap")
+	aside := filepath.Join(s.Dir, "aside")
 	require.NoError(t, errors.Join(os.Rename(heap, aside), os.Rename(otherHeap, heap), os.Rename(aside, otherHeap)))
 	for _, s := range []*harness.Serac{s, other} {
 		s.Start()

@@ -7,7 +7,7 @@ import (
 	"serac/internal/testbed"
 )
 
-// StartPostgresCatalog has a server of its own, so that it outlasts the publisher's crashes.
+// StartPostgresCatalog starts a Postgres for the catalog alone, so that the publisher's crashes leave it up.
 func StartPostgresCatalog(t testing.TB, _ *testbed.S3) *testbed.Catalog {
 	return testbed.PostgresCatalog(t, testbed.StartPostgres(t).URL("postgres"))
 }
@@ -19,14 +19,17 @@ func NewPairOnCatalog(t *testing.T, catalog *testbed.Catalog, s3 *testbed.S3, fl
 	if s3 != nil {
 		warehouse = s3.Warehouse(t.Name())
 	}
-	p.S3, p.Catalog, p.Serac = s3, catalog, StartSerac(t, append([]string{"--catalog", catalog.URL, "--warehouse", warehouse}, flags...)...)
+	p.S3 = s3
+	p.Catalog = catalog
+	p.Serac = StartSerac(t, append([]string{"--catalog", catalog.URL, "--warehouse", warehouse}, flags...)...)
 	return p
 }
 
-// StartTwoServers returns the same pair twice, but for its server.
+// StartTwoServers starts two servers that share a catalog and a warehouse. Their pairs have the same publisher.
 func StartTwoServers(t *testing.T, s3 *testbed.S3, flags ...string) (first, second *Pair) {
 	first = NewPairOnCatalog(t, StartPostgresCatalog(t, s3), s3, flags...)
 	other := *first
-	other.Serac = StartSerac(t, append(first.Serac.Flags, "--secret-key-file", filepath.Join(first.Serac.Dir, "secret.key"))...)
+	other.Serac = StartSerac(t,
+		append(first.Serac.Flags, "--secret-key-file", filepath.Join(first.Serac.Dir, "secret.key"))...)
 	return first, &other
 }

@@ -19,10 +19,12 @@ import (
 	"serac/internal/testbed"
 )
 
+// Context returns a context whose deadline only a hang should reach.
 func Context() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.Background(), testbed.Patience)
 }
 
+// Connect opens a connection that lasts until the end of the test.
 func Connect(t testing.TB, url string) *pgx.Conn {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), url)
@@ -59,6 +61,7 @@ func Try(url, sql string) (string, error) {
 	return strings.Join(lines, "\n"), nil
 }
 
+// Run is Try for statements that must succeed.
 func Run(t testing.TB, url, sql string) string {
 	t.Helper()
 	output, err := Try(url, sql)
@@ -66,6 +69,7 @@ func Run(t testing.TB, url, sql string) string {
 	return output
 }
 
+// Eventually repeats a query until it gives the wanted rows.
 func Eventually(t testing.TB, url, sql, wanted string) {
 	t.Helper()
 	for deadline := time.Now().Add(testbed.Patience); Run(t, url, sql) != wanted; time.Sleep(20 * time.Millisecond) {
@@ -73,6 +77,7 @@ func Eventually(t testing.TB, url, sql, wanted string) {
 	}
 }
 
+// RequireCode requires an error with a SQLSTATE, and returns it.
 func RequireCode(t testing.TB, err error, code string) pgconn.PgError {
 	t.Helper()
 	var report *pgconn.PgError
@@ -81,7 +86,7 @@ func RequireCode(t testing.TB, err error, code string) pgconn.PgError {
 	return *report
 }
 
-// Outcome is all that a statement gives: names, types, rows and tag, or its SQLSTATE.
+// Outcome returns all that statements give, as text: names, types, rows and tags, or else the SQLSTATE.
 func Outcome(t *testing.T, conn *pgx.Conn, sql string) string {
 	t.Helper()
 	ctx, cancel := Context()
@@ -116,6 +121,7 @@ type Reply struct {
 	Err  error
 }
 
+// Ask runs statements on an open connection.
 func Ask(conn *pgx.Conn, sql string) Reply {
 	ctx, cancel := Context()
 	defer cancel()
@@ -138,6 +144,7 @@ func AskAndWait(t *testing.T, server string, conn *pgx.Conn, sql string) <-chan 
 	return replies
 }
 
+// Fetch sends a GET request, and returns the response.
 func Fetch(t *testing.T, client *http.Client, url string) (status int, body string) {
 	response, err := client.Get(url)
 	require.NoError(t, err)

@@ -10,7 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// CauseFaults checks the replicas after each fault, once they have been copied.
+// CauseFaults kills or stops Serac, deletes its staging folder and crashes the publisher, in turn. It calls check
+// after each fault from the fifth on, by when the tables have been copied.
 func (p *Pair) CauseFaults(seed uint64, faults int, crashPublisher, check func()) {
 	random := rand.New(rand.NewPCG(seed, 2))
 	for fault := range faults {

@@ -17,7 +17,7 @@ import (
 type Pair struct {
 	T        testing.TB
 	Postgres *testbed.Postgres
-	// Publisher is the test's way to the database, and connection is Serac's.
+	// Publisher is the URL that the test uses. Connection is the one that Serac is given, and may name a proxy.
 	Publisher, Connection string
 	Serac                 *Serac
 	S3                    *testbed.S3
@@ -25,7 +25,7 @@ type Pair struct {
 	Catalog *testbed.Catalog
 }
 
-// NewDatabase returns a pair that has no Serac yet.
+// NewDatabase creates the database shop on the publisher, and returns a pair that has no Serac yet.
 func NewDatabase(t testing.TB, postgres *testbed.Postgres, databaseOptions ...string) *Pair {
 	t.Helper()
 	Run(t, postgres.URL("postgres"), "CREATE DATABASE shop "+strings.Join(databaseOptions, " "))
@@ -37,11 +37,12 @@ func NewDatabase(t testing.TB, postgres *testbed.Postgres, databaseOptions ...st
 	return &Pair{T: t, Postgres: postgres, Publisher: postgres.URL("shop"), Connection: postgres.URL("shop")}
 }
 
-// NewPair puts the warehouse on s3, unless that is nil.
+// NewPair creates a database and starts a Serac. The warehouse is on s3, or a local folder if that is nil.
 func NewPair(t testing.TB, postgres *testbed.Postgres, s3 *testbed.S3, databaseOptions ...string) *Pair {
 	t.Helper()
 	p := NewDatabase(t, postgres, databaseOptions...)
-	if p.S3 = s3; s3 == nil {
+	p.S3 = s3
+	if s3 == nil {
 		p.Serac = StartSerac(t)
 	} else {
 		p.Serac = StartSerac(t, "--warehouse", s3.Warehouse(t.Name()))
@@ -57,19 +58,22 @@ func OnOnePublisher(t *testing.T) func(name string, test func(*testing.T, *Pair)
 	}
 }
 
+// OnPublisher runs statements that must succeed, and returns the rows of the last as psql -At prints them.
 func (p *Pair) OnPublisher(sql string) string {
 	p.T.Helper()
 	return Run(p.T, p.Publisher, sql)
 }
 
+// OnSerac is OnPublisher for Serac.
 func (p *Pair) OnSerac(sql string) string {
 	p.T.Helper()
 	return Run(p.T, p.Serac.URL(), sql)
 }
 
-// SeracAsShop reaches Serac under the name of the publisher's database.
+// SeracAsShop returns a URL of Serac with the database name that the publisher has, for answers that show the name.
 func (p *Pair) SeracAsShop() string { return strings.Replace(p.Serac.URL(), "/serac?", "/shop?", 1) }
 
+// CreateSubscription returns the statement that makes the subscription sub to the publication pub.
 func CreateSubscription(connection, options string) string {
 	return fmt.Sprintf("CREATE SUBSCRIPTION sub CONNECTION '%s' PUBLICATION pub WITH (%s)", connection, options)
 }
@@ -81,23 +85,27 @@ func (p *Pair) Subscribe(options ...string) {
 		p.Connection, strings.Join(append(options, "create_tables_using = 'iceberg'"), ", ")))
 }
 
+// Sync waits until the replicas have all that the publisher has committed.
 func (p *Pair) Sync() {
 	p.T.Helper()
 	p.OnSerac("SELECT serac.sync('sub')")
 }
 
+// RequireSyncFails requires serac.sync to fail with a SQLSTATE, and returns the error.
 func (p *Pair) RequireSyncFails(code string) pgconn.PgError {
 	p.T.Helper()
 	_, err := Try(p.Serac.URL(), "SELECT serac.sync('sub')")
 	return RequireCode(p.T, err, code)
 }
 
+// RequireRefusal requires statements on Serac to fail with a SQLSTATE, and returns the error.
 func (p *Pair) RequireRefusal(sql, code string) pgconn.PgError {
 	p.T.Helper()
 	_, err := Try(p.Serac.URL(), sql)
 	return RequireCode(p.T, err, code)
 }
 
+// RequireSameAnswer requires the same rows from the publisher and from Serac.
 func (p *Pair) RequireSameAnswer(query string) {
 	p.T.Helper()
 	require.Equal(p.T, p.OnPublisher(query), p.OnSerac(query))
@@ -118,14 +126,17 @@ func (p *Pair) Notices(sql string) (messages string) {
 	return messages
 }
 
+// RequireMajor skips the test if the publisher is older than a major version.
 func (p *Pair) RequireMajor(oldest int) {
 	if p.OnPublisher(fmt.Sprintf("SELECT current_setting('server_version_num')::int < %d0000", oldest)) == "t" {
 		p.T.Skipf("the publisher is older than Postgres %d", oldest)
 	}
 }
 
+// WALPosition returns how far the publisher's WAL is flushed.
 func (p *Pair) WALPosition() string { return p.OnPublisher("SELECT pg_current_wal_flush_lsn()") }
 
+// Files returns the paths in Serac's data folder that match a pattern. There must be some.
 func (p *Pair) Files(pattern string) []string {
 	p.T.Helper()
 	paths, err := filepath.Glob(filepath.Join(p.Serac.Dir, pattern))

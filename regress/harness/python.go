@@ -22,20 +22,22 @@ const scriptDir = "../harness/python"
 // Script returns the path of one of the shared Python scripts.
 func Script(name string) string { return filepath.Join(scriptDir, name) }
 
-// warm is this process's warm.py, which forks a Python that has already imported PyIceberg. It ends with its input, when the tests do.
+// warm is this process's warm.py, which forks a Python that has already imported PyIceberg.
+// It ends with its input, when the tests do.
 var warm struct {
 	sync.Mutex
 	socket string
 	input  io.WriteCloser
 }
 
-// warmPython returns the words of a command that stands for Python.
+// warmPython starts warm.py if need be, and returns the command and arguments to use in place of python3.
 func warmPython(t testing.TB) []string {
 	python := testbed.Program(t, "pyiceberg", "python3")
 	warm.Lock()
 	defer warm.Unlock()
 	if warm.input == nil {
-		input, output := startPiped(t, exec.Command(python, "-B", "-X", "utf8", Script("warm.py"), "--listen", warm.socket))
+		input, output := startPiped(t,
+			exec.Command(python, "-B", "-X", "utf8", Script("warm.py"), "--listen", warm.socket))
 		_, err := bufio.NewReader(output).ReadString('\n')
 		require.NoError(t, err, "warm.py has ended")
 		warm.input = input
@@ -43,11 +45,12 @@ func warmPython(t testing.TB) []string {
 	return []string{python, "-S", Script("warm.py"), warm.socket}
 }
 
-// Environment is for psql and readback.py.
+// Environment returns the variables by which psql and the Python scripts find the servers and the catalog.
 func (p *Pair) Environment() []string {
 	variables := append(os.Environ(), "PUBLISHER="+p.Publisher, "SERAC_DATA="+p.Serac.Dir, "PYTHONDONTWRITEBYTECODE=1",
 		"PATH="+filepath.Dir(testbed.Program(p.T, "postgres", "psql"))+string(os.PathListSeparator)+os.Getenv("PATH"),
-		"PYTHONPATH="+scriptDir+string(os.PathListSeparator)+os.Getenv("PYTHONPATH"), "PGTZ=UTC", "PGCLIENTENCODING=UTF8", "LC_ALL=C", "PYTHONUTF8=1")
+		"PYTHONPATH="+scriptDir+string(os.PathListSeparator)+os.Getenv("PYTHONPATH"), "PGTZ=UTC",
+		"PGCLIENTENCODING=UTF8", "LC_ALL=C", "PYTHONUTF8=1")
 	if p.S3 != nil {
 		variables = append(variables, "S3_ENDPOINT="+p.S3.Endpoint)
 	}
@@ -57,6 +60,7 @@ func (p *Pair) Environment() []string {
 	return variables
 }
 
+// Python returns a command that runs a script, or -c, in a Python that has PyIceberg.
 func (p *Pair) Python(args ...string) *exec.Cmd {
 	python := warmPython(p.T)
 	command := exec.Command(python[0], append(python[1:], args...)...)

@@ -13,7 +13,7 @@ type reader struct {
 	replies  *json.Decoder
 }
 
-// idleReaders are kept by their Python, since PyIceberg's first reading is slow.
+// idleReaders are kept for reuse, since PyIceberg's first read is slow. The key is the path of their Python.
 var idleReaders = struct {
 	sync.Mutex
 	byPython map[string][]reader
@@ -36,7 +36,8 @@ func (p *Pair) borrowReader() (r reader, giveBack func()) {
 	return reader{json.NewEncoder(input), json.NewDecoder(output)}, giveBack
 }
 
-// RequireEqual has PyIceberg read the tables.
+// RequireEqual has PyIceberg read the replicas, and requires them to equal the publisher's tables.
+// It takes the arguments of readback.py.
 func (p *Pair) RequireEqual(tables ...string) {
 	p.T.Helper()
 	r, giveBack := p.borrowReader()

@@ -14,13 +14,15 @@ import (
 // keyRecorder tells replay.py which key each table had when. No publication takes an unlogged table.
 const keyRecorder = `CREATE UNLOGGED TABLE keys (relation oid, since pg_lsn, names text[]);
 	CREATE FUNCTION record_keys() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
-		INSERT INTO keys SELECT oid, pg_current_wal_insert_lsn(), ARRAY(SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
-			WHERE indrelid = c.oid AND indimmediate AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END)
+		INSERT INTO keys SELECT oid, pg_current_wal_insert_lsn(), ARRAY(SELECT attname FROM pg_index JOIN pg_attribute
+		ON attrelid = indrelid AND attnum = ANY (indkey)
+			WHERE indrelid = c.oid AND indimmediate
+		AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END)
 		FROM pg_class c WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p');
 	END $$;
 	CREATE EVENT TRIGGER record_keys ON ddl_command_end EXECUTE FUNCTION record_keys()`
 
-// extras are what a history tests besides its replicas. They go by its seed, and leave its random alone.
+// extras are what a history tests besides its replicas. They follow from its seed, and draw none of its random numbers.
 type extras struct{ changeLog, liveReads bool }
 
 func extrasOf(seed uint64) extras { return extras{changeLog: seed%4 < 2, liveReads: seed%3 == 0} }
@@ -37,16 +39,18 @@ func (h *postgresHistory) beginExtras() string {
 func (h *postgresHistory) checkExtras() (flags []string) {
 	for i := 0; h.liveReads && i < len(h.tables()); i++ {
 		table := h.tables()[i]
-		filter := h.list("SELECT coalesce(to_jsonb(p) ->> 'rowfilter', 'true') FROM pg_publication_tables p WHERE tablename = '%s'", table)[0]
+		filter := h.list(`SELECT coalesce(to_jsonb(p) ->> 'rowfilter', 'true') FROM pg_publication_tables p
+			WHERE tablename = '%s'`, table)[0]
 		query := "SELECT count(*), sum(k), sum(j::numeric) FROM " + table
 		wanted := h.OnPublisher(query + " WHERE " + filter)
-		// The table may have yet to get its name.
+		// After a rename, the replica may still have the old name for a moment.
 		for deadline := time.Now().Add(testbed.Patience); ; time.Sleep(20 * time.Millisecond) {
 			seen, err := harness.Try(h.Serac.URL(), fixture.LiveReads+query)
 			if err == nil && seen == wanted {
 				break
 			}
-			require.True(h.T, time.Now().Before(deadline), "a live read of %s gives %s (%v), not %s", table, seen, err, wanted)
+			require.True(h.T, time.Now().Before(deadline), "a live read of %s gives %s (%v), not %s",
+				table, seen, err, wanted)
 		}
 	}
 	if h.changeLog {

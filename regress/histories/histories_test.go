@@ -30,7 +30,8 @@ type postgresHistory struct {
 
 func TestRandomHistories(t *testing.T) {
 	t.Parallel()
-	postgres := testbed.StartPostgres(t, "logical_decoding_work_mem=64kB", "max_prepared_transactions=2", "wal_writer_delay=10ms", "autovacuum=off")
+	postgres := testbed.StartPostgres(t, "logical_decoding_work_mem=64kB", "max_prepared_transactions=2",
+		"wal_writer_delay=10ms", "autovacuum=off")
 	history.ForEachSeed(t, func(t *testing.T, seed uint64) {
 		h := &postgresHistory{History: history.New(harness.NewPair(t, postgres, nil), seed), extras: extrasOf(seed)}
 		if seed%2 == 0 {
@@ -52,7 +53,8 @@ func TestRandomHistories(t *testing.T) {
 func (h *postgresHistory) attempt(format string, args ...any) bool {
 	sql := fmt.Sprintf(format, args...)
 	err := h.conn.Exec(h.T.Context(), sql).Close()
-	if h.Script = append(h.Script, sql+";"); err != nil {
+	h.Script = append(h.Script, sql+";")
+	if err != nil {
 		report := &pgconn.PgError{}
 		require.ErrorAs(h.T, err, &report)
 		require.NotEqual(h.T, "42601", report.Code, sql)
@@ -77,7 +79,10 @@ func (h *postgresHistory) tables() []string {
 func (h *postgresHistory) begin() {
 	h.conn = harness.Connect(h.T, h.Publisher).PgConn()
 	h.major, _ = strconv.Atoi(h.list("SELECT current_setting('server_version_num')::int / 10000")[0])
-	h.NoRecopies, h.KeepsDropped, h.autoRefresh, h.listed = h.Chance(3), h.Chance(4), h.Chance(2), !h.Chance(3)
+	h.NoRecopies = h.Chance(3)
+	h.KeepsDropped = h.Chance(4)
+	h.autoRefresh = h.Chance(2)
+	h.listed = !h.Chance(3)
 	scope := "FOR ALL TABLES"
 	if h.listed {
 		scope = ""
@@ -88,20 +93,25 @@ func (h *postgresHistory) begin() {
 		h.createTable()
 	}
 	options := []string{
-		"full_row_identity", fmt.Sprint("binary = ", h.Chance(2)), fmt.Sprint("auto_refresh = ", h.autoRefresh), "streaming = " + history.OneOf(h.History, "off", "on", "parallel"),
-		"commit_interval = " + history.OneOf(h.History, "'100ms'", "'1h'"), "commit_size = " + history.OneOf(h.History, "'1kB'", "'512MB'", "'512MB'"), extra,
+		"full_row_identity", fmt.Sprint("binary = ", h.Chance(2)), fmt.Sprint("auto_refresh = ", h.autoRefresh),
+		"streaming = " + history.OneOf(h.History, "off", "on", "parallel"),
+		"commit_interval = " + history.OneOf(h.History, "'100ms'", "'1h'"),
+		"commit_size = " + history.OneOf(h.History, "'1kB'", "'512MB'", "'512MB'"), extra,
 	}
 	if h.KeepsDropped {
 		options = append(options, "dropped_columns = 'keep'")
 	}
 	h.Script = append(h.Script, "-- subscribe with "+strings.Join(options, ", "))
-	if h.Subscribe(options...); h.NoRecopies || h.Chance(2) {
+	h.Subscribe(options...)
+	if h.NoRecopies || h.Chance(2) {
 		h.Command("SELECT serac.sync('sub')")
 	}
 }
 
 func (h *postgresHistory) step() {
-	switch table, choice := history.OneOf(h.History, h.tables()...), h.Random.IntN(20); {
+	table := history.OneOf(h.History, h.tables()...)
+	choice := h.Random.IntN(20)
+	switch {
 	case choice < 10:
 		h.transaction(table)
 	case choice < 11:
@@ -131,7 +141,8 @@ func (h *postgresHistory) check() {
 	if h.KeepsDropped {
 		columns = "--more-columns"
 	}
-	if h.RequireEqual(append(append(h.tables(), flags...), columns)...); h.NoRecopies {
+	h.RequireEqual(append(append(h.tables(), flags...), columns)...)
+	if h.NoRecopies {
 		require.Zero(h.T, h.RecopyCount())
 		require.Equal(h.T, "t", h.OnSerac("SELECT bool_and(matches) FROM serac.verify('sub')"))
 	}

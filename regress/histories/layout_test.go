@@ -10,8 +10,8 @@ import (
 	"serac/regress/harness"
 )
 
-// relayout gives each replica another layout, with a chance of one in some. It has random of its own, so that
-// a seed gives the source the same history with layouts and without.
+// relayout gives each replica another layout, with a chance of one in the given number. It has its own generator, so
+// that a seed gives the source the same history with layouts and without.
 func (h *postgresHistory) relayout(chance int) {
 	if h.layoutRandom == nil {
 		return
@@ -21,8 +21,10 @@ func (h *postgresHistory) relayout(chance int) {
 			continue
 		}
 		table = strings.TrimSpace(table)
-		columns := strings.Split(h.OnSerac("SELECT column_name || ' ' || data_type FROM information_schema.columns WHERE table_name = '"+table+"' ORDER BY ordinal_position"), "\n")
-		sql := fmt.Sprintf("ALTER TABLE %s SET (partition_by = '%s', sort_by = '%s')", table, h.terms(columns, ""), h.terms(columns, " DESC"))
+		columns := strings.Split(h.OnSerac(`SELECT column_name || ' ' || data_type FROM information_schema.columns
+			WHERE table_name = '`+table+"' ORDER BY ordinal_position"), "\n")
+		sql := fmt.Sprintf("ALTER TABLE %s SET (partition_by = '%s', sort_by = '%s')",
+			table, h.terms(columns, ""), h.terms(columns, " DESC"))
 		h.Script = append(h.Script, "-- on Serac: "+sql)
 		if _, err := harness.Try(h.Serac.URL(), sql); err != nil {
 			// The subscription may have changed the table meanwhile, and not every term applies.
@@ -34,7 +36,8 @@ func (h *postgresHistory) relayout(chance int) {
 	}
 }
 
-// terms takes names with types. The keys and texts have too many values to be partitions by themselves.
+// terms picks terms for a layout, from columns given as name and type.
+// The keys and texts have too many values to be partitions by themselves.
 func (h *postgresHistory) terms(columns []string, firstSuffix string) string {
 	var terms []string
 	for _, i := range h.layoutRandom.Perm(len(columns))[:min(len(columns), h.layoutRandom.IntN(3))] {
@@ -55,7 +58,8 @@ func (h *postgresHistory) terms(columns []string, firstSuffix string) string {
 		case strings.Contains(kind, "int") || kind == "numeric":
 			choices = append(choices, "bucket(2, #)", "truncate(10, #)")
 		}
-		terms, firstSuffix = append(terms, strings.ReplaceAll(choices[h.layoutRandom.IntN(len(choices))], "#", name)+firstSuffix), ""
+		terms, firstSuffix = append(terms,
+			strings.ReplaceAll(choices[h.layoutRandom.IntN(len(choices))], "#", name)+firstSuffix), ""
 	}
 	return strings.Join(terms, ", ")
 }

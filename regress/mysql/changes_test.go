@@ -10,21 +10,29 @@ import (
 	"serac/regress/harness"
 )
 
-const mysqlItems = `CREATE TABLE t (id int PRIMARY KEY, a varchar(10), b varchar(10), n int, price decimal(6,2), kind enum('x','y'), z text);
-	INSERT INTO t VALUES (1, 'a', 'b', 1, 1.5, 'x', 'z'), (2, 'a', 'b', 2, 2.5, 'y', 'z'), (3, 'a', 'b', NULL, NULL, NULL, NULL)`
+const mysqlItems = `CREATE TABLE t (id int PRIMARY KEY, a varchar(10), b varchar(10), n int, price decimal(6,2),
+	kind enum('x','y'), z text);
+	INSERT INTO t VALUES (1, 'a', 'b', 1, 1.5, 'x', 'z'), (2, 'a', 'b', 2, 2.5, 'y', 'z'),
+		(3, 'a', 'b', NULL, NULL, NULL, NULL)`
 
 func mysqlEvolution(p *mysqlPair) {
 	p.OnPublisher(mysqlItems)
 	p.Subscribe()
 	p.RequireEqual("t")
-	p.OnPublisher("INSERT INTO t (id) VALUES (4); ALTER TABLE t ADD note text FIRST; UPDATE t SET note = 'new' WHERE id = 1")
+	p.OnPublisher(`INSERT INTO t (id) VALUES (4); ALTER TABLE t ADD note text FIRST;
+		UPDATE t SET note = 'new' WHERE id = 1`)
 	p.RequireEqual("t")
 	// Done in place, such a swap has MySQL 8.4.2 itself mix up the columns at the next ALTER.
-	p.whileDown(`UPDATE t SET a = 'first' WHERE id = 2; ALTER TABLE t CHANGE a b varchar(10), CHANGE b a varchar(20), ALGORITHM = COPY; INSERT INTO t (id, a, b, z) VALUES (5, 'A', 'B', 'old');
-		ALTER TABLE t DROP z, ADD z text; UPDATE t SET z = 'second' WHERE id = 3; /* widen */ ALTER TABLE pub.t MODIFY id bigint, MODIFY price decimal(12,2), MODIFY kind enum('x','y','w');
-		UPDATE t SET id = 5000000000, price = 1234567890.12, kind = 'w' WHERE id = 1; DELETE FROM t WHERE id = 4; CREATE INDEX i ON t (n); ALTER TABLE t ENGINE = InnoDB COMMENT 'DROP a'`)
+	p.whileDown(`UPDATE t SET a = 'first' WHERE id = 2;
+		ALTER TABLE t CHANGE a b varchar(10), CHANGE b a varchar(20), ALGORITHM = COPY;
+		INSERT INTO t (id, a, b, z) VALUES (5, 'A', 'B', 'old');
+		ALTER TABLE t DROP z, ADD z text; UPDATE t SET z = 'second' WHERE id = 3;
+		/* widen */ ALTER TABLE pub.t MODIFY id bigint, MODIFY price decimal(12,2), MODIFY kind enum('x','y','w');
+		UPDATE t SET id = 5000000000, price = 1234567890.12, kind = 'w' WHERE id = 1; DELETE FROM t WHERE id = 4;
+		CREATE INDEX i ON t (n); ALTER TABLE t ENGINE = InnoDB COMMENT 'DROP a'`)
 	p.RequireEqual("t")
-	p.OnPublisher("SET sql_mode = 'ANSI_QUOTES'; SET NAMES latin1; ALTER TABLE \"t\" RENAME COLUMN n TO \"\xe9\"; RENAME TABLE t TO u; UPDATE u SET a = 'moved'; OPTIMIZE TABLE u")
+	p.OnPublisher("SET sql_mode = 'ANSI_QUOTES'; SET NAMES latin1; ALTER TABLE \"t\" RENAME COLUMN n TO \"\xe9\"; " +
+		"RENAME TABLE t TO u; UPDATE u SET a = 'moved'; OPTIMIZE TABLE u")
 	p.RequireEqual("u")
 	p.OnPublisher("INSERT INTO u (id) VALUES (6); TRUNCATE u; INSERT INTO u (id) VALUES (1)")
 	p.RequireEqual("u")
@@ -47,12 +55,14 @@ func (p *mysqlPair) requireCopied(changes ...string) {
 }
 
 func mysqlUnseenChanges(p *mysqlPair) {
-	p.OnPublisher(mysqlItems + "; CREATE TABLE other.log (n int); CREATE TRIGGER other.relay AFTER INSERT ON other.log FOR EACH ROW UPDATE pub.t SET n = NEW.n")
+	p.OnPublisher(mysqlItems + `; CREATE TABLE other.log (n int);
+		CREATE TRIGGER other.relay AFTER INSERT ON other.log FOR EACH ROW UPDATE pub.t SET n = NEW.n`)
 	p.Subscribe()
 	p.Sync()
 	p.requireCopied(
 		"ALTER TABLE t ADD level int NOT NULL DEFAULT 7",
-		"CREATE TABLE _t_gho LIKE t; INSERT INTO _t_gho (id, a) VALUES (1, 'ghost'), (2, 'ghost'); RENAME TABLE t TO _t_del, _t_gho TO t; UPDATE t SET n = 9; DROP TABLE _t_del",
+		"CREATE TABLE _t_gho LIKE t; INSERT INTO _t_gho (id, a) VALUES (1, 'ghost'), (2, 'ghost'); "+
+			"RENAME TABLE t TO _t_del, _t_gho TO t; UPDATE t SET n = 9; DROP TABLE _t_del",
 		"SET binlog_format = STATEMENT; UPDATE t SET a = 'statement'",
 		"SET binlog_format = STATEMENT; INSERT INTO other.log VALUES (77)",
 		"SET binlog_row_image = MINIMAL; INSERT INTO t (id) VALUES (8)",
@@ -60,30 +70,39 @@ func mysqlUnseenChanges(p *mysqlPair) {
 }
 
 func mysqlRewrites(p *mysqlPair) {
-	p.OnPublisher(mysqlItems + "; CREATE TABLE other.plain (n int) ENGINE = MyISAM; CREATE TABLE bystander (id int PRIMARY KEY)")
+	p.OnPublisher(mysqlItems + `; CREATE TABLE other.plain (n int) ENGINE = MyISAM;
+		CREATE TABLE bystander (id int PRIMARY KEY)`)
 	p.Subscribe()
 	p.Sync()
 	p.requireCopied(
 		"SET sql_mode = ''; ALTER TABLE t MODIFY n int NOT NULL",
 		"SET sql_mode = ''; UPDATE t SET a = 'abcdefgh'; ALTER TABLE t MODIFY a varchar(2); ALTER TABLE t MODIFY a varchar(10)",
 		"ALTER TABLE t MODIFY price decimal(6,0)",
-		"ALTER TABLE t ADD level int DEFAULT 3; ALTER TABLE t ALTER level DROP DEFAULT; ALTER TABLE t ALTER level SET DEFAULT NULL",
+		"ALTER TABLE t ADD level int DEFAULT 3; ALTER TABLE t ALTER level DROP DEFAULT; "+
+			"ALTER TABLE t ALTER level SET DEFAULT NULL",
 		"ALTER TABLE t MODIFY n text",
-		"ALTER TABLE t DROP PRIMARY KEY; INSERT INTO t (id, a) VALUES (1, 'twin'); DELETE FROM t WHERE id = 1 AND a <> 'twin'; ALTER TABLE t ADD PRIMARY KEY (id)",
+		"ALTER TABLE t DROP PRIMARY KEY; INSERT INTO t (id, a) VALUES (1, 'twin'); "+
+			"DELETE FROM t WHERE id = 1 AND a <> 'twin'; ALTER TABLE t ADD PRIMARY KEY (id)",
 		"UPDATE t SET b = '😀'; SET sql_mode = ''; ALTER TABLE t CONVERT TO CHARACTER SET latin1",
-		"ALTER TABLE t PARTITION BY RANGE (id) (PARTITION low VALUES LESS THAN (2), PARTITION high VALUES LESS THAN MAXVALUE); ALTER TABLE t TRUNCATE PARTITION low",
-		"CREATE TABLE other.x LIKE t; ALTER TABLE other.x REMOVE PARTITIONING; INSERT INTO other.x (id) VALUES (0); ALTER TABLE t EXCHANGE PARTITION low WITH TABLE other.x",
-		"ALTER TABLE t PARTITION BY LIST (id) (PARTITION p VALUES IN (0, 1, 2, 3)); ALTER TABLE t REORGANIZE PARTITION p INTO (PARTITION q VALUES IN (0, 2))",
+		"ALTER TABLE t PARTITION BY RANGE (id) (PARTITION low VALUES LESS THAN (2), PARTITION high "+
+			"VALUES LESS THAN MAXVALUE); ALTER TABLE t TRUNCATE PARTITION low",
+		"CREATE TABLE other.x LIKE t; ALTER TABLE other.x REMOVE PARTITIONING; INSERT INTO other.x (id) VALUES (0); "+
+			"ALTER TABLE t EXCHANGE PARTITION low WITH TABLE other.x",
+		"ALTER TABLE t PARTITION BY LIST (id) (PARTITION p VALUES IN (0, 1, 2, 3)); "+
+			"ALTER TABLE t REORGANIZE PARTITION p INTO (PARTITION q VALUES IN (0, 2))",
 		"DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1)",
 		"SET sql_log_bin = 0; ALTER TABLE t ADD unlogged int DEFAULT 5",
 		"SET sql_log_bin = 0; ALTER TABLE t DROP unlogged",
 		// The swap is beyond what a review reads ahead while the catalog is the same.
-		"CREATE TABLE other.big (b longblob); INSERT INTO other.big VALUES (repeat('x', 3000000)); CREATE TABLE n LIKE t; RENAME TABLE t TO other.old, n TO t",
+		"CREATE TABLE other.big (b longblob); INSERT INTO other.big VALUES (repeat('x', 3000000)); "+
+			"CREATE TABLE n LIKE t; RENAME TABLE t TO other.old, n TO t",
 	)
 	require.NotContains(p.T, p.Serac.Log(), "table=pub.bystander reason")
-	// The log keeps what a savepoint has undone, once a table without transactions is involved. MySQL's GTIDs forbid that.
+	// The log keeps what a savepoint has undone, once a table without transactions is involved.
+	// MySQL's GTIDs forbid that.
 	if p.server.MariaDB {
-		p.requireCopied("BEGIN; INSERT INTO t (id) VALUES (20); SAVEPOINT s; INSERT INTO t (id) VALUES (21); INSERT INTO other.plain VALUES (1); ROLLBACK TO s; COMMIT")
+		p.requireCopied("BEGIN; INSERT INTO t (id) VALUES (20); SAVEPOINT s; INSERT INTO t (id) VALUES (21); " +
+			"INSERT INTO other.plain VALUES (1); ROLLBACK TO s; COMMIT")
 	}
 }
 
@@ -94,7 +113,8 @@ func mysqlTablesComeAndGo(p *mysqlPair) {
 	subscribed := func() string {
 		return p.OnSerac("SELECT string_agg(table_name, ' ' ORDER BY table_name) FROM serac.tables")
 	}
-	p.OnPublisher(create("t1") + "; " + create("t2") + "; " + create("t_skip") + "; CREATE TABLE unfit (n int); CREATE VIEW t_view AS SELECT 1; " + create("other.o"))
+	p.OnPublisher(create("t1") + "; " + create("t2") + "; " + create("t_skip") + `; CREATE TABLE unfit (n int);
+		CREATE VIEW t_view AS SELECT 1; ` + create("other.o"))
 	p.Subscribe("include_tables = 'pub.t*, other.*'", "exclude_tables = '*.*_skip'")
 	p.RequireEqual("t1", "t2")
 	require.Equal(p.T, "t1 t2", subscribed())
@@ -129,7 +149,7 @@ func mysqlTablesComeAndGo(p *mysqlPair) {
 
 func TestMySQLNamesWithoutCase(t *testing.T) {
 	needWholeMySQL(t)
-	p := startServer(t, "lower_case_table_names=1").newPair(t)
+	p := startEnvironment(t, "lower_case_table_names=1").newPair(t)
 	p.OnPublisher(mysqlItems)
 	p.OnSerac(p.creation(p.Connection, `"PUB"`, "include_tables = 'Pub.T'"))
 	p.Sync()
@@ -139,11 +159,14 @@ func TestMySQLNamesWithoutCase(t *testing.T) {
 }
 
 func mysqlCascades(p *mysqlPair) {
-	p.OnPublisher(`CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE t (id int PRIMARY KEY, parent int, CONSTRAINT plain FOREIGN KEY (parent) REFERENCES parent (id));
+	p.OnPublisher(`CREATE TABLE parent (id int PRIMARY KEY);
+		CREATE TABLE t (id int PRIMARY KEY, parent int, CONSTRAINT plain FOREIGN KEY (parent) REFERENCES parent (id));
 		INSERT INTO parent VALUES (1), (2), (3); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)`)
 	p.Subscribe()
 	p.Sync()
-	const cascade = "ALTER TABLE t DROP FOREIGN KEY plain; ALTER TABLE t ADD CONSTRAINT falls FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE SET NULL"
+	const cascade = `ALTER TABLE t DROP FOREIGN KEY plain;
+		ALTER TABLE t ADD CONSTRAINT falls FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE
+			ON UPDATE SET NULL`
 	p.OnPublisher(cascade + "; DELETE FROM parent WHERE id = 1; UPDATE parent SET id = 20 WHERE id = 2")
 	if p.OnPublisher("SHOW VARIABLES LIKE 'innodb_native_foreign_keys'") != "" {
 		p.RequireEqual("t", "parent")
@@ -151,14 +174,16 @@ func mysqlCascades(p *mysqlPair) {
 		return
 	}
 	require.Contains(p.T, p.RequireRefusal("SELECT serac.sync('sub')", "0A000").Message, `"falls"`)
-	p.RequireRefusal(fmt.Sprintf("CREATE SUBSCRIPTION two CONNECTION '%s' PUBLICATION pub WITH (target_schema = 'two', create_tables_using = 'iceberg')", p.Connection), "0A000")
+	p.RequireRefusal(fmt.Sprintf(`CREATE SUBSCRIPTION two CONNECTION '%s' PUBLICATION pub
+		WITH (target_schema = 'two', create_tables_using = 'iceberg')`, p.Connection), "0A000")
 	p.OnPublisher("ALTER TABLE t DROP FOREIGN KEY falls")
 	p.RequireEqual("t", "parent")
 }
 
 func mysqlXA(p *mysqlPair) {
 	prepare := func(id int) {
-		p.OnPublisher(fmt.Sprintf("XA START 'x%d'; INSERT INTO t VALUES (%[1]d); XA END 'x%[1]d'; XA PREPARE 'x%[1]d'", id))
+		p.OnPublisher(
+			fmt.Sprintf("XA START 'x%d'; INSERT INTO t VALUES (%[1]d); XA END 'x%[1]d'; XA PREPARE 'x%[1]d'", id))
 	}
 	// MariaDB hands a transaction over once it has noticed that its session is gone.
 	conclude := func(sql string) {
@@ -179,7 +204,8 @@ func mysqlXA(p *mysqlPair) {
 
 	prepare(2)
 	prepare(3)
-	p.OnPublisher("FLUSH BINARY LOGS; XA START 'one'; INSERT INTO t VALUES (4); XA END 'one'; XA COMMIT 'one' ONE PHASE")
+	p.OnPublisher(`FLUSH BINARY LOGS; XA START 'one'; INSERT INTO t VALUES (4); XA END 'one';
+		XA COMMIT 'one' ONE PHASE`)
 	p.RequireEqual("t")
 	p.Serac.Kill()
 	p.Serac.Start()
@@ -204,8 +230,10 @@ func mysqlCompression(p *mysqlPair) {
 		p.setGlobal("binlog_transaction_compression", "ON")
 		p.OnPublisher("SET gtid_next = 'AUTOMATIC:tagged'; INSERT INTO t VALUES (-1, 'tagged')")
 	}
-	p.OnPublisher("INSERT INTO t SELECT i, repeat('word ', 50) FROM " + series(3000) + `; FLUSH BINARY LOGS; BEGIN; UPDATE t SET words = concat(words, id);
-		DELETE FROM t WHERE id % 3 = 0; COMMIT; ALTER TABLE t ADD compressed_statement int; XA START 'c'; DELETE FROM t WHERE id = 1; XA END 'c'; XA PREPARE 'c'; XA COMMIT 'c'`)
+	p.OnPublisher("INSERT INTO t SELECT i, repeat('word ', 50) FROM " + series(3000) + `; FLUSH BINARY LOGS; BEGIN;
+		UPDATE t SET words = concat(words, id);
+		DELETE FROM t WHERE id % 3 = 0; COMMIT; ALTER TABLE t ADD compressed_statement int; XA START 'c';
+		DELETE FROM t WHERE id = 1; XA END 'c'; XA PREPARE 'c'; XA COMMIT 'c'`)
 	p.RequireEqual("t")
 	// A change of checksum starts a new file. The row is longer than a packet.
 	p.setGlobal("binlog_checksum", "NONE")
@@ -220,7 +248,8 @@ func mysqlOptions(p *mysqlPair) {
 	p.Subscribe("change_log", "dropped_columns = 'keep'", "commit_interval = '1h'")
 	p.Sync()
 	p.OnPublisher("UPDATE t SET a = 'live' WHERE id = 1; DELETE FROM t WHERE id = 2")
-	harness.Eventually(p.T, p.Serac.URL()+"&serac.live_reads=on", "SELECT string_agg(a, ' ' ORDER BY id) FROM pub.t", "live a")
+	harness.Eventually(p.T, p.Serac.URL()+"&serac.live_reads=on",
+		"SELECT string_agg(a, ' ' ORDER BY id) FROM pub.t", "live a")
 	require.Equal(p.T, "streaming|t", p.OnSerac("SELECT state, lag_bytes > 0 FROM serac.subscriptions"))
 	p.whileDown("INSERT INTO t (id, z) VALUES (4, 'last'); ALTER TABLE t DROP z; INSERT INTO t (id) VALUES (5)")
 	p.Sync()

@@ -17,21 +17,30 @@ import (
 	"serac/internal/testbed"
 )
 
-// As in the bank of Postgres, the balances' sum stays equal to the ledger's, where a change that is applied twice would show.
+// As in the bank of Postgres, the balances' sum stays equal to the ledger's, where a change that is applied twice would
+// show.
 func mysqlBank(accounts int) string {
-	return `CREATE TABLE accounts (id int PRIMARY KEY, balance bigint, papers text); CREATE TABLE ledger (id bigint AUTO_INCREMENT PRIMARY KEY, amount bigint);
-		CREATE TABLE scratch (name varchar(32) PRIMARY KEY, n int, filler text); INSERT INTO accounts SELECT i, 0, repeat('0123', 80) FROM ` + series(accounts)
+	return `CREATE TABLE accounts (id int PRIMARY KEY, balance bigint, papers text);
+		CREATE TABLE ledger (id bigint AUTO_INCREMENT PRIMARY KEY, amount bigint);
+		CREATE TABLE scratch (name varchar(32) PRIMARY KEY, n int, filler text);
+		INSERT INTO accounts SELECT i, 0, repeat('0123', 80) FROM ` + series(accounts)
 }
 
 func mysqlBankTransaction(random *rand.Rand) []string {
-	id, amount := 1+random.IntN(200), random.IntN(1000)
+	id := 1 + random.IntN(200)
+	amount := random.IntN(1000)
 	switch choice := random.IntN(100); {
 	case choice < 60:
-		return []string{"BEGIN", fmt.Sprintf("UPDATE accounts SET balance = balance + %d WHERE id IN (%d, -%[2]d)", amount, id), fmt.Sprintf("INSERT INTO ledger (amount) VALUES (%d)", amount), "COMMIT"}
+		return []string{
+			"BEGIN", fmt.Sprintf("UPDATE accounts SET balance = balance + %d WHERE id IN (%d, -%[2]d)", amount, id),
+			fmt.Sprintf("INSERT INTO ledger (amount) VALUES (%d)", amount), "COMMIT",
+		}
 	case choice < 80:
 		return []string{fmt.Sprintf("UPDATE accounts SET id = -id WHERE id IN (%d, -%[1]d)", id)}
 	case choice < 90:
-		return []string{fmt.Sprintf("INSERT INTO scratch (name, n) VALUES ('%d', 0) ON DUPLICATE KEY UPDATE n = n + 1", id)}
+		return []string{
+			fmt.Sprintf("INSERT INTO scratch (name, n) VALUES ('%d', 0) ON DUPLICATE KEY UPDATE n = n + 1", id),
+		}
 	default:
 		return []string{fmt.Sprintf("DELETE FROM scratch WHERE name = '%d'", id)}
 	}
@@ -44,15 +53,7 @@ func (p *mysqlPair) startLoad(writers uint64) (stop func()) {
 	for seed := range writers {
 		running.Go(func() {
 			for random := rand.New(rand.NewPCG(seed, 1)); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-				conn, err := p.server.Connect("pub")
-				for ; err == nil && ctx.Err() == nil; time.Sleep(time.Millisecond) {
-					for statements := mysqlBankTransaction(random); len(statements) > 0 && err == nil; statements = statements[1:] {
-						_, err = conn.Execute(statements[0])
-					}
-				}
-				if conn != nil {
-					_ = conn.Close()
-				}
+				p.writeUntilFailure(ctx, random)
 			}
 		})
 	}
@@ -64,15 +65,32 @@ func (p *mysqlPair) startLoad(writers uint64) (stop func()) {
 	return stop
 }
 
+func (p *mysqlPair) writeUntilFailure(ctx context.Context, random *rand.Rand) {
+	conn, err := p.server.Connect("pub")
+	if err != nil {
+		return
+	}
+	defer func() { _ = conn.Close() }()
+	for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
+		for _, statement := range mysqlBankTransaction(random) {
+			if _, err := conn.Execute(statement); err != nil {
+				return
+			}
+		}
+	}
+}
+
 func (p *mysqlPair) requireBalanced() {
 	p.T.Helper()
-	balances, ledger, _ := strings.Cut(p.OnSerac("SELECT (SELECT sum(balance) FROM pub.accounts), (SELECT coalesce(sum(amount), 0) FROM pub.ledger)"), "|")
+	balances, ledger, _ := strings.Cut(p.OnSerac(`SELECT (SELECT sum(balance) FROM pub.accounts),
+		(SELECT coalesce(sum(amount), 0) FROM pub.ledger)`), "|")
 	require.Equal(p.T, ledger, balances)
 }
 
-// mysqlCopiesUnderLoad keeps commits on their way at all times, so that no view is at a known place in the log.
+// mysqlCopiesUnderLoad keeps commits in progress at all times, so that no read view is at a known log position.
 func mysqlCopiesUnderLoad(p *mysqlPair) {
-	p.OnPublisher(mysqlBank(60000) + "; INSERT INTO scratch SELECT concat(IF(i % 2, 'k', 'K'), i), 0, repeat('x', 400) FROM " + series(50000) + "; ANALYZE TABLE accounts, scratch")
+	p.OnPublisher(mysqlBank(60000) + `; INSERT INTO scratch SELECT concat(IF(i % 2, 'k', 'K'), i), 0,
+		repeat('x', 400) FROM ` + series(50000) + "; ANALYZE TABLE accounts, scratch")
 	if !p.server.MariaDB {
 		p.setGlobal("sync_binlog", "1")
 		p.setGlobal("binlog_group_commit_sync_delay", "20000")
@@ -109,7 +127,8 @@ func mysqlLockTimesOut(p *mysqlPair) {
 	p.RequireEqual("t")
 }
 
-// mysqlAlteredWhileCopying changes a table between the snapshot and its reading, in ways that leave the catalog as it was.
+// mysqlAlteredWhileCopying changes a table between the snapshot and its reading, in ways that leave the catalog as it
+// was.
 func mysqlAlteredWhileCopying(p *mysqlPair) {
 	p.OnPublisher(mysqlItems)
 	p.Subscribe()
@@ -118,8 +137,10 @@ func mysqlAlteredWhileCopying(p *mysqlPair) {
 	for _, change := range []string{"ALTER TABLE t DROP z, ADD z text", "TRUNCATE t"} {
 		holder.run("LOCK TABLES t WRITE")
 		p.OnSerac("SELECT serac.resync('sub')")
-		const waiting = "SELECT count(*) FROM information_schema.processlist WHERE user = 'reader' AND state LIKE 'Waiting%lock' AND info LIKE 'SELECT 1 FROM%'"
-		for deadline := time.Now().Add(testbed.Patience); p.OnPublisher(waiting) == "0"; time.Sleep(20 * time.Millisecond) {
+		const waiting = `SELECT count(*) FROM information_schema.processlist WHERE user = 'reader'
+			AND state LIKE 'Waiting%lock' AND info LIKE 'SELECT 1 FROM%'`
+		for deadline := time.Now().Add(testbed.Patience); p.OnPublisher(waiting) == "0"; time.Sleep(
+			20 * time.Millisecond) {
 			require.True(p.T, time.Now().Before(deadline), "the copy never asked for the table")
 		}
 		holder.run("UPDATE t SET z = 'old'; " + change + "; REPLACE INTO t (id, z) VALUES (1, 'new'); UNLOCK TABLES")
@@ -133,7 +154,7 @@ func eachWayOfResuming(t *testing.T, test func(*testing.T, *mysqlPair)) {
 	for _, mode := range []string{"ON", "OFF"} {
 		if mode == "ON" || os.Getenv("MYSQL_VERSION") != "mariadb" {
 			t.Run("gtid_mode="+mode, func(t *testing.T) {
-				test(t, startServer(t, "loose-gtid_mode="+mode, "max_binlog_size=64K").newPair(t))
+				test(t, startEnvironment(t, "loose-gtid_mode="+mode, "max_binlog_size=64K").newPair(t))
 			})
 		}
 	}
@@ -157,8 +178,9 @@ func TestMySQLThroughCrashes(t *testing.T) {
 }
 
 func TestMySQLCopiesWithoutGTIDs(t *testing.T) {
-	if needWholeMySQL(t); os.Getenv("MYSQL_VERSION") != "mariadb" {
-		mysqlCopiesUnderLoad(startServer(t, "gtid_mode=OFF").newPair(t))
+	needWholeMySQL(t)
+	if os.Getenv("MYSQL_VERSION") != "mariadb" {
+		mysqlCopiesUnderLoad(startEnvironment(t, "gtid_mode=OFF").newPair(t))
 	}
 }
 
@@ -199,7 +221,7 @@ func TestMySQLGaps(t *testing.T) {
 		p.Serac.Start()
 		p.requireGap()
 
-		// The second time, the log grows past the subscription's place in a file of the same number.
+		// The second time, the log grows past the subscription's offset in a file of the same number.
 		for range 2 {
 			p.Serac.Kill()
 			time.Sleep(time.Second) // files are told apart by the second of their making
@@ -217,16 +239,20 @@ func TestMySQLGaps(t *testing.T) {
 
 func TestMySQLChangeOfPrimary(t *testing.T) {
 	needWholeMySQL(t)
-	p := startServer(t).newPair(t)
+	p := startEnvironment(t).newPair(t)
 	successor := *p
 	successor.server = testbed.StartMySQL(t)
-	change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d, SOURCE_USER = 'admin', SOURCE_PASSWORD = '%s', SOURCE_AUTO_POSITION = 1, SOURCE_SSL = 1"
+	change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d, SOURCE_USER = 'admin', " +
+		"SOURCE_PASSWORD = '%s', SOURCE_AUTO_POSITION = 1, SOURCE_SSL = 1"
 	catchUp := func() string {
 		return "SELECT WAIT_FOR_EXECUTED_GTID_SET('" + p.OnPublisher("SELECT @@global.gtid_executed") + "')"
 	}
 	if p.server.MariaDB {
-		change = "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %d, MASTER_USER = 'admin', MASTER_PASSWORD = '%s', MASTER_USE_GTID = slave_pos"
-		catchUp = func() string { return "SELECT MASTER_GTID_WAIT('" + p.OnPublisher("SELECT @@gtid_binlog_pos") + "')" }
+		change = "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %d, MASTER_USER = 'admin', " +
+			"MASTER_PASSWORD = '%s', MASTER_USE_GTID = slave_pos"
+		catchUp = func() string {
+			return "SELECT MASTER_GTID_WAIT('" + p.OnPublisher("SELECT @@gtid_binlog_pos") + "')"
+		}
 	}
 	replica := successor.session("")
 	replica.run(fmt.Sprintf(change, p.server.Port, testbed.MySQLPassword) + "; START REPLICA")

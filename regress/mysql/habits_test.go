@@ -11,12 +11,12 @@ import (
 // TestMySQLHabits has what administrators and their tools do every day.
 func TestMySQLHabits(t *testing.T) {
 	needWholeMySQL(t)
-	bed := startServer(t)
-	t.Run("Reset", func(t *testing.T) { mysqlResetWhileStreaming(bed.newPair(t), "DO 0") })
-	t.Run("ResetAndFlush", func(t *testing.T) { mysqlResetWhileStreaming(bed.newPair(t), "FLUSH BINARY LOGS") })
-	if !bed.server.MariaDB {
-		t.Run("RestoreWithGTIDs", func(t *testing.T) { mysqlRestoreWithGTIDs(bed.newPair(t)) })
-		t.Run("HiddenGeneratedKeys", func(t *testing.T) { mysqlHiddenGeneratedKeys(bed.newPair(t)) })
+	env := startEnvironment(t)
+	t.Run("Reset", func(t *testing.T) { mysqlResetWhileStreaming(env.newPair(t), "DO 0") })
+	t.Run("ResetAndFlush", func(t *testing.T) { mysqlResetWhileStreaming(env.newPair(t), "FLUSH BINARY LOGS") })
+	if !env.server.MariaDB {
+		t.Run("RestoreWithGTIDs", func(t *testing.T) { mysqlRestoreWithGTIDs(env.newPair(t)) })
+		t.Run("HiddenGeneratedKeys", func(t *testing.T) { mysqlHiddenGeneratedKeys(env.newPair(t)) })
 	}
 }
 
@@ -44,14 +44,16 @@ func mysqlRestoreWithGTIDs(p *mysqlPair) {
 	p.purgeLogs()
 	p.RequireEqual("t")
 
-	p.OnPublisher("SET sql_log_bin = 0; SET GLOBAL gtid_purged = '+11111111-2222-3333-4444-555555555555:1-63'; DROP TABLE t; " + mysqlItems)
+	p.OnPublisher(`SET sql_log_bin = 0; SET GLOBAL gtid_purged = '+11111111-2222-3333-4444-555555555555:1-63';
+		DROP TABLE t; ` + mysqlItems)
 	require.Contains(p.T, p.RequireRefusal("SELECT serac.sync('sub')", "55000").Detail, "gtid_purged")
 	p.requireGap()
 }
 
 func mysqlHiddenGeneratedKeys(p *mysqlPair) {
 	show := p.setGlobal("show_gipk_in_create_table_and_information_schema", "OFF")
-	p.OnPublisher("SET sql_generate_invisible_primary_key = ON; CREATE TABLE t (n int); INSERT INTO t VALUES (1), (1), (2)")
+	p.OnPublisher(`SET sql_generate_invisible_primary_key = ON; CREATE TABLE t (n int);
+		INSERT INTO t VALUES (1), (1), (2)`)
 	p.Subscribe()
 	p.Sync()
 	p.OnPublisher("DELETE FROM t LIMIT 1; ALTER TABLE t ADD m int; UPDATE t SET m = n")

@@ -13,25 +13,28 @@ import (
 	"serac/regress/harness"
 )
 
-// TestMySQLHazards has what an administrator does to a server, and the log shows only in part.
+// TestMySQLHazards has the actions of an administrator that the binary log shows only in part.
 func TestMySQLHazards(t *testing.T) {
 	needWholeMySQL(t)
-	// Its clocks go back on the first Sunday of November.
+	// In this time zone, clocks go back on the first Sunday of November.
 	t.Setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
-	bed := startServer(t)
+	env := startEnvironment(t)
 	for _, test := range []struct {
 		name    string
 		mariaDB bool
 		run     func(*mysqlPair)
 	}{
-		{"RebuiltWhileCopying", false, mysqlRebuiltWhileCopying}, {"RebuildsThatChangeValues", false, mysqlRebuildsThatChangeValues},
-		{"SwapsInTwoSteps", false, mysqlSwapsInTwoSteps}, {"SwapWhileCopying", false, mysqlSwapWhileCopying}, {"CommitThatWaits", true, mariaDBCommitThatWaits},
-		{"Connections", false, mysqlConnections}, {"VerifyWithoutStillness", false, mysqlVerifyWithoutStillness},
-		{"TableThatIsNeverStill", false, mysqlTableThatIsNeverStill}, {"Bounds", false, mysqlBounds},
-		{"LockPastXA", false, mysqlLockPastXA}, {"ChangesAfterXA", true, mariaDBChangesAfterXA}, {"AccountLikeASetting", false, mysqlAccountLikeASetting},
+		{"RebuiltWhileCopying", false, mysqlRebuiltWhileCopying},
+		{"RebuildsThatChangeValues", false, mysqlRebuildsThatChangeValues},
+		{"SwapsInTwoSteps", false, mysqlSwapsInTwoSteps}, {"SwapWhileCopying", false, mysqlSwapWhileCopying},
+		{"CommitThatWaits", true, mariaDBCommitThatWaits},
+		{"Connections", false, mysqlConnections}, {"VerifyWithoutStillness", false, mysqlVerifyUnderWrites},
+		{"TableThatIsNeverStill", false, mysqlTableThatIsNeverIdle}, {"Bounds", false, mysqlBounds},
+		{"LockPastXA", false, mysqlLockPastXA}, {"ChangesAfterXA", true, mariaDBChangesAfterXA},
+		{"AccountLikeASetting", false, mysqlAccountLikeASetting},
 	} {
-		if bed.server.MariaDB || !test.mariaDB {
-			t.Run(test.name, func(t *testing.T) { test.run(bed.newPair(t)) })
+		if env.server.MariaDB || !test.mariaDB {
+			t.Run(test.name, func(t *testing.T) { test.run(env.newPair(t)) })
 		}
 	}
 }
@@ -44,20 +47,24 @@ func (p *mysqlPair) awaitPublisher(sql string) {
 	}
 }
 
-// A view does not see the rows of a partition that was built after it.
+// A read view does not see the rows of a partition that was built after it.
 func mysqlRebuiltWhileCopying(p *mysqlPair) {
-	p.OnPublisher("CREATE TABLE t (id int PRIMARY KEY, n int) PARTITION BY RANGE (id) (PARTITION a VALUES LESS THAN (5), PARTITION b VALUES LESS THAN (20)); INSERT INTO t SELECT i, i FROM " + series(19))
+	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, n int) PARTITION BY RANGE (id) (PARTITION a
+		VALUES LESS THAN (5), PARTITION b VALUES LESS THAN (20)); INSERT INTO t SELECT i, i FROM ` + series(19))
 	p.Subscribe()
 	p.Sync()
 	holder := p.session("pub")
 	for _, change := range []string{
-		"ALTER TABLE t REORGANIZE PARTITION b INTO (PARTITION b VALUES LESS THAN (10), PARTITION c VALUES LESS THAN (20))", "ALTER TABLE t REBUILD PARTITION c",
-		"OPTIMIZE TABLE t", "OPTIMIZE LOCAL TABLE t", "ALTER TABLE t PARTITION BY HASH (id) PARTITIONS 3", "ALTER TABLE t COALESCE PARTITION 1", "ALTER TABLE t ADD PARTITION PARTITIONS 2",
+		"ALTER TABLE t REORGANIZE PARTITION b INTO (PARTITION b VALUES LESS THAN (10), PARTITION c VALUES LESS THAN (20))",
+		"ALTER TABLE t REBUILD PARTITION c",
+		"OPTIMIZE TABLE t", "OPTIMIZE LOCAL TABLE t", "ALTER TABLE t PARTITION BY HASH (id) PARTITIONS 3",
+		"ALTER TABLE t COALESCE PARTITION 1", "ALTER TABLE t ADD PARTITION PARTITIONS 2",
 		"ALTER TABLE t REMOVE PARTITIONING", "ALTER TABLE t FORCE, ALGORITHM = COPY",
 	} {
 		holder.run("LOCK TABLES t WRITE")
 		p.OnSerac("SELECT serac.resync('sub')")
-		p.awaitPublisher("SELECT 1 FROM information_schema.processlist WHERE user = 'reader' AND state LIKE 'Waiting%lock' AND info LIKE 'SELECT 1 FROM%'")
+		p.awaitPublisher(`SELECT 1 FROM information_schema.processlist WHERE user = 'reader'
+			AND state LIKE 'Waiting%lock' AND info LIKE 'SELECT 1 FROM%'`)
 		holder.run(change + "; UNLOCK TABLES")
 		p.Sync()
 		require.Equal(p.T, "19", p.OnSerac("SELECT count(*) FROM pub.t"), change)
@@ -65,21 +72,34 @@ func mysqlRebuiltWhileCopying(p *mysqlPair) {
 }
 
 func mysqlRebuildsThatChangeValues(p *mysqlPair) {
-	p.OnPublisher(`SET time_zone = '+00:00'; CREATE TABLE twice (id int PRIMARY KEY, at timestamp NULL); INSERT INTO twice VALUES (1, '2021-11-07 05:30:00'), (2, '2021-11-07 06:30:00');
+	p.OnPublisher(`SET time_zone = '+00:00'; CREATE TABLE twice (id int PRIMARY KEY, at timestamp NULL);
+		INSERT INTO twice VALUES (1, '2021-11-07 05:30:00'), (2, '2021-11-07 06:30:00');
 		CREATE TABLE filled (id int NOT NULL UNIQUE, n int); INSERT INTO filled VALUES (1, NULL);
-		CREATE TABLE zoned (id int PRIMARY KEY, at timestamp NULL, day date AS (date(at)) STORED); INSERT INTO zoned (id, at) VALUES (1, '2021-01-01 01:00:00');
-		CREATE TABLE pure (id int PRIMARY KEY, at datetime, twice int AS (id * 2) STORED); INSERT INTO pure (id) VALUES (1)`)
+		CREATE TABLE zoned (id int PRIMARY KEY, at timestamp NULL, day date AS (date(at)) STORED);
+		INSERT INTO zoned (id, at) VALUES (1, '2021-01-01 01:00:00');
+		CREATE TABLE pure (id int PRIMARY KEY, at datetime, twice int AS (id * 2) STORED);
+		INSERT INTO pure (id) VALUES (1)`)
 	p.Subscribe("allow_generated_columns")
 	p.Sync()
-	p.OnPublisher("ALTER TABLE pure FORCE, ALGORITHM = COPY; CREATE INDEX i ON pure (at); ALTER TABLE twice ADD n int, ALGORITHM = INSTANT; ALTER TABLE zoned FORCE, ALGORITHM = INPLACE")
+	p.OnPublisher(`ALTER TABLE pure FORCE, ALGORITHM = COPY; CREATE INDEX i ON pure (at);
+		ALTER TABLE twice ADD n int, ALGORITHM = INSTANT; ALTER TABLE zoned FORCE, ALGORITHM = INPLACE`)
 	p.RequireEqual("pure", "twice", "zoned")
 	require.Zero(p.T, p.RecopyCount())
 	for _, change := range [][2]string{
 		{"twice", "ALTER TABLE twice FORCE, ALGORITHM = COPY"},
-		{"twice", "SET time_zone = '+00:00'; UPDATE twice SET at = '2021-11-07 04:30:00' + INTERVAL id HOUR; SET time_zone = DEFAULT; ALTER TABLE twice MODIFY at timestamp(3) NULL"},
-		{"pure", `ALTER TABLE pure ADD late timestamp NULL; SET time_zone = '+00:00'; INSERT INTO pure (id, late) VALUES (2, '2021-11-07 05:30:00'), (3, '2021-11-07 06:30:00');
+		{
+			"twice",
+			"SET time_zone = '+00:00'; UPDATE twice SET at = '2021-11-07 04:30:00' + INTERVAL id HOUR; " +
+				"SET time_zone = DEFAULT; ALTER TABLE twice MODIFY at timestamp(3) NULL",
+		},
+		{"pure", `ALTER TABLE pure ADD late timestamp NULL; SET time_zone = '+00:00';
+			INSERT INTO pure (id, late) VALUES (2, '2021-11-07 05:30:00'), (3, '2021-11-07 06:30:00');
 			SET time_zone = DEFAULT; ALTER TABLE pure FORCE, ALGORITHM = COPY`},
-		{"filled", "SET sql_mode = ''; ALTER TABLE filled ADD PRIMARY KEY (n), ALGORITHM = COPY; ALTER TABLE filled DROP PRIMARY KEY; ALTER TABLE filled MODIFY n int NULL"},
+		{
+			"filled",
+			"SET sql_mode = ''; ALTER TABLE filled ADD PRIMARY KEY (n), ALGORITHM = COPY; " +
+				"ALTER TABLE filled DROP PRIMARY KEY; ALTER TABLE filled MODIFY n int NULL",
+		},
 	} {
 		p.whileDown(change[1])
 		p.RequireEqual(change[0])
@@ -88,7 +108,9 @@ func mysqlRebuildsThatChangeValues(p *mysqlPair) {
 	if p.server.MariaDB {
 		copying = "SET alter_algorithm = COPY; "
 	}
-	for i, change := range []string{"ALTER TABLE zoned FORCE", "SET time_zone = '+00:00'; CREATE INDEX i ON zoned (at)", "OPTIMIZE TABLE zoned"} {
+	for i, change := range []string{
+		"ALTER TABLE zoned FORCE", "SET time_zone = '+00:00'; CREATE INDEX i ON zoned (at)", "OPTIMIZE TABLE zoned",
+	} {
 		p.OnPublisher(copying + change)
 		p.Sync()
 		require.Equal(p.T, []string{"2020-12-31", "2021-01-01"}[i%2], p.OnSerac("SELECT day FROM pub.zoned"), change)
@@ -98,7 +120,8 @@ func mysqlRebuildsThatChangeValues(p *mysqlPair) {
 
 func mysqlSwapsInTwoSteps(p *mysqlPair) {
 	subscribed := func() string {
-		return p.OnSerac("SELECT string_agg(table_name, ' ' ORDER BY table_name) FROM serac.tables WHERE state <> 'left_out'")
+		return p.OnSerac(`SELECT string_agg(table_name, ' ' ORDER BY table_name) FROM serac.tables
+			WHERE state <> 'left_out'`)
 	}
 	p.OnPublisher(mysqlItems + "; CREATE TABLE u LIKE t")
 	// The tables that take the name must have no replica of their own.
@@ -111,9 +134,10 @@ func mysqlSwapsInTwoSteps(p *mysqlPair) {
 		{"RENAME TABLE t TO _t_del", "RENAME TABLE t_new TO t"},
 		{"RENAME TABLE t TO other.t", "RENAME TABLE t_new TO t"},
 	} {
-		p.OnPublisher(fmt.Sprintf("DROP TABLE IF EXISTS t_old; CREATE TABLE t_new LIKE t; INSERT INTO t_new (id) VALUES (%d); %s", 10+i, steps[0]))
+		p.OnPublisher(fmt.Sprintf(`DROP TABLE IF EXISTS t_old; CREATE TABLE t_new LIKE t;
+			INSERT INTO t_new (id) VALUES (%d); %s`, 10+i, steps[0]))
 		p.Sync()
-		// Another review falls between the two.
+		// The subscription reconnects, and checks its tables again, between the two steps of the swap.
 		p.whileDown("UPDATE u SET n = 1")
 		p.Sync()
 		p.OnPublisher(steps[1] + "; UPDATE t SET n = 7")
@@ -125,7 +149,7 @@ func mysqlSwapsInTwoSteps(p *mysqlPair) {
 	p.OnPublisher("DROP TABLE t; DO sleep(0.3); " + mysqlItems)
 	p.RequireEqual("t")
 
-	// A table that has a replica brings that along.
+	// A table that has a replica keeps it under the new name.
 	before := p.RecopyCount()
 	p.OnPublisher("RENAME TABLE t TO w")
 	p.Sync()
@@ -143,15 +167,18 @@ func mysqlSwapsInTwoSteps(p *mysqlPair) {
 	}
 }
 
-// The log passes the first step of a swap while the table waits for its copy, behind as many locked ones as Serac reads at once.
+// The log passes the first step of a swap while the table waits for its copy, behind as many locked ones as Serac reads
+// at once.
 func mysqlSwapWhileCopying(p *mysqlPair) {
-	p.OnPublisher(mysqlItems + "; CREATE TABLE t_new LIKE t; INSERT INTO t_new (id) VALUES (10); CREATE TABLE live LIKE t")
+	p.OnPublisher(mysqlItems + `; CREATE TABLE t_new LIKE t; INSERT INTO t_new (id) VALUES (10);
+		CREATE TABLE live LIKE t`)
 	p.OnPublisher("CREATE TABLE a LIKE t; CREATE TABLE b LIKE t; CREATE TABLE c LIKE t; CREATE TABLE d LIKE t")
 	p.Subscribe("auto_refresh = false", "exclude_tables = '*.t_new'", "commit_interval = '1s'")
 	p.Sync()
 	holder := p.session("pub")
 	holder.run("LOCK TABLES a WRITE, b WRITE, c WRITE, d WRITE")
-	holder.run("ALTER TABLE a ADD f int DEFAULT 1; ALTER TABLE b ADD f int DEFAULT 1; ALTER TABLE c ADD f int DEFAULT 1; ALTER TABLE d ADD f int DEFAULT 1")
+	holder.run(`ALTER TABLE a ADD f int DEFAULT 1; ALTER TABLE b ADD f int DEFAULT 1; ALTER TABLE c ADD f int DEFAULT 1;
+		ALTER TABLE d ADD f int DEFAULT 1`)
 	harness.Eventually(p.T, p.Serac.URL(), "SELECT count(*) FROM serac.tables WHERE state = 'copying'", "4")
 	p.OnPublisher("ALTER TABLE t ADD f int DEFAULT 1; RENAME TABLE t TO t_old; INSERT INTO live (id) VALUES (1)")
 	harness.Eventually(p.T, p.Serac.URL(), "SELECT count(*) FROM pub.live", "1")
@@ -159,7 +186,8 @@ func mysqlSwapWhileCopying(p *mysqlPair) {
 	harness.Eventually(p.T, p.Serac.URL(), "SELECT count(*) FROM pub.live", "2")
 	holder.run("UNLOCK TABLES")
 	p.Sync()
-	require.Equal(p.T, "t", p.OnSerac("SELECT table_name FROM serac.tables WHERE table_name LIKE 't%' AND state <> 'left_out'"))
+	require.Equal(p.T, "t", p.OnSerac(`SELECT table_name FROM serac.tables WHERE table_name LIKE 't%'
+		AND state <> 'left_out'`))
 	p.RequireEqual("t")
 }
 
@@ -169,7 +197,8 @@ func mariaDBCommitThatWaits(p *mysqlPair) {
 	p.setGlobal("rpl_semi_sync_master_wait_point", "AFTER_SYNC")
 	p.setGlobal("rpl_semi_sync_master_timeout", "3600000")
 	release := p.setGlobal("rpl_semi_sync_master_enabled", "ON")
-	writer, done := p.session("pub"), make(chan error)
+	writer := p.session("pub")
+	done := make(chan error)
 	go func() {
 		_, err := writer.Execute("INSERT INTO t (id) VALUES (4)")
 		done <- err
@@ -185,17 +214,20 @@ func mariaDBCommitThatWaits(p *mysqlPair) {
 // While a snapshot waits for one XA transaction, another commits, and ordinary ones change its rows again.
 func mariaDBChangesAfterXA(p *mysqlPair) {
 	p.OnPublisher(mysqlItems + "; CREATE TABLE other.t (id int PRIMARY KEY)")
-	holder, writer := p.session("other"), p.session("pub")
+	holder := p.session("other")
+	writer := p.session("pub")
 	holder.run("XA START 'held'; INSERT INTO t VALUES (1); XA END 'held'; XA PREPARE 'held'")
 	defer holder.run("XA ROLLBACK 'held'")
 	before := p.counter("Com_xa_recover")
 	p.Subscribe()
-	p.awaitPublisher("SELECT 1 FROM information_schema.global_status WHERE variable_name = 'Com_xa_recover' AND variable_value > " + before)
-	writer.run("XA START 'x'; UPDATE t SET n = 50; XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x'; UPDATE t SET n = 60 WHERE id = 1; DELETE FROM t WHERE id = 2")
+	p.awaitPublisher(`SELECT 1 FROM information_schema.global_status WHERE variable_name = 'Com_xa_recover'
+		AND variable_value > ` + before)
+	writer.run(`XA START 'x'; UPDATE t SET n = 50; XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x';
+		UPDATE t SET n = 60 WHERE id = 1; DELETE FROM t WHERE id = 2`)
 	p.RequireEqual("t")
 }
 
-// What an account lacks leaves no gap in the log, whatever its name.
+// A missing privilege is no gap in the log, even if the account is named like a setting.
 func mysqlAccountLikeASetting(p *mysqlPair) {
 	p.OnPublisher(mysqlItems + "; RENAME USER reader TO log_reader")
 	p.Connection = p.server.URL("log_reader")
@@ -216,24 +248,30 @@ func (p *mysqlPair) restartPublisher(options ...string) {
 
 // replicateFrom makes the server a replica, from the other's present on. It returns a wait for it to catch up.
 func (p *mysqlPair) replicateFrom(primary *mysqlPair) (catchUp func()) {
-	change, show, wait := "CHANGE REPLICATION SOURCE TO SOURCE_SSL = 1, ", "SHOW BINARY LOG STATUS", "SOURCE"
+	change := "CHANGE REPLICATION SOURCE TO SOURCE_SSL = 1, "
+	show := "SHOW BINARY LOG STATUS"
+	wait := "SOURCE"
 	if p.server.MariaDB {
-		change, show, wait = "CHANGE MASTER TO ", "SHOW MASTER STATUS", "MASTER"
+		change = "CHANGE MASTER TO "
+		show = "SHOW MASTER STATUS"
+		wait = "MASTER"
 	}
 	head := primary.session("").run(show)[0]
-	p.OnPublisher(fmt.Sprintf("%s%s_HOST = '127.0.0.1', %[2]s_PORT = %d, %[2]s_USER = 'admin', %[2]s_PASSWORD = '%[4]s', %[2]s_LOG_FILE = '%[5]s', %[2]s_LOG_POS = %[6]s; START REPLICA",
-		change, wait, primary.server.Port, testbed.MySQLPassword, head[0], head[1]))
+	p.OnPublisher(
+		fmt.Sprintf("%s%s_HOST = '127.0.0.1', %[2]s_PORT = %d, %[2]s_USER = 'admin', %[2]s_PASSWORD = '%[4]s', "+
+			"%[2]s_LOG_FILE = '%[5]s', %[2]s_LOG_POS = %[6]s; START REPLICA",
+			change, wait, primary.server.Port, testbed.MySQLPassword, head[0], head[1]))
 	return func() {
 		head := primary.session("").run(show)[0]
 		p.OnPublisher(fmt.Sprintf("SELECT %s_POS_WAIT('%s', %s)", wait, head[0], head[1]))
 	}
 }
 
-// A server that has left changes out of its log must not be followed on as if it had not.
+// A server that has left changes out of its log must stop the subscription, even once it logs again.
 func TestMySQLUnloggedSpells(t *testing.T) {
 	needWholeMySQL(t)
 	plain := []string{"log_slave_updates=OFF", "loose-gtid_mode=OFF"}
-	p := startServer(t, plain...).newPair(t)
+	p := startEnvironment(t, plain...).newPair(t)
 	p.OnPublisher(mysqlItems)
 	p.Subscribe()
 	p.Sync()
@@ -257,20 +295,26 @@ func TestMySQLUnloggedSpells(t *testing.T) {
 	p.requireGap()
 }
 
-// MySQL 9.6 logs the rows of a cascade, unless it leaves foreign keys to InnoDB. So it does for the changes of an older primary too.
+// MySQL 9.6 logs the rows of a cascade, unless it leaves foreign keys to InnoDB. That also holds for changes that it
+// replicates from an older primary.
 func TestMySQLNativeForeignKeys(t *testing.T) {
-	if needWholeMySQL(t); os.Getenv("MYSQL_VERSION") != "9" {
+	needWholeMySQL(t)
+	if os.Getenv("MYSQL_VERSION") != "9" {
 		t.Skip("only MySQL 9.6 and later have the choice")
 	}
 	const native = "innodb_native_foreign_keys=ON"
-	const family = `CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE t (id int PRIMARY KEY, parent int, CONSTRAINT falls FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE);
-		INSERT INTO parent VALUES (1), (2), (3), (4), (5), (6), (7); INSERT INTO t SELECT id, id FROM parent; CREATE TABLE bystander (id int PRIMARY KEY)`
-	p := startServer(t).newPair(t)
+	const family = `CREATE TABLE parent (id int PRIMARY KEY);
+		CREATE TABLE t (id int PRIMARY KEY, parent int, CONSTRAINT falls FOREIGN KEY (parent) REFERENCES parent (id)
+			ON DELETE CASCADE);
+		INSERT INTO parent VALUES (1), (2), (3), (4), (5), (6), (7); INSERT INTO t SELECT id, id FROM parent;
+		CREATE TABLE bystander (id int PRIMARY KEY)`
+	p := startEnvironment(t).newPair(t)
 	p.OnPublisher(family)
 	p.Subscribe("exclude_tables = 'pub.parent'")
 	p.Sync()
 	p.OnPublisher("DELETE FROM parent WHERE id = 5; GRANT SELECT ON other.* TO reader; ANALYZE TABLE t")
-	p.OnPublisher("INSERT INTO bystander VALUES (1); UPDATE bystander SET id = 2; REPLACE INTO bystander VALUES (2); DELETE FROM bystander")
+	p.OnPublisher(`INSERT INTO bystander VALUES (1); UPDATE bystander SET id = 2; REPLACE INTO bystander VALUES (2);
+		DELETE FROM bystander`)
 	p.RequireEqual("t")
 	require.Zero(t, p.RecopyCount())
 
@@ -281,8 +325,12 @@ func TestMySQLNativeForeignKeys(t *testing.T) {
 	p.restartPublisher()
 	p.RequireEqual("t")
 
-	const dropKey, addKey = "ALTER TABLE t DROP FOREIGN KEY falls", "ALTER TABLE t ADD CONSTRAINT falls FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE"
-	for _, unseen := range []string{"DELETE FROM parent WHERE id = 2", "DELETE FROM parent WHERE id = 6; " + dropKey, addKey + "; DELETE FROM parent WHERE id = 7; " + dropKey} {
+	const dropKey, addKey = "ALTER TABLE t DROP FOREIGN KEY falls", `ALTER TABLE t ADD CONSTRAINT falls FOREIGN KEY
+		(parent) REFERENCES parent (id) ON DELETE CASCADE`
+	for _, unseen := range []string{
+		"DELETE FROM parent WHERE id = 2", "DELETE FROM parent WHERE id = 6; " + dropKey,
+		addKey + "; DELETE FROM parent WHERE id = 7; " + dropKey,
+	} {
 		p.OnSerac("ALTER SUBSCRIPTION sub DISABLE")
 		p.restartPublisher(native)
 		p.OnPublisher(unseen)
@@ -305,12 +353,14 @@ func TestMySQLNativeForeignKeys(t *testing.T) {
 	require.NotContains(t, p.Serac.Log(), "table=pub.bystander reason")
 }
 
-// A former primary is rebuilt under its old server_id, and takes over again. Its new log has the places of the old one.
+// A former primary is rebuilt under its old server_id, and takes over again.
+// Its new log repeats the positions of the old one.
 func TestMySQLReturnOfARebuiltPrimary(t *testing.T) {
-	if needWholeMySQL(t); os.Getenv("MYSQL_VERSION") != "mariadb" {
+	needWholeMySQL(t)
+	if os.Getenv("MYSQL_VERSION") != "mariadb" {
 		t.Skip("MySQL gets a new server_uuid")
 	}
-	p := startServer(t).newPair(t)
+	p := startEnvironment(t).newPair(t)
 	p.OnPublisher("RESET MASTER; " + mysqlItems + "; FLUSH BINARY LOGS")
 	p.Subscribe()
 	p.Sync()

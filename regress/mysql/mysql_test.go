@@ -11,20 +11,24 @@ var wholeMySQL = flag.Bool("mysql", false, "run all tests of MySQL, on the serve
 func TestMySQL(t *testing.T) {
 	t.Parallel()
 	const shortSuite = 6
-	bed := startServer(t)
+	env := startEnvironment(t)
 	for i, test := range []struct {
 		name string
 		run  func(*mysqlPair)
 	}{
-		{"Types", mysqlTypes}, {"Evolution", mysqlEvolution}, {"UnseenChanges", mysqlUnseenChanges}, {"Refusals", mysqlRefusals},
+		{"Types", mysqlTypes}, {"Evolution", mysqlEvolution},
+		{"UnseenChanges", mysqlUnseenChanges}, {"Refusals", mysqlRefusals},
 		{"Fixes", mysqlFixes}, {"OddBytes", mysqlOddBytes},
-		{"Charsets", mysqlCharsets}, {"JSON", mysqlJSON}, {"ZeroDates", mysqlZeroDates}, {"Keys", mysqlKeys}, {"Rewrites", mysqlRewrites},
-		{"TablesComeAndGo", mysqlTablesComeAndGo}, {"Cascades", mysqlCascades}, {"XA", mysqlXA}, {"Compression", mysqlCompression},
-		{"Options", mysqlOptions}, {"Settings", mysqlSettings}, {"CopiesUnderLoad", mysqlCopiesUnderLoad}, {"LockTimesOut", mysqlLockTimesOut},
+		{"Charsets", mysqlCharsets}, {"JSON", mysqlJSON}, {"ZeroDates", mysqlZeroDates},
+		{"Keys", mysqlKeys}, {"Rewrites", mysqlRewrites},
+		{"TablesComeAndGo", mysqlTablesComeAndGo}, {"Cascades", mysqlCascades},
+		{"XA", mysqlXA}, {"Compression", mysqlCompression},
+		{"Options", mysqlOptions}, {"Settings", mysqlSettings},
+		{"CopiesUnderLoad", mysqlCopiesUnderLoad}, {"LockTimesOut", mysqlLockTimesOut},
 		{"AlteredWhileCopying", mysqlAlteredWhileCopying},
 	} {
 		if i < shortSuite || *wholeMySQL {
-			t.Run(test.name, func(t *testing.T) { test.run(bed.newPair(t)) })
+			t.Run(test.name, func(t *testing.T) { test.run(env.newPair(t)) })
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -13,29 +14,31 @@ import (
 	"serac/regress/harness"
 )
 
-// mysqlServer is a server, and a PyIceberg that keeps running.
-type mysqlServer struct {
+// environment is a server and a running PyIceberg, which the subtests of a test share.
+type environment struct {
 	server  *testbed.MySQL
 	request *json.Encoder
 	reply   *json.Decoder
 }
 
-func startServer(t testing.TB, options ...string) *mysqlServer {
-	bed := &mysqlServer{}
-	bed.request, bed.reply = harness.ServeJSON(t, (&harness.Pair{T: t, Serac: &harness.Serac{}}).Python("cells.py"))
-	bed.server = testbed.StartMySQL(t, options...)
-	return bed
+func startEnvironment(t testing.TB, options ...string) *environment {
+	env := &environment{}
+	env.request, env.reply = harness.ServeJSON(t,
+		(&harness.Pair{T: t, Serac: &harness.Serac{}}).Python("cells.py"))
+	env.server = testbed.StartMySQL(t, options...)
+	return env
 }
 
 // mysqlPair is the database pub, and a Serac whose account has the least privileges that will do.
 type mysqlPair struct {
 	*harness.Pair
-	mysqlServer
+	environment
 }
 
-func (bed *mysqlServer) newPair(t testing.TB) *mysqlPair {
-	p := &mysqlPair{&harness.Pair{T: t, Connection: bed.server.URL("reader"), Serac: harness.StartSerac(t)}, *bed}
-	p.session("").run(`DROP DATABASE IF EXISTS pub; DROP DATABASE IF EXISTS other; CREATE DATABASE pub; CREATE DATABASE other;
+func (env *environment) newPair(t testing.TB) *mysqlPair {
+	p := &mysqlPair{&harness.Pair{T: t, Connection: env.server.URL("reader"), Serac: harness.StartSerac(t)}, *env}
+	p.session("").run(`DROP DATABASE IF EXISTS pub; DROP DATABASE IF EXISTS other; CREATE DATABASE pub;
+		CREATE DATABASE other;
 		DROP USER IF EXISTS reader; CREATE USER reader IDENTIFIED BY '` + testbed.MySQLPassword + `';
 		GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO reader; GRANT SELECT ON pub.* TO reader`)
 	return p
@@ -63,7 +66,8 @@ func (s mysqlSession) run(sql string) (rows [][]string) {
 		for rows = nil; result.Resultset != nil && len(rows) < len(result.Values); {
 			values := make([]string, len(result.Fields))
 			for i := range values {
-				if values[i], _ = result.GetString(len(rows), i); result.Values[len(rows)][i].Value() == nil {
+				values[i], _ = result.GetString(len(rows), i)
+				if result.Values[len(rows)][i].Value() == nil {
 					values[i] = "NULL"
 				}
 			}
@@ -71,6 +75,16 @@ func (s mysqlSession) run(sql string) (rows [][]string) {
 		}
 	}
 	return rows
+}
+
+// repeat runs the statements in a circle, until one fails or the context ends.
+func (s mysqlSession) repeat(ctx context.Context, statements ...string) error {
+	for i := 0; ctx.Err() == nil; i++ {
+		if _, err := s.Execute(statements[i%len(statements)]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s mysqlSession) list(sql string) (items []string) {
@@ -107,10 +121,13 @@ func (p *mysqlPair) whileDown(sql string) {
 
 // series is a table of the numbers i from 1, up to ten million.
 func series(count int) string {
-	const digits = "(SELECT 0 AS d UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5 UNION SELECT 6 UNION SELECT 7 UNION SELECT 8 UNION SELECT 9)"
-	sum, from := "1", "(SELECT 1) one"
+	const digits = "(SELECT 0 AS d UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5 " +
+		"UNION SELECT 6 UNION SELECT 7 UNION SELECT 8 UNION SELECT 9)"
+	sum := "1"
+	from := "(SELECT 1) one"
 	for power := 1; power < count; power *= 10 {
-		sum, from = fmt.Sprintf("%s + %d * d%[2]d.d", sum, power), fmt.Sprintf("%s, %s d%d", from, digits, power)
+		sum = fmt.Sprintf("%s + %d * d%[2]d.d", sum, power)
+		from = fmt.Sprintf("%s, %s d%d", from, digits, power)
 	}
 	return fmt.Sprintf("(SELECT %s AS i FROM %s WHERE %[1]s <= %[3]d) series", sum, from, count)
 }

@@ -28,10 +28,12 @@ func (p *mysqlPair) readBack(table string) (stored storedTable) {
 
 // storedForms have MySQL itself compute what each Iceberg type should hold, as cells.py prints it.
 var storedForms = map[string]string{
-	"int": "concat(%s + 0)", "long": "concat(%s + 0)", "decimal": "concat(%s + 0)", "float": "concat(%s + 0e0)", "double": "%s",
+	"int": "concat(%s + 0)", "long": "concat(%s + 0)",
+	"decimal": "concat(%s + 0)", "float": "concat(%s + 0e0)", "double": "%s",
 	"date": "concat(datediff(%s, '1970-01-01'))", "timestamp": "concat(timestampdiff(MICROSECOND, '1970-01-01', %s))",
-	"timestamptz": "concat(timestampdiff(MICROSECOND, '1970-01-01', %s))", "string": "lower(hex(CONVERT(%s USING utf8mb4)))",
-	"binary": "lower(hex(CAST(%s AS BINARY)))", "uuid": "replace(concat(%s), '-', '')",
+	"timestamptz": "concat(timestampdiff(MICROSECOND, '1970-01-01', %s))",
+	"string":      "lower(hex(CONVERT(%s USING utf8mb4)))",
+	"binary":      "lower(hex(CAST(%s AS BINARY)))", "uuid": "replace(concat(%s), '-', '')",
 }
 
 // RequireEqual syncs, and has PyIceberg read the tables. They must have the source's columns, but for the virtual ones.
@@ -46,14 +48,19 @@ func (p *mysqlPair) RequireEqual(tables ...string) {
 // compare returns the fields that the source lacks.
 func (p *mysqlPair) compare(table string) (spare []string) {
 	p.T.Helper()
-	s, stored := p.session("pub"), p.readBack(table)
+	s := p.session("pub")
+	stored := p.readBack(table)
 	defer func() { _ = s.Quit() }()
-	columns := s.list("SELECT column_name FROM information_schema.columns WHERE table_schema = 'pub' AND BINARY table_name = '" + table + "' AND extra NOT LIKE '%VIRTUAL%'")
+	columns := s.list(`SELECT column_name FROM information_schema.columns WHERE table_schema = 'pub'
+		AND BINARY table_name = '` + table + "' AND extra NOT LIKE '%VIRTUAL%'")
 	var expressions []string
 	var numbers []int
 	for i, field := range stored.Fields {
-		if kind, _, _ := strings.Cut(field.Type, "("); slices.Contains(columns, field.Name) {
-			expressions, numbers = append(expressions, fmt.Sprintf(storedForms[kind], "`"+strings.ReplaceAll(field.Name, "`", "``")+"`")), append(numbers, i)
+		kind, _, _ := strings.Cut(field.Type, "(")
+		if slices.Contains(columns, field.Name) {
+			expressions = append(expressions,
+				fmt.Sprintf(storedForms[kind], "`"+strings.ReplaceAll(field.Name, "`", "``")+"`"))
+			numbers = append(numbers, i)
 		} else {
 			spare = append(spare, field.Name)
 		}
@@ -64,7 +71,8 @@ func (p *mysqlPair) compare(table string) (spare []string) {
 		var line []string
 		for i, number := range numbers {
 			text := value(i)
-			if parsed, err := strconv.ParseFloat(text, 64); err == nil && slices.Contains([]string{"float", "double"}, stored.Fields[number].Type) {
+			parsed, err := strconv.ParseFloat(text, 64)
+			if err == nil && slices.Contains([]string{"float", "double"}, stored.Fields[number].Type) {
 				text = fmt.Sprint(parsed)
 			} else if plain, err := hex.DecodeString(text); err == nil && stored.Fields[number].Type == "string" {
 				text = strconv.Quote(string(plain))
@@ -73,7 +81,8 @@ func (p *mysqlPair) compare(table string) (spare []string) {
 		}
 		surplus[strings.Join(line, " ")] += side
 	}
-	for _, row := range s.run("SET time_zone = '+00:00'; SELECT " + strings.Join(expressions, ", ") + " FROM `" + table + "`") {
+	for _, row := range s.run(
+		"SET time_zone = '+00:00'; SELECT " + strings.Join(expressions, ", ") + " FROM `" + table + "`") {
 		count(func(i int) string { return row[i] }, -1)
 	}
 	for _, row := range stored.Rows {
@@ -85,8 +94,10 @@ func (p *mysqlPair) compare(table string) (spare []string) {
 			differences = append(differences, fmt.Sprintf("%.1500s (%+d)", line, times))
 		}
 	}
-	if slices.Sort(differences); differences != nil {
-		p.T.Fatalf("table %s differs in %d rows:\n%s", table, len(differences), strings.Join(differences[:min(len(differences), 8)], "\n"))
+	slices.Sort(differences)
+	if differences != nil {
+		p.T.Fatalf("table %s differs in %d rows:\n%s",
+			table, len(differences), strings.Join(differences[:min(len(differences), 8)], "\n"))
 	}
 	return spare
 }

@@ -20,7 +20,8 @@ func TestActivityAndSignalsAreAsInPostgres(t *testing.T) {
 	theirs := &namedSessions{t: t, server: p.Publisher, sessions: map[string]*pgx.Conn{}}
 	ours := &namedSessions{t: t, server: p.SeracAsShop(), sessions: map[string]*pgx.Conn{}}
 	for line := range strings.Lines(harness.ReadFile(t, "testdata/activity.sql")) {
-		if role, sql, _ := strings.Cut(line, ": "); !strings.HasPrefix(line, "--") {
+		role, sql, _ := strings.Cut(line, ": ")
+		if !strings.HasPrefix(line, "--") {
 			assert.Equal(t, theirs.runLine(role, sql), ours.runLine(role, sql), line)
 		}
 	}
@@ -39,8 +40,10 @@ func TestABlockerCanBeFoundAndEnded(t *testing.T) {
 	t.Parallel()
 	s := harness.StartSerac(t)
 	harness.Run(t, s.URL(), "CREATE TABLE t AS SELECT 0 AS n")
-	holder, waiter := harness.Connect(t, s.URL()), harness.Connect(t, s.URL())
-	holderPID, waiterPID := holder.PgConn().PID(), waiter.PgConn().PID()
+	holder := harness.Connect(t, s.URL())
+	waiter := harness.Connect(t, s.URL())
+	holderPID := holder.PgConn().PID()
+	waiterPID := waiter.PgConn().PID()
 	require.NoError(t, harness.Ask(holder, "BEGIN; UPDATE t SET n = 100; CREATE ROLE ann PASSWORD 'first-secret'").Err)
 	shown := harness.Run(t, s.URL(), fmt.Sprintf("SELECT query FROM pg_stat_activity WHERE pid = %d", holderPID))
 	require.Equal(t, "BEGIN; UPDATE t SET n = 100; CREATE ROLE ann PASSWORD '<hidden>", shown)
@@ -49,14 +52,16 @@ func TestABlockerCanBeFoundAndEnded(t *testing.T) {
 
 	const bump = "UPDATE t SET n = n + 1 RETURNING n"
 	replies := harness.AskAndWait(t, s.URL(), waiter, bump)
-	blocked := "SELECT pid, state, wait_event, pg_blocking_pids(pid) FROM pg_stat_activity WHERE cardinality(pg_blocking_pids(pid)) > 0"
+	blocked := "SELECT pid, state, wait_event, pg_blocking_pids(pid) FROM pg_stat_activity " +
+		"WHERE cardinality(pg_blocking_pids(pid)) > 0"
 	require.Equal(t, fmt.Sprintf("%d|active|relation|{%d}", waiterPID, holderPID), harness.Run(t, s.URL(), blocked))
 	require.Equal(t, "t", harness.Run(t, s.URL(), fmt.Sprintf("SELECT pg_cancel_backend(%d)", waiterPID)))
 	require.Equal(t, "57014", (<-replies).Text)
 
 	replies = harness.AskAndWait(t, s.URL(), waiter, bump)
 	var ended bool
-	require.NoError(t, harness.Connect(t, s.URL()).QueryRow(t.Context(), "SELECT pg_terminate_backend($1, 60000)", holderPID).Scan(&ended))
+	require.NoError(t, harness.Connect(t, s.URL()).
+		QueryRow(t.Context(), "SELECT pg_terminate_backend($1, 60000)", holderPID).Scan(&ended))
 	require.True(t, ended)
 	requireEnd(t, holder, "57P01")
 	require.Equal(t, harness.Reply{Text: "1"}, <-replies)
@@ -67,8 +72,10 @@ func TestSessionsEndAtTheirTimeouts(t *testing.T) {
 	t.Parallel()
 	s := harness.StartSerac(t, "--idle-in-transaction-session-timeout=100ms")
 	harness.Run(t, s.URL(), "CREATE TABLE t (n int)")
-	outside, exempt := harness.Connect(t, s.URL()), harness.Connect(t, s.URL())
-	require.NoError(t, harness.Ask(exempt, "SET idle_in_transaction_session_timeout = 0; BEGIN; SET idle_session_timeout = 1").Err)
+	outside := harness.Connect(t, s.URL())
+	exempt := harness.Connect(t, s.URL())
+	require.NoError(t, harness.Ask(exempt, `SET idle_in_transaction_session_timeout = 0; BEGIN;
+		SET idle_session_timeout = 1`).Err)
 	for sql, code := range map[string]string{
 		"BEGIN; INSERT INTO t VALUES (1)": "25P03",
 		"SET idle_session_timeout = 50":   "57P05",
@@ -77,7 +84,8 @@ func TestSessionsEndAtTheirTimeouts(t *testing.T) {
 		require.NoError(t, harness.Ask(conn, sql).Err)
 		requireEnd(t, conn, code)
 	}
-	require.Equal(t, "25P04", harness.Ask(harness.Connect(t, s.URL()), "SET transaction_timeout = 50; SELECT pg_sleep(600)").Text)
+	require.Equal(t, "25P04", harness.Ask(harness.Connect(t, s.URL()), `SET transaction_timeout = 50;
+		SELECT pg_sleep(600)`).Text)
 	require.Equal(t, "100ms", harness.Ask(outside, "SHOW idle_in_transaction_session_timeout").Text)
 	require.Equal(t, harness.Reply{Text: "1"}, harness.Ask(exempt, "INSERT INTO t VALUES (2); SELECT count(*) FROM t"))
 }
@@ -88,7 +96,8 @@ func TestASuperuserAlwaysGetsIn(t *testing.T) {
 	admin := harness.Connect(t, s.URL())
 	require.NoError(t, harness.Ask(admin, "CREATE USER ann PASSWORD 'secret'").Err)
 	// The session that saw the server start may not have ended yet.
-	require.NoError(t, harness.Ask(admin, "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE pid <> pg_backend_pid()").Err)
+	require.NoError(t, harness.Ask(admin, `SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+		WHERE pid <> pg_backend_pid()`).Err)
 	ann := harness.LoginAs(t, s.URL(), "ann", "secret")
 	harness.Connect(t, ann)
 	_, err := harness.Try(ann, "SELECT 1")

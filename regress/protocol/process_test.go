@@ -38,7 +38,8 @@ func TestAGeneratedPasswordIsShownOnce(t *testing.T) {
 	t.Parallel()
 	s := harness.StartSerac(t)
 	s.Kill()
-	s.Dir, s.LogPath = t.TempDir(), filepath.Join(t.TempDir(), "log")
+	s.Dir = t.TempDir()
+	s.LogPath = filepath.Join(t.TempDir(), "log")
 	shown := regexp.MustCompile(`password of role postgres is (\w+)\n`)
 	for range 2 {
 		command := exec.Command(harness.Binary(t), "serve")
@@ -46,7 +47,8 @@ func TestAGeneratedPasswordIsShownOnce(t *testing.T) {
 		s.Process = testbed.Start(t, command, s.LogPath, func() bool {
 			log, err := os.ReadFile(s.LogPath)
 			password := shown.FindSubmatch(log)
-			return err == nil && password != nil && testbed.Answers(strings.Replace(s.URL(), harness.Password, string(password[1]), 1))
+			return err == nil && password != nil &&
+				testbed.Answers(strings.Replace(s.URL(), harness.Password, string(password[1]), 1))
 		})
 		s.Kill()
 	}
@@ -57,7 +59,9 @@ func TestSecretsAreNeverStoredOrLoggedInTheClear(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
 	p.OnPublisher(fixture.OneTable)
-	for _, broken := range []string{strings.Replace(p.Publisher, "/shop", "/missing", 1), p.Publisher + "&connect_timeout=soon"} {
+	for _, broken := range []string{
+		strings.Replace(p.Publisher, "/shop", "/missing", 1), p.Publisher + "&connect_timeout=soon",
+	} {
 		_, err := harness.Try(p.Serac.URL(), "CREATE SUBSCRIPTION sub CONNECTION '"+broken+"' PUBLICATION pub")
 		require.Error(t, err)
 		require.NotContains(t, err.Error(), testbed.PostgresPassword)
@@ -68,14 +72,16 @@ func TestSecretsAreNeverStoredOrLoggedInTheClear(t *testing.T) {
 	p.Postgres.Start()
 	p.Sync()
 	require.Zero(t, p.Serac.Stop(syscall.SIGTERM))
-	require.NoError(t, filepath.WalkDir(filepath.Dir(p.Serac.Dir), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+	require.NoError(t,
+		filepath.WalkDir(filepath.Dir(p.Serac.Dir), func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			content, err := os.ReadFile(path)
+			require.False(t, strings.Contains(string(content), testbed.PostgresPassword) ||
+				strings.Contains(string(content), harness.Password), path)
 			return err
-		}
-		content, err := os.ReadFile(path)
-		require.False(t, strings.Contains(string(content), testbed.PostgresPassword) || strings.Contains(string(content), harness.Password), path)
-		return err
-	}))
+		}))
 
 	key := filepath.Join(p.Serac.Dir, "secret.key")
 	status, err := os.Stat(key)

@@ -26,7 +26,8 @@ func exchange(t *testing.T, conn *pgconn.PgConn, messages []pgproto3.FrontendMes
 	require.NoError(t, conn.Conn().SetDeadline(time.Now().Add(testbed.Patience)))
 	pending := 0
 	for _, message := range messages {
-		switch conn.Frontend().Send(message); message.(type) {
+		conn.Frontend().Send(message)
+		switch message.(type) {
 		case *pgproto3.Sync, *pgproto3.Query:
 			pending++
 		}
@@ -44,7 +45,8 @@ func exchange(t *testing.T, conn *pgconn.PgConn, messages []pgproto3.FrontendMes
 			*answer = pgproto3.NoticeResponse{Severity: answer.Severity, Code: answer.Code}
 		case *pgproto3.RowDescription:
 			for i := range answer.Fields {
-				answer.Fields[i].TableOID, answer.Fields[i].TableAttributeNumber = 0, 0
+				answer.Fields[i].TableOID = 0
+				answer.Fields[i].TableAttributeNumber = 0
 			}
 		}
 		encoded, err := answer.Encode(nil)
@@ -57,7 +59,8 @@ func exchange(t *testing.T, conn *pgconn.PgConn, messages []pgproto3.FrontendMes
 func TestMessagesAreAnsweredAsByPostgres(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
-	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, note varchar(9)); INSERT INTO t VALUES (1, 'one'), (2, NULL), (3, '');
+	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, note varchar(9));
+		INSERT INTO t VALUES (1, 'one'), (2, NULL), (3, '');
 		CREATE PUBLICATION pub FOR TABLE t`)
 	p.Subscribe()
 	p.Sync()
@@ -65,15 +68,24 @@ func TestMessagesAreAnsweredAsByPostgres(t *testing.T) {
 	query := func(text string) *pgproto3.Query { return &pgproto3.Query{String: text} }
 	parse := func(name, text string) *pgproto3.Parse { return &pgproto3.Parse{Name: name, Query: text} }
 	const all = "SELECT * FROM t ORDER BY id"
-	bind, execute, sync := &pgproto3.Bind{}, &pgproto3.Execute{}, &pgproto3.Sync{}
+	bind := &pgproto3.Bind{}
+	execute := &pgproto3.Execute{}
+	sync := &pgproto3.Sync{}
 	for name, conversation := range map[string]messages{
 		"simple":             {query(all + "; SHOW DateStyle; SELECT FROM t"), query(""), query(" ; -- nothing")},
 		"error among others": {query("SELECT 1; SELECT nothing; SELECT 2"), query("SELECT 1; SELEC")},
-		"settings":           {query("SET application_name = 'a'"), query("BEGIN; SET TimeZone = 'Asia/Tokyo'"), query("ROLLBACK"), query("ROLLBACK")},
-		"empty":              {parse("", ""), bind, &pgproto3.Describe{ObjectType: 'P'}, execute, sync},
+		"settings": {query("SET application_name = 'a'"), query("BEGIN; SET TimeZone = 'Asia/Tokyo'"),
+			query("ROLLBACK"), query("ROLLBACK")},
+		"empty": {parse("", ""), bind, &pgproto3.Describe{ObjectType: 'P'}, execute, sync},
 		"parameters and formats": {
-			parse("s", "SELECT id, note FROM t WHERE id >= $1 AND note <> $2 ORDER BY id"), &pgproto3.Describe{ObjectType: 'S', Name: "s"}, sync,
-			&pgproto3.Bind{PreparedStatement: "s", Parameters: [][]byte{{0, 0, 0, 1}, []byte("x")}, ParameterFormatCodes: []int16{1, 0}, ResultFormatCodes: []int16{1}},
+			parse("s", "SELECT id, note FROM t WHERE id >= $1 AND note <> $2 ORDER BY id"),
+			&pgproto3.Describe{ObjectType: 'S', Name: "s"}, sync,
+			&pgproto3.Bind{
+				PreparedStatement:    "s",
+				Parameters:           [][]byte{{0, 0, 0, 1}, []byte("x")},
+				ParameterFormatCodes: []int16{1, 0},
+				ResultFormatCodes:    []int16{1},
+			},
 			&pgproto3.Describe{ObjectType: 'P'}, execute, sync,
 			&pgproto3.Bind{PreparedStatement: "s", Parameters: [][]byte{[]byte("1"), {}}}, execute, sync,
 			&pgproto3.Bind{PreparedStatement: "s", Parameters: [][]byte{[]byte("1"), nil}}, execute, sync,
@@ -81,24 +93,31 @@ func TestMessagesAreAnsweredAsByPostgres(t *testing.T) {
 			parse("s", "SELECT 1"), sync, query("DEALLOCATE s"), &pgproto3.Describe{ObjectType: 'S', Name: "s"}, sync,
 		},
 		"row limits": {
-			parse("", all), bind, &pgproto3.Execute{MaxRows: 2}, &pgproto3.Execute{MaxRows: 1}, &pgproto3.Execute{MaxRows: 1}, execute, sync, execute, sync,
+			parse("", all), bind, &pgproto3.Execute{MaxRows: 2}, &pgproto3.Execute{MaxRows: 1},
+			&pgproto3.Execute{MaxRows: 1}, execute, sync, execute, sync,
 		},
 		"portals in a block": {
-			query("BEGIN"), parse("", all), &pgproto3.Bind{DestinationPortal: "a"}, &pgproto3.Bind{DestinationPortal: "b"},
-			&pgproto3.Execute{Portal: "a", MaxRows: 1}, &pgproto3.Execute{Portal: "b", MaxRows: 2}, sync, query("SELECT 1"),
-			&pgproto3.Execute{Portal: "a"}, &pgproto3.Close{ObjectType: 'P', Name: "a"}, sync, query("COMMIT"), &pgproto3.Execute{Portal: "b"}, sync,
+			query("BEGIN"), parse("", all), &pgproto3.Bind{DestinationPortal: "a"},
+			&pgproto3.Bind{DestinationPortal: "b"},
+			&pgproto3.Execute{Portal: "a", MaxRows: 1},
+			&pgproto3.Execute{Portal: "b", MaxRows: 2}, sync, query("SELECT 1"),
+			&pgproto3.Execute{Portal: "a"}, &pgproto3.Close{ObjectType: 'P', Name: "a"},
+			sync, query("COMMIT"), &pgproto3.Execute{Portal: "b"}, sync,
 		},
 		"a pipeline skips to its sync": {
-			parse("", "SELECT 1"), bind, execute, parse("", "SELECT nothing"), bind, execute, sync, parse("", "SELECT 1; SELECT 2"), sync,
+			parse("", "SELECT 1"), bind, execute, parse("", "SELECT nothing"),
+			bind, execute, sync, parse("", "SELECT 1; SELECT 2"), sync,
 			parse("", "SELECT 2"), bind, execute, sync,
 		},
 		"a failed block": {
 			parse("s", all), parse("", "BEGIN"), bind, execute, parse("", "SELEC"), sync,
-			&pgproto3.Bind{PreparedStatement: "s"}, sync, parse("", all), sync, parse("", "COMMIT"), bind, execute, sync,
+			&pgproto3.Bind{PreparedStatement: "s"}, sync, parse("", all),
+			sync, parse("", "COMMIT"), bind, execute, sync,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			require.Equal(t, exchange(t, harness.Connect(t, p.Publisher).PgConn(), conversation), exchange(t, harness.Connect(t, p.Serac.URL()).PgConn(), conversation))
+			require.Equal(t, exchange(t, harness.Connect(t, p.Publisher).PgConn(), conversation),
+				exchange(t, harness.Connect(t, p.Serac.URL()).PgConn(), conversation))
 		})
 	}
 }
@@ -141,7 +160,8 @@ func TestLogins(t *testing.T) {
 		harness.RequireCode(t, err, "28P01")
 	}
 	preferringTLS := strings.Replace(s.URL(), "sslmode=disable", "sslmode=prefer", 1)
-	require.Equal(t, "a b", harness.Run(t, preferringTLS+`&options=-c%20application_name%3Da%5C%20b`, "SHOW application_name"))
+	require.Equal(t, "a b",
+		harness.Run(t, preferringTLS+`&options=-c%20application_name%3Da%5C%20b`, "SHOW application_name"))
 	_, err := harness.Try(s.URL()+"&client_encoding=LATIN1", "SELECT 1")
 	harness.RequireCode(t, err, "0A000")
 }
@@ -157,7 +177,8 @@ func TestLimitsOnClients(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, string(farewell), "authentication due to timeout")
 
-	first, second := harness.Connect(t, s.URL()), harness.Connect(t, s.URL())
+	first := harness.Connect(t, s.URL())
+	second := harness.Connect(t, s.URL())
 	_, err = harness.Try(s.URL(), "SELECT 1")
 	harness.RequireCode(t, err, "53300")
 

@@ -20,7 +20,7 @@ import (
 	"serac/regress/harness/fixture"
 )
 
-// namedSessions has a session on one server for each role that has spoken.
+// namedSessions has a session on one server for each role that has run a statement.
 type namedSessions struct {
 	t        *testing.T
 	server   string
@@ -34,7 +34,8 @@ func (c *namedSessions) runLine(role, sql string) string {
 		config, err := pgx.ParseConfig(c.server)
 		require.NoError(c.t, err)
 		if role != "postgres" {
-			config.User, config.Password = role, "secret"
+			config.User = role
+			config.Password = "secret"
 		}
 		config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
 			if notice.Severity == "WARNING" {
@@ -61,10 +62,13 @@ func TestRolesBehaveAsPostgres(t *testing.T) {
 			harness.UsePostgres18(t)
 			p := harness.NewPair(t, testbed.StartPostgres(t), nil)
 			p.OnPublisher(seracSchema)
-			theirs, ours := &namedSessions{t: t, server: p.Publisher, sessions: map[string]*pgx.Conn{}}, &namedSessions{t: t, server: p.SeracAsShop(), sessions: map[string]*pgx.Conn{}}
+			theirs := &namedSessions{t: t, server: p.Publisher, sessions: map[string]*pgx.Conn{}}
+			ours := &namedSessions{t: t, server: p.SeracAsShop(), sessions: map[string]*pgx.Conn{}}
 			for line := range strings.Lines(harness.ReadFile(t, "testdata/roles.sql")) {
-				if role, sql, _ := strings.Cut(line, ": "); !strings.HasPrefix(line, "--") {
-					assert.Equal(t, theirs.runLine(role, strings.ReplaceAll(sql, ":using", "")), ours.runLine(role, strings.ReplaceAll(sql, ":using", "USING "+method)), line)
+				role, sql, _ := strings.Cut(line, ": ")
+				if !strings.HasPrefix(line, "--") {
+					assert.Equal(t, theirs.runLine(role, strings.ReplaceAll(sql, ":using", "")),
+						ours.runLine(role, strings.ReplaceAll(sql, ":using", "USING "+method)), line)
 				}
 			}
 		})
@@ -76,7 +80,8 @@ func TestPsqlShowsRolesAsOnPostgres(t *testing.T) {
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
 	p.OnPublisher(seracSchema)
 	const commands = `
-		CREATE ROLE staff; CREATE USER ann CREATEROLE CONNECTION LIMIT 2 VALID UNTIL '2099-01-01Z' ADMIN staff; GRANT pg_monitor TO ann;
+		CREATE ROLE staff; CREATE USER ann CREATEROLE CONNECTION LIMIT 2 VALID UNTIL '2099-01-01Z' ADMIN staff;
+		GRANT pg_monitor TO ann;
 		CREATE SCHEMA s AUTHORIZATION ann; GRANT USAGE ON SCHEMA s TO staff;
 		SET ROLE ann; CREATE TABLE s.t (id int PRIMARY KEY); CREATE VIEW s.v AS TABLE s.t;
 		GRANT SELECT, UPDATE ON s.t TO staff WITH GRANT OPTION; REVOKE ALL ON s.v FROM ann;
@@ -118,7 +123,8 @@ func TestLoginsFollowTheRole(t *testing.T) {
 	}
 
 	// RFC 7677's example, whose password is "pencil".
-	harness.Run(t, s.URL(), "ALTER ROLE ann PASSWORD 'SCRAM-SHA-256$4096:W22ZaJ0SNY7soEsUEjb6gQ==$WG5d8oPm3OtcPnkdi4Uo7BkeZkBFzpcXkuLmtbsT4qY=:wfPLwcE6nTWhTAmQ7tl2KeoiWGPlZqQxSrmfPwDl2dU='")
+	harness.Run(t, s.URL(), "ALTER ROLE ann PASSWORD 'SCRAM-SHA-256$4096:W22ZaJ0SNY7soEsUEjb6gQ==$"+
+		"WG5d8oPm3OtcPnkdi4Uo7BkeZkBFzpcXkuLmtbsT4qY=:wfPLwcE6nTWhTAmQ7tl2KeoiWGPlZqQxSrmfPwDl2dU='")
 	require.NoError(t, logIn("pencil"))
 	harness.RequireCode(t, logIn("first-secret"), "28P01")
 
@@ -127,14 +133,18 @@ func TestLoginsFollowTheRole(t *testing.T) {
 	_, err := harness.Try(cat+"&role=staff", "SELECT 1")
 	harness.RequireCode(t, err, "42501")
 	harness.Run(t, s.URL(), "GRANT staff TO cat")
-	require.Contains(t, harness.Outcome(t, harness.Connect(t, cat+"&role=staff"), "SET ROLE NONE; RESET ROLE; SELECT current_user"), "staff")
+	require.Contains(t, harness.Outcome(t, harness.Connect(t, cat+"&role=staff"), `SET ROLE NONE; RESET ROLE;
+		SELECT current_user`), "staff")
 	_, err = harness.Try(cat, "SELECT 1")
 	harness.RequireCode(t, err, "53300")
 
 	for sql, code := range map[string]string{
-		"CREATE ROLE x PASSWORD 'first-secret": "42601", "CREATE ROLE x PASSWORD = 'a' 'first-secret'": "42601", "CREATE ROLE x PASSWORD 'a' 'first-secret'": "42601",
-		"CREATE ROLE x PASSWORD 'md5" + strings.Repeat("0", 32) + "'": "0A000", "CREATE ROLE x REPLICATION": "0A000", "ALTER ROLE ann CREATEDB": "0A000",
-		"ALTER ROLE ann SET search_path = a": "0A000", "GRANT SELECT (a) ON ALL TABLES IN SCHEMA public TO ann": "0A000", "DROP OWNED BY ann": "0A000",
+		"CREATE ROLE x PASSWORD 'first-secret": "42601", "CREATE ROLE x PASSWORD = 'a' 'first-secret'": "42601",
+		"CREATE ROLE x PASSWORD 'a' 'first-secret'":                   "42601",
+		"CREATE ROLE x PASSWORD 'md5" + strings.Repeat("0", 32) + "'": "0A000",
+		"CREATE ROLE x REPLICATION":                                   "0A000", "ALTER ROLE ann CREATEDB": "0A000",
+		"ALTER ROLE ann SET search_path = a":                     "0A000",
+		"GRANT SELECT (a) ON ALL TABLES IN SCHEMA public TO ann": "0A000", "DROP OWNED BY ann": "0A000",
 	} {
 		_, err := harness.Try(s.URL(), sql)
 		require.NotContains(t, harness.RequireCode(t, err, code).Message, "first-secret")
@@ -145,8 +155,10 @@ func TestLoginsFollowTheRole(t *testing.T) {
 func TestPrivilegesSurviveACrashAndEndWithTheRole(t *testing.T) {
 	t.Parallel()
 	s := harness.StartSerac(t)
-	harness.Run(t, s.URL(), `CREATE ROLE staff; CREATE USER ann PASSWORD 'secret' IN ROLE staff; CREATE TABLE a (n int); CREATE TABLE b (n int) USING iceberg;
-		CREATE TABLE closed (n int); CREATE VIEW v AS TABLE closed; GRANT SELECT ON a, b TO staff; GRANT SELECT ON v TO PUBLIC; GRANT INSERT ON a TO staff`)
+	harness.Run(t, s.URL(), `CREATE ROLE staff; CREATE USER ann PASSWORD 'secret' IN ROLE staff; CREATE TABLE a (n int);
+		CREATE TABLE b (n int) USING iceberg;
+		CREATE TABLE closed (n int); CREATE VIEW v AS TABLE closed; GRANT SELECT ON a, b TO staff;
+		GRANT SELECT ON v TO PUBLIC; GRANT INSERT ON a TO staff`)
 	harness.Outcome(t, harness.Connect(t, s.URL()), "BEGIN; GRANT SELECT ON closed TO ann")
 	s.Kill()
 	s.Start()
@@ -195,7 +207,8 @@ func TestTheSuperusersPasswordCanBeReset(t *testing.T) {
 	_, err = db.Exec("DELETE FROM serac_roles WHERE name = 'postgres'")
 	require.NoError(t, errors.Join(err, db.Close()))
 	s.Start()
-	require.Equal(t, "staff", harness.Run(t, s.URL(), "SELECT roleid::regrole FROM pg_auth_members WHERE member = 'postgres'::regrole"))
+	require.Equal(t, "staff", harness.Run(t, s.URL(), `SELECT roleid::regrole FROM pg_auth_members
+		WHERE member = 'postgres'::regrole`))
 }
 
 func TestPrivilegesOnAReplica(t *testing.T) {
@@ -206,7 +219,9 @@ func TestPrivilegesOnAReplica(t *testing.T) {
 	p.Sync()
 	p.OnSerac("CREATE USER ann PASSWORD 'secret'")
 	ann := harness.Connect(t, harness.LoginAs(t, p.Serac.URL(), "ann", "secret"))
-	for _, sql := range []string{"TABLE t", "DELETE FROM t", "DROP TABLE t", "SELECT subconninfo FROM pg_subscription"} {
+	for _, sql := range []string{
+		"TABLE t", "DELETE FROM t", "DROP TABLE t", "SELECT subconninfo FROM pg_subscription",
+	} {
 		require.Equal(t, "42501", harness.Outcome(t, ann, sql), sql)
 	}
 	require.Contains(t, harness.Outcome(t, ann, "SELECT subname FROM pg_subscription"), "SELECT 1")

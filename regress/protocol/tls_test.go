@@ -39,9 +39,12 @@ func newCertificate(t *testing.T) (certFile, keyFile string) {
 	private, err := x509.MarshalPKCS8PrivateKey(key)
 	require.NoError(t, err)
 	dir := t.TempDir()
-	certFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
-	require.NoError(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
-	require.NoError(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
+	certFile = filepath.Join(dir, "cert.pem")
+	keyFile = filepath.Join(dir, "key.pem")
+	require.NoError(t,
+		os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
+	require.NoError(t,
+		os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
 	return certFile, keyFile
 }
 
@@ -53,9 +56,12 @@ func TestClientsCanUseTLS(t *testing.T) {
 	harness.UsePostgres18(t)
 	certFile, keyFile := newCertificate(t)
 	s := harness.StartSerac(t, "--tls-cert", certFile, "--tls-key", keyFile)
-	for _, options := range []string{"&channel_binding=require", "&channel_binding=disable", "&channel_binding=require&sslnegotiation=direct"} {
+	for _, options := range []string{
+		"&channel_binding=require", "&channel_binding=disable", "&channel_binding=require&sslnegotiation=direct",
+	} {
 		url := verifiedURL(s, certFile) + options
-		require.Equal(t, "postgres\n", testbed.Output(t, exec.Command(testbed.Program(t, "postgres", "psql"), "-XAtc", "SELECT current_user", url)))
+		require.Equal(t, "postgres\n", testbed.Output(t,
+			exec.Command(testbed.Program(t, "postgres", "psql"), "-XAtc", "SELECT current_user", url)))
 		_, err := harness.Try(harness.LoginAs(t, url, "postgres", "wrong"), "SELECT 1")
 		harness.RequireCode(t, err, "28P01")
 
@@ -79,11 +85,15 @@ func TestACertificateKeepsOutClientsWithoutTLS(t *testing.T) {
 	require.Contains(t, harness.RequireCode(t, err, "28000").Hint, "--tls-optional")
 
 	conn := harness.Connect(t, verifiedURL(s, certFile))
-	request, err := (&pgproto3.CancelRequest{ProcessID: conn.PgConn().PID(), SecretKey: conn.PgConn().SecretKey()}).Encode(nil)
+	request, err := (&pgproto3.CancelRequest{
+		ProcessID: conn.PgConn().PID(),
+		SecretKey: conn.PgConn().SecretKey(),
+	}).Encode(nil)
 	require.NoError(t, err)
 	ended := make(chan harness.Reply, 1)
 	go func() { ended <- harness.Ask(conn, "SELECT pg_sleep(600)") }()
-	harness.Eventually(t, verifiedURL(s, certFile), "SELECT count(*) FROM pg_stat_activity WHERE query = 'SELECT pg_sleep(600)'", "1")
+	harness.Eventually(t, verifiedURL(s, certFile), `SELECT count(*) FROM pg_stat_activity
+		WHERE query = 'SELECT pg_sleep(600)'`, "1")
 	// A cancel that comes before the statement has started is lost.
 	for len(ended) == 0 {
 		plain, err := net.Dial("tcp", s.Address)
@@ -108,7 +118,9 @@ func TestMonitoringUsesTheCertificate(t *testing.T) {
 	harness.StartSerac(t, "--tls-cert", certFile, "--tls-key", keyFile, "--http-listen", address)
 	roots := x509.NewCertPool()
 	require.True(t, roots.AppendCertsFromPEM([]byte(harness.ReadFile(t, certFile))))
-	status, _ := harness.Fetch(t, &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}, "https://"+address+"/healthz")
+	status, _ := harness.Fetch(t, &http.Client{
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}},
+	}, "https://"+address+"/healthz")
 	require.Equal(t, http.StatusOK, status)
 	status, _ = harness.Fetch(t, http.DefaultClient, "http://"+address+"/healthz")
 	require.Equal(t, http.StatusBadRequest, status)
@@ -122,10 +134,12 @@ func TestThePublisherCanBeReachedOverTLS(t *testing.T) {
 	p.Postgres.WriteFile("server.crt", []byte(harness.ReadFile(t, certFile)))
 	p.Postgres.WriteFile("server.key", []byte(harness.ReadFile(t, keyFile)))
 	p.OnPublisher("ALTER SYSTEM SET ssl = on")
-	p.OnPublisher("SELECT pg_reload_conf(); CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE PUBLICATION pub FOR TABLE t")
+	p.OnPublisher(`SELECT pg_reload_conf(); CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1);
+		CREATE PUBLICATION pub FOR TABLE t`)
 	harness.Eventually(t, p.Publisher, "SHOW ssl", "on")
 	verified := strings.Replace(p.Publisher, "sslmode=disable", "sslmode=verify-full&sslrootcert=", 1)
-	require.Contains(t, p.RequireRefusal("CREATE SUBSCRIPTION sub CONNECTION '"+verified+otherCert+"' PUBLICATION pub", "08006").Message, "certificate")
+	require.Contains(t, p.RequireRefusal("CREATE SUBSCRIPTION sub CONNECTION '"+verified+otherCert+"' PUBLICATION pub",
+		"08006").Message, "certificate")
 	p.Connection = verified + certFile
 	p.Subscribe()
 	p.OnPublisher("INSERT INTO t VALUES (2)")
@@ -165,7 +179,10 @@ func TestTLSIsSetUpStrictly(t *testing.T) {
 		return socket
 	}
 	// answered reports whether a startup message inside TLS gets a reply.
-	startup := &pgproto3.StartupMessage{ProtocolVersion: pgproto3.ProtocolVersion30, Parameters: map[string]string{"user": "postgres"}}
+	startup := &pgproto3.StartupMessage{
+		ProtocolVersion: pgproto3.ProtocolVersion30,
+		Parameters:      map[string]string{"user": "postgres"},
+	}
 	answered := func(socket net.Conn, replies string, protocols ...string) bool {
 		got := make([]byte, len(replies))
 		_, err := io.ReadFull(socket, got)
@@ -175,7 +192,8 @@ func TestTLSIsSetUpStrictly(t *testing.T) {
 		roots.AppendCertsFromPEM([]byte(harness.ReadFile(t, certFile)))
 		encrypted := tls.Client(socket, &tls.Config{RootCAs: roots, ServerName: "127.0.0.1", NextProtos: protocols})
 		frontend := pgproto3.NewFrontend(encrypted, encrypted)
-		if frontend.Send(startup); frontend.Flush() != nil {
+		frontend.Send(startup)
+		if frontend.Flush() != nil {
 			return false
 		}
 		_, err = frontend.Receive()

@@ -41,8 +41,10 @@ func TestScriptsOnS3(t *testing.T) {
 
 func runScripts(t *testing.T, s3 *testbed.S3, scripts ...string) {
 	postgres := testbed.StartPostgres(t)
-	harness.Run(t, postgres.URL("postgres"), "CREATE ROLE reader LOGIN REPLICATION PASSWORD '"+testbed.PostgresPassword+"'")
-	major, err := strconv.Atoi(harness.Run(t, postgres.URL("postgres"), "SELECT current_setting('server_version_num')::int / 10000"))
+	harness.Run(t, postgres.URL("postgres"),
+		"CREATE ROLE reader LOGIN REPLICATION PASSWORD '"+testbed.PostgresPassword+"'")
+	major, err := strconv.Atoi(
+		harness.Run(t, postgres.URL("postgres"), "SELECT current_setting('server_version_num')::int / 10000"))
 	require.NoError(t, err)
 	for _, path := range scripts {
 		name := strings.TrimSuffix(filepath.Base(path), ".sql")
@@ -58,7 +60,8 @@ func runScripts(t *testing.T, s3 *testbed.S3, scripts ...string) {
 }
 
 func checkOutput(t *testing.T, name string, output []byte) {
-	expected, result := filepath.Join("expected", name+".out"), filepath.Join("results", name+".out")
+	expected := filepath.Join("expected", name+".out")
+	result := filepath.Join("results", name+".out")
 	if *update {
 		require.NoError(t, os.WriteFile(expected, output, 0o644))
 		return

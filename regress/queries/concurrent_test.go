@@ -76,14 +76,17 @@ func TestSessionsBuildTheirOwnTablesAtOnce(t *testing.T) {
 		builders.Go(func() {
 			for round := range rounds {
 				name := fmt.Sprintf("t%d_%d", session, round)
-				script := strings.ReplaceAll(`BEGIN; CREATE TABLE :t (n int); INSERT INTO :t VALUES (1); TRUNCATE :t; INSERT INTO :t VALUES (2);
-					CREATE ROLE :t; GRANT SELECT ON counter TO :t; UPDATE counter SET n = n + 1; COMMIT; TABLE :t`, ":t", name)
+				script := strings.ReplaceAll(`BEGIN; CREATE TABLE :t (n int); INSERT INTO :t VALUES (1); TRUNCATE :t;
+					INSERT INTO :t VALUES (2);
+					CREATE ROLE :t; GRANT SELECT ON counter TO :t; UPDATE counter SET n = n + 1; COMMIT;
+					TABLE :t`, ":t", name)
 				assert.Equal(t, harness.Reply{Text: "2"}, harness.Ask(conn, script))
 			}
 		})
 	}
 	builders.Wait()
-	const counts = "SELECT n, (SELECT count(*) FROM information_schema.table_privileges WHERE grantee <> 'postgres' AND table_name = 'counter') FROM counter"
+	const counts = `SELECT n, (SELECT count(*) FROM information_schema.table_privileges WHERE grantee <> 'postgres'
+		AND table_name = 'counter') FROM counter`
 	require.Equal(t, fmt.Sprintf("%d|%[1]d", sessions*rounds), harness.Run(t, s.URL(), counts))
 }
 
@@ -92,14 +95,16 @@ func TestASubscriptionWaitsForNoTransaction(t *testing.T) {
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
 	p.OnPublisher(fixture.OneTable)
 	p.OnSerac("CREATE TABLE t (id int PRIMARY KEY); CREATE VIEW v AS SELECT id FROM t")
-	stale, idle := harness.Connect(t, p.Serac.URL()), harness.Connect(t, p.Serac.URL())
+	stale := harness.Connect(t, p.Serac.URL())
+	idle := harness.Connect(t, p.Serac.URL())
 	require.NoError(t, harness.Ask(stale, "BEGIN; INSERT INTO t VALUES (98)").Err)
 	require.NoError(t, harness.Ask(idle, "BEGIN; CREATE TABLE other (n int)").Err)
 	p.Subscribe()
 	p.Sync()
 	p.OnPublisher("ALTER TABLE t RENAME TO renamed; INSERT INTO renamed VALUES (2)")
 	p.Sync()
-	require.Equal(t, "40001", harness.Ask(stale, "INSERT INTO t VALUES (99)").Text, "it must not write to the subscription's heap")
+	require.Equal(t, "40001", harness.Ask(stale, "INSERT INTO t VALUES (99)").Text,
+		"it must not write to the subscription's heap")
 	require.NoError(t, harness.Ask(idle, "COMMIT").Err)
 	require.Equal(t, "1\n2", p.OnSerac("SELECT * FROM renamed ORDER BY id"))
 	require.Equal(t, "1\n2", p.OnSerac("SELECT * FROM v ORDER BY id"))

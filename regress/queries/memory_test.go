@@ -12,7 +12,8 @@ import (
 func TestQueriesWaitForMemory(t *testing.T) {
 	t.Parallel()
 	s := harness.StartSerac(t, "--query-memory", "64MB")
-	harness.Run(t, s.URL(), "CREATE TABLE t USING iceberg AS SELECT n, md5(n::text) AS word FROM generate_series(1, 150000) n")
+	harness.Run(t, s.URL(), `CREATE TABLE t USING iceberg AS SELECT n, md5(n::text) AS word
+		FROM generate_series(1, 150000) n`)
 	for range 4 {
 		harness.Outcome(t, harness.Connect(t, s.URL()), "BEGIN; DECLARE idle CURSOR FOR TABLE t; FETCH idle")
 	}

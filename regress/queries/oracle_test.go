@@ -16,7 +16,7 @@ import (
 	"serac/regress/harness"
 )
 
-// oracle asks Postgres and Serac the same.
+// oracle sends the same query to Postgres and to Serac, and compares their answers.
 type oracle struct {
 	theirs, ours *pgconn.PgConn
 	zone         string
@@ -50,7 +50,7 @@ func (a answer) code() string {
 	return a.failure.Code
 }
 
-// builtIn takes the source's own types for text, as Serac describes them.
+// builtIn maps the OID of a user-defined type to that of text, which is how Serac describes such types.
 func builtIn(oid uint32) uint32 {
 	if oid >= 10000 {
 		return pgtype.TextOID
@@ -108,7 +108,8 @@ func isOrdered(sql string) bool {
 
 // compare returns both SQLSTATEs, and the first difference between the answers or "".
 func (o *oracle) compare(t *testing.T, r request) (postgresCode, seracCode, difference string) {
-	want, got := r.ask(t, o.theirs), r.ask(t, o.ours)
+	want := r.ask(t, o.theirs)
+	got := r.ask(t, o.ours)
 	differs := func(what string, want, got any) string {
 		if fmt.Sprint(want) == fmt.Sprint(got) {
 			return ""
@@ -118,7 +119,8 @@ func (o *oracle) compare(t *testing.T, r request) (postgresCode, seracCode, diff
 	if want.code() != got.code() {
 		return want.code(), got.code(), differs("error", want.failure, got.failure)
 	}
-	difference = cmp.Or(differs("parameters", want.parameters, got.parameters), differs("fields", want.fields, got.fields), differs("rows", len(want.rows), len(got.rows)))
+	difference = cmp.Or(differs("parameters", want.parameters, got.parameters),
+		differs("fields", want.fields, got.fields), differs("rows", len(want.rows), len(got.rows)))
 	for i := 0; i < len(want.rows) && difference == ""; i++ {
 		difference = differs("row", want.rows[i], got.rows[i])
 	}

@@ -36,13 +36,16 @@ func TestOwnTablesBehaveAsPostgres(t *testing.T) {
 	for _, method := range fixture.AccessMethods {
 		t.Run(method, func(t *testing.T) {
 			p := harness.NewPair(t, postgres, nil)
-			theirs, ours := harness.Connect(t, p.Publisher), harness.Connect(t, p.Serac.URL())
+			theirs := harness.Connect(t, p.Publisher)
+			ours := harness.Connect(t, p.Serac.URL())
 			for line := range strings.Lines(string(script)) {
 				if !strings.HasPrefix(line, "--") {
-					assert.Equal(t, harness.Outcome(t, theirs, strings.ReplaceAll(line, ":using", "")), harness.Outcome(t, ours, strings.ReplaceAll(line, ":using", "USING "+method)), line)
+					assert.Equal(t, harness.Outcome(t, theirs, strings.ReplaceAll(line, ":using", "")),
+						harness.Outcome(t, ours, strings.ReplaceAll(line, ":using", "USING "+method)), line)
 				}
 			}
-			require.Empty(t, filesUnder(t, filepath.Join(p.Serac.Dir, "warehouse")), "rollbacks and drops leave no files")
+			require.Empty(t, filesUnder(t, filepath.Join(p.Serac.Dir, "warehouse")),
+				"rollbacks and drops leave no files")
 			require.Empty(t, filesUnder(t, filepath.Join(p.Serac.Dir, "staging", "spill")))
 		})
 	}
@@ -52,7 +55,8 @@ func TestOwnIcebergTablesAreReadByOthersOnS3(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), testbed.StartS3(t))
 	const script = `CREATE TABLE t (id bigint PRIMARY KEY, cost numeric(20, 2), gone int, at timestamptz) :using;
-		INSERT INTO t SELECT i, i * -1.25, i, timestamptz '2031-03-01Z' + i * interval '1 h' FROM generate_series(1, 100) i;
+		INSERT INTO t SELECT i, i * -1.25, i, timestamptz '2031-03-01Z' + i * interval '1 h'
+			FROM generate_series(1, 100) i;
 		DELETE FROM t WHERE id % 3 = 0; UPDATE t SET cost = NULL WHERE id < 10;
 		ALTER TABLE t DROP gone, ADD tags text[], ALTER cost TYPE float8; ALTER TABLE t RENAME at TO placed;
 		INSERT INTO t (id, tags) VALUES (0, '{a,NULL}'); ALTER TABLE t RENAME TO u`
@@ -65,18 +69,21 @@ func TestWritesWithParameters(t *testing.T) {
 	t.Parallel()
 	conn := harness.Connect(t, harness.StartSerac(t).URL())
 	for _, method := range fixture.AccessMethods {
-		_, err := conn.Exec(t.Context(), "DROP TABLE IF EXISTS t; CREATE TABLE t (id int, note varchar(9), tags int8[]) USING "+method)
+		_, err := conn.Exec(t.Context(), `DROP TABLE IF EXISTS t;
+			CREATE TABLE t (id int, note varchar(9), tags int8[]) USING `+method)
 		require.NoError(t, err)
 		batch := &pgx.Batch{}
 		batch.Queue("INSERT INTO t VALUES ($1, $2, $3), ($4, NULL, NULL)", 1, "one", []int64{1}, 2)
 		batch.Queue("INSERT INTO t (note, id) SELECT $1, $2", "three", 3)
 		batch.Queue("DELETE FROM t WHERE id = $1", 2)
 		require.NoError(t, conn.SendBatch(t.Context(), batch).Close())
-		count, err := conn.CopyFrom(t.Context(), pgx.Identifier{"t"}, []string{"id", "tags"}, pgx.CopyFromRows([][]any{{4, []int64{4, 4}}, {5, nil}}))
+		count, err := conn.CopyFrom(t.Context(), pgx.Identifier{"t"}, []string{"id", "tags"},
+			pgx.CopyFromRows([][]any{{4, []int64{4, 4}}, {5, nil}}))
 		require.NoError(t, err)
 		require.EqualValues(t, 2, count)
 		var note string
-		require.NoError(t, conn.QueryRow(t.Context(), "UPDATE t SET note = $1 WHERE id = $2 RETURNING note || $3", "four", 4, "!").Scan(&note))
+		require.NoError(t, conn.QueryRow(t.Context(), "UPDATE t SET note = $1 WHERE id = $2 RETURNING note || $3",
+			"four", 4, "!").Scan(&note))
 		require.Equal(t, "four!", note)
 
 		// An error undoes the whole pipeline.
@@ -84,14 +91,16 @@ func TestWritesWithParameters(t *testing.T) {
 		batch.Queue("DELETE FROM t")
 		batch.Queue("INSERT INTO t (note) VALUES ($1)", "much too long")
 		harness.RequireCode(t, conn.SendBatch(t.Context(), batch).Close(), "22001")
-		require.Equal(t, "1|one|{1}\n3|three|\n4|four|{4,4}\n5||", harness.Run(t, conn.Config().ConnString(), "SELECT * FROM t ORDER BY id"))
+		require.Equal(t, "1|one|{1}\n3|three|\n4|four|{4,4}\n5||",
+			harness.Run(t, conn.Config().ConnString(), "SELECT * FROM t ORDER BY id"))
 	}
 }
 
 func TestTransactionsAreIsolatedAndSurviveOnlyIfCommitted(t *testing.T) {
 	t.Parallel()
 	s := harness.StartSerac(t)
-	harness.Run(t, s.URL(), `CREATE TABLE a (n int) USING heap; CREATE TABLE b (n int) USING iceberg; INSERT INTO a VALUES (0); INSERT INTO b VALUES (0);
+	harness.Run(t, s.URL(), `CREATE TABLE a (n int) USING heap; CREATE TABLE b (n int) USING iceberg;
+		INSERT INTO a VALUES (0); INSERT INTO b VALUES (0);
 		CREATE VIEW both_kinds AS SELECT a.n AS in_heap, b.n AS in_iceberg FROM a, b`)
 	const bump, read = "UPDATE a SET n = n + 1; UPDATE b SET n = n + 1", "TABLE both_kinds"
 	reader := harness.Connect(t, s.URL())
@@ -136,7 +145,8 @@ func TestOwnTablesAndSubscriptionsKeepApart(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
 	p.OnPublisher(fixture.OneTable)
-	create := fmt.Sprintf("CREATE SUBSCRIPTION sub CONNECTION '%s' PUBLICATION pub WITH (create_tables_using = 'iceberg')", p.Publisher)
+	create := fmt.Sprintf(`CREATE SUBSCRIPTION sub CONNECTION '%s' PUBLICATION pub
+		WITH (create_tables_using = 'iceberg')`, p.Publisher)
 	p.OnSerac("CREATE TABLE t (id int PRIMARY KEY) USING iceberg")
 	writer := harness.Connect(t, p.Serac.URL())
 	harness.Outcome(t, writer, "BEGIN; INSERT INTO t VALUES (99)")
@@ -145,7 +155,7 @@ func TestOwnTablesAndSubscriptionsKeepApart(t *testing.T) {
 	p.Sync()
 	p.RequireEqual("t")
 
-	// What the subscription leaves behind is the user's.
+	// Once the subscription is dropped, its replicas are ordinary tables.
 	p.OnSerac("DROP SUBSCRIPTION sub")
 	require.Equal(t, "23505", harness.Outcome(t, writer, "INSERT INTO t VALUES (1)"))
 	require.Equal(t, "1\n2", p.OnSerac("INSERT INTO t VALUES (2); SELECT * FROM t ORDER BY id"))
@@ -161,10 +171,11 @@ func TestADroppedTableOutlastsItsReaders(t *testing.T) {
 	harness.Run(t, s.URL(), "DROP TABLE t")
 	require.Equal(t, before, harness.Outcome(t, reader, "TABLE t"))
 	harness.Outcome(t, reader, "COMMIT")
-	require.NoError(t, filepath.WalkDir(filepath.Join(s.Dir, "warehouse"), func(path string, _ os.DirEntry, err error) error {
-		assert.NotContains(t, path, ".parquet")
-		return err
-	}))
+	require.NoError(t,
+		filepath.WalkDir(filepath.Join(s.Dir, "warehouse"), func(path string, _ os.DirEntry, err error) error {
+			assert.NotContains(t, path, ".parquet")
+			return err
+		}))
 }
 
 func TestATableWhoseFilesAreLostCanBeDropped(t *testing.T) {
@@ -176,5 +187,6 @@ func TestATableWhoseFilesAreLostCanBeDropped(t *testing.T) {
 	s.Start()
 	_, err := harness.Try(s.URL(), "TABLE t")
 	require.Contains(t, harness.RequireCode(t, err, "58P01").Hint, "drop the table")
-	require.Equal(t, "0", harness.Run(t, s.URL(), "DROP TABLE t; CREATE TABLE t (n int) USING iceberg; SELECT count(*) FROM t"))
+	require.Equal(t, "0", harness.Run(t, s.URL(), `DROP TABLE t; CREATE TABLE t (n int) USING iceberg;
+		SELECT count(*) FROM t`))
 }

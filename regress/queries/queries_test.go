@@ -44,13 +44,18 @@ func (o *oracle) expectSame(t *testing.T, r request, succeeds bool) {
 }
 
 // churn gives the replicas several files and position deletes.
-const churn = `UPDATE vals SET id = id WHERE id IN (2, 5); UPDATE customers SET id = id WHERE id % 10 = 0; UPDATE orders SET id = id WHERE id % 10 = 0 OR id > 400`
+const churn = `UPDATE vals SET id = id WHERE id IN (2, 5); UPDATE customers SET id = id WHERE id % 10 = 0;
+	UPDATE orders SET id = id WHERE id % 10 = 0 OR id > 400`
 
 func TestQueriesGiveTheAnswersOfPostgres(t *testing.T) {
 	p := fixture.NewReplicated(t, harness.ReadFile(t, "testdata/schema.sql"))
 	p.OnPublisher(churn)
 	p.Sync()
-	o := &oracle{theirs: harness.Connect(t, p.Publisher).PgConn(), ours: harness.Connect(t, p.SeracAsShop()).PgConn(), zone: "UTC"}
+	o := &oracle{
+		theirs: harness.Connect(t, p.Publisher).PgConn(),
+		ours:   harness.Connect(t, p.SeracAsShop()).PgConn(),
+		zone:   "UTC",
+	}
 	paths, err := filepath.Glob("testdata/answers/*.sql")
 	require.NoError(t, err)
 	require.NotEmpty(t, paths)
@@ -90,10 +95,15 @@ func TestQueriesGiveTheAnswersOfPostgres(t *testing.T) {
 	})
 	t.Run("binary parameters", func(t *testing.T) {
 		for _, name := range strings.Fields("b s i l f d n loose x vc c bytes u day tm ts tz span j jb ints tags") {
-			values := o.theirs.ExecParams(t.Context(), "SELECT "+name+", convert_to(pg_typeof("+name+")::text, 'UTF8') FROM vals", nil, nil, nil, []int16{1}).Read()
+			values := o.theirs.ExecParams(t.Context(), "SELECT "+name+", convert_to(pg_typeof("+name+
+				")::text, 'UTF8') FROM vals", nil, nil, nil, []int16{1}).Read()
 			require.NoError(t, values.Err)
 			for _, value := range values.Rows {
-				o.expectSame(t, request{sql: "SELECT $1::" + string(value[1]), arguments: value[:1], binaryArguments: true}, true)
+				o.expectSame(t, request{
+					sql:             "SELECT $1::" + string(value[1]),
+					arguments:       value[:1],
+					binaryArguments: true,
+				}, true)
 			}
 		}
 	})

@@ -39,10 +39,15 @@ func TestReplicationGoesOnBesideHeavyQueries(t *testing.T) {
 func TestExplainShowsTheFilesThatAreSkipped(t *testing.T) {
 	t.Parallel()
 	s := harness.StartSerac(t)
-	harness.Run(t, s.URL(), `CREATE TABLE t USING iceberg AS SELECT generate_series(1, 100) AS n; INSERT INTO t SELECT generate_series(101, 200);
+	harness.Run(t, s.URL(), `CREATE TABLE t USING iceberg AS SELECT generate_series(1, 100) AS n;
+		INSERT INTO t SELECT generate_series(101, 200);
 		DELETE FROM t WHERE n = 7`)
-	plan := harness.Run(t, s.URL(), "EXPLAIN (ANALYZE, COSTS off) SELECT count(*) FROM t a JOIN t b ON a.n = b.n + 150 WHERE a.n > 150")
-	for _, line := range []string{"Hash join (inner)", "Scan of public.t: 1 of 2 data files, 0 of 1 delete files", "Scan of public.t: 2 of 2 data files, 1 of 1 delete files", "Rows: 1"} {
+	plan := harness.Run(t, s.URL(),
+		"EXPLAIN (ANALYZE, COSTS off) SELECT count(*) FROM t a JOIN t b ON a.n = b.n + 150 WHERE a.n > 150")
+	for _, line := range []string{
+		"Hash join (inner)", "Scan of public.t: 1 of 2 data files, 0 of 1 delete files",
+		"Scan of public.t: 2 of 2 data files, 1 of 1 delete files", "Rows: 1",
+	} {
 		require.Contains(t, plan, line)
 	}
 	require.False(t, strings.Contains(plan, "rows=") || strings.Contains(plan, s.Dir), plan)
@@ -51,11 +56,16 @@ func TestExplainShowsTheFilesThatAreSkipped(t *testing.T) {
 func TestExplainTakesAPreparedStatement(t *testing.T) {
 	t.Parallel()
 	s := harness.StartSerac(t)
-	harness.Run(t, s.URL(), "CREATE TABLE t USING iceberg AS SELECT generate_series(1, 100) AS n; INSERT INTO t SELECT generate_series(101, 200)")
+	harness.Run(t, s.URL(), `CREATE TABLE t USING iceberg AS SELECT generate_series(1, 100) AS n;
+		INSERT INTO t SELECT generate_series(101, 200)`)
 	conn := harness.Connect(t, s.URL())
-	_, err := conn.Exec(t.Context(), "PREPARE above(int) AS SELECT n FROM t WHERE n > $1; PREPARE wipe AS DELETE FROM t")
+	_, err := conn.Exec(t.Context(),
+		"PREPARE above(int) AS SELECT n FROM t WHERE n > $1; PREPARE wipe AS DELETE FROM t")
 	require.NoError(t, err)
-	for argument, wanted := range map[string][]string{"100 + 50": {"1 of 2 data files", "Rows: 50"}, "0": {"2 of 2 data files", "Rows: 200"}} {
+	for argument, wanted := range map[string][]string{
+		"100 + 50": {"1 of 2 data files", "Rows: 50"},
+		"0":        {"2 of 2 data files", "Rows: 200"},
+	} {
 		rows, err := conn.Query(t.Context(), "EXPLAIN ANALYZE EXECUTE above("+argument+")")
 		require.NoError(t, err)
 		plan, err := pgx.CollectRows(rows, pgx.RowTo[string])

@@ -16,7 +16,8 @@ const icuDatabase = "TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en-US'"
 func TestCollationsEnumsAndInfinityAreThoseOfTheSource(t *testing.T) {
 	harness.UsePostgres18(t)
 	p := harness.NewPair(t, testbed.StartPostgres(t, "jit=off"), nil, icuDatabase)
-	p.OnPublisher(harness.ReadFile(t, "testdata/source_types/schema.sql") + "CREATE PUBLICATION pub FOR TABLE words, orders, periods, versions, parts, keyless")
+	p.OnPublisher(harness.ReadFile(t, "testdata/source_types/schema.sql") + `CREATE PUBLICATION pub FOR TABLE words,
+		orders, periods, versions, parts, keyless`)
 	p.Subscribe("schema_changes = 'stop'")
 	p.Sync()
 	// A row alone in its file has the narrowest bounds.
@@ -48,7 +49,11 @@ func TestCollationsEnumsAndInfinityAreThoseOfTheSource(t *testing.T) {
 		}
 		o.expectSame(t, request{sql: "SELECT d, ts, tz, ds FROM periods", binaryResults: true}, true)
 		lowestDate := []byte{0x80, 0, 0, 0}
-		o.expectSame(t, request{sql: "SELECT id FROM periods WHERE d = $1", arguments: [][]byte{lowestDate}, binaryArguments: true}, true)
+		o.expectSame(t, request{
+			sql:             "SELECT id FROM periods WHERE d = $1",
+			arguments:       [][]byte{lowestDate},
+			binaryArguments: true,
+		}, true)
 	})
 	t.Run("catalogs", func(t *testing.T) {
 		require.Equal(t, "w|en-US-x-icu\nbytes|C\nci|nocase\nsv|sv-SE-x-icu", p.OnSerac(`
@@ -58,7 +63,8 @@ func TestCollationsEnumsAndInfinityAreThoseOfTheSource(t *testing.T) {
 	t.Run("an enum in the protocol", func(t *testing.T) {
 		described, err := o.ours.Prepare(t.Context(), "", "SELECT s, history FROM orders WHERE s = $1", nil)
 		require.NoError(t, err)
-		oids := fmt.Sprintf("%d|%d|%d", described.Fields[0].DataTypeOID, described.Fields[1].DataTypeOID, described.ParamOIDs[0])
+		oids := fmt.Sprintf("%d|%d|%d",
+			described.Fields[0].DataTypeOID, described.Fields[1].DataTypeOID, described.ParamOIDs[0])
 		require.Equal(t, p.OnSerac("SELECT oid, typarray, oid FROM pg_type WHERE typname = 'status'"), oids)
 		for _, declared := range []uint32{pgtype.VarcharOID, described.ParamOIDs[0]} {
 			const sql = "SELECT min(id) FROM orders WHERE s = $1"
@@ -82,7 +88,8 @@ func TestCollationsEnumsAndInfinityAreThoseOfTheSource(t *testing.T) {
 		)
 	})
 	t.Run("infinity in a partition of the user's", func(t *testing.T) {
-		p.OnSerac("CREATE TABLE hourly USING iceberg WITH (partition_by = 'hour(ts)') AS SELECT id, ts FROM periods WHERE id < 4")
+		p.OnSerac(`CREATE TABLE hourly USING iceberg WITH (partition_by = 'hour(ts)') AS SELECT id, ts
+			FROM periods WHERE id < 4`)
 		require.Equal(t, "2", p.OnSerac("SELECT id FROM hourly WHERE ts < '2000-01-01'"))
 		require.Equal(t, "1", p.OnSerac("SELECT id FROM hourly WHERE ts > '2030-01-01'"))
 	})

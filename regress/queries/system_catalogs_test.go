@@ -12,14 +12,17 @@ import (
 
 func TestCatalogsAreThoseOfPostgres(t *testing.T) {
 	p := fixture.NewShop(t)
-	theirs, ours := harness.Connect(t, p.Publisher), harness.Connect(t, p.SeracAsShop())
+	theirs := harness.Connect(t, p.Publisher)
+	ours := harness.Connect(t, p.SeracAsShop())
 	for line := range strings.Lines(harness.ReadFile(t, "testdata/catalogs.sql")) {
 		assert.Equal(t, harness.Outcome(t, theirs, line), harness.Outcome(t, ours, line), line)
 	}
 
-	const columns = `SELECT attrelid::regclass, attname, attnotnull FROM pg_attribute WHERE attnum > 0 AND attrelid = ANY ('%s'::regclass[])
+	const columns = `SELECT attrelid::regclass, attname, attnotnull FROM pg_attribute WHERE attnum > 0
+		AND attrelid = ANY ('%s'::regclass[])
 		AND attname <> 'daticulocale' ORDER BY attrelid::regclass::text, attnum`
-	ofSystem := strings.Replace(columns, "%s", p.OnSerac("SELECT array_agg(oid::regclass) FROM pg_class WHERE oid < 16384 AND relnamespace <> 'serac'::regnamespace"), 1)
+	ofSystem := strings.Replace(columns, "%s", p.OnSerac(`SELECT array_agg(oid::regclass) FROM pg_class
+		WHERE oid < 16384 AND relnamespace <> 'serac'::regnamespace`), 1)
 	assert.Equal(t, harness.Outcome(t, theirs, ofSystem), harness.Outcome(t, ours, ofSystem))
 	for name := range strings.Lines(p.OnSerac("SELECT oid::regclass FROM pg_class WHERE oid < 16384")) {
 		p.OnSerac("TABLE " + name)

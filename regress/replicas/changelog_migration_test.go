@@ -13,27 +13,47 @@ import (
 	"serac/regress/harness/fixture"
 )
 
-// migrations each have a table # with the row (1, 10, a large value). Their transactions end at a bar, and fall into one batch.
+// migrations each have a table # with the row (1, 10, a large value).
+// Their transactions end at a bar, and fall into one batch.
 var migrations = []struct{ table, transactions, logged string }{
-	{"defaulted", "INSERT INTO # VALUES (2, 20) | DELETE FROM # WHERE id = 2 | UPDATE # SET n = 11 | ALTER TABLE # ADD c int DEFAULT 5 | UPDATE # SET n = 12",
-		"insert:2:20 delete:2 update:1:11:x truncate copy:1:12:x"},
+	{
+		"defaulted",
+		"INSERT INTO # VALUES (2, 20) | DELETE FROM # WHERE id = 2 | UPDATE # SET n = 11 | " +
+			"ALTER TABLE # ADD c int DEFAULT 5 | UPDATE # SET n = 12",
+		"insert:2:20 delete:2 update:1:11:x truncate copy:1:12:x",
+	},
 	{"at_once", "INSERT INTO # VALUES (2, 20); DELETE FROM # WHERE id = 2; ALTER TABLE # ADD c int DEFAULT 5",
 		"insert:2:20 delete:2 truncate copy:1:10:x"},
 	{"straddled", "UPDATE # SET n = 11 | UPDATE # SET n = 12; ALTER TABLE # ADD c int DEFAULT 5; UPDATE # SET n = 13",
 		"update:1:11:x truncate copy:1:13:x"},
 	{"dropped", "UPDATE # SET n = 11 | ALTER TABLE # DROP spare, ADD c text DEFAULT 'c'",
 		"update:1:11:x truncate copy:1:11:x"},
-	// In the rest, a change in the old columns comes after a migration, or may have.
-	{"serial", "INSERT INTO # VALUES (2, 20) | DELETE FROM # WHERE id = 2 | ALTER TABLE # ADD c serial | UPDATE # SET n = 12",
-		"truncate copy:1:12:x"},
-	{"retyped", "ALTER TABLE # ALTER n TYPE int USING n * 2 | INSERT INTO # VALUES (2, 5) | DELETE FROM # WHERE id = 2 | ALTER TABLE # ALTER n TYPE bigint",
-		"truncate copy:1:20:x"},
+	// In the remaining cases, a change with the old columns comes after a migration, or may have.
+	{
+		"serial",
+		"INSERT INTO # VALUES (2, 20) | DELETE FROM # WHERE id = 2 | ALTER TABLE # ADD c serial | UPDATE # SET n = 12",
+		"truncate copy:1:12:x",
+	},
+	{
+		"retyped",
+		"ALTER TABLE # ALTER n TYPE int USING n * 2 | INSERT INTO # VALUES (2, 5) | DELETE FROM # WHERE id = 2 | " +
+			"ALTER TABLE # ALTER n TYPE bigint",
+		"truncate copy:1:20:x",
+	},
 	{"replaced", "ALTER TABLE # DROP spare, ADD spare int DEFAULT 5 | UPDATE # SET n = 11",
 		"truncate copy:1:11:x"},
-	{"rewritten", "ALTER TABLE # ALTER n TYPE int USING n * 2 | INSERT INTO # VALUES (2, 20) | DELETE FROM # WHERE id = 2 | ALTER TABLE # ADD c int DEFAULT 5",
-		"truncate copy:1:20:x"},
-	{"twice", "ALTER TABLE # ALTER big TYPE text USING upper(big), ALTER big SET STORAGE EXTERNAL | UPDATE # SET n = 11 | ALTER TABLE # ALTER big TYPE varchar(5000)",
-		"truncate copy:1:11:X"},
+	{
+		"rewritten",
+		"ALTER TABLE # ALTER n TYPE int USING n * 2 | INSERT INTO # VALUES (2, 20) | DELETE FROM # WHERE id = 2 | " +
+			"ALTER TABLE # ADD c int DEFAULT 5",
+		"truncate copy:1:20:x",
+	},
+	{
+		"twice",
+		"ALTER TABLE # ALTER big TYPE text USING upper(big), ALTER big SET STORAGE EXTERNAL | UPDATE # SET n = 11 | " +
+			"ALTER TABLE # ALTER big TYPE varchar(5000)",
+		"truncate copy:1:11:X",
+	},
 }
 
 func TestAChangeLogKeepsTheChangesBeforeAMigrationThatTakesACopy(t *testing.T) {
@@ -42,14 +62,15 @@ func TestAChangeLogKeepsTheChangesBeforeAMigrationThatTakesACopy(t *testing.T) {
 	var tables []string
 	for _, m := range migrations {
 		tables = append(tables, m.table)
-		p.OnPublisher(strings.ReplaceAll(`CREATE TABLE # (id int PRIMARY KEY, n int, big text, spare int); ALTER TABLE # ALTER big SET STORAGE EXTERNAL;
+		p.OnPublisher(strings.ReplaceAll(`CREATE TABLE # (id int PRIMARY KEY, n int, big text, spare int);
+			ALTER TABLE # ALTER big SET STORAGE EXTERNAL;
 			INSERT INTO # VALUES (1, 10, repeat('x', 4000))`, "#", m.table))
 	}
 	p.OnPublisher(fixture.AllTables)
 	p.Subscribe("change_log", "auto_refresh", "commit_interval = '1h'")
 	p.Sync()
 	for i, m := range migrations {
-		// The first meets a running session, and the others a backlog.
+		// The first migration reaches a running subscription. The others are found in a backlog.
 		if i == 1 {
 			p.Sync()
 			p.Serac.Kill()
@@ -69,9 +90,11 @@ func TestAChangeLogKeepsTheChangesBeforeAMigrationThatTakesACopy(t *testing.T) {
 	p.Serac.Start()
 	p.Sync()
 	for _, m := range migrations {
-		logged := p.OnSerac(fmt.Sprintf("SELECT string_agg(concat_ws(':', _op, id, n, left(big, 1)), ' ' ORDER BY _sequence) FROM %s__changes", m.table))
+		logged := p.OnSerac(fmt.Sprintf(`SELECT string_agg(concat_ws(':', _op, id, n, left(big, 1)), ' '
+			ORDER BY _sequence) FROM %s__changes`, m.table))
 		assert.Equal(t, "copy:1:10:x "+m.logged, logged, m.table)
 	}
-	require.Equal(t, "||||5", p.OnSerac("SELECT string_agg(coalesce(c::text, ''), '|' ORDER BY _sequence) FROM defaulted__changes WHERE _op <> 'truncate'"))
+	require.Equal(t, "||||5", p.OnSerac(`SELECT string_agg(coalesce(c::text, ''), '|' ORDER BY _sequence)
+		FROM defaulted__changes WHERE _op <> 'truncate'`))
 	p.RequireEqual(append([]string{"--replay"}, tables...)...)
 }

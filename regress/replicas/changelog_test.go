@@ -33,19 +33,23 @@ func TestReplayingAChangeLogGivesItsReplicaAcrossCrashes(t *testing.T) {
 			p.Postgres.Stop(syscall.SIGQUIT)
 			p.Postgres.Start()
 		} else {
-			if p.Serac.Kill(); fault%4 == 2 {
+			p.Serac.Kill()
+			if fault%4 == 2 {
 				require.NoError(t, os.RemoveAll(filepath.Join(p.Serac.Dir, "staging")))
 			}
 			p.Serac.Start()
 		}
-		// A log moves with its replica, also for a live read.
-		require.Equal(t, "t", p.OnSerac("SELECT (SELECT count(*) FROM ledger) = (SELECT count(*) FROM ledger__changes)"))
-		require.Equal(t, "t", p.OnSerac(fixture.LiveReads+"SELECT (SELECT count(*) FROM ledger) = (SELECT count(*) FROM ledger__changes)"))
+		// A change log advances together with its replica, also for a live read.
+		require.Equal(t, "t",
+			p.OnSerac("SELECT (SELECT count(*) FROM ledger) = (SELECT count(*) FROM ledger__changes)"))
+		require.Equal(t, "t", p.OnSerac(fixture.LiveReads+`SELECT (SELECT count(*) FROM ledger) = (SELECT count(*)
+			FROM ledger__changes)`))
 	}
 	stopLoad()
 	p.Sync()
 	p.OnSerac("VACUUM FULL accounts__changes")
-	require.Equal(t, "t|t", p.OnSerac("SELECT count(*) FILTER (WHERE _op = 'copy') = 30000, count(_old_key) > 0 FROM accounts__changes"))
+	require.Equal(t, "t|t", p.OnSerac(`SELECT count(*) FILTER (WHERE _op = 'copy') = 30000, count(_old_key) > 0
+		FROM accounts__changes`))
 	p.RequireEqual("--replay", "accounts", "ledger", "scratch")
 	require.Zero(t, p.RecopyCount())
 }
@@ -53,19 +57,22 @@ func TestReplayingAChangeLogGivesItsReplicaAcrossCrashes(t *testing.T) {
 func TestADeleteIsLoggedWithAllThatTheSourceSends(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
-	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, n int, big text, day date); ALTER TABLE t ALTER big SET STORAGE EXTERNAL, REPLICA IDENTITY FULL;
+	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, n int, big text, day date);
+		ALTER TABLE t ALTER big SET STORAGE EXTERNAL, REPLICA IDENTITY FULL;
 		CREATE TABLE wider (id int PRIMARY KEY, n int); ALTER TABLE wider REPLICA IDENTITY FULL;
 		INSERT INTO t VALUES (9, 90, 'never copied', 'infinity');` + fixture.AllTables)
 	p.OnSerac("CREATE TABLE wider (n bigint, id int) USING iceberg")
 	p.Subscribe("change_log", "copy_data = false", "unrepresentable_values = 'stop'")
 	p.Sync()
-	p.OnPublisher("INSERT INTO t VALUES (1, 10, repeat('x', 3000), '2026-01-01'); INSERT INTO wider VALUES (1, 10); DELETE FROM t; DELETE FROM wider")
+	p.OnPublisher(`INSERT INTO t VALUES (1, 10, repeat('x', 3000), '2026-01-01'); INSERT INTO wider VALUES (1, 10);
+		DELETE FROM t; DELETE FROM wider`)
 	p.Sync()
-	require.Equal(t, "1|10|3000|2026-01-01\n9|||", p.OnSerac("SELECT id, n, length(big), day FROM t__changes WHERE _op = 'delete' ORDER BY id"))
+	require.Equal(t, "1|10|3000|2026-01-01\n9|||", p.OnSerac(`SELECT id, n, length(big), day FROM t__changes
+		WHERE _op = 'delete' ORDER BY id`))
 	require.Equal(t, "1|10", p.OnSerac("SELECT id, n FROM wider__changes WHERE _op = 'delete'"))
 	require.Equal(t, "0", p.OnSerac("SELECT (SELECT count(*) FROM t) + (SELECT count(*) FROM wider)"))
 
-	// A delete that was received without the log is read again once that is on.
+	// A delete that was received while the change log was off is read again once the log is on.
 	p.OnSerac("ALTER SUBSCRIPTION sub SET (change_log = false, commit_interval = '1h')")
 	p.OnPublisher("INSERT INTO wider VALUES (2, 20), (3, 30); DELETE FROM wider WHERE id = 2")
 	p.Sync()
@@ -86,7 +93,8 @@ func insertAt(p *harness.Pair, age string, id int) {
 func TestAChangeLogDropsItsOldDays(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
-	p.OnPublisher("CREATE TABLE t (id int PRIMARY KEY); SELECT pg_replication_origin_create('past');" + fixture.AllTables)
+	p.OnPublisher(
+		"CREATE TABLE t (id int PRIMARY KEY); SELECT pg_replication_origin_create('past');" + fixture.AllTables)
 	p.Subscribe("change_log", "commit_interval = '1h'")
 	p.Sync()
 	for _, age := range []int{40, 9, 5, 0} {
@@ -95,7 +103,8 @@ func TestAChangeLogDropsItsOldDays(t *testing.T) {
 	p.Sync()
 	const logged = "SELECT string_agg(id || ':' || _sequence, ' ' ORDER BY _sequence) FROM t__changes"
 	require.Equal(t, "40:1 9:2 5:3 0:4", p.OnSerac(logged))
-	require.Contains(t, p.OnSerac("EXPLAIN SELECT * FROM t__changes WHERE _commit_time > '"+p.OnSerac("SELECT now() - interval '2 days'")+"'"), "1 of 4 data files")
+	require.Contains(t, p.OnSerac("EXPLAIN SELECT * FROM t__changes WHERE _commit_time > '"+p.OnSerac(`SELECT now() -
+		interval '2 days'`)+"'"), "1 of 4 data files")
 
 	p.OnSerac("ALTER SUBSCRIPTION sub SET (change_log_retention = '1 week')")
 	p.Sync()
@@ -111,7 +120,8 @@ func TestAChangeLogDropsItsOldDays(t *testing.T) {
 	require.Equal(t, "5:3 0:4 7:6 50:7", p.OnSerac(logged))
 	require.Equal(t, "7", p.OnSerac("SELECT count(*) FROM t"))
 	script := `import os, readback; log = readback.open_catalog(os.environ["SERAC_DATA"]).load_table("public.t__changes")
-print([str(f.transform) for f in log.spec().fields], log.schema().identifier_field_ids, sorted(log.scan().to_arrow()["id"].to_pylist()))`
+print([str(f.transform) for f in log.spec().fields], log.schema().identifier_field_ids,
+      sorted(log.scan().to_arrow()["id"].to_pylist()))`
 	require.Equal(t, "['day'] [] [0, 5, 7, 50]", strings.TrimSpace(testbed.Output(t, p.Python("-c", script))))
 }
 

@@ -29,28 +29,32 @@ func requireLive(p *harness.Pair, query string) {
 }
 
 func filesIn(s *harness.Serac, folder string) (paths []string) {
-	require.NoError(s.T, filepath.WalkDir(filepath.Join(s.Dir, folder), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			paths = append(paths, path)
-		}
-		return err
-	}))
+	require.NoError(s.T,
+		filepath.WalkDir(filepath.Join(s.Dir, folder), func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				paths = append(paths, path)
+			}
+			return err
+		}))
 	return paths
 }
 
 func TestLiveReadsSeeEveryKindOfChange(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
-	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, price numeric(12, 2), big text); ALTER TABLE t ALTER big SET STORAGE EXTERNAL;
+	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, price numeric(12, 2), big text);
+		ALTER TABLE t ALTER big SET STORAGE EXTERNAL;
 		INSERT INTO t SELECT i, 1, repeat(i::text, 3000) FROM generate_series(1, 5) i;
 		CREATE TABLE h (LIKE t INCLUDING ALL); INSERT INTO h TABLE t;
-		CREATE TABLE whole (n int); ALTER TABLE whole REPLICA IDENTITY FULL; INSERT INTO whole VALUES (1), (1), (2);` + fixture.AllTables)
+		CREATE TABLE whole (n int); ALTER TABLE whole REPLICA IDENTITY FULL;
+		INSERT INTO whole VALUES (1), (1), (2);` + fixture.AllTables)
 	p.OnSerac("CREATE TABLE h (big text, id int PRIMARY KEY, price numeric(12, 2))")
 	p.Subscribe("commit_interval = '1h'", "full_row_identity")
 	p.Sync()
 	const all = `SELECT 't', id, price * 2, md5(big) FROM t UNION ALL SELECT 'h', id, price * 2, md5(big) FROM h
 		UNION ALL SELECT 'w', n, NULL, NULL FROM whole ORDER BY 1, 2`
-	committed, stored := p.OnSerac(all), filesIn(p.Serac, "warehouse")
+	committed := p.OnSerac(all)
+	stored := filesIn(p.Serac, "warehouse")
 	for _, change := range []string{
 		"UPDATE # SET price = 9999999999.99 WHERE id < 3; DELETE FROM whole WHERE ctid = (SELECT min(ctid) FROM whole)",
 		"UPDATE # SET id = -id WHERE id IN (2, 3); INSERT INTO # VALUES (2, 2, repeat('new', 3000)); UPDATE whole SET n = n + 1",
@@ -66,9 +70,11 @@ func TestLiveReadsSeeEveryKindOfChange(t *testing.T) {
 	require.Equal(t, stored, filesIn(p.Serac, "warehouse"))
 	require.Empty(t, p.Notices(fixture.LiveReads+all))
 
-	// A block keeps what it has seen, though the batch commits and more arrives.
-	block, seen := harness.Connect(t, p.Serac.URL()), p.OnPublisher("SELECT sum(id) FROM t")
-	require.NoError(t, block.PgConn().Exec(t.Context(), fixture.LiveReads+"BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE whole").Close())
+	// A transaction block keeps its snapshot, although the batch commits and more changes arrive.
+	block := harness.Connect(t, p.Serac.URL())
+	seen := p.OnPublisher("SELECT sum(id) FROM t")
+	require.NoError(t, block.PgConn().Exec(t.Context(), fixture.LiveReads+`BEGIN ISOLATION LEVEL REPEATABLE READ;
+		TABLE whole`).Close())
 	p.OnPublisher("UPDATE t SET id = 6")
 	p.Sync()
 	requireLive(p, all)
@@ -83,7 +89,8 @@ func TestLiveReadsSeeEveryKindOfChange(t *testing.T) {
 	require.Contains(t, p.Notices(fixture.LiveReads+all), "is disabled")
 	p.OnSerac("ALTER SUBSCRIPTION sub ENABLE")
 	p.Postgres.Stop(syscall.SIGINT)
-	for deadline := time.Now().Add(testbed.Patience); !strings.Contains(p.Notices(fixture.LiveReads+all), `subscription "sub" is not connected`); {
+	for deadline := time.Now().Add(testbed.Patience); !strings.Contains(p.Notices(fixture.LiveReads+all),
+		`subscription "sub" is not connected`); {
 		require.True(t, time.Now().Before(deadline))
 	}
 	p.Postgres.Start()
@@ -98,20 +105,25 @@ func TestLiveReadsOnTopOfALargeBatch(t *testing.T) {
 	p.Subscribe("commit_interval = '1h'")
 	p.Sync()
 	copied := len(filesIn(p.Serac, "warehouse"))
-	// This much is applied before anybody asks.
-	p.OnPublisher("DELETE FROM t; INSERT INTO t SELECT i, 0, repeat(md5(i::text), 100) FROM generate_series(1, 2000) i; INSERT INTO h TABLE t")
-	require.Eventually(t, func() bool { return len(filesIn(p.Serac, "warehouse")) > copied }, testbed.Patience, 20*time.Millisecond)
+	// A change this large is applied at once, without waiting for a commit or a live read.
+	p.OnPublisher(`DELETE FROM t; INSERT INTO t SELECT i, 0, repeat(md5(i::text), 100) FROM generate_series(1, 2000) i;
+		INSERT INTO h TABLE t`)
+	require.Eventually(t, func() bool {
+		return len(filesIn(p.Serac, "warehouse")) > copied
+	}, testbed.Patience, 20*time.Millisecond)
 	const all = "SELECT count(*), sum(n), sum(length(big)), max(big) FROM (TABLE t UNION ALL TABLE h) u"
 	requireLive(p, all)
 	for i := range 20 {
-		p.OnPublisher(fmt.Sprintf("UPDATE t SET n = n + 1 WHERE id IN (1, %d); UPDATE h SET n = n + 1 WHERE id IN (1, %[1]d)", i+2))
+		p.OnPublisher(fmt.Sprintf(`UPDATE t SET n = n + 1 WHERE id IN (1, %d);
+			UPDATE h SET n = n + 1 WHERE id IN (1, %[1]d)`, i+2))
 		requireLive(p, all)
 	}
 	require.Less(t, len(filesIn(p.Serac, "staging/spill/scratch/drafts")), 20)
 
-	// A block goes on reading the files that a TRUNCATE has let go.
+	// A transaction block can still read the files that a TRUNCATE has removed from the table.
 	block := harness.Connect(t, p.Serac.URL()).PgConn()
-	require.NoError(t, block.Exec(t.Context(), fixture.LiveReads+"BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM t").Close())
+	require.NoError(t, block.Exec(t.Context(), fixture.LiveReads+`BEGIN ISOLATION LEVEL REPEATABLE READ;
+		SELECT count(*) FROM t`).Close())
 	before := p.OnPublisher(all)
 	p.OnPublisher("TRUNCATE t")
 	requireLive(p, all)
@@ -125,7 +137,8 @@ func TestLiveReadsOnTopOfALargeBatch(t *testing.T) {
 func TestLiveReadsShowNoRowThatTheStreamCannotAccountFor(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
-	p.OnPublisher("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, 1);" + fixture.AllTables)
+	p.OnPublisher(
+		"CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, 1);" + fixture.AllTables)
 	p.Subscribe("commit_interval = '1h'")
 	p.Sync()
 	p.OnPublisher("ALTER TABLE t ALTER n TYPE int USING n * 100; UPDATE t SET n = n + 1 WHERE id = 1")
@@ -145,7 +158,8 @@ func TestLiveReadsThroughCrashes(t *testing.T) {
 	p.Subscribe("commit_interval = '1s'")
 	p.Sync()
 	stopLoad := bank.StartLoad(p, 3)
-	const sums = "SELECT (SELECT sum(balance) FROM accounts), (SELECT coalesce(sum(amount), 0) FROM ledger), (SELECT count(*) FROM accounts)"
+	const sums = `SELECT (SELECT sum(balance) FROM accounts), (SELECT coalesce(sum(amount), 0) FROM ledger),
+		(SELECT count(*) FROM accounts)`
 	var ahead atomic.Int64
 	var done atomic.Bool
 	var readers sync.WaitGroup
@@ -156,7 +170,8 @@ func TestLiveReadsThroughCrashes(t *testing.T) {
 			for ; !done.Load(); time.Sleep(50 * time.Millisecond) {
 				seen, err := harness.Try(p.Serac.URL(), fixture.LiveReads+sums)
 				if err != nil {
-					if report := fmt.Sprint(err); strings.Contains(report, "SQLSTATE") && !strings.Contains(report, "SQLSTATE 57") {
+					report := fmt.Sprint(err)
+					if strings.Contains(report, "SQLSTATE") && !strings.Contains(report, "SQLSTATE 57") {
 						t.Error(report)
 					}
 					continue
@@ -180,7 +195,8 @@ func TestLiveReadsThroughCrashes(t *testing.T) {
 			p.Postgres.Start()
 			continue
 		}
-		if p.Serac.Kill(); fault%3 == 1 {
+		p.Serac.Kill()
+		if fault%3 == 1 {
 			require.NoError(t, os.RemoveAll(filepath.Join(p.Serac.Dir, "staging")))
 		}
 		p.Serac.Start()

@@ -14,6 +14,8 @@ import (
 	"serac/regress/harness/fixture"
 )
 
+const fileCounts = "SELECT data_files, delete_files, rows FROM serac.tables"
+
 func TestFilesAreCompactedBesideTheBatches(t *testing.T) {
 	t.Parallel()
 	for name, s3 := range map[string]*testbed.S3{"local": nil, "s3": testbed.StartS3(t)} {
@@ -22,13 +24,15 @@ func TestFilesAreCompactedBesideTheBatches(t *testing.T) {
 			p.OnPublisher(fixture.ThousandRows)
 			p.Subscribe("commit_interval = '100ms'")
 			for i := range 60 {
-				p.OnPublisher(fmt.Sprintf("UPDATE t SET n = n + 1 WHERE id %% 17 = %d; DELETE FROM t WHERE id = %d; INSERT INTO t VALUES (-%[2]d, 0)", i%17, i+1))
+				p.OnPublisher(fmt.Sprintf(`UPDATE t SET n = n + 1 WHERE id %% 17 = %d; DELETE FROM t WHERE id = %d;
+					INSERT INTO t VALUES (-%[2]d, 0)`, i%17, i+1))
 				p.Sync()
 			}
-			harness.Eventually(t, p.Serac.URL(), "SELECT data_files < 12 AND delete_files < 12, rows FROM serac.tables", "t|1000")
+			harness.Eventually(t, p.Serac.URL(),
+				"SELECT data_files < 12 AND delete_files < 12, rows FROM serac.tables", "t|1000")
 			p.RequireEqual("t")
 			p.OnSerac("VACUUM FULL")
-			require.Equal(t, "1|0|1000", p.OnSerac(fixture.FileCounts))
+			require.Equal(t, "1|0|1000", p.OnSerac(fileCounts))
 			p.OnPublisher("UPDATE t SET n = -n")
 			p.Sync()
 			p.RequireEqual("t")
@@ -44,7 +48,9 @@ func TestOldFilesGoOnceNothingNeedsThem(t *testing.T) {
 	p.OnPublisher(fixture.ThousandRows)
 	p.Subscribe()
 	p.Sync()
-	testbed.Output(t, p.Python("-c", fixture.LoadTable+"table.manage_snapshots().create_tag(table.current_snapshot().snapshot_id, 'first').commit()"))
+	testbed.Output(t,
+		p.Python("-c", fixture.LoadTable+
+			"table.manage_snapshots().create_tag(table.current_snapshot().snapshot_id, 'first').commit()"))
 	p.RequireRefusal(`ALTER TABLE t SET ("history.expire.max-snapshot-age-ms" = '1h')`, "22023")
 	p.OnSerac(`ALTER TABLE t SET ("history.expire.max-snapshot-age-ms" = 0, "serac.file-grace-ms" = 0)`)
 	churn := func() (parquetFiles int) {
@@ -61,12 +67,15 @@ func TestOldFilesGoOnceNothingNeedsThem(t *testing.T) {
 	}
 	few := churn()
 	reader := harness.Connect(t, p.Serac.URL())
-	before := strings.TrimPrefix(harness.Outcome(t, reader, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT sum(n) FROM t"), "BEGIN\n")
+	before := strings.TrimPrefix(harness.Outcome(t, reader, `BEGIN ISOLATION LEVEL REPEATABLE READ;
+		SELECT sum(n) FROM t`), "BEGIN\n")
 	require.Greater(t, churn(), few)
 	require.Equal(t, before+"COMMIT\n", harness.Outcome(t, reader, "SELECT sum(n) FROM t; COMMIT"))
 	require.Equal(t, few, churn())
 	p.RequireEqual("t")
-	testbed.Output(t, p.Python("-c", fixture.LoadTable+"assert set(table.scan(snapshot_id=table.refs()['first'].snapshot_id).to_arrow()['n'].to_pylist()) == {0}"))
+	testbed.Output(t,
+		p.Python("-c", fixture.LoadTable+
+			"assert set(table.scan(snapshot_id=table.refs()['first'].snapshot_id).to_arrow()['n'].to_pylist()) == {0}"))
 }
 
 func TestIdleAndOwnTablesAreLookedAfter(t *testing.T) {
@@ -106,7 +115,7 @@ func TestAnotherEnginesCompactionIsSurvived(t *testing.T) {
 	p.Sync()
 	p.RequireEqual("t")
 	p.OnSerac("VACUUM t")
-	require.Equal(t, "1|0|998", p.OnSerac(fixture.FileCounts))
+	require.Equal(t, "1|0|998", p.OnSerac(fileCounts))
 	p.OnPublisher(change)
 	p.Sync()
 	p.RequireEqual("t")
@@ -124,9 +133,10 @@ func TestAnotherEnginesChangeIsNoticedWithoutItsHistory(t *testing.T) {
 		p.Sync()
 	}
 	python := func(script string) { testbed.Output(t, p.Python("-c", fixture.LoadTable+script)) }
-	const expire = "import datetime; table.maintenance.expire_snapshots().older_than(datetime.datetime.now(datetime.UTC)).commit()"
+	const expire = "import datetime; " +
+		"table.maintenance.expire_snapshots().older_than(datetime.datetime.now(datetime.UTC)).commit()"
 
-	// A compaction that Serac has seen needs no history.
+	// Once Serac has accepted a compaction, the snapshots that prove it may expire.
 	testbed.Output(t, p.Python(harness.Script("compact.py")))
 	p.Sync()
 	python(expire)
@@ -153,7 +163,8 @@ func TestAnotherEnginesChangeIsNoticedWithoutItsHistory(t *testing.T) {
 func TestVacuumOfOwnTablesNeedsThePrivilege(t *testing.T) {
 	t.Parallel()
 	p := fixture.NewPairWithRoles(t)
-	p.OnSerac("CREATE TABLE own (n int) USING iceberg; CREATE TABLE heap (n int); INSERT INTO own VALUES (1), (2); INSERT INTO own VALUES (3); DELETE FROM own WHERE n = 1")
+	p.OnSerac(`CREATE TABLE own (n int) USING iceberg; CREATE TABLE heap (n int); INSERT INTO own VALUES (1), (2);
+		INSERT INTO own VALUES (3); DELETE FROM own WHERE n = 1`)
 	const plan = "EXPLAIN TABLE own"
 	fixture.RunAs(p, "ann", "VACUUM FULL own")
 	require.Contains(t, p.OnSerac(plan), "2 of 2 data files")
@@ -168,13 +179,17 @@ func TestVacuumOfOwnTablesNeedsThePrivilege(t *testing.T) {
 func TestVerifyNamesTheRowsThatDiffer(t *testing.T) {
 	t.Parallel()
 	p := fixture.NewPairWithRoles(t)
-	p.OnPublisher(`CREATE TABLE kept (id int PRIMARY KEY, day date); INSERT INTO kept VALUES (1, 'infinity'); INSERT INTO t SELECT i, 0 FROM generate_series(2, 5000) i;
+	p.OnPublisher(`CREATE TABLE kept (id int PRIMARY KEY, day date); INSERT INTO kept VALUES (1, 'infinity');
+		INSERT INTO t SELECT i, 0 FROM generate_series(2, 5000) i;
 		ALTER PUBLICATION pub ADD TABLE kept; SELECT pg_replication_origin_create('elsewhere')`)
 	p.OnSerac("CREATE TABLE kept (own int DEFAULT 1, day date, id bigint)")
 	p.Subscribe("origin = none")
-	const verify = "SELECT table_name, matches, source_rows, replica_rows, differing_keys FROM serac.verify('sub') ORDER BY 1"
+	const verify = `SELECT table_name, matches, source_rows, replica_rows, differing_keys
+		FROM serac.verify('sub') ORDER BY 1`
 
-	writer, stop, stopped := harness.Connect(t, p.Publisher), make(chan struct{}, 1), make(chan struct{})
+	writer := harness.Connect(t, p.Publisher)
+	stop := make(chan struct{}, 1)
+	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		for len(stop) == 0 {
@@ -199,7 +214,8 @@ func TestVerifyNamesTheRowsThatDiffer(t *testing.T) {
 func TestVerifyKnowsKeptColumnsAndAdjustedValues(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
-	p.OnPublisher(`CREATE TABLE t (day date, gone int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES ('infinity', 1); CREATE PUBLICATION pub FOR TABLE t`)
+	p.OnPublisher(`CREATE TABLE t (day date, gone int); ALTER TABLE t REPLICA IDENTITY FULL;
+		INSERT INTO t VALUES ('infinity', 1); CREATE PUBLICATION pub FOR TABLE t`)
 	p.Subscribe("binary", "full_row_identity", "dropped_columns = 'keep'")
 	p.Sync()
 	p.OnPublisher("ALTER TABLE t DROP gone")

@@ -24,14 +24,14 @@ func TestATableThatChangesDuringItsCopy(t *testing.T) {
 			p := harness.NewPair(t, postgres, nil)
 			p.OnPublisher(`CREATE TABLE slow (id int PRIMARY KEY, n int); CREATE TABLE quick (n int);
 				INSERT INTO slow SELECT i, 0 FROM generate_series(1, 100) i; CREATE PUBLICATION pub FOR ALL TABLES`)
-			gate := gate.Start(p, `FROM ONLY "public"."slow"`)
+			hold := gate.Start(p, `FROM ONLY "public"."slow"`)
 			p.Subscribe("enabled = false", "commit_interval = '100ms'")
 			p.OnPublisher("UPDATE slow SET id = id + 100 WHERE id > 50") // in the stream and in the copy
 			p.OnSerac("ALTER SUBSCRIPTION sub ENABLE")
-			gate.AwaitArrival(t)
+			hold.AwaitArrival(t)
 			p.OnPublisher(change + "; INSERT INTO quick VALUES (1)")
 			harness.Eventually(t, p.Serac.URL(), "SELECT count(*) FROM quick", "1")
-			gate.Open()
+			hold.Open()
 			p.Sync()
 			p.RequireEqual("slow", "quick")
 			require.NotContains(t, p.Serac.Log(), "copied again")
@@ -43,7 +43,8 @@ func TestALargeTableInRangesAndALargeTransaction(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
 	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, n int, filler text) WITH (fillfactor = 50);
-		INSERT INTO t SELECT i, 0, repeat('x', 1000) FROM generate_series(1, 40000) i; CREATE PUBLICATION pub FOR ALL TABLES`)
+		INSERT INTO t SELECT i, 0, repeat('x', 1000) FROM generate_series(1, 40000) i;
+		CREATE PUBLICATION pub FOR ALL TABLES`)
 	p.Subscribe()
 	p.Sync()
 	// The transaction spans several slices, and later ones change rows that earlier ones wrote.
@@ -58,7 +59,8 @@ func TestAnotherEnginesWriteStopsTheSubscription(t *testing.T) {
 	p.OnPublisher(fixture.OneTable)
 	p.Subscribe()
 	p.Sync()
-	testbed.Output(t, p.Python("-c", fixture.LoadTable+"table.transaction().set_properties(comment='harmless').commit_transaction()"))
+	testbed.Output(t,
+		p.Python("-c", fixture.LoadTable+"table.transaction().set_properties(comment='harmless').commit_transaction()"))
 	p.OnPublisher("INSERT INTO t VALUES (2)")
 	p.Sync()
 	p.RequireEqual("t")

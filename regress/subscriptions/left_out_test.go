@@ -26,9 +26,11 @@ func TestMissingAndStaleDataShows(t *testing.T) {
 	run("a table that is left out shows everywhere", func(t *testing.T, p *harness.Pair) {
 		address := fmt.Sprintf("127.0.0.1:%d", testbed.FreePorts(t, 1)[0])
 		p.Serac = harness.StartSerac(t, "--http-listen", address)
-		p.OnPublisher("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE marker (); CREATE PUBLICATION pub FOR ALL TABLES")
+		p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE marker ();
+			CREATE PUBLICATION pub FOR ALL TABLES`)
 		p.Subscribe("auto_refresh = false")
-		p.OnPublisher("CREATE TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (1); INSERT INTO marker DEFAULT VALUES")
+		p.OnPublisher(`CREATE TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (1);
+			INSERT INTO marker DEFAULT VALUES`)
 		require.Contains(t, p.Notices(syncing), `"public.u" has joined the publications, and is left out`)
 		require.Equal(t, "marker false, t true, u false", p.OnSerac(verdicts))
 		_, metrics := harness.Fetch(t, http.DefaultClient, "http://"+address+"/metrics")
@@ -71,7 +73,8 @@ func TestMissingAndStaleDataShows(t *testing.T) {
 	})
 
 	run("a table is made again by a rename, or before its copy", func(_ *testing.T, p *harness.Pair) {
-		p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE t_new (id bigint PRIMARY KEY); CREATE TABLE early (id int);
+		p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE t_new (id bigint PRIMARY KEY);
+			CREATE TABLE early (id int);
 			INSERT INTO t VALUES (1); INSERT INTO t_new VALUES (2); CREATE PUBLICATION pub FOR ALL TABLES`)
 		p.Subscribe("enabled = false")
 		p.OnPublisher("DROP TABLE early")
@@ -79,13 +82,15 @@ func TestMissingAndStaleDataShows(t *testing.T) {
 		p.Sync()
 		p.OnPublisher("DROP TABLE t")
 		p.Sync()
-		p.OnPublisher("ALTER TABLE t_new RENAME TO t; CREATE TABLE early (code text PRIMARY KEY); INSERT INTO early VALUES ('c')")
+		p.OnPublisher(`ALTER TABLE t_new RENAME TO t; CREATE TABLE early (code text PRIMARY KEY);
+			INSERT INTO early VALUES ('c')`)
 		p.Sync()
 		p.RequireEqual("t", "early")
 	})
 
 	run("one table that is left out blocks no refresh for another", func(t *testing.T, p *harness.Pair) {
-		p.OnPublisher("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE PUBLICATION pub FOR ALL TABLES")
+		p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1);
+			CREATE PUBLICATION pub FOR ALL TABLES`)
 		p.OnPublisher("SELECT pg_create_logical_replication_slot('sub', 'pgoutput')")
 		p.Subscribe("connect = false")
 		p.OnPublisher("CREATE TABLE keyless (n int); ALTER TABLE keyless REPLICA IDENTITY FULL")
@@ -103,7 +108,8 @@ func TestMissingAndStaleDataShows(t *testing.T) {
 		p.Subscribe("copy_data = false")
 		p.OnPublisher("INSERT INTO archive VALUES (1); DROP TABLE archive")
 		p.Sync()
-		p.OnSerac("CREATE USER ann PASSWORD 'secret'; GRANT CREATE ON SCHEMA public TO ann; CREATE TABLE mine AS SELECT 1 AS id")
+		p.OnSerac(`CREATE USER ann PASSWORD 'secret'; GRANT CREATE ON SCHEMA public TO ann;
+			CREATE TABLE mine AS SELECT 1 AS id`)
 		fixture.RunAs(p, "ann", "CREATE TABLE salaries (id int) USING iceberg")
 		for _, name := range []string{"archive", "mine", "salaries"} {
 			p.OnPublisher("CREATE TABLE " + name + " (id int PRIMARY KEY); INSERT INTO " + name + " VALUES (2)")
@@ -151,8 +157,10 @@ func TestMissingAndStaleDataShows(t *testing.T) {
 		require.NoError(t, writer.Exec(t.Context(), "BEGIN; INSERT INTO u VALUES (2)").Close())
 		p.OnSerac("SELECT serac.resync('sub')")
 		blocker := fmt.Sprintf("pid %d of role postgres (forgotten)", writer.PID())
-		harness.Eventually(t, p.Serac.URL(), "SELECT waiting_for FROM serac.tables", "the end of a transaction on the publisher: "+blocker)
-		require.Equal(t, "copying||t|t|t", p.OnSerac(`SELECT t.state, copy_percent, t.lag_seconds >= 1, s.lag_seconds >= 1, s.waiting_for ~ 'forgotten'
+		harness.Eventually(t, p.Serac.URL(), "SELECT waiting_for FROM serac.tables",
+			"the end of a transaction on the publisher: "+blocker)
+		require.Equal(t, "copying||t|t|t", p.OnSerac(`SELECT t.state, copy_percent, t.lag_seconds >= 1,
+			s.lag_seconds >= 1, s.waiting_for ~ 'forgotten'
 			FROM serac.tables t, serac.subscriptions s`))
 		require.NoError(t, writer.Exec(t.Context(), "COMMIT").Close())
 		p.Sync()
@@ -161,13 +169,14 @@ func TestMissingAndStaleDataShows(t *testing.T) {
 
 	run("a copy names who has locked its table", func(t *testing.T, p *harness.Pair) {
 		p.OnPublisher(fixture.OneTable)
-		gate := gate.Start(p, "LIMIT 0")
+		hold := gate.Start(p, "LIMIT 0")
 		p.Subscribe()
-		gate.AwaitArrival(t)
+		hold.AwaitArrival(t)
 		locker := harness.Connect(t, p.Publisher).PgConn()
 		require.NoError(t, locker.Exec(t.Context(), "BEGIN; LOCK t").Close())
-		gate.Open()
-		harness.Eventually(t, p.Serac.URL(), "SELECT waiting_for FROM serac.tables", fmt.Sprintf("a lock on the publisher: pid %d of role postgres", locker.PID()))
+		hold.Open()
+		harness.Eventually(t, p.Serac.URL(), "SELECT waiting_for FROM serac.tables",
+			fmt.Sprintf("a lock on the publisher: pid %d of role postgres", locker.PID()))
 		require.NoError(t, locker.Exec(t.Context(), "COMMIT").Close())
 		p.Sync()
 	})
@@ -186,7 +195,8 @@ func TestOneTablesFaultStaysItsOwn(t *testing.T) {
 		require.Equal(t, "t ready, u stopped", p.OnSerac(tableStates))
 		p.RequireEqual("t")
 
-		p.OnPublisher("BEGIN; ALTER PUBLICATION pub DROP TABLE u; DELETE FROM u WHERE id = 0; ALTER PUBLICATION pub ADD TABLE u; COMMIT")
+		p.OnPublisher(`BEGIN; ALTER PUBLICATION pub DROP TABLE u; DELETE FROM u WHERE id = 0;
+			ALTER PUBLICATION pub ADD TABLE u; COMMIT`)
 		p.Sync()
 		p.RequireEqual("t", "u")
 	})
@@ -202,25 +212,29 @@ func TestOneTablesFaultStaysItsOwn(t *testing.T) {
 
 	run("a copy is cut off again and again", func(t *testing.T, p *harness.Pair) {
 		p.OnPublisher(twoTables + "; ALTER PUBLICATION pub ADD TABLE u")
-		gate := gate.Start(p, `FROM ONLY "public"."u" WHERE`)
-		gate.Cutting.Store(true)
-		gate.Open()
+		hold := gate.Start(p, `FROM ONLY "public"."u" WHERE`)
+		hold.Cutting.Store(true)
+		hold.Open()
 		p.Subscribe("commit_interval = '100ms'")
 		harness.Eventually(t, p.Serac.URL(), "SELECT sync_error_count >= 2 FROM pg_stat_subscription_stats", "t")
 		p.OnPublisher("INSERT INTO t VALUES (2); INSERT INTO u VALUES (2)")
 		harness.Eventually(t, p.Serac.URL(), "SELECT count(*) FROM t", "2")
-		harness.Eventually(t, p.Serac.URL(), `SELECT state, error ~ '"public.u"', waiting_for FROM serac.tables WHERE table_name = 'u'`, "copying|t|its next attempt")
+		harness.Eventually(t, p.Serac.URL(), `SELECT state, error ~ '"public.u"', waiting_for FROM serac.tables
+			WHERE table_name = 'u'`, "copying|t|its next attempt")
 
-		gate.Cutting.Store(false)
+		hold.Cutting.Store(false)
 		harness.Eventually(t, p.Serac.URL(), tableStates, "t ready, u ready")
 		p.RequireEqual("t", "u")
 	})
 
 	run("a table loses its last column", func(t *testing.T, p *harness.Pair) {
-		p.OnPublisher("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE shrinks (n int); CREATE PUBLICATION pub FOR ALL TABLES")
+		p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE shrinks (n int);
+			CREATE PUBLICATION pub FOR ALL TABLES`)
 		p.Subscribe("change_log")
 		p.Sync()
-		playSteps(p, "INSERT INTO shrinks VALUES (1) | ALTER TABLE shrinks DROP n | INSERT INTO shrinks DEFAULT VALUES | INSERT INTO t VALUES (1)")
+		playSteps(p,
+			"INSERT INTO shrinks VALUES (1) | ALTER TABLE shrinks DROP n | INSERT INTO shrinks DEFAULT VALUES | "+
+				"INSERT INTO t VALUES (1)")
 		require.Contains(t, p.RequireSyncFails("0A000").Message, "public.shrinks")
 		p.RequireEqual("t")
 		p.OnPublisher("ALTER TABLE shrinks ADD m int")
@@ -230,10 +244,11 @@ func TestOneTablesFaultStaysItsOwn(t *testing.T) {
 
 	run("a lost stream costs no copy", func(t *testing.T, p *harness.Pair) {
 		p.OnPublisher(twoTables + "; ALTER PUBLICATION pub ADD TABLE u")
-		gate := gate.Start(p, `FROM ONLY "public"."u" WHERE`)
+		hold := gate.Start(p, `FROM ONLY "public"."u" WHERE`)
 		p.Subscribe("commit_interval = '100ms'")
-		gate.AwaitArrival(t)
-		const copiers = `SELECT string_agg(pid::text, ' ' ORDER BY pid) FROM pg_stat_activity WHERE state = 'idle in transaction' AND query ~ 'export_snapshot'`
+		hold.AwaitArrival(t)
+		const copiers = `SELECT string_agg(pid::text, ' ' ORDER BY pid) FROM pg_stat_activity
+			WHERE state = 'idle in transaction' AND query ~ 'export_snapshot'`
 		anchor := p.OnPublisher(copiers)
 		p.OnPublisher("UPDATE u SET id = 2; INSERT INTO t VALUES (2)")
 		harness.Eventually(t, p.Serac.URL(), "SELECT count(*) FROM t", "2")
@@ -242,7 +257,7 @@ func TestOneTablesFaultStaysItsOwn(t *testing.T) {
 		harness.Eventually(t, p.Serac.URL(), "SELECT count(*) FROM t", "3")
 		require.NotEmpty(t, anchor)
 		require.Equal(t, anchor, p.OnPublisher(copiers))
-		gate.Open()
+		hold.Open()
 		p.Sync()
 		p.RequireEqual("t", "u")
 	})
@@ -257,7 +272,8 @@ func TestRowsThatATargetHas(t *testing.T) {
 	p.OnSerac("DROP SUBSCRIPTION sub")
 	require.Empty(t, p.Notices("TABLE t"))
 	for _, options := range []string{"copy_data = false", "copy_data = false, overwrite_iceberg_data"} {
-		require.Contains(t, p.RequireRefusal(harness.CreateSubscription(p.Connection, options), "55000").Hint, "keep_iceberg_data")
+		require.Contains(t, p.RequireRefusal(harness.CreateSubscription(p.Connection, options), "55000").Hint,
+			"keep_iceberg_data")
 	}
 	p.RequireRefusal(harness.CreateSubscription(p.Connection, "keep_iceberg_data, overwrite_iceberg_data"), "42601")
 

@@ -22,10 +22,13 @@ func requireSameAnswers(p *harness.Pair, queries ...string) {
 	}
 }
 
-const partitioned = `CREATE TABLE ev (id int, day int, note text, twice int GENERATED ALWAYS AS (id * 2) STORED, PRIMARY KEY (id, day)) PARTITION BY RANGE (day);
+const partitioned = `CREATE TABLE ev (id int, day int, note text, twice int GENERATED ALWAYS AS (id * 2) STORED,
+	PRIMARY KEY (id, day)) PARTITION BY RANGE (day);
 	CREATE TABLE ev_1 PARTITION OF ev FOR VALUES FROM (0) TO (10);
-	CREATE TABLE ev_2 (note text, twice int GENERATED ALWAYS AS (id * 2) STORED, day int NOT NULL, id int NOT NULL) PARTITION BY HASH (id);
-	CREATE TABLE ev_2a PARTITION OF ev_2 FOR VALUES WITH (MODULUS 1, REMAINDER 0); ALTER TABLE ev ATTACH PARTITION ev_2 FOR VALUES FROM (10) TO (20);
+	CREATE TABLE ev_2 (note text, twice int GENERATED ALWAYS AS (id * 2) STORED, day int NOT NULL, id int NOT NULL)
+		PARTITION BY HASH (id);
+	CREATE TABLE ev_2a PARTITION OF ev_2 FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+	ALTER TABLE ev ATTACH PARTITION ev_2 FOR VALUES FROM (10) TO (20);
 	INSERT INTO ev (id, day, note) VALUES (1, 1, 'a'), (2, 11, 'b'); CREATE PUBLICATION pub FOR ALL TABLES`
 
 func TestParentsAnswerAsOnTheSource(t *testing.T) {
@@ -34,13 +37,16 @@ func TestParentsAnswerAsOnTheSource(t *testing.T) {
 
 	with("partitions come, go and change", func(t *testing.T, p *harness.Pair) {
 		p.OnPublisher(partitioned)
-		notices := p.Notices(harness.CreateSubscription(p.Connection, "create_tables_using = 'iceberg', allow_generated_columns, commit_interval = '1h'"))
+		notices := p.Notices(harness.CreateSubscription(p.Connection,
+			"create_tables_using = 'iceberg', allow_generated_columns, commit_interval = '1h'"))
 		require.Contains(t, notices, `each partition of table "public.ev" gets`)
 		require.NotContains(t, notices, `each partition of table "public.ev_2"`)
 		const all = "SELECT id, day, note FROM ev ORDER BY 1"
-		requireSameAnswers(p, all, "SELECT count(*) FROM ONLY ev", "SELECT id, note FROM ev_2", "SELECT note FROM ev WHERE day = 11 GROUP BY id, day")
+		requireSameAnswers(p, all, "SELECT count(*) FROM ONLY ev", "SELECT id, note FROM ev_2",
+			"SELECT note FROM ev WHERE day = 11 GROUP BY id, day")
 		require.Equal(t, "1|1|a", p.OnSerac("SELECT * FROM ev WHERE id = 1"))
-		require.Contains(t, p.OnSerac("EXPLAIN SELECT id FROM ev WHERE day = 11"), "Scan of public.ev_1: 0 of 1 data files")
+		require.Contains(t, p.OnSerac("EXPLAIN SELECT id FROM ev WHERE day = 11"),
+			"Scan of public.ev_1: 0 of 1 data files")
 		require.Equal(t, "ev_1 ready, ev_2a ready", p.OnSerac(tableStates))
 
 		p.OnSerac("CREATE USER ann PASSWORD 'secret'; CREATE VIEW recent AS SELECT id FROM ev WHERE day > 9")
@@ -69,7 +75,8 @@ func TestParentsAnswerAsOnTheSource(t *testing.T) {
 	})
 
 	with("the publication turns to the root, and back", func(t *testing.T, p *harness.Pair) {
-		p.OnPublisher("CREATE TABLE ev (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE PUBLICATION pub FOR TABLE ev")
+		p.OnPublisher(`CREATE TABLE ev (id int PRIMARY KEY) PARTITION BY RANGE (id);
+			CREATE PUBLICATION pub FOR TABLE ev`)
 		p.Subscribe()
 		requireSameAnswers(p, "TABLE ev")
 		p.OnPublisher("CREATE TABLE ev_1 PARTITION OF ev DEFAULT; INSERT INTO ev VALUES (1)")
@@ -84,14 +91,17 @@ func TestParentsAnswerAsOnTheSource(t *testing.T) {
 		require.Equal(t, "ev_1 ready", p.OnSerac(tableStates))
 	})
 
-	const oneDefault = `CREATE TABLE ev (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE ev_rest PARTITION OF ev DEFAULT;
+	const oneDefault = `CREATE TABLE ev (id int PRIMARY KEY) PARTITION BY RANGE (id);
+		CREATE TABLE ev_rest PARTITION OF ev DEFAULT;
 		INSERT INTO ev VALUES (1), (11); CREATE PUBLICATION pub FOR ALL TABLES`
 
 	with("a parent has one subscription, and no other writer", func(t *testing.T, p *harness.Pair) {
 		p.OnPublisher(oneDefault)
 		p.Subscribe("enabled = false")
 		require.Equal(t, "0", p.OnSerac("SELECT count(*) FROM ev"))
-		for _, change := range []string{"DROP VIEW ev", "ALTER VIEW ev RENAME TO other", "CREATE OR REPLACE VIEW ev AS SELECT 1 AS id"} {
+		for _, change := range []string{
+			"DROP VIEW ev", "ALTER VIEW ev RENAME TO other", "CREATE OR REPLACE VIEW ev AS SELECT 1 AS id",
+		} {
 			p.RequireRefusal(change, "55006")
 		}
 		p.OnSerac("ALTER SUBSCRIPTION sub ENABLE")
@@ -99,7 +109,8 @@ func TestParentsAnswerAsOnTheSource(t *testing.T) {
 		other := p.Postgres.URL("postgres")
 		harness.Run(t, other, strings.NewReplacer("ev_rest", "ev_other", "(11)", "(22)").Replace(oneDefault))
 		harness.Run(t, other, "CREATE PUBLICATION whole FOR ALL TABLES WITH (publish_via_partition_root)")
-		create := "CREATE SUBSCRIPTION second CONNECTION '" + other + "' PUBLICATION %s WITH (create_tables_using = 'iceberg')"
+		create := "CREATE SUBSCRIPTION second CONNECTION '" + other +
+			"' PUBLICATION %s WITH (create_tables_using = 'iceberg')"
 		p.RequireRefusal(fmt.Sprintf(create, "whole"), "0A000")
 		p.OnSerac(fmt.Sprintf(create, "pub"))
 		require.Contains(t, p.Notices("SELECT serac.sync('second')"), "left out")
@@ -111,21 +122,24 @@ func TestParentsAnswerAsOnTheSource(t *testing.T) {
 		p.OnPublisher(oneDefault + "; CREATE TABLE ev_teens (id int PRIMARY KEY); INSERT INTO ev_teens VALUES (11)")
 		p.Subscribe()
 		p.Sync()
-		p.OnPublisher("DELETE FROM ev WHERE id = 11; ALTER TABLE ev ATTACH PARTITION ev_teens FOR VALUES FROM (10) TO (20)")
-		gate := gate.Start(p, "START_REPLICATION")
+		p.OnPublisher(`DELETE FROM ev WHERE id = 11;
+			ALTER TABLE ev ATTACH PARTITION ev_teens FOR VALUES FROM (10) TO (20)`)
+		hold := gate.Start(p, "START_REPLICATION")
 		p.OnSerac("ALTER SUBSCRIPTION sub CONNECTION '" + p.Connection + "'")
-		gate.AwaitArrival(t)
+		hold.AwaitArrival(t)
 		require.Equal(t, "1\n11", p.OnSerac("TABLE ev ORDER BY 1"))
 		require.Contains(t, p.Notices("TABLE ev"), "have changed since the last batch")
-		gate.Open()
+		hold.Open()
 		requireSameAnswers(p, "TABLE ev ORDER BY 1")
 	})
 
 	with("a table is made again with partitions", func(t *testing.T, p *harness.Pair) {
-		p.OnPublisher("CREATE TABLE ev (id int PRIMARY KEY, old date); INSERT INTO ev VALUES (7, 'infinity'); CREATE PUBLICATION pub FOR ALL TABLES")
+		p.OnPublisher(`CREATE TABLE ev (id int PRIMARY KEY, old date); INSERT INTO ev VALUES (7, 'infinity');
+			CREATE PUBLICATION pub FOR ALL TABLES`)
 		p.Subscribe()
 		p.Sync()
-		p.OnSerac("CREATE USER ann PASSWORD 'secret'; GRANT SELECT ON ev TO ann; CREATE VIEW total AS SELECT sum(id) FROM ev")
+		p.OnSerac(`CREATE USER ann PASSWORD 'secret'; GRANT SELECT ON ev TO ann;
+			CREATE VIEW total AS SELECT sum(id) FROM ev`)
 		p.OnPublisher("DROP TABLE ev; " + strings.Split(oneDefault, "; CREATE PUBLICATION")[0])
 		requireSameAnswers(p, "TABLE ev ORDER BY 1")
 		require.Equal(t, "2", fixture.RunAs(p, "ann", "SELECT count(*) FROM ev"))
@@ -133,13 +147,19 @@ func TestParentsAnswerAsOnTheSource(t *testing.T) {
 	})
 
 	with("inheritance", func(t *testing.T, p *harness.Pair) {
-		p.OnPublisher(`CREATE TABLE top (id int PRIMARY KEY, n numeric(5, 1)); CREATE TABLE left_side (extra text) INHERITS (top);
-			CREATE TABLE right_side () INHERITS (top); CREATE SCHEMA s; CREATE TABLE s.bottom (PRIMARY KEY (id)) INHERITS (left_side, right_side);
-			INSERT INTO top VALUES (1, 1); INSERT INTO left_side VALUES (1, 2, 'l'); INSERT INTO s.bottom VALUES (3, 4444.4, 'b');
+		p.OnPublisher(`CREATE TABLE top (id int PRIMARY KEY, n numeric(5, 1));
+			CREATE TABLE left_side (extra text) INHERITS (top);
+			CREATE TABLE right_side () INHERITS (top); CREATE SCHEMA s;
+			CREATE TABLE s.bottom (PRIMARY KEY (id)) INHERITS (left_side, right_side);
+			INSERT INTO top VALUES (1, 1); INSERT INTO left_side VALUES (1, 2, 'l');
+			INSERT INTO s.bottom VALUES (3, 4444.4, 'b');
 			CREATE PUBLICATION pub FOR TABLE top`)
 		p.OnSerac("CREATE TABLE top (id int, n numeric(5, 1), own int DEFAULT 7)")
 		p.Subscribe()
-		queries := []string{"SELECT id, n * 2 FROM top ORDER BY n", "SELECT top.id FROM ONLY top", "TABLE left_side ORDER BY 1", "SELECT count(*) FROM right_side"}
+		queries := []string{
+			"SELECT id, n * 2 FROM top ORDER BY n", "SELECT top.id FROM ONLY top",
+			"TABLE left_side ORDER BY 1", "SELECT count(*) FROM right_side",
+		}
 		requireSameAnswers(p, queries...)
 		require.Equal(t, "7", p.OnSerac("SELECT sum(own) FROM top"))
 
@@ -147,7 +167,9 @@ func TestParentsAnswerAsOnTheSource(t *testing.T) {
 		p.Sync()
 		require.Contains(t, p.Notices("TABLE top"), `lacks the rows of "public.late"`)
 		require.Empty(t, p.Notices("TABLE ONLY top"))
-		for _, change := range []string{"ALTER PUBLICATION pub ADD TABLE late", "ALTER TABLE s.bottom NO INHERIT right_side"} {
+		for _, change := range []string{
+			"ALTER PUBLICATION pub ADD TABLE late", "ALTER TABLE s.bottom NO INHERIT right_side",
+		} {
 			p.OnPublisher(change)
 			requireSameAnswers(p, queries...)
 		}

@@ -26,19 +26,25 @@ func TestSubscriptionsBelongToTheirOwner(t *testing.T) {
 	t.Parallel()
 	p := fixture.NewPairWithRoles(t)
 	p.OnPublisher("CREATE SCHEMA s; CREATE TABLE s.u (id int PRIMARY KEY); ALTER PUBLICATION pub ADD TABLE s.u")
-	requireGranted(p, "ann", "SELECT * FROM serac.check('"+p.Connection+"', 'pub')", "GRANT pg_create_subscription TO ann")
+	requireGranted(p, "ann", "SELECT * FROM serac.check('"+p.Connection+"', 'pub')",
+		"GRANT pg_create_subscription TO ann")
 	p.OnSerac("REVOKE pg_create_subscription FROM ann")
-	requireGranted(p, "ann", harness.CreateSubscription(p.Connection, "create_tables_using = 'iceberg'"), "GRANT pg_create_subscription TO ann")
+	requireGranted(p, "ann", harness.CreateSubscription(p.Connection, "create_tables_using = 'iceberg'"),
+		"GRANT pg_create_subscription TO ann")
 	fixture.RunAs(p, "ann", "SELECT serac.sync('sub')")
-	require.Equal(t, "ann|ann|ann", fixture.RunAs(p, "bob", `SELECT pg_get_userbyid(subowner), tableowner, pg_get_userbyid(nspowner)
+	require.Equal(t, "ann|ann|ann", fixture.RunAs(p, "bob", `SELECT pg_get_userbyid(subowner), tableowner,
+		pg_get_userbyid(nspowner)
 		FROM pg_subscription, pg_tables, pg_namespace WHERE tablename = 'u' AND nspname = 's'`))
 	fixture.RequireRefusalAs(p, "ann", "SELECT subconninfo FROM pg_subscription", "42501")
 	requireGranted(p, "bob", "SELECT serac.sync('sub')", "GRANT SELECT ON t TO bob")
 
 	for _, sql := range []string{
-		"ALTER SUBSCRIPTION sub REFRESH PUBLICATION", "ALTER SUBSCRIPTION sub SET (commit_interval = '1s')", "ALTER SUBSCRIPTION sub SKIP (lsn = NONE)",
-		"ALTER SUBSCRIPTION sub CONNECTION '" + p.Connection + "'", "COMMENT ON SUBSCRIPTION sub IS 'shop'", "ALTER SUBSCRIPTION sub DISABLE",
-		"ALTER SUBSCRIPTION sub RENAME TO other; ALTER SUBSCRIPTION other RENAME TO sub", "ALTER SUBSCRIPTION sub OWNER TO ann",
+		"ALTER SUBSCRIPTION sub REFRESH PUBLICATION", "ALTER SUBSCRIPTION sub SET (commit_interval = '1s')",
+		"ALTER SUBSCRIPTION sub SKIP (lsn = NONE)",
+		"ALTER SUBSCRIPTION sub CONNECTION '" + p.Connection + "'",
+		"COMMENT ON SUBSCRIPTION sub IS 'shop'", "ALTER SUBSCRIPTION sub DISABLE",
+		"ALTER SUBSCRIPTION sub RENAME TO other; ALTER SUBSCRIPTION other RENAME TO sub",
+		"ALTER SUBSCRIPTION sub OWNER TO ann",
 	} {
 		requireGranted(p, "bob", sql, "GRANT ann TO bob")
 		p.OnSerac("REVOKE ann FROM bob")
@@ -55,7 +61,8 @@ func TestTargetsOfAnotherOwner(t *testing.T) {
 	for _, method := range fixture.AccessMethods {
 		t.Run(method, func(t *testing.T) {
 			p := fixture.NewPairWithRoles(t)
-			p.OnSerac("CREATE TABLE t (id int, n int) USING " + method + "; ALTER TABLE t OWNER TO bob; GRANT pg_create_subscription TO ann")
+			p.OnSerac("CREATE TABLE t (id int, n int) USING " + method + `; ALTER TABLE t OWNER TO bob;
+				GRANT pg_create_subscription TO ann`)
 			const sync = "SELECT serac.sync('sub')"
 			requireGranted(p, "ann", harness.CreateSubscription(p.Connection, "binary"), "GRANT bob TO ann")
 			fixture.RunAs(p, "ann", sync)
@@ -63,19 +70,24 @@ func TestTargetsOfAnotherOwner(t *testing.T) {
 			p.OnPublisher("INSERT INTO t VALUES (2, 2)")
 			fixture.RequireRefusalAs(p, "ann", sync, "42501")
 			const lastError = "SELECT last_error ~ 'cannot SET ROLE' FROM serac.subscriptions"
-			require.Equal(t, []string{"t", ""}, []string{fixture.RunAs(p, "ann", lastError), fixture.RunAs(p, "bob", lastError)})
+			require.Equal(t, []string{"t", ""}, []string{
+				fixture.RunAs(p, "ann", lastError), fixture.RunAs(p, "bob", lastError),
+			})
 			p.OnSerac("GRANT pg_monitor TO bob")
 			require.Equal(t, "t", fixture.RunAs(p, "bob", lastError))
 
 			fixture.RunAs(p, "ann", "ALTER SUBSCRIPTION sub SET (run_as_owner)")
-			for _, change := range []string{"INSERT INTO t VALUES (3, 3)", "UPDATE t SET n = 0", "DELETE FROM t WHERE id = 1", "TRUNCATE t"} {
+			for _, change := range []string{
+				"INSERT INTO t VALUES (3, 3)", "UPDATE t SET n = 0", "DELETE FROM t WHERE id = 1", "TRUNCATE t",
+			} {
 				p.OnPublisher(change)
 				requireGranted(p, "ann", sync, "GRANT "+strings.Fields(change)[0]+" ON t TO ann")
 				require.Equal(t, p.OnPublisher("TABLE t ORDER BY 1"), p.OnSerac("TABLE t ORDER BY 1"))
 			}
 			fixture.RunAs(p, "ann", "DROP SUBSCRIPTION sub")
 			p.OnSerac("REVOKE TRUNCATE ON t FROM ann")
-			requireGranted(p, "ann", harness.CreateSubscription(p.Connection, "run_as_owner, overwrite_iceberg_data"), "GRANT TRUNCATE ON t TO ann")
+			requireGranted(p, "ann", harness.CreateSubscription(p.Connection, "run_as_owner, overwrite_iceberg_data"),
+				"GRANT TRUNCATE ON t TO ann")
 		})
 	}
 }
@@ -93,20 +105,31 @@ func TestOnlySuperusersLendTheServersCredentials(t *testing.T) {
 	bare := fmt.Sprintf("host=127.0.0.1 port=%d user=postgres", p.Postgres.Port)
 	whole := bare + " dbname=shop password=" + testbed.PostgresPassword
 	for connection, code := range map[string]string{
-		bare: "2F003", bare + " password=": "2F003", strings.Replace(p.Connection, ":"+testbed.PostgresPassword, "", 1): "2F003",
-		bare + ",password=" + testbed.PostgresPassword: "42601",
-		bare + " passfile=" + passfile:                 "42501", whole + " sslcert=" + passfile: "42501", whole + " service=shop": "42501",
-		p.Connection + "&sslrootcert=" + passfile: "42501", p.Connection + "&ssl%6bey=" + passfile: "42501",
+		bare:                "2F003",
+		bare + " password=": "2F003",
+		strings.Replace(p.Connection, ":"+testbed.PostgresPassword, "", 1): "2F003",
+		bare + ",password=" + testbed.PostgresPassword:                     "42601",
+		bare + " passfile=" + passfile:                                     "42501",
+		whole + " sslcert=" + passfile:                                     "42501",
+		whole + " service=shop":                                            "42501",
+		p.Connection + "&sslrootcert=" + passfile:                          "42501",
+		p.Connection + "&ssl%6bey=" + passfile:                             "42501",
 	} {
-		fixture.RequireRefusalAs(p, "ann", harness.CreateSubscription(connection, "create_tables_using = 'iceberg'"), code)
+		fixture.RequireRefusalAs(p, "ann",
+			harness.CreateSubscription(connection, "create_tables_using = 'iceberg'"), code)
 		fixture.RequireRefusalAs(p, "ann", "SELECT * FROM serac.check('"+connection+"', 'pub')", code)
 	}
-	findings := "SELECT count(*) FROM serac.check('" + bare + " password=" + testbed.PostgresPassword + "', 'pub') WHERE problem ~ 'does not exist'"
-	require.Equal(t, []string{"0", "1"}, []string{p.OnSerac(findings), fixture.RunAs(p, "ann", findings)}, "PGDATABASE is for superusers")
+	findings := "SELECT count(*) FROM serac.check('" + bare + " password=" + testbed.PostgresPassword +
+		"', 'pub') WHERE problem ~ 'does not exist'"
+	require.Equal(t, []string{"0", "1"}, []string{
+		p.OnSerac(findings), fixture.RunAs(p, "ann", findings),
+	}, "PGDATABASE is for superusers")
 	for _, ending := range []string{"?", "?application_name=a@b"} {
-		fixture.RunAs(p, "ann", "SELECT * FROM serac.check('"+strings.TrimSuffix(p.Connection, "?sslmode=disable")+ending+"', 'pub')")
+		fixture.RunAs(p, "ann",
+			"SELECT * FROM serac.check('"+strings.TrimSuffix(p.Connection, "?sslmode=disable")+ending+"', 'pub')")
 	}
-	fixture.RequireRefusalAs(p, "ann", harness.CreateSubscription(whole, "create_tables_using = 'iceberg', target_schema = 'bob'"), "42501")
+	fixture.RequireRefusalAs(p, "ann",
+		harness.CreateSubscription(whole, "create_tables_using = 'iceberg', target_schema = 'bob'"), "42501")
 	fixture.RequireRefusalAs(p, "ann", harness.CreateSubscription(bare, "password_required = false"), "42501")
 
 	p.OnSerac(harness.CreateSubscription(bare, "create_tables_using = 'iceberg'"))
@@ -117,12 +140,15 @@ func TestOnlySuperusersLendTheServersCredentials(t *testing.T) {
 	fixture.RequireRefusalAs(p, "ann", "ALTER SUBSCRIPTION sub SET (password_required = false)", "42501")
 	p.OnSerac("ALTER SUBSCRIPTION sub SET (password_required = false)")
 	fixture.RunAs(p, "ann", "SELECT serac.sync('sub')")
-	requireGranted(p, "ann", "ALTER SUBSCRIPTION sub CONNECTION '"+whole+"'", "ALTER SUBSCRIPTION sub SET (password_required)")
+	requireGranted(p, "ann", "ALTER SUBSCRIPTION sub CONNECTION '"+whole+"'",
+		"ALTER SUBSCRIPTION sub SET (password_required)")
 	fixture.RunAs(p, "ann", "SELECT serac.sync('sub')")
 
 	p.Postgres.WriteFile("pg_hba.conf", []byte("host all all 127.0.0.1/32 trust"))
 	p.OnPublisher("SELECT pg_reload_conf()")
-	require.Eventually(t, func() bool { return testbed.Answers(harness.LoginAs(t, p.Publisher, "postgres", "wrong")) }, testbed.Patience, testbed.Patience/1000)
+	require.Eventually(t, func() bool {
+		return testbed.Answers(harness.LoginAs(t, p.Publisher, "postgres", "wrong"))
+	}, testbed.Patience, testbed.Patience/1000)
 	fixture.RequireRefusalAs(p, "ann", "ALTER SUBSCRIPTION sub REFRESH PUBLICATION", "2F003")
 	require.NotContains(t, p.Serac.Log(), testbed.PostgresPassword)
 }

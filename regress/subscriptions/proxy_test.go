@@ -18,8 +18,8 @@ import (
 	"serac/regress/harness/gate"
 )
 
-// startHostsProxy leads the pair's next subscription through a proxy that drops most start-up parameters, as Neon's does.
-// It also passes what follows through rewrite, which must keep its length.
+// startHostsProxy leads the pair's next subscription through a proxy that drops most start-up parameters, as Neon's
+// does. It also passes what follows through rewrite, which must keep its length.
 func startHostsProxy(p *harness.Pair, rewrite func([]byte) []byte) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(p.T, err)
@@ -44,7 +44,9 @@ func relayWithoutParameters(client net.Conn, publisher string, rewrite func([]by
 		return
 	}
 	if startup, ok := first.(*pgproto3.StartupMessage); ok {
-		maps.DeleteFunc(startup.Parameters, func(name, _ string) bool { return !slices.Contains([]string{"user", "database", "replication"}, name) })
+		maps.DeleteFunc(startup.Parameters, func(name, _ string) bool {
+			return !slices.Contains([]string{"user", "database", "replication"}, name)
+		})
 	}
 	encoded, err := first.Encode(nil)
 	if err != nil {
@@ -65,12 +67,15 @@ func relayWithoutParameters(client net.Conn, publisher string, rewrite func([]by
 func TestAProxyThatDropsStartupParameters(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
-	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, f float8, name text, d date, span interval, b bytea, r tstzrange);
-		INSERT INTO t VALUES (1, 0.1::float8 + 0.2, 'Zoë ☃', '2024-03-04', '-1 day 2 hours', '\x610062', '[2024-03-04 10:00Z,)');
+	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, f float8, name text, d date, span interval,
+		b bytea, r tstzrange);
+		INSERT INTO t VALUES (1, 0.1::float8 + 0.2, 'Zoë ☃', '2024-03-04', '-1 day 2 hours', '\x610062',
+			'[2024-03-04 10:00Z,)');
 		CREATE PUBLICATION pub FOR TABLE t;
 		CREATE USER reader REPLICATION PASSWORD '` + testbed.PostgresPassword + `'; GRANT SELECT ON t TO reader`)
 	for _, setting := range []string{
-		"extra_float_digits = -3", "DateStyle = 'SQL, DMY'", "IntervalStyle = sql_standard", "bytea_output = escape", "TimeZone = 'Asia/Kathmandu'",
+		"extra_float_digits = -3", "DateStyle = 'SQL, DMY'", "IntervalStyle = sql_standard",
+		"bytea_output = escape", "TimeZone = 'Asia/Kathmandu'",
 		"client_encoding = LATIN1", "standard_conforming_strings = off", "default_transaction_isolation = serializable",
 		"idle_in_transaction_session_timeout = '1ms'", "lock_timeout = '1ms'", "search_path = ''",
 	} {

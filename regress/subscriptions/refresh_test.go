@@ -10,7 +10,8 @@ import (
 	"serac/regress/harness"
 )
 
-const twoTables = `CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE u (id int PRIMARY KEY); INSERT INTO t VALUES (1); INSERT INTO u VALUES (1);
+const twoTables = `CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE u (id int PRIMARY KEY); INSERT INTO t VALUES (1);
+	INSERT INTO u VALUES (1);
 	CREATE PUBLICATION pub FOR TABLE t`
 
 const tableStates = "SELECT string_agg(table_name || ' ' || state, ', ' ORDER BY table_name) FROM serac.tables"
@@ -153,8 +154,10 @@ func TestASlotMadeBeforehandGivesItsBacklog(t *testing.T) {
 func TestTargetSchemasKeepTenantsApart(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
-	p.OnPublisher(twoTables + "; CREATE SCHEMA other; CREATE TABLE other.t (id int PRIMARY KEY); CREATE PUBLICATION second FOR TABLE other.t")
-	const create = "CREATE SUBSCRIPTION %s CONNECTION '%s' PUBLICATION %s WITH (create_tables_using = 'iceberg', target_schema = '%s')"
+	p.OnPublisher(twoTables + `; CREATE SCHEMA other; CREATE TABLE other.t (id int PRIMARY KEY);
+		CREATE PUBLICATION second FOR TABLE other.t`)
+	const create = `CREATE SUBSCRIPTION %s CONNECTION '%s' PUBLICATION %s
+		WITH (create_tables_using = 'iceberg', target_schema = '%s')`
 	p.RequireRefusal(fmt.Sprintf(create, "a", p.Publisher, "pub, second", "One"), "42P07")
 	p.RequireRefusal(fmt.Sprintf(create, "a", p.Publisher, "pub", "pg_catalog"), "22023")
 	p.OnSerac(fmt.Sprintf(create, "a", p.Publisher, "pub", "One"))
@@ -162,6 +165,8 @@ func TestTargetSchemasKeepTenantsApart(t *testing.T) {
 	p.RequireRefusal("ALTER SUBSCRIPTION b ADD PUBLICATION second", "42P07")
 	p.RequireRefusal("ALTER SUBSCRIPTION b SET (target_schema = 'three')", "42601")
 	p.OnPublisher("INSERT INTO t VALUES (2)")
-	require.Equal(t, "3|3", p.OnSerac(`SELECT serac.sync('a'); SELECT serac.sync('b'); SELECT (SELECT sum(id) FROM "One".t), sum(id) FROM two.t`))
-	require.Equal(t, "a|One|public\nb|two|public", p.OnSerac("SELECT subscription_name, schema_name, source_schema FROM serac.tables ORDER BY 1"))
+	require.Equal(t, "3|3", p.OnSerac(`SELECT serac.sync('a'); SELECT serac.sync('b');
+		SELECT (SELECT sum(id) FROM "One".t), sum(id) FROM two.t`))
+	require.Equal(t, "a|One|public\nb|two|public", p.OnSerac(`SELECT subscription_name, schema_name, source_schema
+		FROM serac.tables ORDER BY 1`))
 }

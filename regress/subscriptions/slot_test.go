@@ -21,7 +21,8 @@ func TestTheSlotFollowsCommitsAndNothingElse(t *testing.T) {
 	p.Sync()
 	p.OnPublisher("INSERT INTO t VALUES (2)")
 	inserted := p.WALPosition()
-	harness.Eventually(t, p.Publisher, fmt.Sprintf("SELECT count(*) FROM pg_stat_replication WHERE write_lsn >= '%s'", inserted), "1")
+	harness.Eventually(t, p.Publisher,
+		fmt.Sprintf("SELECT count(*) FROM pg_stat_replication WHERE write_lsn >= '%s'", inserted), "1")
 	require.Equal(t, "f", p.OnPublisher(fixture.SlotHasReached(inserted)))
 
 	p.OnSerac("ALTER SUBSCRIPTION sub SET (commit_interval = '100ms')")
@@ -30,7 +31,8 @@ func TestTheSlotFollowsCommitsAndNothingElse(t *testing.T) {
 
 	p.OnPublisher("CREATE TABLE unpublished AS SELECT generate_series(1, 1000)")
 	harness.Eventually(t, p.Publisher, fixture.SlotHasReached(p.WALPosition()), "t")
-	require.Equal(t, "2\n", testbed.Output(t, p.Python("-c", fixture.LoadTable+"print(len(table.snapshots()))")), "an idle table gets no snapshot")
+	require.Equal(t, "2\n", testbed.Output(t, p.Python("-c", fixture.LoadTable+"print(len(table.snapshots()))")),
+		"an idle table gets no snapshot")
 }
 
 func TestCommitSizeEndsABatchEarly(t *testing.T) {
@@ -48,8 +50,9 @@ func TestAGapIsAnError(t *testing.T) {
 	t.Parallel()
 	postgres := testbed.StartPostgres(t)
 	for name, damage := range map[string]string{
-		"dropped":  "SELECT pg_drop_replication_slot('sub')",
-		"replaced": "SELECT pg_drop_replication_slot('sub'); SELECT pg_create_logical_replication_slot('sub', 'pgoutput')",
+		"dropped": "SELECT pg_drop_replication_slot('sub')",
+		"replaced": "SELECT pg_drop_replication_slot('sub'); " +
+			"SELECT pg_create_logical_replication_slot('sub', 'pgoutput')",
 		"advanced": "SELECT pg_replication_slot_advance('sub', pg_current_wal_lsn())",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -101,9 +104,11 @@ func TestACancelledCreateLeavesNothing(t *testing.T) {
 	// Making a slot waits for this transaction.
 	_, err := harness.Connect(t, p.Publisher).Exec(t.Context(), "BEGIN; INSERT INTO t VALUES (2)")
 	require.NoError(t, err)
-	client, created := harness.Connect(t, p.Serac.URL()), make(chan error)
+	client := harness.Connect(t, p.Serac.URL())
+	created := make(chan error)
 	go func() {
-		_, err := client.Exec(t.Context(), fmt.Sprintf("CREATE SUBSCRIPTION sub CONNECTION '%s' PUBLICATION pub WITH (create_tables_using = 'iceberg')", p.Publisher))
+		_, err := client.Exec(t.Context(), fmt.Sprintf(`CREATE SUBSCRIPTION sub CONNECTION '%s' PUBLICATION pub
+			WITH (create_tables_using = 'iceberg')`, p.Publisher))
 		created <- err
 	}()
 	harness.Eventually(t, p.Publisher, "SELECT count(*) FROM pg_replication_slots", "1")

@@ -54,7 +54,9 @@ func longLines(source string) (findings []finding) {
 	for i, line := range strings.Split(source, "\n") {
 		columns := utf8.RuneCountInString(line) + strings.Count(line, "\t")*(tabColumns-1)
 		if columns > maxColumns {
-			findings = append(findings, finding{i + 1, fmt.Sprintf("the line has %d columns: break it at 120", columns)})
+			findings = append(findings, finding{
+				i + 1, fmt.Sprintf("the line has %d columns: break it at 120", columns),
+			})
 		}
 	}
 	return findings

@@ -123,7 +123,9 @@ func (c *Catalog) config(*http.Request) (any, error) { //nolint:unparam // it is
 
 // list gives one table a page.
 func (c *Catalog) list(r *http.Request) (any, error) {
-	for _, name := range slices.SortedFunc(maps.Keys(c.tables), func(a, b [2]string) int { return strings.Compare(a[1], b[1]) }) {
+	for _, name := range slices.SortedFunc(maps.Keys(c.tables), func(a, b [2]string) int {
+		return strings.Compare(a[1], b[1])
+	}) {
 		if name[0] == r.PathValue("namespace") && name[1] > r.FormValue("pageToken") {
 			return map[string]any{"identifiers": []identifier{{name[:1], name[1]}}, "next-page-token": name[1]}, nil
 		}
@@ -151,7 +153,8 @@ func (c *Catalog) create(r *http.Request) (any, error) {
 	if c.tables[name] != nil {
 		return nil, errConflict
 	}
-	metadata, err := table.NewMetadata(request.Schema, spec.UnpartitionedSpec, table.UnsortedSortOrder, request.Location, request.Properties)
+	metadata, err := table.NewMetadata(request.Schema, spec.UnpartitionedSpec, table.UnsortedSortOrder,
+		request.Location, request.Properties)
 	if err != nil {
 		return nil, err
 	}
@@ -213,7 +216,8 @@ func (c *Catalog) store(name [2]string, metadata table.Metadata) (*version, erro
 	location := metadata.Location() + "/metadata/" + uuid.NewString() + ".gz.metadata.json"
 	path := strings.TrimPrefix(location, "file://")
 	c.tables[name] = &version{location, encoded, metadata}
-	return c.tables[name], errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, zipped.Bytes(), 0o600))
+	return c.tables[name], errors.Join(os.MkdirAll(filepath.Dir(path), 0o700),
+		os.WriteFile(path, zipped.Bytes(), 0o600))
 }
 
 // Reverse encodes metadata with some of its lists from new to old.

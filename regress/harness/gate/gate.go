@@ -1,3 +1,5 @@
+// Package gate has a proxy that holds up chosen queries, so that a test can act at an exact moment of a copy or a
+// command.
 package gate
 
 import (
@@ -17,21 +19,27 @@ import (
 	"serac/regress/harness"
 )
 
-// Gate is a proxy before the publisher, which holds up the queries with some text until it is opened.
+// Gate is a proxy in front of the publisher. It holds up the queries that contain a text, until it is opened.
 type Gate struct {
-	text            []byte
-	Arrived, opened chan struct{}
-	arrive, Open    func()
-	// matched has a *atomic.Bool for each connection that has sent the text, which silences it.
-	matched sync.Map
-	// Cutting is set while the text ends its connection.
+	// Arrived is closed when the first query with the text has come.
+	Arrived chan struct{}
+	// Open lets the held queries, and all later ones, pass. It may be called more than once.
+	Open func()
+	// Cutting makes the gate close a connection that sends the text, in place of passing the text on.
 	Cutting atomic.Bool
+
+	text   []byte
+	arrive func()
+	opened chan struct{}
+	// matched has a key for each connection that has sent the text: the *atomic.Bool that silences it.
+	matched sync.Map
 }
 
 // Start leads the pair's next subscription through a gate.
 func Start(p *harness.Pair, text string) *Gate {
 	g := &Gate{text: []byte(text), Arrived: make(chan struct{}), opened: make(chan struct{})}
-	g.arrive, g.Open = sync.OnceFunc(func() { close(g.Arrived) }), sync.OnceFunc(func() { close(g.opened) })
+	g.arrive = sync.OnceFunc(func() { close(g.Arrived) })
+	g.Open = sync.OnceFunc(func() { close(g.opened) })
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(p.T, err)
 	p.T.Cleanup(func() {
@@ -41,7 +49,11 @@ func Start(p *harness.Pair, text string) *Gate {
 	publisher := fmt.Sprintf("127.0.0.1:%d", p.Postgres.Port)
 	p.Connection = strings.Replace(p.Publisher, publisher, listener.Addr().String(), 1)
 	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			go g.relay(client, publisher, p.T.Context().Done())
 		}
 	}()
@@ -80,16 +92,18 @@ func (g *Gate) relay(client net.Conn, publisher string, done <-chan struct{}) {
 		}
 		return client.Write(reply)
 	}), server)
-	if server.Close(); silenced.Load() {
+	server.Close()
+	if silenced.Load() {
 		<-done
 	}
 }
 
+// WriterFunc makes a function an io.Writer.
 type WriterFunc func([]byte) (int, error)
 
 func (f WriterFunc) Write(content []byte) (int, error) { return f(content) }
 
-// Silence lets nothing more pass, not even the end, on the connections that have sent the text so far.
+// Silence drops all traffic, even a close, on the connections that have sent the text so far.
 func (g *Gate) Silence() {
 	for connection := range g.matched.Range {
 		silenced, _ := connection.(*atomic.Bool)
@@ -97,6 +111,7 @@ func (g *Gate) Silence() {
 	}
 }
 
+// AwaitArrival waits until a query with the text has come.
 func (g *Gate) AwaitArrival(t *testing.T) {
 	select {
 	case <-g.Arrived:

@@ -52,25 +52,31 @@ func New(p *harness.Pair, seed uint64) *History {
 	return h
 }
 
+// Chance returns true once in so many calls, on average.
 func (h *History) Chance(in int) bool { return h.Random.IntN(in) == 0 }
 
+// OneOf picks a choice at random.
 func OneOf[T any](h *History, choices ...T) T { return choices[h.Random.IntN(len(choices))] }
 
+// NewName returns a name that the history has not used.
 func (h *History) NewName(prefix string) string {
 	h.names++
 	return fmt.Sprint(prefix, h.names)
 }
 
+// Command runs a statement on Serac, and adds it to the script.
 func (h *History) Command(sql string) {
 	h.Script = append(h.Script, "-- on Serac: "+sql)
 	h.OnSerac(sql)
 }
 
+// Disturb does one thing to Serac that must leave the replicas right: a crash, a new option, a resync or a vacuum.
 func (h *History) Disturb() {
 	switch h.Random.IntN(7) {
 	case 0, 1:
 		h.Script = append(h.Script, "-- kill -9")
-		if h.Serac.Kill(); h.Chance(2) {
+		h.Serac.Kill()
+		if h.Chance(2) {
 			require.NoError(h.T, os.RemoveAll(filepath.Join(h.Serac.Dir, "staging")))
 		}
 		h.Serac.Start()

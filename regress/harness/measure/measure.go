@@ -1,3 +1,4 @@
+// Package measure times a server and reads its use of memory and processor, for the benchmarks.
 package measure
 
 import (
@@ -10,11 +11,10 @@ import (
 	"serac/regress/harness"
 )
 
-const (
-	MaxMiB     = 1024
-	ItemsTable = "CREATE TABLE t (id bigint PRIMARY KEY, n int, price numeric(12, 2), made timestamptz, words text); CREATE PUBLICATION pub FOR TABLE t;"
-)
+// MaxMiB is the most memory that a server may use in any benchmark.
+const MaxMiB = 1024
 
+// Median returns the middle value, or the higher of the two.
 func Median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // Seconds runs statements with no limit on their time, and returns the seconds that they took.
@@ -28,11 +28,13 @@ func Seconds(t testing.TB, url, sql string) float64 {
 	return took
 }
 
+// TimeSync returns the seconds that serac.sync takes.
 func TimeSync(p *harness.Pair) float64 {
 	return Seconds(p.T, p.Serac.URL(), "SELECT serac.sync('sub')")
 }
 
-// TimeCopy subscribes so that only serac.sync and commit_size end a batch.
+// TimeCopy subscribes, and returns the seconds until the tables are copied.
+// Afterwards only serac.sync and commit_size end a batch.
 func TimeCopy(p *harness.Pair, options ...string) float64 {
 	began := time.Now()
 	p.Subscribe(append(options, "binary", "commit_interval = '1h'")...)
@@ -60,7 +62,8 @@ func TimeBacklog(p *harness.Pair, change string) float64 {
 // AtMost reports a figure, and fails the benchmark if it misses its target.
 func AtMost(b *testing.B, target, figure float64, unit string) {
 	b.Helper()
-	if b.Logf("%s: %.3f", unit, figure); figure > target {
+	b.Logf("%s: %.3f", unit, figure)
+	if figure > target {
 		b.Errorf("%s is above its target of %g", unit, target)
 	}
 }
