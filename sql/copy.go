@@ -57,7 +57,11 @@ func (e *executor) copyTo(ctx context.Context, command *pg_query.CopyStmt, call 
 	}
 	rows.SetFormats(slices.Repeat([]bool{format.Binary}, len(names)))
 	output := &copyOutput{Rows: rows, format: format, start: format.Start()}
-	return &Result{Copy: &CopyFormat{len(names), format.Binary}, tag: func(int) string { return fmt.Sprint("COPY ", output.count) }, rows: output}, nil
+	return &Result{
+		Copy: &CopyFormat{len(names), format.Binary},
+		tag:  func(int) string { return fmt.Sprint("COPY ", output.count) },
+		rows: output,
+	}, nil
 }
 
 // copyOutput cuts its data as Postgres does, which drivers rely on: a piece for each line, and the binary
@@ -83,7 +87,8 @@ func (o *copyOutput) Next() ([][]byte, error) {
 	values, err := o.Rows.Next()
 	switch {
 	case errors.Is(err, io.EOF) && o.format.Binary:
-		o.piece[0], o.ended = append(o.piece[0], o.format.End()...), true
+		o.piece[0] = append(o.piece[0], o.format.End()...)
+		o.ended = true
 	case err != nil:
 		return nil, err
 	default:

@@ -55,7 +55,8 @@ func Open(ctx context.Context, config Config) (*Database, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := relations.Open(ctx, config.DB, config.Member, config.Catalog, engine, filepath.Join(config.SpillDir, "scratch"), config.Launcher)
+	store, err := relations.Open(ctx, config.DB, config.Member, config.Catalog, engine,
+		filepath.Join(config.SpillDir, "scratch"), config.Launcher)
 	if err != nil {
 		return nil, errors.Join(err, engine.Close())
 	}

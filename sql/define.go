@@ -16,7 +16,8 @@ import (
 // define runs the statements that change definitions, and refuses all others.
 func (e *executor) define(ctx context.Context, call Call) (*Result, error) {
 	var run func(*ddl.Runner) error
-	tag := strings.NewReplacer(" OR REPLACE", "", " UNLOGGED", "", " USER", " ROLE", " GROUP", " ROLE").Replace(call.Name)
+	tag := strings.NewReplacer(" OR REPLACE", "", " UNLOGGED", "", " USER", " ROLE", " GROUP",
+		" ROLE").Replace(call.Name)
 	switch node := call.Tree.GetNode().(type) {
 	case *pg_query.Node_CreateSchemaStmt:
 		run = func(r *ddl.Runner) error { return r.CreateSchema(ctx, node.CreateSchemaStmt) }
@@ -25,7 +26,8 @@ func (e *executor) define(ctx context.Context, call Call) (*Result, error) {
 	case *pg_query.Node_CreateTableAsStmt:
 		run = func(r *ddl.Runner) error {
 			count, err := r.CreateTableAs(ctx, node.CreateTableAsStmt)
-			if tag = fmt.Sprint("SELECT ", count); count < 0 {
+			tag = fmt.Sprint("SELECT ", count)
+			if count < 0 {
 				tag = "CREATE TABLE AS"
 			}
 			return err
@@ -68,9 +70,11 @@ func (e *executor) define(ctx context.Context, call Call) (*Result, error) {
 	case *pg_query.Node_MergeStmt:
 		run = func(r *ddl.Runner) error { return r.Rows.Merge(ctx, node.MergeStmt) }
 	case *pg_query.Node_CreatePublicationStmt, *pg_query.Node_AlterPublicationStmt:
-		return nil, pgerror.Unsupported("%s", call.Name).WithHint("This is Serac, which only subscribes. Run the statement on the publisher.")
+		return nil, pgerror.Unsupported("%s", call.Name).
+			WithHint("This is Serac, which only subscribes. Run the statement on the publisher.")
 	case *pg_query.Node_CallStmt:
-		return nil, pgerror.Unsupported("CALL").WithHint("Serac has only functions. Call them with SELECT, as in SELECT serac.sync('name').")
+		return nil, pgerror.Unsupported("CALL").
+			WithHint("Serac has only functions. Call them with SELECT, as in SELECT serac.sync('name').")
 	default:
 		return nil, pgerror.Unsupported("this %s statement", call.Name)
 	}

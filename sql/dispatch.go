@@ -31,7 +31,10 @@ func (s *Session) Execute(ctx context.Context, call Call) (*Result, error) {
 	s.transactions.LimitTransactionTime()
 	s.backend.ReportApplication(s.variables.Values.Get("application_name"))
 	result.closed = s.sendWarnings
-	if call.Fields != nil && !slices.EqualFunc(call.Fields, result.Fields, func(a, b Field) bool { return a.Name == b.Name && a.OID == b.OID }) {
+	if call.Fields != nil &&
+		!slices.EqualFunc(call.Fields, result.Fields, func(a, b Field) bool {
+			return a.Name == b.Name && a.OID == b.OID
+		}) {
 		result.Close()
 		return nil, pgerror.New(pgerror.FeatureNotSupported, "cached plan must not change result type")
 	}
@@ -86,7 +89,11 @@ func (s *Session) dispatch(ctx context.Context, call Call) (*Result, error) {
 			if err := e.subscriptions(call).Call(ctx, procedure, call.Arguments); err != nil {
 				return nil, err
 			}
-			return &Result{Fields: procedure.Fields(), tag: countingTag("SELECT"), rows: textRows([][]string{{""}})}, nil
+			return &Result{
+				Fields: procedure.Fields(),
+				tag:    countingTag("SELECT"),
+				rows:   textRows([][]string{{""}}),
+			}, nil
 		}
 		if slices.ContainsFunc(node.SelectStmt.TargetList, isSetConfig) && syntax.IsBare(node.SelectStmt) {
 			return e.setConfig(ctx, node.SelectStmt, call)

@@ -15,19 +15,25 @@ import (
 
 func explainFields() []Field { return textFields("QUERY PLAN") }
 
-func readExplain(tree *pg_query.Node, list []*pg_query.Node) (statement *pg_query.SelectStmt, options query.ExplainOptions, err error) {
+func readExplain(
+	tree *pg_query.Node, list []*pg_query.Node,
+) (statement *pg_query.SelectStmt, options query.ExplainOptions, err error) {
 	if statement = tree.GetSelectStmt(); statement == nil {
 		return nil, options, pgerror.Unsupported("EXPLAIN of anything but a query")
 	}
 	options.Estimates = true
 	for _, node := range list {
-		name, value := node.GetDefElem().Defname, syntax.Text(node.GetDefElem().Arg)
+		name := node.GetDefElem().Defname
+		value := syntax.Text(node.GetDefElem().Arg)
 		on, isBool := units.Bool(value)
-		switch on = on || value == ""; {
+		on = on || value == ""
+		switch {
 		case name == "format" && strings.EqualFold(value, "text"):
 		case name == "format":
 			return nil, options, pgerror.Unsupported("EXPLAIN in the format %s", value)
-		case !slices.Contains([]string{"analyze", "costs", "verbose", "buffers", "timing", "summary", "settings", "wal"}, name):
+		case !slices.Contains([]string{
+			"analyze", "costs", "verbose", "buffers", "timing", "summary", "settings", "wal",
+		}, name):
 			return nil, options, pgerror.New(pgerror.SyntaxError, "unrecognized EXPLAIN option %q", name)
 		case !isBool && value != "":
 			return nil, options, pgerror.New(pgerror.SyntaxError, "%s requires a Boolean value", name)
@@ -40,7 +46,9 @@ func readExplain(tree *pg_query.Node, list []*pg_query.Node) (statement *pg_quer
 	return statement, options, nil
 }
 
-func (e *executor) describeExplain(ctx context.Context, command *pg_query.ExplainStmt, parameters []uint32) (query.Description, error) {
+func (e *executor) describeExplain(
+	ctx context.Context, command *pg_query.ExplainStmt, parameters []uint32,
+) (query.Description, error) {
 	if command.Query.GetExecuteStmt() != nil {
 		return query.Description{Parameters: parameters, Fields: explainFields()}, nil
 	}
@@ -53,7 +61,9 @@ func (e *executor) describeExplain(ctx context.Context, command *pg_query.Explai
 	return description, err
 }
 
-func (e *executor) explain(ctx context.Context, tree *pg_query.Node, list []*pg_query.Node, call Call) (*Result, error) {
+func (e *executor) explain(
+	ctx context.Context, tree *pg_query.Node, list []*pg_query.Node, call Call,
+) (*Result, error) {
 	statement, options, err := readExplain(tree, list)
 	if err != nil {
 		return nil, err

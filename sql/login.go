@@ -45,8 +45,12 @@ func (d *Database) admit(state *access.State, login Login) (*activity.Backend, e
 	case err != nil || !role.Login:
 		return nil, pgerror.New(pgerror.InvalidAuthorization, "role %q is not permitted to log in", login.User)
 	case !state.Allows(role.ID, access.Connect, state.ACL(relations.DatabaseObject)):
-		return nil, access.Denied("permission denied for database %q", login.Database).WithDetail("User does not have CONNECT privilege.")
+		return nil, access.Denied("permission denied for database %q", login.Database).
+			WithDetail("User does not have CONNECT privilege.")
 	default:
-		return d.sessions.Enter(role, login.Client, activity.Limits{Sessions: login.Limits.Sessions, Reserved: login.Limits.Reserved})
+		return d.sessions.Enter(role, login.Client, activity.Limits{
+			Sessions: login.Limits.Sessions,
+			Reserved: login.Limits.Reserved,
+		})
 	}
 }

@@ -25,14 +25,18 @@ func (s *Session) prepare(ctx context.Context, command *pg_query.PrepareStmt, ou
 	for _, field := range types.Fields {
 		parameters = append(parameters, field.OID)
 	}
-	return s.keep(ctx, command.Name, &Statement{Statement: syntax.Statement{Tree: command.Query, Name: outer.Name}, text: outer.text}, parameters)
+	return s.keep(ctx, command.Name, &Statement{
+		Statement: syntax.Statement{Tree: command.Query, Name: outer.Name},
+		text:      outer.text,
+	}, parameters)
 }
 
 func typeName(oid uint32) *pg_query.TypeName {
 	name := &pg_query.TypeName{Names: syntax.Strings("text"), Location: -1}
 	if known, found := pgtype.NewMap().TypeForOID(oid); found {
 		element, isArray := strings.CutPrefix(known.Name, "_")
-		if name.Names = syntax.Strings(element); isArray {
+		name.Names = syntax.Strings(element)
+		if isArray {
 			name.ArrayBounds = []*pg_query.Node{pg_query.MakeIntNode(-1)}
 		}
 	}
@@ -40,7 +44,9 @@ func typeName(oid uint32) *pg_query.TypeName {
 }
 
 // withPrepared hands run the statement that an EXECUTE names, with its arguments.
-func (s *Session) withPrepared(ctx context.Context, command *pg_query.ExecuteStmt, call Call, run func(context.Context, Call) (*Result, error)) (*Result, error) {
+func (s *Session) withPrepared(
+	ctx context.Context, command *pg_query.ExecuteStmt, call Call, run func(context.Context, Call) (*Result, error),
+) (*Result, error) {
 	statement, err := s.Prepared(command.Name)
 	switch {
 	case err != nil:
@@ -48,7 +54,8 @@ func (s *Session) withPrepared(ctx context.Context, command *pg_query.ExecuteStm
 	case statement.Tree.GetExecuteStmt() != nil:
 		return nil, pgerror.Unsupported("EXECUTE of an EXECUTE")
 	case len(command.Params) != len(statement.Parameters):
-		return nil, pgerror.New(pgerror.SyntaxError, "wrong number of parameters for prepared statement %q", command.Name).
+		return nil, pgerror.New(pgerror.SyntaxError,
+			"wrong number of parameters for prepared statement %q", command.Name).
 			WithDetail("Expected %d parameters but got %d.", len(statement.Parameters), len(command.Params))
 	}
 	var casts []*pg_query.Node
@@ -102,7 +109,8 @@ func (s *Session) keep(ctx context.Context, name string, statement *Statement, p
 	case s.prepared[name] != nil:
 		return pgerror.New(pgerror.DuplicatePreparedStatement, "prepared statement %q already exists", name)
 	case len(s.prepared) >= maxPrepared:
-		return pgerror.New(pgerror.ProgramLimitExceeded, "a session can have at most %d prepared statements", maxPrepared).
+		return pgerror.New(pgerror.ProgramLimitExceeded,
+			"a session can have at most %d prepared statements", maxPrepared).
 			WithHint("Close those that are no longer used, or run DEALLOCATE ALL.")
 	}
 	if err := s.Admit(statement); err != nil {
@@ -115,7 +123,8 @@ func (s *Session) keep(ctx context.Context, name string, statement *Statement, p
 	if err != nil {
 		return err
 	}
-	statement.Parameters, statement.Fields = description.Parameters, description.Fields
+	statement.Parameters = description.Parameters
+	statement.Fields = description.Fields
 	s.prepared[name] = statement
 	return nil
 }

@@ -18,7 +18,9 @@ import (
 	"serac/sql/internal/syntax"
 )
 
-func (e *executor) describeQuery(ctx context.Context, statement *pg_query.SelectStmt, parameters []uint32) (query.Description, error) {
+func (e *executor) describeQuery(
+	ctx context.Context, statement *pg_query.SelectStmt, parameters []uint32,
+) (query.Description, error) {
 	scope, err := e.newScope(ctx)
 	if err != nil {
 		return query.Description{}, err
@@ -74,7 +76,9 @@ func (e *executor) warnOfStaleTables(ctx context.Context, scope *relations.Scope
 }
 
 // staleness returns nil unless the relation is a replica that is not following its source.
-func (e *executor) staleness(ctx context.Context, scope *relations.Scope, r *relations.Relation) (*pgerror.Error, error) {
+func (e *executor) staleness(
+	ctx context.Context, scope *relations.Scope, r *relations.Relation,
+) (*pgerror.Error, error) {
 	// A side table is as fresh as its replica.
 	if r.View != nil || relations.IsSystemSchema(r.Name.Namespace) {
 		return nil, nil

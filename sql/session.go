@@ -69,8 +69,17 @@ func (d *Database) NewSession(login Login) (*Session, error) {
 	}
 	variables := &session.Variables{Values: values, LoginRole: backend.Role, Send: login.Notify}
 	return &Session{
-		database: d, databaseName: login.Database, backend: backend, variables: variables, prepared: map[string]*Statement{},
-		transactions: &session.Control{Store: d.relations, Variables: variables, Backend: backend, Terminate: login.Client.Terminate},
+		database:     d,
+		databaseName: login.Database,
+		backend:      backend,
+		variables:    variables,
+		prepared:     map[string]*Statement{},
+		transactions: &session.Control{
+			Store:     d.relations,
+			Variables: variables,
+			Backend:   backend,
+			Terminate: login.Client.Terminate,
+		},
 	}, nil
 }
 

@@ -24,8 +24,10 @@ func (e *executor) setConfig(ctx context.Context, statement *pg_query.SelectStmt
 	}
 	values := make([][]byte, len(statement.TargetList))
 	for i, target := range statement.TargetList {
-		one, value := call, target.GetResTarget().Val
-		if one.Binary = nil; isSetConfig(target) {
+		one := call
+		value := target.GetResTarget().Val
+		one.Binary = nil
+		if isSetConfig(target) {
 			values[i], err = e.applySetConfig(ctx, value.GetFuncCall().Args, one)
 		} else {
 			one.Binary = []bool{i < len(call.Binary) && call.Binary[i]}
@@ -42,12 +44,14 @@ func (e *executor) setConfig(ctx context.Context, statement *pg_query.SelectStmt
 
 func (e *executor) applySetConfig(ctx context.Context, arguments []*pg_query.Node, call Call) ([]byte, error) {
 	values, err := e.evaluate(ctx, []*pg_query.Node{
-		syntax.Cast(arguments[0], typeName(pgtype.TextOID)), syntax.Cast(arguments[1], typeName(pgtype.TextOID)), syntax.Cast(arguments[2], typeName(pgtype.BoolOID)),
+		syntax.Cast(arguments[0], typeName(pgtype.TextOID)), syntax.Cast(arguments[1], typeName(pgtype.TextOID)),
+		syntax.Cast(arguments[2], typeName(pgtype.BoolOID)),
 	}, call)
 	if err != nil {
 		return nil, err
 	}
-	name, local := string(values[0]), string(values[2]) == "t"
+	name := string(values[0])
+	local := string(values[2]) == "t"
 	if values[1] == nil {
 		err = e.variables.Reset(name, local)
 	} else {

@@ -23,7 +23,13 @@ func (e *executor) runner(scope *relations.Scope, parameters []uint32, arguments
 	}
 	return &ddl.Runner{
 		Engine: e.database.engine, Scope: scope, Names: names,
-		Rows:  &dml.Writer{Engine: e.database.engine, Scope: scope, Names: names, Parameters: parameters, Arguments: arguments},
+		Rows: &dml.Writer{
+			Engine:     e.database.engine,
+			Scope:      scope,
+			Names:      names,
+			Parameters: parameters,
+			Arguments:  arguments,
+		},
 		Roles: &dcl.Runner{Scope: scope, Names: names},
 	}
 }
@@ -36,7 +42,8 @@ func (e *executor) change(ctx context.Context, call Call, run func(*ddl.Runner) 
 	}
 	// Any other statement would change a table by what it held before.
 	if _, past := e.variables.Values.AsOf(); past && call.Tree.GetCreateTableAsStmt() == nil {
-		return nil, pgerror.New(pgerror.ReadOnlySQLTransaction, "cannot execute %s while serac.as_of is set", call.Name).
+		return nil, pgerror.New(pgerror.ReadOnlySQLTransaction,
+			"cannot execute %s while serac.as_of is set", call.Name).
 			WithHint("RESET serac.as_of first. CREATE TABLE … AS SELECT can save the old rows.")
 	}
 	statement := relations.Statement{Waiter: e.waiter(), KeepsSnapshot: e.transaction.KeepsSnapshot()}
@@ -69,7 +76,9 @@ type notice struct {
 	report   *pgerror.Error
 }
 
-func (e *executor) describeWrite(ctx context.Context, tree *pg_query.Node, parameters []uint32) (query.Description, error) {
+func (e *executor) describeWrite(
+	ctx context.Context, tree *pg_query.Node, parameters []uint32,
+) (query.Description, error) {
 	scope, err := e.newScope(ctx)
 	if err != nil {
 		return query.Description{}, err

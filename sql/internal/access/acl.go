@@ -45,7 +45,8 @@ func (a ACL) Mentions(role ID) bool {
 func (a ACL) heldBy(roles ...ID) (held, grantable Privilege) {
 	for _, g := range a.Effective() {
 		if g.Grantee == Public || slices.Contains(roles, g.Grantee) {
-			held, grantable = held|g.Privileges, grantable|g.Grantable
+			held |= g.Privileges
+			grantable |= g.Grantable
 		}
 	}
 	if slices.Contains(roles, a.Owner) {
@@ -56,7 +57,8 @@ func (a ACL) heldBy(roles ...ID) (held, grantable Privilege) {
 
 // Privileges returns what a role may do with an object, and what it may grant. The role may be Public.
 func (r *Roles) Privileges(role ID, on ACL) (held, grantable Privilege) {
-	switch all := on.Kind.All(); {
+	all := on.Kind.All()
+	switch {
 	case r.IsSuperuser(role):
 		return all, all
 	case role != Public && r.byID[role] == nil:
@@ -83,7 +85,8 @@ func (r *Roles) Allows(role ID, wanted Privilege, on ACL) bool {
 func (a *ACL) add(g Grant) {
 	for i, other := range a.Grants {
 		if other.Grantee == g.Grantee && other.Grantor == g.Grantor {
-			a.Grants[i].Privileges, a.Grants[i].Grantable = other.Privileges|g.Privileges, other.Grantable|g.Grantable
+			a.Grants[i].Privileges = other.Privileges | g.Privileges
+			a.Grants[i].Grantable = other.Grantable | g.Grantable
 			return
 		}
 	}
@@ -144,7 +147,8 @@ func (r *Roles) Apply(g ObjectGrant, on ACL, name string, notify pgerror.Notify)
 		case g.GrantOption && grantee == Public:
 			return on, pgerror.New(pgerror.InvalidGrantOperation, "grant options can only be granted to roles")
 		case g.GrantOption && r.owesGrantOption(on, change):
-			return on, pgerror.New(pgerror.InvalidGrantOperation, "grant options cannot be granted back to your own grantor")
+			return on, pgerror.New(pgerror.InvalidGrantOperation,
+				"grant options cannot be granted back to your own grantor")
 		default:
 			on.add(change)
 		}
@@ -153,9 +157,12 @@ func (r *Roles) Apply(g ObjectGrant, on ACL, name string, notify pgerror.Notify)
 }
 
 func (g ObjectGrant) shortfall(allowed Privilege, name string) *pgerror.Error {
-	code, verb, amount := pgerror.PrivilegeNotGranted, "were granted", "not all"
+	code := pgerror.PrivilegeNotGranted
+	verb := "were granted"
+	amount := "not all"
 	if g.Revoke {
-		code, verb = pgerror.PrivilegeNotRevoked, "could be revoked"
+		code = pgerror.PrivilegeNotRevoked
+		verb = "could be revoked"
 	}
 	if allowed == 0 {
 		amount = "no"
@@ -170,8 +177,10 @@ func (r *Roles) bestGrantor(by ID, wanted Privilege, on ACL) (grantor ID, allowe
 	}
 	grantor = by
 	for _, id := range r.reach(by, Inherit) {
-		if _, grantable := on.heldBy(id); bits.OnesCount16(uint16(grantable&wanted)) > bits.OnesCount16(uint16(allowed)) {
-			grantor, allowed = id, grantable&wanted
+		_, grantable := on.heldBy(id)
+		if bits.OnesCount16(uint16(grantable&wanted)) > bits.OnesCount16(uint16(allowed)) {
+			grantor = id
+			allowed = grantable & wanted
 		}
 	}
 	return grantor, allowed
@@ -180,13 +189,16 @@ func (r *Roles) bestGrantor(by ID, wanted Privilege, on ACL) (grantor ID, allowe
 // revoke takes privileges, or only the option to grant them, and with that all that rested on the option. It
 // reports whether anything did.
 func (r *Roles) revoke(on *ACL, taken Grant, optionOnly bool) (cascaded bool) {
-	i := slices.IndexFunc(on.Grants, func(g Grant) bool { return g.Grantee == taken.Grantee && g.Grantor == taken.Grantor })
+	i := slices.IndexFunc(on.Grants, func(g Grant) bool {
+		return g.Grantee == taken.Grantee && g.Grantor == taken.Grantor
+	})
 	if i < 0 {
 		return false
 	}
 	g := &on.Grants[i]
 	lost := g.Grantable & taken.Privileges
-	if g.Grantable &^= lost; !optionOnly {
+	g.Grantable &^= lost
+	if !optionOnly {
 		g.Privileges &^= taken.Privileges
 	}
 	if g.Privileges == 0 {

@@ -129,7 +129,8 @@ func (e Edits) Rebase(base *State) (Edits, error) {
 	}
 	result, err := e.replay(base)
 	if err != nil {
-		return e, pgerror.New(pgerror.SerializationFailure, "could not serialize access due to a concurrent change of roles or privileges").
+		return e, pgerror.New(pgerror.SerializationFailure,
+			"could not serialize access due to a concurrent change of roles or privileges").
 			WithDetail("Since this transaction's statement ran: %v.", err).WithHint("Run the transaction again.")
 	}
 	return Edits{steps: e.steps, base: base, result: result}, nil

@@ -64,11 +64,14 @@ func (r *Roles) CheckCanSetRole(member, role ID) error {
 
 // IsAdminOf reports whether member has the ADMIN option on role.
 func (r *Roles) IsAdminOf(member, role ID) bool {
-	return r.IsSuperuser(member) || slices.ContainsFunc(r.reach(member, 0), func(id ID) bool { return r.holdsAdmin(id, role) })
+	return r.IsSuperuser(member) ||
+		slices.ContainsFunc(r.reach(member, 0), func(id ID) bool { return r.holdsAdmin(id, role) })
 }
 
 func (r *Roles) holdsAdmin(member, role ID) bool {
-	return slices.ContainsFunc(r.memberships, func(m Membership) bool { return m.Role == role && m.Member == member && m.Options&Admin != 0 })
+	return slices.ContainsFunc(r.memberships, func(m Membership) bool {
+		return m.Role == role && m.Member == member && m.Options&Admin != 0
+	})
 }
 
 // RoleGrant is a GRANT or REVOKE of one role for one member.
@@ -86,7 +89,8 @@ func (r *Roles) grantor(g RoleGrant, verb string) (ID, error) {
 	denied := Denied("permission denied to %s role %q", verb, r.Name(g.Role))
 	switch {
 	case r.IsSuperuser(g.Role) && !r.IsSuperuser(g.By):
-		return 0, denied.WithDetail("Only roles with the SUPERUSER attribute may %s roles with the SUPERUSER attribute.", verb)
+		return 0, denied.WithDetail(
+			"Only roles with the SUPERUSER attribute may %s roles with the SUPERUSER attribute.", verb)
 	case g.Grantor != Public && !r.HasPrivilegesOf(g.By, g.Grantor):
 		return 0, denied.WithDetail("Only roles with privileges of role %q may act in its name.", r.Name(g.Grantor))
 	case g.Grantor != Public && r.IsAdminOf(g.By, g.Role):
@@ -103,24 +107,30 @@ func (r *Roles) grantor(g RoleGrant, verb string) (ID, error) {
 }
 
 func (r *Roles) find(role, member, grantor ID) int {
-	return slices.IndexFunc(r.memberships, func(m Membership) bool { return m.Role == role && m.Member == member && m.Grantor == grantor })
+	return slices.IndexFunc(r.memberships, func(m Membership) bool {
+		return m.Role == role && m.Member == member && m.Grantor == grantor
+	})
 }
 
 // Grant adds a membership, or changes its options.
 func (r *Roles) Grant(g RoleGrant, notify pgerror.Notify) (*Roles, error) {
 	if g.Role == DatabaseOwner || g.Member == DatabaseOwner {
-		return nil, pgerror.New(pgerror.FeatureNotSupported, "role %q cannot have explicit members, or be a member", r.Name(DatabaseOwner))
+		return nil, pgerror.New(pgerror.FeatureNotSupported, "role %q cannot have explicit members, or be a member",
+			r.Name(DatabaseOwner))
 	}
 	grantor, err := r.grantor(g, "grant")
 	switch {
 	case err != nil:
 		return nil, err
 	case grantor != Superuser && !r.holdsAdmin(grantor, g.Role):
-		return nil, Denied("permission denied to grant privileges as role %q", r.Name(grantor)).WithDetail("The grantor must have the ADMIN option on role %q.", r.Name(g.Role))
+		return nil, Denied("permission denied to grant privileges as role %q", r.Name(grantor)).
+			WithDetail("The grantor must have the ADMIN option on role %q.", r.Name(g.Role))
 	case slices.Contains(r.reach(g.Role, 0), g.Member):
-		return nil, pgerror.New(pgerror.InvalidGrantOperation, "role %q is a member of role %q", r.Name(g.Role), r.Name(g.Member))
+		return nil, pgerror.New(pgerror.InvalidGrantOperation, "role %q is a member of role %q",
+			r.Name(g.Role), r.Name(g.Member))
 	case g.Given&Admin != 0 && grantor != Superuser && r.owesAdmin(grantor, g.Member, g.Role):
-		return nil, pgerror.New(pgerror.InvalidGrantOperation, "ADMIN option cannot be granted back to your own grantor")
+		return nil, pgerror.New(pgerror.InvalidGrantOperation,
+			"ADMIN option cannot be granted back to your own grantor")
 	}
 	next := r.clone()
 	i := next.find(g.Role, g.Member, grantor)
@@ -133,7 +143,8 @@ func (r *Roles) Grant(g RoleGrant, notify pgerror.Notify) (*Roles, error) {
 	}
 	next.memberships[i].Options = next.memberships[i].Options&^g.Named | g.Given
 	if slices.Equal(next.memberships, r.memberships) {
-		notify(pgerror.Notice, pgerror.New(pgerror.SuccessfulCompletion, "role %q has already been granted membership in role %q by role %q",
+		notify(pgerror.Notice, pgerror.New(pgerror.SuccessfulCompletion,
+			"role %q has already been granted membership in role %q by role %q",
 			r.Name(g.Member), r.Name(g.Role), r.Name(grantor)))
 	}
 	// Unlike Postgres, which would leave the member's own grants without a source.
@@ -146,7 +157,9 @@ func (r *Roles) Grant(g RoleGrant, notify pgerror.Notify) (*Roles, error) {
 // owesAdmin reports whether grantor has its ADMIN option on role only by way of member.
 func (r *Roles) owesAdmin(grantor, member, role ID) bool {
 	without := r.clone()
-	without.memberships = slices.DeleteFunc(without.memberships, func(m Membership) bool { return m.Role == role && m.Member == member })
+	without.memberships = slices.DeleteFunc(without.memberships, func(m Membership) bool {
+		return m.Role == role && m.Member == member
+	})
 	without.dropUnfounded()
 	return member == Superuser || !without.holdsAdmin(grantor, role)
 }
@@ -160,12 +173,14 @@ func (r *Roles) dropUnfounded() (dropped bool) {
 		if i < 0 {
 			return dropped
 		}
-		r.memberships, dropped = slices.Delete(r.memberships, i, i+1), true
+		r.memberships = slices.Delete(r.memberships, i, i+1)
+		dropped = true
 	}
 }
 
 func errDependentPrivileges() *pgerror.Error {
-	return pgerror.New(pgerror.DependentObjectsStillExist, "dependent privileges exist").WithHint("Use CASCADE to revoke them too.")
+	return pgerror.New(pgerror.DependentObjectsStillExist, "dependent privileges exist").
+		WithHint("Use CASCADE to revoke them too.")
 }
 
 // Revoke removes a membership, or only the options that are named.
@@ -177,8 +192,9 @@ func (r *Roles) Revoke(g RoleGrant, notify pgerror.Notify) (*Roles, error) {
 	next := r.clone()
 	switch i := next.find(g.Role, g.Member, grantor); {
 	case i < 0:
-		notify(pgerror.Warning, pgerror.New(pgerror.GeneralWarning, "role %q has not been granted membership in role %q by role %q",
-			r.Name(g.Member), r.Name(g.Role), r.Name(grantor)))
+		notify(pgerror.Warning,
+			pgerror.New(pgerror.GeneralWarning, "role %q has not been granted membership in role %q by role %q",
+				r.Name(g.Member), r.Name(g.Role), r.Name(grantor)))
 	case g.Named != 0:
 		next.memberships[i].Options &^= g.Named
 	default:
@@ -199,7 +215,8 @@ func (r *Roles) CheckMaySubscribe(role ID) error {
 		WithHint("Have a superuser run GRANT pg_create_subscription TO that role.")
 }
 
-// SeesErrorsOf reports whether a role may read the errors of an owner's subscriptions, which name the source's host and role.
+// SeesErrorsOf reports whether a role may read the errors of an owner's subscriptions, which name the source's host and
+// role.
 func (r *Roles) SeesErrorsOf(role ID, owner string) bool {
 	return r.HasPrivilegesOf(role, ParseID(owner)) || r.HasPrivilegesOf(role, ReadAllStats)
 }

@@ -47,7 +47,11 @@ func parseVerifier(text string) *scram.StoredCredentials {
 	if err != nil || len(decoded[1]) != sha256.Size || len(decoded[2]) != sha256.Size {
 		return nil
 	}
-	return &scram.StoredCredentials{KeyFactors: scram.KeyFactors{Salt: string(decoded[0]), Iters: iterations}, StoredKey: decoded[1], ServerKey: decoded[2]}
+	return &scram.StoredCredentials{
+		KeyFactors: scram.KeyFactors{Salt: string(decoded[0]), Iters: iterations},
+		StoredKey:  decoded[1],
+		ServerKey:  decoded[2],
+	}
 }
 
 func hashPassword(password string, factors scram.KeyFactors) (scram.StoredCredentials, error) {
@@ -66,16 +70,19 @@ func newVerifier(password string) (string, error) {
 	rand.Read(salt)
 	stored, err := hashPassword(password, scram.KeyFactors{Salt: string(salt), Iters: ScramIterations})
 	encode := base64.StdEncoding.EncodeToString
-	return fmt.Sprintf("SCRAM-SHA-256$%d:%s$%s:%s", stored.Iters, encode([]byte(stored.Salt)), encode(stored.StoredKey), encode(stored.ServerKey)), err
+	return fmt.Sprintf("SCRAM-SHA-256$%d:%s$%s:%s",
+		stored.Iters, encode([]byte(stored.Salt)), encode(stored.StoredKey), encode(stored.ServerKey)), err
 }
 
 // SetPassword takes a password, a ready verifier, or "" for none. The role must not be shared yet.
 func (r *Role) SetPassword(password string) (err error) {
 	switch ready := parseVerifier(password) != nil; {
 	case md5Form.MatchString(password):
-		return pgerror.New(pgerror.FeatureNotSupported, "MD5 passwords are not supported").WithHint("Give the password itself, or a SCRAM-SHA-256 verifier.")
+		return pgerror.New(pgerror.FeatureNotSupported, "MD5 passwords are not supported").
+			WithHint("Give the password itself, or a SCRAM-SHA-256 verifier.")
 	case ready && len(password) > maxVerifierBytes:
-		return pgerror.New(pgerror.ProgramLimitExceeded, "encrypted password is too long").WithDetail("It may have at most %d bytes.", maxVerifierBytes)
+		return pgerror.New(pgerror.ProgramLimitExceeded, "encrypted password is too long").
+			WithDetail("It may have at most %d bytes.", maxVerifierBytes)
 	case ready || password == "":
 		r.verifier = password
 	default:

@@ -24,8 +24,10 @@ const (
 const privilegeLetters = "arwdDxtUCTcm"
 
 var privilegeNames = map[string]Privilege{
-	"insert": Insert, "select": Select, "update": Update, "delete": Delete, "truncate": Truncate, "references": References, "trigger": Trigger,
-	"usage": Usage, "create": Create, "temporary": Temporary, "temp": Temporary, "connect": Connect, "maintain": Maintain,
+	"insert": Insert, "select": Select, "update": Update, "delete": Delete,
+	"truncate": Truncate, "references": References, "trigger": Trigger,
+	"usage": Usage, "create": Create, "temporary": Temporary,
+	"temp": Temporary, "connect": Connect, "maintain": Maintain,
 }
 
 // PrivilegeNamed returns 0 for a word that is none.

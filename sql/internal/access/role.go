@@ -113,7 +113,8 @@ func Denied(format string, args ...any) *pgerror.Error {
 
 func checkUnreserved(name string) error {
 	if strings.HasPrefix(name, "pg_") {
-		return pgerror.New(pgerror.ReservedName, "role name %q is reserved", name).WithDetail(`Role names starting with "pg_" are reserved.`)
+		return pgerror.New(pgerror.ReservedName, "role name %q is reserved", name).
+			WithDetail(`Role names starting with "pg_" are reserved.`)
 	}
 	return nil
 }
@@ -130,9 +131,12 @@ func (r *Roles) checkManages(by ID, role *Role, verb string) error {
 	denied := Denied("permission denied to %s role", verb)
 	switch {
 	case role.Superuser && !r.IsSuperuser(by):
-		return denied.WithDetail("Only roles with the SUPERUSER attribute may %s roles with the SUPERUSER attribute.", verb)
+		return denied.WithDetail("Only roles with the SUPERUSER attribute may %s roles with the SUPERUSER attribute.",
+			verb)
 	case !r.mayCreateRoles(by) || !r.IsAdminOf(by, role.ID):
-		return denied.WithDetail("Only roles with the CREATEROLE attribute and the ADMIN option on role %q may %s this role.", role.Name, verb)
+		return denied.WithDetail(
+			"Only roles with the CREATEROLE attribute and the ADMIN option on role %q may %s this role.",
+			role.Name, verb)
 	default:
 		return nil
 	}
@@ -140,17 +144,20 @@ func (r *Roles) checkManages(by ID, role *Role, verb string) error {
 
 // CheckMayCreate refuses a new role that by may not make.
 func (r *Roles) CheckMayCreate(by ID, role Role) error {
-	switch denied := Denied("permission denied to create role"); {
+	denied := Denied("permission denied to create role")
+	switch {
 	case !r.mayCreateRoles(by):
 		return denied.WithDetail("Only roles with the CREATEROLE attribute may create roles.")
 	case role.Superuser && !r.IsSuperuser(by):
-		return denied.WithDetail("Only roles with the SUPERUSER attribute may create roles with the SUPERUSER attribute.")
+		return denied.WithDetail(
+			"Only roles with the SUPERUSER attribute may create roles with the SUPERUSER attribute.")
 	default:
 		return r.checkNewName(role.Name)
 	}
 }
 
-// Create adds a role, whose ID must come from Store.NewRoleID. A creator who is no superuser gets the ADMIN option on it.
+// Create adds a role, whose ID must come from Store.NewRoleID.
+// A creator who is no superuser gets the ADMIN option on it.
 func (r *Roles) Create(by ID, role Role) (*Roles, error) {
 	if err := r.CheckMayCreate(by, role); err != nil {
 		return nil, err
@@ -158,7 +165,12 @@ func (r *Roles) Create(by ID, role Role) (*Roles, error) {
 	next := r.clone()
 	next.byID[role.ID] = &role
 	if !r.IsSuperuser(by) {
-		next.memberships = append(next.memberships, Membership{Role: role.ID, Member: by, Grantor: Superuser, Options: Admin})
+		next.memberships = append(next.memberships, Membership{
+			Role:    role.ID,
+			Member:  by,
+			Grantor: Superuser,
+			Options: Admin,
+		})
 	}
 	return next, nil
 }
@@ -199,7 +211,8 @@ func (r *Roles) Alter(by ID, given Role, named []string) (*Roles, error) {
 	}
 	switch {
 	case slices.Contains(named, "superuser") && !r.IsSuperuser(by):
-		return nil, Denied("permission denied to alter role").WithDetail("Only roles with the SUPERUSER attribute may change the SUPERUSER attribute.")
+		return nil, Denied("permission denied to alter role").
+			WithDetail("Only roles with the SUPERUSER attribute may change the SUPERUSER attribute.")
 	case role.ID == Superuser && !role.Superuser:
 		return nil, pgerror.New(pgerror.FeatureNotSupported, "role %q must keep the SUPERUSER attribute", role.Name)
 	}
@@ -211,11 +224,13 @@ func (r *Roles) Alter(by ID, given Role, named []string) (*Roles, error) {
 // Rename gives a role another name.
 func (r *Roles) Rename(by, id ID, name string) (*Roles, error) {
 	role := *r.byID[id]
-	if err := cmp.Or(checkUnreserved(role.Name), r.checkNewName(name), r.checkManages(by, &role, "rename")); err != nil {
+	err := cmp.Or(checkUnreserved(role.Name), r.checkNewName(name), r.checkManages(by, &role, "rename"))
+	if err != nil {
 		return nil, err
 	}
 	if role.ID == Superuser {
-		return nil, pgerror.New(pgerror.FeatureNotSupported, "role %q cannot be renamed", role.Name).WithHint("Create another superuser.")
+		return nil, pgerror.New(pgerror.FeatureNotSupported, "role %q cannot be renamed", role.Name).
+			WithHint("Create another superuser.")
 	}
 	next := r.clone()
 	role.Name, next.byID[role.ID] = name, &role
@@ -225,7 +240,9 @@ func (r *Roles) Rename(by, id ID, name string) (*Roles, error) {
 // CheckMayDrop refuses a role that may drop none at all.
 func (r *Roles) CheckMayDrop(by ID) error {
 	if !r.mayCreateRoles(by) {
-		return Denied("permission denied to drop role").WithDetail("Only roles with the CREATEROLE attribute and the ADMIN option on the target roles may drop roles.")
+		return Denied("permission denied to drop role").
+			WithDetail(
+				"Only roles with the CREATEROLE attribute and the ADMIN option on the target roles may drop roles.")
 	}
 	return nil
 }
@@ -237,16 +254,21 @@ func (r *Roles) Drop(by, id ID) (*Roles, error) {
 		return nil, err
 	}
 	if role.ID < firstUserID {
-		return nil, pgerror.New(pgerror.DependentObjectsStillExist, "cannot drop role %s because it is required by the database system", role.Name)
+		return nil, pgerror.New(pgerror.DependentObjectsStillExist,
+			"cannot drop role %s because it is required by the database system", role.Name)
 	}
 	next := r.clone()
 	delete(next.byID, role.ID)
-	next.memberships = slices.DeleteFunc(next.memberships, func(m Membership) bool { return m.Role == role.ID || m.Member == role.ID })
+	next.memberships = slices.DeleteFunc(next.memberships, func(m Membership) bool {
+		return m.Role == role.ID || m.Member == role.ID
+	})
 	return next, nil
 }
 
 // ErrInUse refuses to drop a role, with a line for each thing that depends on it.
 func ErrInUse(role string, dependents ...string) error {
-	return pgerror.New(pgerror.DependentObjectsStillExist, "role %q cannot be dropped because some objects depend on it", role).
-		WithDetail("%s", strings.Join(dependents, "\n")).WithHint("Drop them or change their owner, and revoke the privileges.")
+	return pgerror.New(pgerror.DependentObjectsStillExist,
+		"role %q cannot be dropped because some objects depend on it", role).
+		WithDetail("%s", strings.Join(dependents, "\n")).
+		WithHint("Drop them or change their owner, and revoke the privileges.")
 }

@@ -26,13 +26,15 @@ func (s *State) ACL(object Object) ACL {
 	}
 	if object == (Object{Schema, DefaultSchema}) {
 		return ACL{Kind: Schema, Owner: DatabaseOwner, Grants: []Grant{
-			{Grantee: DatabaseOwner, Grantor: DatabaseOwner, Privileges: Usage | Create}, {Grantee: Public, Grantor: DatabaseOwner, Privileges: Usage},
+			{Grantee: DatabaseOwner, Grantor: DatabaseOwner, Privileges: Usage | Create},
+			{Grantee: Public, Grantor: DatabaseOwner, Privileges: Usage},
 		}}
 	}
 	return ACL{Kind: object.Kind, Owner: Superuser}
 }
 
-// Involving lists the objects that a role owns or has a part in the grants of, in no order. Another engine may have dropped some.
+// Involving lists the objects that a role owns or has a part in the grants of, in no order.
+// Another engine may have dropped some.
 func (s *State) Involving(role ID) (objects []Object) {
 	for object, acl := range s.acls {
 		if acl.Owner == role || acl.Mentions(role) {

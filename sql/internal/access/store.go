@@ -46,7 +46,8 @@ func (s *Store) current(ctx context.Context, db catalogdb.Querier) (*State, erro
 			return latest, nil
 		}
 		loaded = &State{Roles: &Roles{byID: map[ID]*Role{}}, acls: map[Object]ACL{}, version: version}
-		if err := errors.Join(loaded.loadRoles(ctx, db), loaded.loadMemberships(ctx, db), loaded.loadACLs(ctx, db)); err != nil {
+		if err := errors.Join(loaded.loadRoles(ctx, db), loaded.loadMemberships(ctx, db),
+			loaded.loadACLs(ctx, db)); err != nil {
 			return nil, fmt.Errorf("read the roles and privileges in the catalog: %w", err)
 		}
 	}
@@ -66,8 +67,10 @@ func (s *State) loadRoles(ctx context.Context, db catalogdb.Querier) error {
 	return catalogdb.Each(ctx, db, func(rows *sql.Rows) error {
 		var r Role
 		var validUntil *int64
-		err := rows.Scan(&r.ID, &r.Name, &r.Superuser, &r.CreateRole, &r.Inherit, &r.Login, &r.ConnectionLimit, &validUntil, &r.verifier)
-		if s.byID[r.ID] = &r; validUntil != nil {
+		err := rows.Scan(&r.ID, &r.Name, &r.Superuser, &r.CreateRole, &r.Inherit, &r.Login, &r.ConnectionLimit,
+			&validUntil, &r.verifier)
+		s.byID[r.ID] = &r
+		if validUntil != nil {
 			r.ValidUntil = new(time.UnixMicro(*validUntil))
 		}
 		return err
@@ -132,7 +135,15 @@ func (w *writer) addRole(r *Role) {
 
 // CreateSuperuser makes the role with its first password, and reports whether it was missing.
 func (s *Store) CreateSuperuser(ctx context.Context, password string) (created bool, err error) {
-	role := &Role{ID: Superuser, Name: SuperuserName, Superuser: true, CreateRole: true, Inherit: true, Login: true, ConnectionLimit: NoLimit}
+	role := &Role{
+		ID:              Superuser,
+		Name:            SuperuserName,
+		Superuser:       true,
+		CreateRole:      true,
+		Inherit:         true,
+		Login:           true,
+		ConnectionLimit: NoLimit,
+	}
 	if role.verifier, err = newVerifier(password); err != nil {
 		return false, err
 	}
@@ -179,7 +190,8 @@ func (s *Store) Save(ctx context.Context, tx *sql.Tx, edits Edits) error {
 			return err
 		}
 		w.exec(forget, object.Kind, object.Key)
-		w.exec(`INSERT INTO serac_acls (kind, key, owner, grants) VALUES ($1, $2, $3, $4)`, object.Kind, object.Key, acl.Owner, string(grants))
+		w.exec(`INSERT INTO serac_acls (kind, key, owner, grants) VALUES ($1, $2, $3, $4)`, object.Kind, object.Key,
+			acl.Owner, string(grants))
 	}
 	if after.Roles != before.Roles {
 		w.replaceRoles(before.Roles, after.Roles)
@@ -199,7 +211,8 @@ func (w *writer) replaceRoles(before, after *Roles) {
 	}
 	w.exec(`DELETE FROM serac_memberships`)
 	for _, m := range after.memberships {
-		w.exec(`INSERT INTO serac_memberships (role, member, grantor, options) VALUES ($1, $2, $3, $4)`, m.Role, m.Member, m.Grantor, m.Options)
+		w.exec(`INSERT INTO serac_memberships (role, member, grantor, options) VALUES ($1, $2, $3, $4)`, m.Role,
+			m.Member, m.Grantor, m.Options)
 	}
 }
 
@@ -210,7 +223,8 @@ func RecordOwner(tx *sql.Tx, owner ID, schemas []string, tables []*iceberg.Table
 	if !w.exists(`SELECT 1 FROM serac_roles WHERE id = $1`, owner) && w.err == nil {
 		return errRoleDropped(owner)
 	}
-	const record = `INSERT INTO serac_acls (kind, key, owner, grants) VALUES ($1, $2, $3, 'null') ON CONFLICT DO NOTHING`
+	const record = `INSERT INTO serac_acls (kind, key, owner, grants) ` +
+		`VALUES ($1, $2, $3, 'null') ON CONFLICT DO NOTHING`
 	for _, schema := range schemas {
 		// The catalog lacks it until its first table, yet it is never new.
 		if schema != DefaultSchema {

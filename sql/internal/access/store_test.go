@@ -21,7 +21,8 @@ func TestOwnersThatOthersRecordAreSeenAndKept(t *testing.T) {
 	defer func() { require.NoError(t, db.Close()) }()
 	warehouse, err := warehouse.Open(ctx, t.TempDir())
 	require.NoError(t, err)
-	table, err := iceberg.NewTable(warehouse, iceberg.Name{Namespace: "shop", Table: "t"}, []row.Column{{Name: "id", Type: row.Type{Kind: row.Int}}})
+	table, err := iceberg.NewTable(warehouse, iceberg.Name{Namespace: "shop", Table: "t"},
+		[]row.Column{{Name: "id", Type: row.Type{Kind: row.Int}}})
 	require.NoError(t, err)
 	store := NewStore(db)
 	_, err = store.CreateSuperuser(ctx, "secret")

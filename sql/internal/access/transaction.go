@@ -37,8 +37,8 @@ func (t *Transaction) Refresh(ctx context.Context) error {
 // State returns the roles and privileges with the edits.
 func (t *Transaction) State() *State { return cmp.Or(t.edits.State(), t.committed) }
 
-// MarkSnapshot records that the last Refresh goes with the tables and views that the transaction sees. Privileges may be
-// refreshed more often than those, since a REVOKE holds at once at every isolation level.
+// MarkSnapshot records that the last Refresh goes with the tables and views that the transaction sees. Privileges may
+// be refreshed more often than those, since a REVOKE holds at once at every isolation level.
 func (t *Transaction) MarkSnapshot() { t.atSnapshot = t.committed }
 
 // RecordedAtSnapshot reports whether an object had an ACL at the snapshot.
@@ -55,7 +55,8 @@ func (t *Transaction) OwnerAtSnapshot(object Object) ID {
 // NewRoleID returns an ID that no role has had.
 func (t *Transaction) NewRoleID(ctx context.Context) (ID, error) { return t.store.NewRoleID(ctx) }
 
-// ChangeRoles edits the roles. The edit runs again if others commit first, provided that the roles involved still exist.
+// ChangeRoles edits the roles. The edit runs again if others commit first, provided that the roles involved still
+// exist.
 func (t *Transaction) ChangeRoles(involved []ID, edit RolesEdit, notify pgerror.Notify) (err error) {
 	t.edits, err = t.edits.ChangeRoles(involved, edit, notify)
 	return err

@@ -83,7 +83,12 @@ func (r *Registry) Enter(role *access.Role, client Client, limits Limits) (*Back
 	b := &Backend{registry: r, client: client, ProcessID: r.nextProcessID(), Role: role.ID, ended: make(chan struct{})}
 	now := time.Now()
 	b.status = Status{
-		ProcessID: b.ProcessID, Role: role.ID, Address: client.Address, State: Idle, SessionStart: now, StateChange: now,
+		ProcessID:    b.ProcessID,
+		Role:         role.ID,
+		Address:      client.Address,
+		State:        Idle,
+		SessionStart: now,
+		StateChange:  now,
 	}
 	if r.backends == nil {
 		r.backends = map[uint32]*Backend{}
@@ -101,7 +106,8 @@ func (r *Registry) checkRoom(role *access.Role, limits Limits) error {
 	case role.Superuser:
 		return nil
 	case free <= limits.Reserved:
-		return pgerror.New(pgerror.TooManyConnections, "remaining connection slots are reserved for roles with the SUPERUSER attribute").
+		return pgerror.New(pgerror.TooManyConnections,
+			"remaining connection slots are reserved for roles with the SUPERUSER attribute").
 			WithHint("Close a session, or raise --max-connections.")
 	case role.ConnectionLimit != access.NoLimit && r.sessionsOf(role.ID) >= role.ConnectionLimit:
 		return pgerror.New(pgerror.TooManyConnections, "too many connections for role %q", role.Name).

@@ -25,8 +25,10 @@ func clip(text string, maxBytes int) string {
 }
 
 // beforeSecret matches up to where a password or a connection string may start: the first string after one of the words
-// that introduce those, or the password within a connection string. The query may be cut off or wrong, so no parser is used.
-var beforeSecret = regexp.MustCompile(`(?i)\bpassword\s*=|://|(?:\bpassword\b|\bconnection\b|\bserac"?\s*\.\s*"?check\b)[^'$]*['$]`)
+// that introduce those, or the password within a connection string.
+// The query may be cut off or wrong, so no parser is used.
+var beforeSecret = regexp.MustCompile(
+	`(?i)\bpassword\s*=|://|(?:\bpassword\b|\bconnection\b|\bserac"?\s*\.\s*"?check\b)[^'$]*['$]`)
 
 // ShownQuery ends before any secret. Roles that may see other sessions may not see their passwords.
 func (s Status) ShownQuery() string {

@@ -43,9 +43,11 @@ func (s Sender) target(processID int64, verb, noun string) (*Backend, error) {
 		s.Backend.warn("PID %d is not a PostgreSQL backend process", processID)
 		return nil, nil
 	case s.Roles.IsSuperuser(target.Role) && !s.Roles.IsSuperuser(s.Role):
-		return nil, denied.WithDetail("Only roles with the SUPERUSER attribute may %s the %s of a role with the SUPERUSER attribute.", verb, noun)
+		return nil, denied.WithDetail(
+			"Only roles with the SUPERUSER attribute may %s the %s of a role with the SUPERUSER attribute.", verb, noun)
 	case !s.Roles.HasPrivilegesOf(s.Role, target.Role) && !s.Roles.HasPrivilegesOf(s.Role, access.SignalBackend):
-		return nil, denied.WithDetail(`Only roles with privileges of that session's role or of "pg_signal_backend" may %s this %s.`, verb, noun)
+		return nil, denied.WithDetail(
+			`Only roles with privileges of that session's role or of "pg_signal_backend" may %s this %s.`, verb, noun)
 	default:
 		return target, nil
 	}
@@ -86,7 +88,8 @@ func (s Sender) Terminate(ctx context.Context, processID int64, timeout time.Dur
 	case <-ctx.Done():
 		return false, context.Cause(ctx)
 	case <-time.After(timeout):
-		s.Backend.warn("backend with PID %d did not terminate within %d milliseconds", processID, timeout.Milliseconds())
+		s.Backend.warn("backend with PID %d did not terminate within %d milliseconds",
+			processID, timeout.Milliseconds())
 		return false, nil
 	}
 }

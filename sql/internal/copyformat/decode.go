@@ -57,9 +57,11 @@ func (d *Decoder) Next() ([][]byte, error) {
 	}
 	switch columns := d.format.columns; {
 	case len(d.values) < len(columns):
-		return nil, badFormat("missing data for column %q", columns[len(d.values)]).WithHint("Check the format and the delimiter, and remove blank lines.")
+		return nil, badFormat("missing data for column %q", columns[len(d.values)]).
+			WithHint("Check the format and the delimiter, and remove blank lines.")
 	case len(d.values) > len(columns):
-		return nil, badFormat("extra data after last expected column").WithHint("Check the format, the delimiter and the list of columns.")
+		return nil, badFormat("extra data after last expected column").
+			WithHint("Check the format, the delimiter and the list of columns.")
 	default:
 		return d.values, nil
 	}
@@ -76,11 +78,13 @@ func (d *Decoder) start() error {
 		return err
 	}
 	if len(d.values) != len(d.format.columns) {
-		return badFormat("wrong number of fields in header line: got %d, expected %d", len(d.values), len(d.format.columns))
+		return badFormat("wrong number of fields in header line: got %d, expected %d",
+			len(d.values), len(d.format.columns))
 	}
 	for i, name := range d.format.columns {
 		if string(d.values[i]) != name {
-			return badFormat("column name mismatch in header line field %d: got %q, expected %q", i+1, d.values[i], name)
+			return badFormat("column name mismatch in header line field %d: got %q, expected %q",
+				i+1, d.values[i], name)
 		}
 	}
 	return nil
@@ -100,7 +104,10 @@ func (d *Decoder) skip(text string) (found bool, err error) {
 
 func (d *Decoder) readRow() (err error) {
 	d.Line++
-	if d.content, d.spans, d.values = d.content[:0], d.spans[:0], d.values[:0]; d.format.Binary {
+	d.content = d.content[:0]
+	d.spans = d.spans[:0]
+	d.values = d.values[:0]
+	if d.format.Binary {
 		err = d.readBinaryRow()
 	} else {
 		err = d.readLine()
@@ -108,7 +115,8 @@ func (d *Decoder) readRow() (err error) {
 	start := 0
 	for _, s := range d.spans {
 		value := d.content[start:s.end]
-		if start = s.end; s.null {
+		start = s.end
+		if s.null {
 			value = nil
 		}
 		d.values = append(d.values, value)
@@ -130,8 +138,10 @@ func (d *Decoder) readLine() error {
 			return d.end()
 		}
 		null := string(d.raw) == d.format.null
-		if start := d.startOfField(); number < len(d.format.columns) {
-			null = null && !d.format.forceNotNull[number] || !null && d.format.forceNull[number] && string(d.content[start:]) == d.format.null
+		start := d.startOfField()
+		if number < len(d.format.columns) {
+			null = null && !d.format.forceNotNull[number] ||
+				!null && d.format.forceNull[number] && string(d.content[start:]) == d.format.null
 		}
 		// One field too many is enough for the error.
 		if number <= len(d.format.columns) {
@@ -155,7 +165,8 @@ func (d *Decoder) end() error {
 	case err != nil:
 		return err
 	case len(rest) == 1024 || len(bytes.TrimSpace(rest)) > 0:
-		return badFormat("there is data after the end-of-copy marker").WithHint(`If \. is a value, put it in quotes, or in text format write \\. for it.`)
+		return badFormat("there is data after the end-of-copy marker").
+			WithHint(`If \. is a value, put it in quotes, or in text format write \\. for it.`)
 	default:
 		return io.EOF
 	}
@@ -181,7 +192,8 @@ func (d *Decoder) readField() (more bool, err error) {
 			_, err := d.skip("\n")
 			return false, err
 		}
-		switch d.raw = append(d.raw, c); {
+		d.raw = append(d.raw, c)
+		switch {
 		case !f.csv && c == '\\':
 			err = d.readEscape()
 		case quoted && c == f.escape && d.nextIs(f.quote, f.escape):
@@ -200,7 +212,8 @@ func (d *Decoder) readField() (more bool, err error) {
 }
 
 func errRowTooLong() error {
-	return pgerror.New(pgerror.ProgramLimitExceeded, "a row of COPY is longer than %d MB", maxRowBytes>>20).WithHint("Check for a quote that is never closed.")
+	return pgerror.New(pgerror.ProgramLimitExceeded, "a row of COPY is longer than %d MB", maxRowBytes>>20).
+		WithHint("Check for a quote that is never closed.")
 }
 
 // nextIs leaves a failure to the next read.
@@ -236,7 +249,8 @@ func (d *Decoder) readEscape() error {
 func (d *Decoder) readNumber(digits, allowed []byte, most, base int) byte {
 	for len(digits) < most && d.nextIs(allowed...) {
 		c, _ := d.input.ReadByte() // nextIs has seen it
-		digits, d.raw = append(digits, c), append(d.raw, c)
+		digits = append(digits, c)
+		d.raw = append(d.raw, c)
 	}
 	number, _ := strconv.ParseUint(string(digits), base, 16) // all digits are valid
 	return byte(number)

@@ -87,7 +87,8 @@ func (f *Format) appendText(to, value []byte) []byte {
 }
 
 func (f *Format) appendCSV(to, value []byte, forced bool) []byte {
-	if !forced && string(value) != f.null && !bytes.ContainsAny(value, string([]byte{f.delimiter, f.quote, '\n', '\r'})) &&
+	if !forced && string(value) != f.null &&
+		!bytes.ContainsAny(value, string([]byte{f.delimiter, f.quote, '\n', '\r'})) &&
 		(len(f.columns) > 1 || string(value) != endMarker) {
 		return append(to, value...)
 	}

@@ -40,15 +40,20 @@ func New(options []*pg_query.Node, columns []string, reading bool) (*Format, err
 		given[option.Defname] = option.Arg
 	}
 	f := &Format{columns: columns, delimiter: '\t', null: `\N`, quote: '"'}
-	f.forceQuote, f.forceNull, f.forceNotNull = make([]bool, len(columns)), make([]bool, len(columns)), make([]bool, len(columns))
+	f.forceQuote = make([]bool, len(columns))
+	f.forceNull = make([]bool, len(columns))
+	f.forceNotNull = make([]bool, len(columns))
 	switch name := cmp.Or(syntax.Text(given["format"]), "text"); name {
 	case "text":
 	case "csv":
-		f.csv, f.delimiter, f.null = true, ',', ""
+		f.csv = true
+		f.delimiter = ','
+		f.null = ""
 	case "binary":
 		f.Binary = true
 	default:
-		return nil, pgerror.New(pgerror.InvalidParameterValue, "COPY format %q not recognized", name).WithHint("Use text, csv or binary.")
+		return nil, pgerror.New(pgerror.InvalidParameterValue, "COPY format %q not recognized", name).
+			WithHint("Use text, csv or binary.")
 	}
 	for _, node := range options {
 		if err := f.apply(node.GetDefElem().Defname, node.GetDefElem().Arg, reading); err != nil {
@@ -66,8 +71,10 @@ func (f *Format) apply(name string, value *pg_query.Node, reading bool) (err err
 		return pgerror.New(pgerror.FeatureNotSupported, "COPY %s requires CSV mode", strings.ToUpper(name))
 	case f.Binary && slices.Contains([]string{"delimiter", "null", "header"}, name):
 		return pgerror.New(pgerror.SyntaxError, "cannot specify %s in BINARY mode", strings.ToUpper(name))
-	case strings.HasPrefix(name, "force_") && reading == (name == "force_quote"), name == "header" && !reading && strings.EqualFold(text, "match"):
-		return pgerror.New(pgerror.FeatureNotSupported, "COPY %s cannot be used so in this direction", strings.ToUpper(name))
+	case strings.HasPrefix(name, "force_") && reading == (name == "force_quote"),
+		name == "header" && !reading && strings.EqualFold(text, "match"):
+		return pgerror.New(pgerror.FeatureNotSupported, "COPY %s cannot be used so in this direction",
+			strings.ToUpper(name))
 	}
 	switch name {
 	case "format", "freeze":
@@ -93,7 +100,8 @@ func (f *Format) apply(name string, value *pg_query.Node, reading bool) (err err
 		err = f.flag(f.forceNotNull, value)
 	case "encoding":
 		if !strings.EqualFold(strings.ReplaceAll(text, "-", ""), "utf8") {
-			return pgerror.Unsupported("COPY in the encoding %s", strconv.Quote(text)).WithHint("Convert the data to UTF-8, for example with iconv.")
+			return pgerror.Unsupported("COPY in the encoding %s", strconv.Quote(text)).
+				WithHint("Convert the data to UTF-8, for example with iconv.")
 		}
 	case "default", "on_error", "reject_limit", "log_verbosity":
 		return pgerror.Unsupported("the COPY option %s", strings.ToUpper(name))
@@ -105,7 +113,8 @@ func (f *Format) apply(name string, value *pg_query.Node, reading bool) (err err
 
 func oneByte(name, text string) (byte, error) {
 	if len(text) != 1 {
-		return 0, pgerror.New(pgerror.FeatureNotSupported, "COPY %s must be a single one-byte character", name).WithHint(`Write a tab as E'\t'.`)
+		return 0, pgerror.New(pgerror.FeatureNotSupported, "COPY %s must be a single one-byte character", name).
+			WithHint(`Write a tab as E'\t'.`)
 	}
 	return text[0], nil
 }

@@ -61,7 +61,10 @@ func FuzzDecoder(f *testing.F) {
 			written = format.AppendRow(written, [][]byte{value, value}[:len(format.columns)])
 		}
 		f.Add(uint8(i), append(written, format.End()...))
-		for _, data := range []string{byteOrderMark + "a\r\nb\r\\.\n", `\101\x4g\q\`, `"open`, "\\.\nmore", binarySignature + "\x00\x00\x00\x00\x00\x00\x00\x01x\x00\x01\x7f"} {
+		for _, data := range []string{
+			byteOrderMark + "a\r\nb\r\\.\n", `\101\x4g\q\`, `"open`, "\\.\nmore",
+			binarySignature + "\x00\x00\x00\x00\x00\x00\x00\x01x\x00\x01\x7f",
+		} {
 			f.Add(uint8(i), []byte(data))
 		}
 	}
@@ -69,7 +72,9 @@ func FuzzDecoder(f *testing.F) {
 		format := formats[int(choice)%len(formats)]
 		rows, err := decodeAll(format, bytes.NewReader(data))
 		if err != nil {
-			require.Contains(t, []string{pgerror.BadCopyFileFormat, pgerror.ProgramLimitExceeded}, pgerror.From(err, pgerror.InternalError).Code, err)
+			require.Contains(t, []string{
+				pgerror.BadCopyFileFormat, pgerror.ProgramLimitExceeded,
+			}, pgerror.From(err, pgerror.InternalError).Code, err)
 		}
 		trickled, trickledErr := decodeAll(format, iotest.OneByteReader(bytes.NewReader(data)))
 		require.Equal(t, rows, trickled)

@@ -59,7 +59,8 @@ func (o *Owner) checkDeadlock(ctx context.Context) error {
 		objects = append(objects, waiting.WaitsFor)
 	}
 	return pgerror.New(pgerror.DeadlockDetected, "deadlock detected").
-		WithDetail("This transaction waits for %s, which it holds itself.", strings.Join(objects, ", whose holder waits for ")).
+		WithDetail("This transaction waits for %s, which it holds itself.",
+			strings.Join(objects, ", whose holder waits for ")).
 		WithHint("Run the transaction again. Transactions that change tables in the same order cannot deadlock.")
 }
 

@@ -25,7 +25,9 @@ func start(ctx context.Context, o *Owner, object string, waiter Waiter) <-chan e
 func TestALockGoesToThoseWhoStillWaitInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		table := NewTable(nil)
-		holder, second, third := table.NewOwner(), table.NewOwner(), table.NewOwner()
+		holder := table.NewOwner()
+		second := table.NewOwner()
+		third := table.NewOwner()
 		require.NoError(t, holder.Acquire(t.Context(), "a", Waiter{ProcessID: 1}))
 		impatient, cancel := context.WithCancel(t.Context())
 		canceled := start(impatient, table.NewOwner(), "a", Waiter{ProcessID: 8})
@@ -61,7 +63,8 @@ func TestOnlyTheLastToJoinACycleGivesUp(t *testing.T) {
 		bGets := start(t.Context(), owners["b"], "c", Waiter{})
 		bystanderGets := start(t.Context(), owners["d"], "a", Waiter{})
 		time.Sleep(time.Second)
-		require.Equal(t, pgerror.DeadlockDetected, pgerror.From(<-start(t.Context(), owners["c"], "a", Waiter{}), "").Code)
+		require.Equal(t, pgerror.DeadlockDetected,
+			pgerror.From(<-start(t.Context(), owners["c"], "a", Waiter{}), "").Code)
 
 		owners["c"].Release(keepNone)
 		require.NoError(t, <-bGets)

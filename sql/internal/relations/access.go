@@ -53,10 +53,12 @@ func (s *Scope) CheckSchemaOwner(schema string) error {
 
 // guardSystem keeps the connection strings, which hold passwords, from all but superusers. The relation may be nil.
 func (s *Scope) guardSystem(r *query.Relation, reader access.ID) *query.Relation {
-	if r != nil && r.Name == (iceberg.Name{Namespace: "pg_catalog", Table: "pg_subscription"}) && !s.Access().IsSuperuser(reader) {
+	if r != nil && r.Name == (iceberg.Name{Namespace: "pg_catalog", Table: "pg_subscription"}) &&
+		!s.Access().IsSuperuser(reader) {
 		r.Authorize = func(columns []string) error {
 			if slices.Contains(columns, "subconninfo") {
-				return access.Denied("permission denied for table pg_subscription").WithHint("Only superusers can read subconninfo. Name the other columns.")
+				return access.Denied("permission denied for table pg_subscription").
+					WithHint("Only superusers can read subconninfo. Name the other columns.")
 			}
 			return nil
 		}

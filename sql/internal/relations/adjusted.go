@@ -18,7 +18,10 @@ var AdjustedValues = iceberg.Name{Namespace: "serac", Table: "adjusted_values"}
 
 // Adjustments names the side table with the source's text of the values that a replica cannot hold.
 func (r *Relation) Adjustments() iceberg.Name {
-	return iceberg.Name{Namespace: AdjustedValues.Namespace, Table: AdjustedValues.Table + "_" + strings.ToLower(strings.ReplaceAll(r.ID, "-", ""))}
+	return iceberg.Name{
+		Namespace: AdjustedValues.Namespace,
+		Table:     AdjustedValues.Table + "_" + strings.ToLower(strings.ReplaceAll(r.ID, "-", "")),
+	}
 }
 
 // OpenAdjustedValues gives the view the side tables of those tables that the scope's role may read.
@@ -43,7 +46,9 @@ func (s *Scope) OpenAdjustedValues(ctx context.Context, columns []row.Column) (*
 		if err != nil {
 			return nil, err
 		}
-		values := []*pg_query.Node{pg_query.MakeAConstStrNode(name.Namespace, -1), pg_query.MakeAConstStrNode(name.Table, -1)}
+		values := []*pg_query.Node{
+			pg_query.MakeAConstStrNode(name.Namespace, -1), pg_query.MakeAConstStrNode(name.Table, -1),
+		}
 		for _, column := range side.Columns {
 			values = append(values, syntax.Column(column.Name))
 		}
@@ -58,7 +63,12 @@ func (s *Scope) OpenAdjustedValues(ctx context.Context, columns []row.Column) (*
 // unionAll is balanced, since nesting has a limit.
 func unionAll(parts []*pg_query.SelectStmt) *pg_query.SelectStmt {
 	if half := len(parts) / 2; half > 0 {
-		return &pg_query.SelectStmt{Op: pg_query.SetOperation_SETOP_UNION, All: true, Larg: unionAll(parts[:half]), Rarg: unionAll(parts[half:])}
+		return &pg_query.SelectStmt{
+			Op:   pg_query.SetOperation_SETOP_UNION,
+			All:  true,
+			Larg: unionAll(parts[:half]),
+			Rarg: unionAll(parts[half:]),
+		}
 	}
 	return parts[0]
 }

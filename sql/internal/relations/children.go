@@ -60,10 +60,12 @@ func (s *Scope) openWithChildren(ctx context.Context, name iceberg.Name, reader 
 
 func (s *Scope) warnOfParent(name iceberg.Name, parent *Parent, disputed []string) {
 	if parent.Changing {
-		s.warn(pgerror.New(pgerror.GeneralWarning, "table %q is not up to date: the tables under it have changed since the last batch", name))
+		s.warn(pgerror.New(pgerror.GeneralWarning,
+			"table %q is not up to date: the tables under it have changed since the last batch", name))
 	}
 	if parent.Retired {
-		s.warn(pgerror.New(pgerror.GeneralWarning, "table %q is not up to date: its source was dropped, or is no longer published", name).
+		s.warn(pgerror.New(pgerror.GeneralWarning,
+			"table %q is not up to date: its source was dropped, or is no longer published", name).
 			WithHint("It reads the partitions that it had last. DROP VIEW removes it, and keeps those."))
 	}
 	if len(parent.Lacks) > 0 {
@@ -101,7 +103,11 @@ func (s *Scope) Warnings() []*pgerror.Error { return s.warnings }
 func (p *Parent) query() *pg_query.SelectStmt {
 	var parts []*pg_query.SelectStmt
 	for _, child := range p.Children {
-		parts = append(parts, syntax.SelectColumns(nil, &pg_query.RangeVar{Schemaname: child.Name.Namespace, Relname: child.Name.Table, Location: -1}))
+		parts = append(parts, syntax.SelectColumns(nil, &pg_query.RangeVar{
+			Schemaname: child.Name.Namespace,
+			Relname:    child.Name.Table,
+			Location:   -1,
+		}))
 	}
 	if len(parts) == 0 {
 		return syntax.Select(nil)

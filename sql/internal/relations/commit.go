@@ -71,7 +71,9 @@ func (t *Transaction) publish(ctx context.Context, also func(*sql.Tx) error) err
 	return nil
 }
 
-func (t *Transaction) record(ctx context.Context, latest *Snapshot, tables *catalog.PendingRevision, also func(*sql.Tx) error) error {
+func (t *Transaction) record(
+	ctx context.Context, latest *Snapshot, tables *catalog.PendingRevision, also func(*sql.Tx) error,
+) error {
 	s := t.store
 	changed := t.changedRelations(latest)
 	s.definitions.beginCommit()
@@ -114,8 +116,8 @@ func (t *Transaction) publishPrivileges(ctx context.Context) error {
 	})
 }
 
-// explainFailure gives a commit's error, if any, its SQLSTATE. It deletes the staged files only if the commit was refused.
-// After any other error the commit may have taken effect.
+// explainFailure gives a commit's error, if any, its SQLSTATE. It deletes the staged files only if the commit was
+// refused. After any other error the commit may have taken effect.
 func (t *Transaction) explainFailure(ctx context.Context, err error) error {
 	if errors.Is(err, iceberg.ErrConflict) || errors.Is(err, cluster.ErrLost) {
 		err = errConcurrentUpdate()

@@ -127,7 +127,8 @@ func (v validation) checkSchemas() error {
 	}
 	for schema, exists := range v.edits.schemas {
 		isIn := func(name iceberg.Name) bool { return name.Namespace == schema }
-		if v.latest.HasSchema(schema) != v.schemaExisted[schema] || !exists && slices.ContainsFunc(v.outcome.Names(), isIn) {
+		if v.latest.HasSchema(schema) != v.schemaExisted[schema] ||
+			!exists && slices.ContainsFunc(v.outcome.Names(), isIn) {
 			return errSchema(schema)
 		}
 	}
@@ -150,7 +151,8 @@ func (v validation) checkEditedViews(ctx context.Context) error {
 			}
 		}
 		if v.outcome.viewReads(view, view.Name, map[iceberg.Name]bool{}) {
-			return errConcurrentUpdate().WithDetail("With another transaction's change, view %q would depend on itself.", view.Name)
+			return errConcurrentUpdate().WithDetail(
+				"With another transaction's change, view %q would depend on itself.", view.Name)
 		}
 	}
 	return nil
@@ -189,7 +191,8 @@ func (v validation) checkOtherViews(ctx context.Context) error {
 				continue
 			}
 			if v.lost[use.target()] || !view.View.survives(before, after) {
-				return errConcurrentUpdate().WithDetail("Another transaction has made view %q depend on %q.", name, use.target())
+				return errConcurrentUpdate().WithDetail("Another transaction has made view %q depend on %q.",
+					name, use.target())
 			}
 		}
 	}

@@ -16,8 +16,8 @@ import (
 // definitions are the heap tables and views as of one commit. They never change.
 type definitions struct {
 	byName map[iceberg.Name]*Relation
-	// version counts all commits to a shared catalog that have changed definitions. It is unknownVersion unless they were
-	// read from there. writes counts only the commits of users' transactions.
+	// version counts all commits to a shared catalog that have changed definitions. It is unknownVersion unless they
+	// were read from there. writes counts only the commits of users' transactions.
 	version, writes int64
 }
 
@@ -65,7 +65,8 @@ func (d *definitionStore) catchUp(ctx context.Context) (version int64, err error
 		known := d.latest.Load()
 		// The counts come first. After a commit in between they are too low, and the next call reads again.
 		loaded := &definitions{}
-		err := d.db.QueryRowContext(ctx, `SELECT version, writes FROM serac_definitions`).Scan(&loaded.version, &loaded.writes)
+		err := d.db.QueryRowContext(ctx, `SELECT version, writes FROM serac_definitions`).
+			Scan(&loaded.version, &loaded.writes)
 		if err != nil || loaded.version == known.version {
 			return loaded.version, err
 		}
@@ -121,7 +122,8 @@ func (d *definitionStore) save(tx *sql.Tx, changed map[iceberg.Name]*Relation) e
 
 func saveDefinition(tx *sql.Tx, name iceberg.Name, r *Relation) error {
 	if r == nil || r.Iceberg != nil {
-		_, err := tx.Exec(`DELETE FROM serac_relations WHERE schema_name = $1 AND name = $2`, name.Namespace, name.Table)
+		_, err := tx.Exec(`DELETE FROM serac_relations WHERE schema_name = $1 AND name = $2`,
+			name.Namespace, name.Table)
 		return err
 	}
 	encoded, err := encode(r)
@@ -141,7 +143,8 @@ func (d *definitionStore) countWrite(tx *sql.Tx, checked *definitions) error {
 		return nil
 	}
 	var writes int64
-	if err := tx.QueryRow(`UPDATE serac_definitions SET writes = writes + 1 RETURNING writes`).Scan(&writes); err != nil {
+	err := tx.QueryRow(`UPDATE serac_definitions SET writes = writes + 1 RETURNING writes`).Scan(&writes)
+	if err != nil {
 		return err
 	}
 	if writes != checked.writes+1 {

@@ -53,7 +53,8 @@ func (e *Editor) SetSchema(schema string, exists bool) {
 	e.Privileges.Forget(SchemaObject(schema))
 }
 
-// Set gives a name to a relation, or drops it if that is nil. A view must fit the relations that it reads, as they are now.
+// Set gives a name to a relation, or drops it if that is nil.
+// A view must fit the relations that it reads, as they are now.
 func (e *Editor) Set(ctx context.Context, name iceberg.Name, r *Relation) error {
 	if r != nil && r.View != nil {
 		if err := e.recordInputs(ctx, r); err != nil {
@@ -97,7 +98,8 @@ func (e *Editor) recordInputs(ctx context.Context, view *Relation) error {
 func (e *Editor) Drop(ctx context.Context, name iceberg.Name) error {
 	// If it cannot be loaded, Set decides whether it can be dropped all the same.
 	if r, _ := e.Relation(ctx, name); r != nil {
-		if e.dropGrants(ctx, r); e.Has(r.Adjustments()) {
+		e.dropGrants(ctx, r)
+		if e.Has(r.Adjustments()) {
 			if err := e.Set(ctx, r.Adjustments(), nil); err != nil {
 				return err
 			}

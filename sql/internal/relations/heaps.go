@@ -38,7 +38,8 @@ func (h *heaps) findDamaged(ctx context.Context) {
 		}
 		if has, err := h.engine.HasHeap(ctx, *r.Heap); err != nil || !has {
 			h.damaged[r.Heap.ID] = true
-			slog.Error("the data folder lacks the rows that the catalog has for a heap table", "table", name.String(), "error", err)
+			slog.Error("the data folder lacks the rows that the catalog has for a heap table", "table",
+				name.String(), "error", err)
 		}
 	}
 }
@@ -49,10 +50,12 @@ func (h *heaps) checkHere(r *Relation) error {
 	case r == nil || r.Heap == nil:
 		return nil
 	case r.Server != h.server:
-		return pgerror.New(pgerror.ObjectNotInPrerequisiteState, "heap table %q is stored on server %q", r.Name, r.Server).
+		return pgerror.New(pgerror.ObjectNotInPrerequisiteState, "heap table %q is stored on server %q",
+			r.Name, r.Server).
 			WithHint("Connect to that server. All servers can use a table that is made with USING iceberg.")
 	case h.damaged[r.Heap.ID]:
-		return pgerror.New(pgerror.DataCorrupted, "the data folder lacks the rows that the catalog has for heap table %q", r.Name).
+		return pgerror.New(pgerror.DataCorrupted,
+			"the data folder lacks the rows that the catalog has for heap table %q", r.Name).
 			WithHint("Restore heap/ and the catalog from the same moment, or drop the table.")
 	default:
 		return nil
@@ -95,7 +98,9 @@ func (h *heaps) redefine(ctx context.Context, draft *Relation) error {
 	}
 	heap := *draft.Heap
 	draft.Columns = iceberg.NumberFields(draft.Columns, heap.LastField)
-	added := slices.DeleteFunc(slices.Clone(draft.Columns), func(c row.Column) bool { return c.FieldID <= heap.LastField })
+	added := slices.DeleteFunc(slices.Clone(draft.Columns), func(c row.Column) bool {
+		return c.FieldID <= heap.LastField
+	})
 	heap.LastField = lastField(added, heap.LastField)
 	draft.Heap = &heap
 	return h.engine.AddHeapColumns(ctx, heap, added)

@@ -29,7 +29,8 @@ type Statement struct {
 }
 
 // Change runs a statement that edits the catalog, as often as it takes new locks. Each attempt must start with Read,
-// or Privileges.Refresh, and have no effect but its edits until it has all its locks. Those on what it did not edit are freed.
+// or Privileges.Refresh, and have no effect but its edits until it has all its locks.
+// Those on what it did not edit are freed.
 func (t *Transaction) Change(ctx context.Context, statement Statement, attempt func() error) error {
 	defer t.releaseUnusedLocks()
 	t.statement = statement

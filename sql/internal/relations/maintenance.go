@@ -29,7 +29,9 @@ func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, chores maintenanc
 	}
 	if chores.Sweep {
 		// No subscription may take the table and write to it meanwhile.
-		if err := s.subscriptions.Guard(ctx, []iceberg.Name{name}, func() error { return s.expireAndSweep(ctx, t, r.Iceberg) }); err != nil {
+		if err := s.subscriptions.Guard(ctx, []iceberg.Name{name}, func() error {
+			return s.expireAndSweep(ctx, t, r.Iceberg)
+		}); err != nil {
 			return err
 		}
 		if err := t.Read(ctx); err != nil {
@@ -67,7 +69,8 @@ func (s *Store) expireAndSweep(ctx context.Context, own *Transaction, version *i
 		version, err = s.catalog.Maintenance.Expire(ctx, version)
 	}
 	if err == nil {
-		_, err = s.catalog.Maintenance.Run(ctx, version, maintenance.Tasks{Sweep: true}, s.member.OldestQuery(s.readers.oldest(&own.Editor)))
+		_, err = s.catalog.Maintenance.Run(ctx, version, maintenance.Tasks{Sweep: true},
+			s.member.OldestQuery(s.readers.oldest(&own.Editor)))
 	}
 	return err
 }
@@ -95,7 +98,8 @@ func (s *Store) SetOptions(ctx context.Context, name iceberg.Name, options icebe
 
 const upkeepPeriod = 10 * time.Second
 
-// KeepUp gives routine maintenance to the Iceberg tables that Serac wrote last and that no subscription feeds, until ctx ends.
+// KeepUp gives routine maintenance to the Iceberg tables that Serac wrote last and that no subscription feeds, until
+// ctx ends.
 func (s *Store) KeepUp(ctx context.Context) {
 	ticker := time.NewTicker(upkeepPeriod)
 	defer ticker.Stop()
@@ -118,7 +122,8 @@ func (s *Store) KeepUp(ctx context.Context) {
 }
 
 func (s *Store) tend(ctx context.Context, view *catalog.State, name iceberg.Name) error {
-	// Only a table that has been used since the start is in memory. To load all others could take long, and much memory.
+	// Only a table that has been used since the start is in memory.
+	// To load all others could take long, and much memory.
 	version := view.Loaded(name)
 	if version == nil || IsSystemSchema(name.Namespace) || !version.IsOurs() {
 		return nil

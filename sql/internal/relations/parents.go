@@ -49,7 +49,10 @@ func (r *Relation) IsPartitioned() bool {
 
 // childrenView names the view of the tables that inherit from a replica.
 func (r *Relation) childrenView() iceberg.Name {
-	return iceberg.Name{Namespace: AdjustedValues.Namespace, Table: "children_" + strings.ToLower(strings.ReplaceAll(r.ID, "-", ""))}
+	return iceberg.Name{
+		Namespace: AdjustedValues.Namespace,
+		Table:     "children_" + strings.ToLower(strings.ReplaceAll(r.ID, "-", "")),
+	}
 }
 
 // ParentChange is a parent as a subscription has found it on its source.
@@ -75,8 +78,8 @@ type parentEditor struct {
 	reached bool
 }
 
-// editParents tries an edit before it takes the guard to commit it, since a subscription nearly always finds its parents
-// as they were.
+// editParents tries an edit before it takes the guard to commit it, since a subscription nearly always finds its
+// parents as they were.
 func (s *Store) editParents(ctx context.Context, owner access.ID, reached bool, edit func(parentEditor) error) error {
 	run := func(e *Editor) error { return edit(parentEditor{e, owner, reached}) }
 	trial := s.Begin()
@@ -135,7 +138,8 @@ func (p parentEditor) setPartitioned(ctx context.Context, view *Relation, change
 	case change.Supersedes && p.Access().Owns(p.owner, existing.Object()):
 		return p.supersede(ctx, existing, view)
 	}
-	return pgerror.New(pgerror.DuplicateTable, "its partitions cannot be read as one, since table %q has its name", view.Name).
+	return pgerror.New(pgerror.DuplicateTable,
+		"its partitions cannot be read as one, since table %q has its name", view.Name).
 		WithHint("Drop or rename that, and run serac.sync.")
 }
 
@@ -223,9 +227,11 @@ func (e *Editor) CheckMayReplace(ctx context.Context, role access.ID, subscripti
 		return err
 	case feeding != "" && feeding != subscription:
 		return pgerror.New(pgerror.FeatureNotSupported, "table %q is already fed by subscription %q", r.Name, feeding).
-			WithHint("A table can have one subscription. Drop that one, leave the table out of the publication, or choose a target_schema.")
+			WithHint("A table can have one subscription. Drop that one, leave the table out of the publication, " +
+				"or choose a target_schema.")
 	case feeding == "" && !e.Access().Owns(role, r.Object()):
-		return access.Denied("must be owner of view %q to replace it", r.Name).WithHint("Have its owner drop or rename it.")
+		return access.Denied("must be owner of view %q to replace it", r.Name).
+			WithHint("Have its owner drop or rename it.")
 	default:
 		return nil
 	}
@@ -239,7 +245,8 @@ func (e *Editor) checkParentsAreFree(ctx context.Context) error {
 			return err
 		}
 		if feeding != "" {
-			return pgerror.New(pgerror.ObjectInUse, "cannot change table %q, which subscription %q feeds", name, feeding).
+			return pgerror.New(pgerror.ObjectInUse,
+				"cannot change table %q, which subscription %q feeds", name, feeding).
 				WithHint("Make the change on the publisher, or drop the subscription first.")
 		}
 	}
@@ -256,13 +263,15 @@ func (p parentEditor) parentViews() (views []*Relation) {
 	return views
 }
 
-// RetireParents takes a subscription's id, its replicas, and the names of the parents that its source has now. Any other
-// replica loses its children. The view of any other partitioned table stays, as the replicas of dropped tables do.
+// RetireParents takes a subscription's id, its replicas, and the names of the parents that its source has now. Any
+// other replica loses its children. The view of any other partitioned table stays, as the replicas of dropped tables
+// do.
 func (s *Store) RetireParents(ctx context.Context, id string, replicas, current []iceberg.Name, reached bool) error {
 	return s.editParents(ctx, access.Public, reached, func(p parentEditor) error {
 		for _, view := range p.parentViews() {
 			parent := view.View.Parent
-			isGone := view.IsPartitioned() && parent.Subscription == id && !parent.Retired && !slices.Contains(current, view.Name)
+			isGone := view.IsPartitioned() && parent.Subscription == id && !parent.Retired &&
+				!slices.Contains(current, view.Name)
 			isChildless := slices.Contains(replicas, parent.Replica) && !slices.Contains(current, parent.Replica)
 			var err error
 			switch {
@@ -285,8 +294,8 @@ func (s *Store) RetireParents(ctx context.Context, id string, replicas, current 
 	})
 }
 
-// DropParents drops the partitioned tables of some names, which the replicas of a role's subscription are about to take.
-// The views that use them then read those.
+// DropParents drops the partitioned tables of some names, which the replicas of a role's subscription are about to
+// take. The views that use them then read those.
 func (s *Store) DropParents(ctx context.Context, owner access.ID, subscription string, names []iceberg.Name) error {
 	return s.editParents(ctx, owner, true, func(p parentEditor) error {
 		for _, name := range names {

@@ -93,7 +93,11 @@ func (r *Relation) Numbers(ids []int) (numbers []int) {
 func (r *Relation) Draft() *Relation {
 	draft := *r
 	draft.Columns = slices.Clone(r.Columns)
-	draft.Constraints = Constraints{NotNull: slices.Clone(r.Constraints.NotNull), Defaults: map[int]string{}, Keys: slices.Clone(r.Constraints.Keys)}
+	draft.Constraints = Constraints{
+		NotNull:  slices.Clone(r.Constraints.NotNull),
+		Defaults: map[int]string{},
+		Keys:     slices.Clone(r.Constraints.Keys),
+	}
 	maps.Copy(draft.Constraints.Defaults, r.Constraints.Defaults)
 	return &draft
 }

@@ -56,7 +56,8 @@ type Scope struct {
 	warnings []*pgerror.Error
 }
 
-// NewScope starts a statement that looks for names along a path of schemas, passing over those that its role may not use.
+// NewScope starts a statement that looks for names along a path of schemas, passing over those that its role may not
+// use.
 func (t *Transaction) NewScope(role access.ID, path []string, settings func(name string) (string, bool)) *Scope {
 	s := &Scope{Transaction: t, Role: role, settings: settings, read: map[iceberg.Name]*Relation{}}
 	s.Path = slices.DeleteFunc(path, func(schema string) bool { return s.CheckUsage(schema) != nil })
@@ -106,7 +107,8 @@ func (s *Scope) Table(ctx context.Context, schema, table string) (*query.Relatio
 	if !found {
 		return nil, nil
 	}
-	if use := (Use{WrittenSchema: schema, WrittenName: table, Schema: name.Namespace, Name: name.Table}); !slices.Contains(s.uses, use) {
+	use := (Use{WrittenSchema: schema, WrittenName: table, Schema: name.Namespace, Name: name.Table})
+	if !slices.Contains(s.uses, use) {
 		s.uses = append(s.uses, use)
 	}
 	return s.openWithChildren(ctx, name, s.Role)
@@ -203,7 +205,9 @@ func (s *Scope) CreateView(ctx context.Context, view *Relation) error {
 }
 
 // CreateTable makes an empty table without constraints, which the scope's role owns. It is a heap if inIceberg is nil.
-func (s *Scope) CreateTable(ctx context.Context, name iceberg.Name, columns []row.Column, inIceberg *iceberg.Options) (*Relation, error) {
+func (s *Scope) CreateTable(
+	ctx context.Context, name iceberg.Name, columns []row.Column, inIceberg *iceberg.Options,
+) (*Relation, error) {
 	table, err := s.createTable(ctx, name, columns, inIceberg)
 	if err != nil {
 		return nil, err

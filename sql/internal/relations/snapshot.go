@@ -19,7 +19,8 @@ type Snapshot struct {
 	edits       edits
 }
 
-// edits are a transaction's changes up to some point. Their maps are copied at each change, so a value serves as a savepoint.
+// edits are a transaction's changes up to some point.
+// Their maps are copied at each change, so a value serves as a savepoint.
 type edits struct {
 	// relations has nil for a dropped name, and schemas false.
 	relations map[iceberg.Name]*Relation
@@ -81,8 +82,10 @@ func (s *Snapshot) Load(ctx context.Context, name iceberg.Name) (*Relation, erro
 func (s *Snapshot) Relation(ctx context.Context, name iceberg.Name) (*Relation, error) {
 	r, err := s.Load(ctx, name)
 	if warehouse.IsLost(err) {
-		return nil, pgerror.New(pgerror.UndefinedFile, "the metadata of table %q is missing or damaged", name).WithDetail("%v", err).
-			WithHint("If this transaction is more than 100 commits old, start a new one. Otherwise put the warehouse's files back, run serac.resync if it is a replica, or drop the table.")
+		return nil, pgerror.New(pgerror.UndefinedFile, "the metadata of table %q is missing or damaged", name).
+			WithDetail("%v", err).
+			WithHint("If this transaction is more than 100 commits old, start a new one. " +
+				"Otherwise put the warehouse's files back, run serac.resync if it is a replica, or drop the table.")
 	}
 	if err != nil {
 		return nil, pgerror.New(pgerror.IOError, "could not load table %q: %v", name, err)
@@ -95,7 +98,8 @@ func IsLost(err error) bool { return hasCode(err, pgerror.UndefinedFile) }
 
 // Names lists all tables and views in order.
 func (s *Snapshot) Names() []iceberg.Name {
-	names := slices.AppendSeq(slices.AppendSeq(slices.Collect(s.tables.Names()), maps.Keys(s.definitions.byName)), maps.Keys(s.edits.relations))
+	names := slices.AppendSeq(slices.AppendSeq(slices.Collect(s.tables.Names()), maps.Keys(s.definitions.byName)),
+		maps.Keys(s.edits.relations))
 	slices.SortFunc(names, iceberg.Name.Compare)
 	return slices.DeleteFunc(slices.Compact(names), func(name iceberg.Name) bool { return !s.Has(name) })
 }
@@ -120,7 +124,8 @@ func (s *Snapshot) HasSchema(schema string) bool {
 
 // Schemas lists all schemas in order.
 func (s *Snapshot) Schemas() []string {
-	schemas := slices.AppendSeq(slices.AppendSeq([]string{DefaultSchema}, maps.Keys(s.tables.Namespaces)), maps.Keys(s.edits.schemas))
+	schemas := slices.AppendSeq(slices.AppendSeq([]string{DefaultSchema}, maps.Keys(s.tables.Namespaces)),
+		maps.Keys(s.edits.schemas))
 	slices.Sort(schemas)
 	return slices.DeleteFunc(slices.Compact(schemas), func(schema string) bool { return !s.HasSchema(schema) })
 }

@@ -12,7 +12,9 @@ import (
 	"serac/sql/internal/query"
 )
 
-func (e *Editor) createTable(ctx context.Context, name iceberg.Name, columns []row.Column, inIceberg *iceberg.Options) (*Relation, error) {
+func (e *Editor) createTable(
+	ctx context.Context, name iceberg.Name, columns []row.Column, inIceberg *iceberg.Options,
+) (*Relation, error) {
 	if inIceberg == nil {
 		return e.newHeap(ctx, &Relation{ID: rand.Text(), Name: name, Columns: iceberg.NumberFields(columns, 0)})
 	}
@@ -53,7 +55,8 @@ func (e *Editor) Redefine(ctx context.Context, draft *Relation) (*Relation, erro
 		if err != nil {
 			return nil, err
 		}
-		version, err := draft.Iceberg.StageSchema(ctx, draft.Columns, map[string]string{constraintsProperty: string(constraints)})
+		version, err := draft.Iceberg.StageSchema(ctx, draft.Columns,
+			map[string]string{constraintsProperty: string(constraints)})
 		if err != nil {
 			return nil, err
 		}

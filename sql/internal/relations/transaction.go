@@ -63,7 +63,8 @@ func (t *Transaction) undo(ctx context.Context, point Savepoint) {
 	t.Privileges.RollbackTo(point.privileges)
 }
 
-// keepFiles keeps a Rollback from deleting the staged files, after a commit that has succeeded or whose outcome is unknown.
+// keepFiles keeps a Rollback from deleting the staged files, after a commit that has succeeded or whose outcome is
+// unknown.
 func (t *Transaction) keepFiles() { t.edits.staged = nil }
 
 // Rollback ends the transaction without its edits. It may follow Commit if keepFiles comes between.

@@ -42,12 +42,15 @@ func (r *Relation) asOf(moment time.Time) (*Relation, error) {
 	if len(history) == 0 || history[0].IsFirst && IsSystemSchema(r.Name.Namespace) {
 		return &Relation{ID: r.ID, Name: r.Name, Columns: r.Columns}, nil
 	}
-	return nil, pgerror.New(pgerror.InvalidParameterValue, "serac.as_of is before the oldest kept snapshot of table %q", r.Name).
+	return nil, pgerror.New(pgerror.InvalidParameterValue,
+		"serac.as_of is before the oldest kept snapshot of table %q", r.Name).
 		WithDetail("That is from %s.", history[0].CommittedAt.UTC().Format("2006-01-02 15:04:05.999999-07")).
-		WithHint("serac.snapshots lists those that are kept. The table property history.expire.max-snapshot-age-ms says for how long.")
+		WithHint("serac.snapshots lists those that are kept. " +
+			"The table property history.expire.max-snapshot-age-ms says for how long.")
 }
 
-// Succeeded returns a subscription's own version of the table, with the changes that it has not committed. The feed is nil unless that is a heap.
+// Succeeded returns a subscription's own version of the table, with the changes that it has not committed.
+// The feed is nil unless that is a heap.
 func (r *Relation) Succeeded(table *iceberg.Table, feed *Feed, pending *query.Pending) (later *Relation, err error) {
 	if feed != nil {
 		later = feed.relation.Draft()

@@ -48,7 +48,8 @@ func meaning(uses []Use, schema, table string) (iceberg.Name, bool) {
 	return iceberg.Name{}, false
 }
 
-// viewScope gives the names in a view the meanings that they had when it was made, and reads with its owner's privileges.
+// viewScope gives the names in a view the meanings that they had when it was made, and reads with its owner's
+// privileges.
 type viewScope struct {
 	*Scope
 	view  *View
@@ -103,7 +104,8 @@ func (r *Relation) following(from, to iceberg.Name) *Relation {
 	moved.View.Uses = slices.Clone(r.View.Uses)
 	for i := range moved.View.Uses {
 		if use := &moved.View.Uses[i]; use.target() == from {
-			use.Schema, use.Name = to.Namespace, to.Table
+			use.Schema = to.Namespace
+			use.Name = to.Table
 		}
 	}
 	return moved

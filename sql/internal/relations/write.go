@@ -19,7 +19,8 @@ type Scratch struct {
 func (s *Store) newScratchTable(name iceberg.Name, columns []row.Column) (*iceberg.Table, error) {
 	columns = slices.Clone(columns)
 	for i := range columns {
-		columns[i].FieldID, columns[i].Identifier = 0, false
+		columns[i].FieldID = 0
+		columns[i].Identifier = false
 	}
 	return iceberg.NewTable(s.scratch, name, columns)
 }

@@ -50,7 +50,8 @@ func (c *Control) Admit(statement *pg_query.Node) error {
 		pg_query.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
 		return nil
 	default:
-		return pgerror.New(pgerror.InFailedSQLTransaction, "current transaction is aborted, commands ignored until end of transaction block")
+		return pgerror.New(pgerror.InFailedSQLTransaction,
+			"current transaction is aborted, commands ignored until end of transaction block")
 	}
 }
 
@@ -82,7 +83,8 @@ func (c *Control) Run(statement *pg_query.TransactionStmt) (tag string, err erro
 
 func (c *Control) beginBlock(modes []*pg_query.Node) error {
 	if c.Current.block {
-		c.Variables.Notify(pgerror.Warning, pgerror.New(pgerror.ActiveSQLTransaction, "there is already a transaction in progress"))
+		c.Variables.Notify(pgerror.Warning,
+			pgerror.New(pgerror.ActiveSQLTransaction, "there is already a transaction in progress"))
 	}
 	c.Current.block = true
 	return c.Variables.setModes(c.Current.Transaction, modes, "")
@@ -94,7 +96,8 @@ func (c *Control) endBlock(commit, chain bool) error {
 	case !c.Current.block && chain:
 		return errOutsideBlock("AND CHAIN")
 	case !c.Current.block:
-		c.Variables.Notify(pgerror.Warning, pgerror.New(pgerror.NoActiveSQLTransaction, "there is no transaction in progress"))
+		c.Variables.Notify(pgerror.Warning,
+			pgerror.New(pgerror.NoActiveSQLTransaction, "there is no transaction in progress"))
 	}
 	ended := c.Variables.Values
 	if !commit {

@@ -25,7 +25,9 @@ type Cursor struct {
 }
 
 // Declare runs DECLARE. It calls start for the cursor's query, with a context that lasts until the cursor is closed.
-func (t *Transaction) Declare(ctx context.Context, statement syntax.Statement, start func(context.Context) (*query.Rows, error)) error {
+func (t *Transaction) Declare(
+	ctx context.Context, statement syntax.Statement, start func(context.Context) (*query.Rows, error),
+) error {
 	command := statement.Tree.GetDeclareCursorStmt()
 	switch {
 	case command.Options&(cursorBinary|cursorScroll|cursorHold) != 0:
@@ -35,7 +37,8 @@ func (t *Transaction) Declare(ctx context.Context, statement syntax.Statement, s
 	case t.cursors[command.Portalname] != nil:
 		return pgerror.New(pgerror.DuplicateCursor, "cursor %q already exists", command.Portalname)
 	case len(t.cursors) >= maxCursors:
-		return pgerror.New(pgerror.ProgramLimitExceeded, "a transaction can have at most %d open cursors", maxCursors).WithHint("Close some.")
+		return pgerror.New(pgerror.ProgramLimitExceeded, "a transaction can have at most %d open cursors", maxCursors).
+			WithHint("Close some.")
 	}
 	// The query outlives this statement, but can be cancelled through it meanwhile.
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))

@@ -13,12 +13,14 @@ func (c *Control) LimitIdleTime() (stop func()) {
 	if c.Current == nil {
 		timer = c.terminateAfter("idle_session_timeout", pgerror.IdleSessionTimeout, "idle-session")
 	} else {
-		timer = c.terminateAfter("idle_in_transaction_session_timeout", pgerror.IdleInTransactionTimeout, "idle-in-transaction")
+		timer = c.terminateAfter("idle_in_transaction_session_timeout", pgerror.IdleInTransactionTimeout,
+			"idle-in-transaction")
 	}
 	return func() { stopTimer(timer) }
 }
 
-// LimitTransactionTime follows transaction_timeout. As in Postgres, one that is set within a transaction counts from then.
+// LimitTransactionTime follows transaction_timeout.
+// As in Postgres, one that is set within a transaction counts from then.
 func (c *Control) LimitTransactionTime() {
 	const setting = "transaction_timeout"
 	switch t := c.Current; {

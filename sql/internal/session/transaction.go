@@ -100,7 +100,8 @@ func (t *Transaction) addSavepoint(name string) error {
 	case !t.block:
 		return errOutsideBlock("SAVEPOINT")
 	case len(t.savepoints) > maxSavepoints:
-		return pgerror.New(pgerror.ProgramLimitExceeded, "a transaction can have at most %d savepoints", maxSavepoints).WithHint("Release some.")
+		return pgerror.New(pgerror.ProgramLimitExceeded, "a transaction can have at most %d savepoints", maxSavepoints).
+			WithHint("Release some.")
 	}
 	t.savepoints = append(t.savepoints, savepoint{name, t.Variables.Values, t.Savepoint()})
 	return nil

@@ -106,7 +106,8 @@ func (v *Variables) Set(t *relations.Transaction, name, value string, local bool
 	}
 	const isolation = "transaction_isolation"
 	if strings.EqualFold(name, isolation) && t.HasRead() && changed.Get(isolation) != v.Values.Get(isolation) {
-		return pgerror.New(pgerror.ActiveSQLTransaction, "SET TRANSACTION ISOLATION LEVEL must be called before any query")
+		return pgerror.New(pgerror.ActiveSQLTransaction,
+			"SET TRANSACTION ISOLATION LEVEL must be called before any query")
 	}
 	v.Values = changed
 	return nil

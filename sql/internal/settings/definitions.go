@@ -32,7 +32,8 @@ var definitions = index([]definition{
 	{"application_name", "", true, anything},
 	{"bytea_output", "hex", false, only("hex")},
 	{"client_encoding", "UTF8", true, checkEncoding},
-	{"client_min_messages", "notice", false, oneOf("debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "info", "notice", "warning", "error")},
+	{"client_min_messages", "notice", false,
+		oneOf("debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "info", "notice", "warning", "error")},
 	{"DateStyle", "ISO, MDY", true, checkDateStyle},
 	{"default_table_access_method", "heap", false, oneOf("heap", "iceberg")},
 	{"default_tablespace", "", false, only("")},
@@ -46,7 +47,8 @@ var definitions = index([]definition{
 	{"integer_datetimes", "on", true, nil},
 	{"IntervalStyle", "postgres", true, only("postgres")},
 	{"is_superuser", "off", true, nil},
-	// These hold whatever their value: there is nothing to compile, check or parse, no row is hidden, and every commit is durable.
+	// These hold whatever their value: there is nothing to compile, check or parse, no row is hidden, and every commit
+	// is durable.
 	{"check_function_bodies", "on", false, checkBool},
 	{"synchronous_commit", "on", false, oneOf("on", "off", "local", "remote_write", "remote_apply")},
 	{"xmloption", "content", false, oneOf("content", "document")},
@@ -75,9 +77,11 @@ var definitions = index([]definition{
 	{"transaction_timeout", "0", false, checkTimeout},
 })
 
-// tuning matches the settings that only steer Postgres's planner and memory. Scripts set them, and they change no answer.
-var tuning = regexp.MustCompile(`^(enable_|geqo|jit_|parallel_|m(ax|in)_parallel_|effective_)|(work_mem|_cost|_collapse_limit)$|` +
-	`^(constraint_exclusion|cursor_tuple_fraction|hash_mem_multiplier|plan_cache_mode|synchronize_seqscans|temp_buffers)$`)
+// tuning matches the settings that only steer Postgres's planner and memory.
+// Scripts set them, and they change no answer.
+var tuning = regexp.MustCompile(
+	`^(enable_|geqo|jit_|parallel_|m(ax|in)_parallel_|effective_)|(work_mem|_cost|_collapse_limit)$|` +
+		`^(constraint_exclusion|cursor_tuple_fraction|hash_mem_multiplier|plan_cache_mode|synchronize_seqscans|temp_buffers)$`)
 
 func index(list []definition) map[string]definition {
 	byName := map[string]definition{}
@@ -135,7 +139,8 @@ func checkEncoding(name, value string) (string, error) {
 	case "SQLASCII":
 		return "SQL_ASCII", nil
 	default:
-		return "", pgerror.Unsupported("%s = %q", name, value).WithHint("Use UTF8, for example with PGCLIENTENCODING=UTF8.")
+		return "", pgerror.Unsupported("%s = %q", name, value).
+			WithHint("Use UTF8, for example with PGCLIENTENCODING=UTF8.")
 	}
 }
 
@@ -163,7 +168,9 @@ func checkTimeout(name, value string) (string, error) {
 func checkTimeZone(_, value string) (string, error) {
 	const mostHours = 24
 	if hours, err := strconv.ParseFloat(value, 64); err == nil && math.Abs(hours) <= mostHours {
-		minutes, east, west := int(math.Round(math.Abs(hours)*60)), "+", "-"
+		minutes := int(math.Round(math.Abs(hours) * 60))
+		east := "+"
+		west := "-"
 		if hours < 0 {
 			east, west = west, east
 		}
@@ -171,7 +178,9 @@ func checkTimeZone(_, value string) (string, error) {
 		value = "<" + east + offset + ">" + west + offset
 	}
 	// Postgres ignores case. These are the two ways in which the zone database capitalizes.
-	titled := zoneWord.ReplaceAllStringFunc(strings.ToLower(value), func(word string) string { return strings.ToUpper(word[:1]) + word[1:] })
+	titled := zoneWord.ReplaceAllStringFunc(strings.ToLower(value), func(word string) string {
+		return strings.ToUpper(word[:1]) + word[1:]
+	})
 	for _, zone := range []string{value, strings.ToUpper(value), titled} {
 		if _, err := time.LoadLocation(zone); err == nil {
 			return zone, query.CheckTimeZone(zone)
@@ -190,7 +199,8 @@ func splitSearchPath(value string) (schemas []string, ok bool) {
 		if match == nil {
 			return nil, false
 		}
-		schemas, rest = append(schemas, strings.ReplaceAll(match[1], `""`, `"`)+strings.ToLower(match[2])), rest[len(match[0]):]
+		schemas = append(schemas, strings.ReplaceAll(match[1], `""`, `"`)+strings.ToLower(match[2]))
+		rest = rest[len(match[0]):]
 	}
 	return schemas, true
 }

@@ -26,11 +26,17 @@ type Identity struct {
 type identities struct{ initial, session, local Identity }
 
 func newIdentity(roles *access.Roles, user access.ID) Identity {
-	return Identity{Session: user, sessionName: roles.Name(user), sessionSuperuser: roles.IsSuperuser(user)}.withoutRole()
+	return Identity{
+		Session:          user,
+		sessionName:      roles.Name(user),
+		sessionSuperuser: roles.IsSuperuser(user),
+	}.withoutRole()
 }
 
 func (i Identity) withoutRole() Identity {
-	i.Current, i.roleName, i.currentSuperuser = i.Session, noRole, i.sessionSuperuser
+	i.Current = i.Session
+	i.roleName = noRole
+	i.currentSuperuser = i.sessionSuperuser
 	return i
 }
 
@@ -54,15 +60,19 @@ func IsIdentity(name string) bool {
 func (s Settings) Identity() Identity { return s.identities.local }
 
 func (s Settings) with(identity Identity, local bool) Settings {
-	if s.identities.local = identity; !local {
+	s.identities.local = identity
+	if !local {
 		s.identities.session = identity
 	}
 	return s
 }
 
 // SetIdentity is SET ROLE or SET SESSION AUTHORIZATION in a session that has logged in as authenticated.
-func (s Settings) SetIdentity(roles *access.Roles, authenticated access.ID, name, value string, local bool) (Settings, error) {
-	identity, isRole := s.Identity(), strings.EqualFold(name, roleKey)
+func (s Settings) SetIdentity(
+	roles *access.Roles, authenticated access.ID, name, value string, local bool,
+) (Settings, error) {
+	identity := s.Identity()
+	isRole := strings.EqualFold(name, roleKey)
 	if isRole && value == noRole {
 		return s.with(identity.withoutRole(), local), nil
 	}
@@ -73,7 +83,9 @@ func (s Settings) SetIdentity(roles *access.Roles, authenticated access.ID, name
 	case isRole && !roles.CanSetRole(identity.Session, role.ID):
 		return s, access.Denied("permission denied to set role %q", value)
 	case isRole:
-		identity.Current, identity.roleName, identity.currentSuperuser = role.ID, role.Name, role.Superuser
+		identity.Current = role.ID
+		identity.roleName = role.Name
+		identity.currentSuperuser = role.Superuser
 		return s.with(identity, local), nil
 	case role.ID != authenticated && !roles.IsSuperuser(authenticated):
 		return s, access.Denied("permission denied to set session authorization %q", value)

@@ -32,8 +32,11 @@ func New(roles *access.Roles, user access.ID, server, startup map[string]string)
 	maps.Copy(s.initial, server)
 	s = s.with(newIdentity(roles, user), false)
 	// In this order TimeZone comes before the time that is read in it.
-	for _, name := range slices.SortedFunc(maps.Keys(startup), func(a, b string) int { return strings.Compare(strings.ToLower(b), strings.ToLower(a)) }) {
-		if value := startup[name]; name == roleKey {
+	for _, name := range slices.SortedFunc(maps.Keys(startup), func(a, b string) int {
+		return strings.Compare(strings.ToLower(b), strings.ToLower(a))
+	}) {
+		value := startup[name]
+		if name == roleKey {
 			s, err = s.SetIdentity(roles, user, name, value, false)
 		} else {
 			s, err = s.Set(name, value, false)
@@ -103,7 +106,8 @@ func (s Settings) Set(name, value string, local bool) (Settings, error) {
 		changed[key] = value
 		return changed
 	}
-	if s.local = with(s.local); !local && !isMode(key) {
+	s.local = with(s.local)
+	if !local && !isMode(key) {
 		s.session = with(s.session)
 	}
 	return s, nil
@@ -125,7 +129,8 @@ func (s Settings) Discard() Settings { return s.ResetAll().with(s.identities.ini
 
 // EndTransaction drops the local values.
 func (s Settings) EndTransaction() Settings {
-	s.local, s.identities.local = nil, s.identities.session
+	s.local = nil
+	s.identities.local = s.identities.session
 	return s
 }
 
@@ -153,7 +158,8 @@ func ProperName(name string) string { return cmp.Or(definitions[strings.ToLower(
 
 // Unknown reports a setting that does not exist.
 func Unknown(name string) error {
-	return pgerror.New(pgerror.UndefinedObject, "unrecognized configuration parameter %q", name).WithHint("SHOW ALL lists those that Serac has.")
+	return pgerror.New(pgerror.UndefinedObject, "unrecognized configuration parameter %q", name).
+		WithHint("SHOW ALL lists those that Serac has.")
 }
 
 // SearchPath returns the schemas in which an unqualified name is looked up.

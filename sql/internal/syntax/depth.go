@@ -24,7 +24,8 @@ func (n *nesting) top() *level { return &(*n)[len(*n)-1] }
 
 func (n *nesting) close() {
 	closed := n.top()
-	if closed.endItem(); len(*n) > 1 {
+	closed.endItem()
+	if len(*n) > 1 {
 		*n = (*n)[:len(*n)-1]
 		n.top().inner = max(n.top().inner, closed.chain+closed.deepest+1)
 	}
@@ -47,13 +48,15 @@ func depth(tokens []*pg_query.ScanToken) (deepest int) {
 		switch {
 		case token == pg_query.Token_SQL_COMMENT || token == pg_query.Token_C_COMMENT:
 			continue
-		case scanned.KeywordKind != pg_query.KeywordKind_NO_KEYWORD && (previous == pg_query.Token_ASCII_46 || previous == pg_query.Token_AS):
+		case scanned.KeywordKind != pg_query.KeywordKind_NO_KEYWORD &&
+			(previous == pg_query.Token_ASCII_46 || previous == pg_query.Token_AS):
 			token = pg_query.Token_IDENT // even AND can name a column here
 		case token == pg_query.Token_ASCII_59:
 			endStatement()
 			continue
 		}
-		if n.take(token); len(n) > maxDepth {
+		n.take(token)
+		if len(n) > maxDepth {
 			return len(n)
 		}
 		previous = token
@@ -63,8 +66,10 @@ func depth(tokens []*pg_query.ScanToken) (deepest int) {
 }
 
 func (n *nesting) take(token pg_query.Token) {
-	switch l := n.top(); token {
-	case pg_query.Token_IDENT, pg_query.Token_ICONST, pg_query.Token_FCONST, pg_query.Token_SCONST, pg_query.Token_PARAM, pg_query.Token_ASCII_46:
+	l := n.top()
+	switch token {
+	case pg_query.Token_IDENT, pg_query.Token_ICONST, pg_query.Token_FCONST,
+		pg_query.Token_SCONST, pg_query.Token_PARAM, pg_query.Token_ASCII_46:
 	case pg_query.Token_ASCII_40, pg_query.Token_ASCII_91, pg_query.Token_CASE:
 		*n = append(*n, level{isCase: token == pg_query.Token_CASE})
 	case pg_query.Token_ASCII_41, pg_query.Token_ASCII_93:

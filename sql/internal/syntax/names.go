@@ -30,7 +30,8 @@ type longName struct {
 
 func (n longName) check(database string) error {
 	var report *pgerror.Error
-	switch spelled := strings.Join(n.parts, "."); {
+	spelled := strings.Join(n.parts, ".")
+	switch {
 	case len(n.parts) > n.most+1:
 		report = pgerror.New(pgerror.SyntaxError, "improper qualified name (too many dotted names): %s", spelled)
 	case n.parts[0] != database:
@@ -94,7 +95,9 @@ func shortenNames(tree *pg_query.Node) (names []longName) {
 		switch node := message.(type) {
 		case *pg_query.RangeVar:
 			if node.Catalogname != "" {
-				names = append(names, longName{[]string{node.Catalogname, node.Schemaname, node.Relname}, objectParts, node.Location})
+				names = append(names, longName{
+					[]string{node.Catalogname, node.Schemaname, node.Relname}, objectParts, node.Location,
+				})
 				node.Catalogname = ""
 			}
 		case *pg_query.ColumnRef:
@@ -114,7 +117,9 @@ func shortenNames(tree *pg_query.Node) (names []longName) {
 		case *pg_query.SortBy:
 			shorten(&node.UseOp, objectParts, node.Location)
 		case *pg_query.DropStmt:
-			if slices.Contains([]pg_query.ObjectType{pg_query.ObjectType_OBJECT_TABLE, pg_query.ObjectType_OBJECT_VIEW}, node.RemoveType) {
+			if slices.Contains([]pg_query.ObjectType{
+				pg_query.ObjectType_OBJECT_TABLE, pg_query.ObjectType_OBJECT_VIEW,
+			}, node.RemoveType) {
 				for _, object := range node.Objects {
 					shorten(&object.GetList().Items, objectParts, -1)
 				}
@@ -145,7 +150,9 @@ func SplitName(text string) (parts []string, err error) {
 		if match == nil {
 			return nil, pgerror.New(pgerror.InvalidName, "invalid name syntax")
 		}
-		quoted, bare, dot := match[1], match[2], match[3]
+		quoted := match[1]
+		bare := match[2]
+		dot := match[3]
 		parts = append(parts, strings.ReplaceAll(quoted, `""`, `"`)+FoldCase(bare))
 		if dot == "" {
 			return parts, nil

@@ -62,7 +62,9 @@ func Null() *pg_query.Node {
 
 // Cast makes value::name.
 func Cast(value *pg_query.Node, name *pg_query.TypeName) *pg_query.Node {
-	return &pg_query.Node{Node: &pg_query.Node_TypeCast{TypeCast: &pg_query.TypeCast{Arg: value, TypeName: name, Location: -1}}}
+	return &pg_query.Node{
+		Node: &pg_query.Node_TypeCast{TypeCast: &pg_query.TypeCast{Arg: value, TypeName: name, Location: -1}},
+	}
 }
 
 // Table makes an item of FROM.
@@ -72,7 +74,11 @@ func Table(table *pg_query.RangeVar) *pg_query.Node {
 
 // Select makes SELECT values FROM from.
 func Select(values []*pg_query.Node, from ...*pg_query.Node) *pg_query.SelectStmt {
-	statement := &pg_query.SelectStmt{FromClause: from, Op: pg_query.SetOperation_SETOP_NONE, LimitOption: pg_query.LimitOption_LIMIT_OPTION_DEFAULT}
+	statement := &pg_query.SelectStmt{
+		FromClause:  from,
+		Op:          pg_query.SetOperation_SETOP_NONE,
+		LimitOption: pg_query.LimitOption_LIMIT_OPTION_DEFAULT,
+	}
 	for _, value := range values {
 		statement.TargetList = append(statement.TargetList, pg_query.MakeResTargetNodeWithVal(value, -1))
 	}
@@ -136,5 +142,9 @@ func Contains(tree proto.Message, matches func(*pg_query.Node) bool) (found bool
 
 // IsBare reports whether a SELECT is nothing but its list of values.
 func IsBare(statement *pg_query.SelectStmt) bool {
-	return proto.Equal(statement, &pg_query.SelectStmt{TargetList: statement.TargetList, LimitOption: statement.LimitOption, Op: statement.Op})
+	return proto.Equal(statement, &pg_query.SelectStmt{
+		TargetList:  statement.TargetList,
+		LimitOption: statement.LimitOption,
+		Op:          statement.Op,
+	})
 }

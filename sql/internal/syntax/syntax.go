@@ -41,7 +41,8 @@ func Parse(text string) ([]Statement, error) {
 		return nil, pgerror.New(pgerror.ProgramLimitExceeded, "the query is longer than %d MB", maxTextBytes>>20).
 			WithHint("Send long values as parameters, and many statements one by one.")
 	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
-		return nil, pgerror.New(pgerror.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`).WithHint("Send the query in UTF-8.")
+		return nil, pgerror.New(pgerror.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8"`).
+			WithHint("Send the query in UTF-8.")
 	}
 	scanned, err := pg_query.Scan(text)
 	switch {
@@ -52,7 +53,8 @@ func Parse(text string) ([]Statement, error) {
 			WithHint("Send a long list as one array parameter.")
 	case depth(scanned.Tokens) > maxDepth:
 		return nil, pgerror.New(pgerror.StatementTooComplex, "the query is nested more than %d levels deep", maxDepth).
-			WithHint("Each parenthesis, operator, join and set operation in a chain counts as a level. Split the chain into groups with parentheses.")
+			WithHint("Each parenthesis, operator, join and set operation in a chain counts as a level. " +
+				"Split the chain into groups with parentheses.")
 	}
 	parsed, err := pg_query.Parse(withSet(text, scanned.Tokens))
 	if err != nil {
@@ -62,14 +64,20 @@ func Parse(text string) ([]Statement, error) {
 	tokens := scanned.Tokens
 	shorten := mayHaveLongNames(tokens)
 	for _, raw := range parsed.Stmts {
-		for len(tokens) > 0 && (tokens[0].Start < raw.StmtLocation || tokens[0].KeywordKind == pg_query.KeywordKind_NO_KEYWORD) {
+		for len(tokens) > 0 &&
+			(tokens[0].Start < raw.StmtLocation || tokens[0].KeywordKind == pg_query.KeywordKind_NO_KEYWORD) {
 			tokens = tokens[1:]
 		}
 		own := text[raw.StmtLocation:]
 		if raw.StmtLen > 0 {
 			own = own[:raw.StmtLen]
 		}
-		statement := Statement{Tree: withoutInto(raw.Stmt), Name: name(text, tokens), Text: own, InBatch: len(parsed.Stmts) > 1}
+		statement := Statement{
+			Tree:    withoutInto(raw.Stmt),
+			Name:    name(text, tokens),
+			Text:    own,
+			InBatch: len(parsed.Stmts) > 1,
+		}
 		if shorten {
 			statement.longNames = shortenNames(statement.Tree)
 		}
@@ -85,7 +93,8 @@ func withSet(text string, tokens []*pg_query.ScanToken) string {
 	})
 	edited := []byte(text)
 	for i := 3; i < len(tokens); i++ {
-		if tokens[i].Token == pg_query.Token_WITH && tokens[i-2].Token == pg_query.Token_SUBSCRIPTION && tokens[i-3].Token == pg_query.Token_ALTER {
+		if tokens[i].Token == pg_query.Token_WITH && tokens[i-2].Token == pg_query.Token_SUBSCRIPTION &&
+			tokens[i-3].Token == pg_query.Token_ALTER {
 			copy(edited[tokens[i].Start:], "SET ")
 		}
 	}
@@ -101,7 +110,11 @@ func withoutInto(tree *pg_query.Node) *pg_query.Node {
 	if first.GetIntoClause() == nil {
 		return tree
 	}
-	create := &pg_query.CreateTableAsStmt{Query: tree, Into: first.IntoClause, Objtype: pg_query.ObjectType_OBJECT_TABLE}
+	create := &pg_query.CreateTableAsStmt{
+		Query:   tree,
+		Into:    first.IntoClause,
+		Objtype: pg_query.ObjectType_OBJECT_TABLE,
+	}
 	first.IntoClause = nil
 	return &pg_query.Node{Node: &pg_query.Node_CreateTableAsStmt{CreateTableAsStmt: create}}
 }
@@ -111,8 +124,10 @@ func name(text string, tokens []*pg_query.ScanToken) string {
 	for _, token := range tokens {
 		words = append(words, strings.ToUpper(text[token.Start:token.End]))
 		switch token.Token {
-		case pg_query.Token_CREATE, pg_query.Token_ALTER, pg_query.Token_DROP, pg_query.Token_OR, pg_query.Token_REPLACE,
-			pg_query.Token_UNIQUE, pg_query.Token_TEMP, pg_query.Token_TEMPORARY, pg_query.Token_UNLOGGED, pg_query.Token_MATERIALIZED:
+		case pg_query.Token_CREATE, pg_query.Token_ALTER,
+			pg_query.Token_DROP, pg_query.Token_OR, pg_query.Token_REPLACE,
+			pg_query.Token_UNIQUE, pg_query.Token_TEMP, pg_query.Token_TEMPORARY,
+			pg_query.Token_UNLOGGED, pg_query.Token_MATERIALIZED:
 		default:
 			return strings.Join(words, " ")
 		}

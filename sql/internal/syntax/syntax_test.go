@@ -12,16 +12,17 @@ import (
 func TestDeepQueriesAreRefusedBeforeParsing(t *testing.T) {
 	const n = 50_000
 	for name, text := range map[string]string{
-		"sum":                "SELECT 1" + strings.Repeat("+1", n),
-		"casts":              "SELECT 1" + strings.Repeat("::int", n),
-		"negations":          "SELECT " + strings.Repeat("NOT ", n) + "true",
-		"parentheses":        "SELECT " + strings.Repeat("(", n) + "1" + strings.Repeat(")", n),
-		"cases":              "SELECT " + strings.Repeat("CASE WHEN true THEN ", n) + "1" + strings.Repeat(" END", n),
-		"unions":             "SELECT 1, 2" + strings.Repeat(" UNION SELECT 1, 2", n),
-		"joins":              "SELECT FROM a" + strings.Repeat(" JOIN a ON b AND c", n),
-		"betweens":           "SELECT a" + strings.Repeat(" BETWEEN b AND c IS NULL", n),
-		"keywords as names":  "SELECT 1" + strings.Repeat("+t./**/or", n),
-		"chains after close": "SELECT " + strings.Repeat("(", 100) + "1" + strings.Repeat(strings.Repeat("+1", 500)+")", 100),
+		"sum":               "SELECT 1" + strings.Repeat("+1", n),
+		"casts":             "SELECT 1" + strings.Repeat("::int", n),
+		"negations":         "SELECT " + strings.Repeat("NOT ", n) + "true",
+		"parentheses":       "SELECT " + strings.Repeat("(", n) + "1" + strings.Repeat(")", n),
+		"cases":             "SELECT " + strings.Repeat("CASE WHEN true THEN ", n) + "1" + strings.Repeat(" END", n),
+		"unions":            "SELECT 1, 2" + strings.Repeat(" UNION SELECT 1, 2", n),
+		"joins":             "SELECT FROM a" + strings.Repeat(" JOIN a ON b AND c", n),
+		"betweens":          "SELECT a" + strings.Repeat(" BETWEEN b AND c IS NULL", n),
+		"keywords as names": "SELECT 1" + strings.Repeat("+t./**/or", n),
+		"chains after close": "SELECT " + strings.Repeat("(", 100) + "1" +
+			strings.Repeat(strings.Repeat("+1", 500)+")", 100),
 	} {
 		_, err := Parse(text)
 		require.Error(t, err, name)
@@ -45,7 +46,8 @@ func TestLongFlatQueriesParse(t *testing.T) {
 
 func TestOversizedAndMisencodedTextIsRefused(t *testing.T) {
 	for code, texts := range map[string][]string{
-		pgerror.ProgramLimitExceeded:     {"SELECT '" + strings.Repeat("x", maxTextBytes) + "'", "SELECT 1" + strings.Repeat(",1", maxTokens/2)},
+		pgerror.ProgramLimitExceeded: {"SELECT '" + strings.Repeat("x", maxTextBytes) + "'",
+			"SELECT 1" + strings.Repeat(",1", maxTokens/2)},
 		pgerror.CharacterNotInRepertoire: {"SELECT 'caf\xe9'", "SELECT 1\x00+1"},
 		pgerror.SyntaxError:              {"SELECT 'open", "SELEC 1"},
 	} {

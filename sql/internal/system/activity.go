@@ -84,7 +84,12 @@ func (s *Sessions) function(ctx context.Context, scope *relations.Scope, name st
 			milliseconds := min(max(argument[int64](args, 1), -1), math.MaxInt32)
 			return sender.Terminate(ctx, argument[int64](args, 0), time.Duration(milliseconds)*time.Millisecond)
 		}
-		return &query.Function{Signatures: "(int4) bool; (int4,int8) bool", Volatile: true, HasEffect: true, Call: terminate}
+		return &query.Function{
+			Signatures: "(int4) bool; (int4,int8) bool",
+			Volatile:   true,
+			HasEffect:  true,
+			Call:       terminate,
+		}
 	case "pg_blocking_pids":
 		return &query.Function{Signatures: "(int4) int4[]", Volatile: true, Call: func(args []any) (any, error) {
 			blockers := []any{}

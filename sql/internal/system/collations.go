@@ -29,14 +29,19 @@ func (o *objects) collationOf(column row.PostgresType) *collation {
 	shown := cmp.Or(column.Collation, column.DefaultCollation)
 	switch locale := query.ICULocale(shown); {
 	case locale != "" && (shown.Name == "" || shown.Provider == row.Libc):
-		shown.Schema, shown.Name = catalogSchema, locale+"-x-icu"
-		shown.Provider, shown.Locale, shown.Ctype = row.ICU, locale, ""
+		shown.Schema = catalogSchema
+		shown.Name = locale + "-x-icu"
+		shown.Provider = row.ICU
+		shown.Locale = locale
+		shown.Ctype = ""
 	case shown.Name == "":
 		return nil
 	case o.schemas[shown.Schema] == 0:
 		shown.Schema = relations.DefaultSchema
 	}
-	i := slices.IndexFunc(o.collations, func(c collation) bool { return c.Schema == shown.Schema && c.Name == shown.Name })
+	i := slices.IndexFunc(o.collations, func(c collation) bool {
+		return c.Schema == shown.Schema && c.Name == shown.Name
+	})
 	if i >= 0 {
 		return new(o.collations[i])
 	}

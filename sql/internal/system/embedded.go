@@ -40,11 +40,20 @@ var builtInTypes = sync.OnceValue(func() (types []*dataType) {
 	for line := range entries(typesFile) {
 		words := strings.SplitN(line, " ", 15)
 		t := &dataType{
-			oid: number(words[0]), name: iceberg.Name{Namespace: catalogSchema, Table: words[1]}, length: number(words[3]), kind: words[4],
-			category: words[5], alignment: words[6], storage: words[7], collation: number(words[8]), elementOID: number(words[9]),
-			functions: [4]string(words[10:14]), spelled: words[14],
+			oid:        number(words[0]),
+			name:       iceberg.Name{Namespace: catalogSchema, Table: words[1]},
+			length:     number(words[3]),
+			kind:       words[4],
+			category:   words[5],
+			alignment:  words[6],
+			storage:    words[7],
+			collation:  number(words[8]),
+			elementOID: number(words[9]),
+			functions:  [4]string(words[10:14]),
+			spelled:    words[14],
 		}
-		if types = append(types, t); words[2] != "0" {
+		types = append(types, t)
+		if words[2] != "0" {
 			types = append(types, t.addArray(number(words[2])))
 		}
 	}
@@ -52,7 +61,8 @@ var builtInTypes = sync.OnceValue(func() (types []*dataType) {
 })
 
 var builtInClasses = sync.OnceValue(func() map[iceberg.Name]*class {
-	classes, types := map[iceberg.Name]*class{}, map[string]*dataType{}
+	classes := map[iceberg.Name]*class{}
+	types := map[string]*dataType{}
 	for _, t := range builtInTypes() {
 		types[t.name.Table] = t
 	}
@@ -66,7 +76,8 @@ var builtInClasses = sync.OnceValue(func() map[iceberg.Name]*class {
 			name, typeName, _ := strings.Cut(column, " ")
 			a := attribute{name: name, dataType: types[typeName], modifier: -1, notNull: !nullable}
 			if typeName == "yes_or_no" {
-				a.dataType, a.modifier = types["varchar"], int64(len("YES"))+modifierHeader
+				a.dataType = types["varchar"]
+				a.modifier = int64(len("YES")) + modifierHeader
 			}
 			c.attributes = append(c.attributes, a)
 		}

@@ -52,20 +52,28 @@ var functions = map[string]function{
 	"current_schemas": {"(bool) name[]", func(o *objects, args []any) (any, error) {
 		return list(choose(argument[bool](args, 0) || o.pathNamesCatalog, o.path, o.path[1:])), nil
 	}},
-	"pg_table_is_visible": ofObject("(oid) bool", func(o *objects, table *class, _ []any) any { return o.isVisible(table) }),
+	"pg_table_is_visible": ofObject("(oid) bool", func(o *objects, table *class, _ []any) any {
+		return o.isVisible(table)
+	}),
 	"pg_type_is_visible": ofObject("(oid) bool", func(o *objects, t *dataType, _ []any) any {
 		return lookUp(o, o.typeByName, "", t.name.Table) == t
 	}),
-	"pg_get_constraintdef": ofObject("(oid) text; (oid,bool) text", func(_ *objects, k *constraint, _ []any) any { return k.definition() }),
-	"pg_get_indexdef":      ofObject("(oid) text; (oid,int4,bool) text", indexDefinition),
-	"pg_get_viewdef": ofObject("(oid) text; (oid,bool) text; (oid,int4) text; (text) text; (text,bool) text", func(_ *objects, view *class, _ []any) any {
-		return orNull(view.definition)
+	"pg_get_constraintdef": ofObject("(oid) text; (oid,bool) text", func(_ *objects, k *constraint, _ []any) any {
+		return k.definition()
 	}),
-	"has_table_privilege": ofRole("text", "", hasTablePrivilege), "has_any_column_privilege": ofRole("text", "", hasAnyColumnPrivilege),
-	"has_column_privilege": ofRole("text", "text int2", hasColumnPrivilege), "has_schema_privilege": ofRole("text", "", hasSchemaPrivilege),
-	"has_database_privilege": ofRole("text", "", hasDatabasePrivilege), "has_tablespace_privilege": ofRole("text", "", hasTablespacePrivilege),
-	"pg_has_role":   ofRole("name", "", hasRole),
-	"pg_table_size": tableSize, "pg_relation_size": tableSize, "pg_total_relation_size": tableSize,
+	"pg_get_indexdef": ofObject("(oid) text; (oid,int4,bool) text", indexDefinition),
+	"pg_get_viewdef": ofObject("(oid) text; (oid,bool) text; (oid,int4) text; (text) text; (text,bool) text",
+		func(_ *objects, view *class, _ []any) any {
+			return orNull(view.definition)
+		}),
+	"has_table_privilege":      ofRole("text", "", hasTablePrivilege),
+	"has_any_column_privilege": ofRole("text", "", hasAnyColumnPrivilege),
+	"has_column_privilege":     ofRole("text", "text int2", hasColumnPrivilege),
+	"has_schema_privilege":     ofRole("text", "", hasSchemaPrivilege),
+	"has_database_privilege":   ofRole("text", "", hasDatabasePrivilege),
+	"has_tablespace_privilege": ofRole("text", "", hasTablespacePrivilege),
+	"pg_has_role":              ofRole("name", "", hasRole),
+	"pg_table_size":            tableSize, "pg_relation_size": tableSize, "pg_total_relation_size": tableSize,
 	"pg_indexes_size":  ofObject("(regclass) int8", func(*objects, *class, []any) any { return int64(0) }),
 	"pg_database_size": {"(name) int8; (oid) int8", databaseSize},
 }
@@ -73,10 +81,15 @@ var functions = map[string]function{
 // aliasFunction has three functions for each alias type, such as regclassin, regclassout and to_regclass.
 func aliasFunction(name string) (function, bool) {
 	if a, found := aliases[strings.TrimSuffix(name, "in")]; found && strings.HasSuffix(name, "in") {
-		return function{"(text) oid", func(o *objects, args []any) (any, error) { return a.input(o, argument[string](args, 0)) }}, true
+		return function{
+			"(text) oid", func(o *objects, args []any) (any, error) { return a.input(o, argument[string](args, 0)) },
+		}, true
 	}
 	if a, found := aliases[strings.TrimSuffix(name, "out")]; found && strings.HasSuffix(name, "out") {
-		return function{"(oid) text", func(o *objects, args []any) (any, error) { return a.output(o, argument[int64](args, 0)), nil }}, true
+		return function{
+			"(oid) text",
+			func(o *objects, args []any) (any, error) { return a.output(o, argument[int64](args, 0)), nil },
+		}, true
 	}
 	result, isLookUp := strings.CutPrefix(name, "to_")
 	a, found := aliases[result]
@@ -99,7 +112,9 @@ func formatType(o *objects, args []any) (any, error) {
 }
 
 func indexDefinition(o *objects, index *class, args []any) any {
-	switch column, pretty := argument[int64](args, 1), argument[bool](args, 2); {
+	column := argument[int64](args, 1)
+	pretty := argument[bool](args, 2)
+	switch {
 	case index.key == nil:
 		return nil
 	case column == 0:

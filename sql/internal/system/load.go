@@ -40,7 +40,12 @@ func loadObjects(ctx context.Context, scope *relations.Scope) (*objects, error) 
 }
 
 func (o *objects) addSchemas(scope *relations.Scope) {
-	o.schemas = map[string]int64{catalogSchema: catalogOID, informationSchema: firstUserOID - 1, ownSchema: firstUserOID - 2, relations.DefaultSchema: publicOID}
+	o.schemas = map[string]int64{
+		catalogSchema:           catalogOID,
+		informationSchema:       firstUserOID - 1,
+		ownSchema:               firstUserOID - 2,
+		relations.DefaultSchema: publicOID,
+	}
 	for _, schema := range scope.Schemas() {
 		if o.schemas[schema] == 0 {
 			o.schemas[schema] = o.assign("schema", schema)
@@ -75,7 +80,9 @@ func (o *objects) addBuiltIn() {
 
 func (o *objects) addClass(c *class) {
 	// Keys reserve no names, so a table may have that of an index.
-	if o.classes, o.byOID[c.oid] = append(o.classes, c), c; c.kind != kindIndex || o.classByName[c.name] == nil {
+	o.classes = append(o.classes, c)
+	o.byOID[c.oid] = c
+	if c.kind != kindIndex || o.classByName[c.name] == nil {
 		o.classByName[c.name] = c
 	}
 }
@@ -85,7 +92,11 @@ func (o *objects) addRelation(stored *relations.Relation) error {
 	c := &class{oid: o.assign("class", name.Namespace, name.Table), name: name, kind: kindTable, stored: stored}
 	o.addClass(c)
 	for i, column := range stored.Columns {
-		a := attribute{name: column.Name, notNull: slices.Contains(stored.Constraints.NotNull, column.FieldID), defaultSQL: stored.Constraints.Defaults[column.FieldID]}
+		a := attribute{
+			name:       column.Name,
+			notNull:    slices.Contains(stored.Constraints.NotNull, column.FieldID),
+			defaultSQL: stored.Constraints.Defaults[column.FieldID],
+		}
 		a.dataType, a.modifier = o.typeOf(column)
 		if a.dataType.collation != 0 {
 			a.collation = o.collationOf(column.Postgres)
@@ -94,8 +105,14 @@ func (o *objects) addRelation(stored *relations.Relation) error {
 		if a.defaultSQL != "" {
 			a.defaultOID = o.assign("default", name.Namespace, name.Table, a.name)
 		}
-		if c.attributes = append(c.attributes, a); a.notNull {
-			o.addConstraint(&constraint{name: name.Table + "_" + a.name + "_not_null", kind: notNull, table: c, columns: []int64{int64(i + 1)}})
+		c.attributes = append(c.attributes, a)
+		if a.notNull {
+			o.addConstraint(&constraint{
+				name:    name.Table + "_" + a.name + "_not_null",
+				kind:    notNull,
+				table:   c,
+				columns: []int64{int64(i + 1)},
+			})
 		}
 	}
 	for _, key := range stored.Constraints.Keys {
@@ -109,13 +126,15 @@ func (o *objects) addRelation(stored *relations.Relation) error {
 		return err
 	}
 	text, err := syntax.Print(statement)
-	c.kind, c.definition = kindView, " "+text+";"
+	c.kind = kindView
+	c.definition = " " + text + ";"
 	return err
 }
 
 func (o *objects) addConstraint(k *constraint) {
 	k.oid = o.assign("constraint", k.table.name.Namespace, k.table.name.Table, k.name)
-	o.constraints, o.byOID[k.oid] = append(o.constraints, k), k
+	o.constraints = append(o.constraints, k)
+	o.byOID[k.oid] = k
 }
 
 func (o *objects) addKey(table *class, key relations.Key) {
@@ -128,7 +147,12 @@ func (o *objects) addKey(table *class, key relations.Key) {
 		name: iceberg.Name{Namespace: table.name.Namespace, Table: key.Name}, kind: kindIndex, key: k,
 	}
 	for _, a := range k.attributes() {
-		k.index.attributes = append(k.index.attributes, attribute{name: a.name, dataType: a.dataType, modifier: a.modifier, collation: a.collation})
+		k.index.attributes = append(k.index.attributes, attribute{
+			name:      a.name,
+			dataType:  a.dataType,
+			modifier:  a.modifier,
+			collation: a.collation,
+		})
 	}
 	table.keys = append(table.keys, k)
 	o.addConstraint(k)

@@ -77,9 +77,12 @@ var aliases = map[string]alias{
 		}
 		return ""
 	}},
-	"regproc":      flatAlias("function", pgerror.UndefinedFunction, func(o *objects) map[string]int64 { return o.procedureOIDs }),
-	"regnamespace": flatAlias("schema", pgerror.InvalidSchemaName, func(o *objects) map[string]int64 { return o.schemas }),
-	"regrole":      flatAlias("role", pgerror.UndefinedObject, (*objects).roleOIDs),
+	"regproc": flatAlias("function", pgerror.UndefinedFunction, func(o *objects) map[string]int64 {
+		return o.procedureOIDs
+	}),
+	"regnamespace": flatAlias("schema", pgerror.InvalidSchemaName,
+		func(o *objects) map[string]int64 { return o.schemas }),
+	"regrole": flatAlias("role", pgerror.UndefinedObject, (*objects).roleOIDs),
 }
 
 // splitTypeName has the parser read spellings such as "double precision[]". An array gets its name in pg_type.

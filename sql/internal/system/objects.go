@@ -92,7 +92,14 @@ type constraint struct {
 
 func (c *class) rowColumns() (columns []row.Column) {
 	for _, a := range c.attributes {
-		columns = append(columns, row.Column{Name: a.name, Postgres: row.PostgresType{Name: a.dataType.spelled, OID: uint32(a.dataType.oid), Modifier: int32(a.modifier)}})
+		columns = append(columns, row.Column{
+			Name: a.name,
+			Postgres: row.PostgresType{
+				Name:     a.dataType.spelled,
+				OID:      uint32(a.dataType.oid),
+				Modifier: int32(a.modifier),
+			},
+		})
 	}
 	return columns
 }

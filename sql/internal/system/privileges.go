@@ -19,7 +19,8 @@ type privilegeQuery struct {
 	privileges string
 }
 
-// ofRole makes a function of an optional role, an object by name or OID, perhaps a column of one of some types, and privileges.
+// ofRole makes a function of an optional role, an object by name or OID, perhaps a column of one of some types, and
+// privileges.
 func ofRole(nameType, columnTypes string, answer func(*objects, privilegeQuery) (any, error)) function {
 	var signatures []string
 	for _, role := range []string{"", "name,", "oid,"} {
@@ -47,7 +48,8 @@ func ofRole(nameType, columnTypes string, answer func(*objects, privilegeQuery) 
 
 func (o *objects) roleArgument(value any) (access.ID, error) {
 	name, isName := value.(string)
-	if oid, _ := value.(int64); !isName || name == "public" {
+	oid, _ := value.(int64)
+	if !isName || name == "public" {
 		return access.ID(oid), nil
 	}
 	role, err := o.access.ByName(name)
@@ -63,7 +65,8 @@ func (q privilegeQuery) anyOf(test func(name string, withOption bool) (has, know
 	for item := range strings.SplitSeq(q.privileges, ",") {
 		has, known := test(strings.CutSuffix(strings.ToUpper(strings.TrimSpace(item)), " WITH GRANT OPTION"))
 		if !known {
-			return nil, pgerror.New(pgerror.InvalidParameterValue, "unrecognized privilege type: %q", strings.TrimSpace(item))
+			return nil, pgerror.New(pgerror.InvalidParameterValue, "unrecognized privilege type: %q",
+				strings.TrimSpace(item))
 		}
 		found = found || has
 	}
@@ -81,7 +84,8 @@ func (o *objects) answer(q privilegeQuery, acl access.ACL, possible access.Privi
 // classArgument returns nil for an OID that no relation has.
 func (o *objects) classArgument(value any) (_ *class, err error) {
 	oid, isOID := value.(int64)
-	if name, _ := value.(string); !isOID {
+	name, _ := value.(string)
+	if !isOID {
 		oid, err = aliases["regclass"].input(o, name)
 	}
 	found, _ := o.byOID[oid].(*class)
@@ -172,7 +176,8 @@ func hasRole(o *objects, q privilegeQuery) (any, error) {
 // systemACL is that of a built-in object, on which all roles have one privilege.
 func systemACL(kind access.Kind, forAll access.Privilege) access.ACL {
 	return access.ACL{Kind: kind, Owner: access.Superuser, Grants: []access.Grant{
-		{Grantee: access.Superuser, Grantor: access.Superuser, Privileges: kind.All()}, {Grantee: access.Public, Grantor: access.Superuser, Privileges: forAll},
+		{Grantee: access.Superuser, Grantor: access.Superuser, Privileges: kind.All()},
+		{Grantee: access.Public, Grantor: access.Superuser, Privileges: forAll},
 	}}
 }
 

@@ -25,9 +25,11 @@ func (v roleViews) roles() (records []record) {
 	for _, role := range v.All() {
 		first := role.ID == access.Superuser
 		records = append(records, record{
-			"oid": int64(role.ID), "rolname": role.Name, "rolsuper": role.Superuser, "rolinherit": role.Inherit, "rolcreaterole": role.CreateRole,
+			"oid": int64(role.ID), "rolname": role.Name, "rolsuper": role.Superuser,
+			"rolinherit": role.Inherit, "rolcreaterole": role.CreateRole,
 			"rolcreatedb": first, "rolcanlogin": role.Login, "rolreplication": first, "rolbypassrls": first,
-			"rolconnlimit": int64(role.ConnectionLimit), "rolpassword": hiddenPassword, "rolvaliduntil": validUntil(role),
+			"rolconnlimit": int64(role.ConnectionLimit),
+			"rolpassword":  hiddenPassword, "rolvaliduntil": validUntil(role),
 		})
 	}
 	return records
@@ -35,10 +37,17 @@ func (v roleViews) roles() (records []record) {
 
 func (v roleViews) users() (records []record) {
 	for _, role := range v.All() {
-		if first := role.ID == access.Superuser; role.Login {
+		first := role.ID == access.Superuser
+		if role.Login {
 			records = append(records, record{
-				"usename": role.Name, "usesysid": int64(role.ID), "usecreatedb": first, "usesuper": role.Superuser, "userepl": first,
-				"usebypassrls": first, "passwd": hiddenPassword, "valuntil": validUntil(role),
+				"usename":      role.Name,
+				"usesysid":     int64(role.ID),
+				"usecreatedb":  first,
+				"usesuper":     role.Superuser,
+				"userepl":      first,
+				"usebypassrls": first,
+				"passwd":       hiddenPassword,
+				"valuntil":     validUntil(role),
 			})
 		}
 	}
@@ -52,7 +61,11 @@ func (v roleViews) groups() (records []record) {
 	}
 	for _, role := range v.All() {
 		if !role.Login {
-			records = append(records, record{"groname": role.Name, "grosysid": int64(role.ID), "grolist": list(members[role.ID])})
+			records = append(records, record{
+				"groname":  role.Name,
+				"grosysid": int64(role.ID),
+				"grolist":  list(members[role.ID]),
+			})
 		}
 	}
 	return records
@@ -62,9 +75,13 @@ func (v roleViews) memberships() (records []record) {
 	taken := oids{}
 	for _, m := range v.Memberships() {
 		records = append(records, record{
-			"oid":    taken.assign("membership", m.Role.String(), m.Member.String(), m.Grantor.String()),
-			"roleid": int64(m.Role), "member": int64(m.Member), "grantor": int64(m.Grantor),
-			"admin_option": m.Options&access.Admin != 0, "inherit_option": m.Options&access.Inherit != 0, "set_option": m.Options&access.Set != 0,
+			"oid":            taken.assign("membership", m.Role.String(), m.Member.String(), m.Grantor.String()),
+			"roleid":         int64(m.Role),
+			"member":         int64(m.Member),
+			"grantor":        int64(m.Grantor),
+			"admin_option":   m.Options&access.Admin != 0,
+			"inherit_option": m.Options&access.Inherit != 0,
+			"set_option":     m.Options&access.Set != 0,
 		})
 	}
 	return records

@@ -54,16 +54,23 @@ func subscriptionOID(sub replication.Summary) int64 { return oids{}.assign("subs
 func (v subscriptionViews) subscriptionRow(sub replication.Summary) []record {
 	o := sub.Options
 	return []record{{
-		"oid": subscriptionOID(sub), "subdbid": databaseOID, "subskiplsn": choose(sub.Skip == "", "0/0", lsn(sub.Skip)), "subname": sub.Name,
-		"subowner": int64(access.ParseID(sub.Owner)), "subenabled": sub.Enabled, "subbinary": o.Binary, "substream": map[string]string{"off": "f", "on": "t", "parallel": "p"}[o.Streaming],
-		"subtwophasestate": choose(o.TwoPhase, "p", "d"), "subdisableonerr": o.DisableOnError, "subpasswordrequired": o.PasswordRequired,
-		"subrunasowner": o.RunAsOwner, "subfailover": o.Failover, "subconninfo": sub.Connection, "subslotname": orNull(o.Slot),
-		"subsynccommit": o.SynchronousCommit, "subpublications": list(sub.Publications), "suborigin": choose(o.LocalOnly, "none", "any"),
+		"oid": subscriptionOID(sub), "subdbid": databaseOID,
+		"subskiplsn": choose(sub.Skip == "", "0/0", lsn(sub.Skip)), "subname": sub.Name,
+		"subowner": int64(access.ParseID(sub.Owner)), "subenabled": sub.Enabled, "subbinary": o.Binary,
+		"substream":        map[string]string{"off": "f", "on": "t", "parallel": "p"}[o.Streaming],
+		"subtwophasestate": choose(o.TwoPhase, "p", "d"),
+		"subdisableonerr":  o.DisableOnError, "subpasswordrequired": o.PasswordRequired,
+		"subrunasowner": o.RunAsOwner, "subfailover": o.Failover,
+		"subconninfo": sub.Connection, "subslotname": orNull(o.Slot),
+		"subsynccommit": o.SynchronousCommit, "subpublications": list(sub.Publications),
+		"suborigin": choose(o.LocalOnly, "none", "any"),
 	}}
 }
 
 func (v subscriptionViews) commentRow(sub replication.Summary) []record {
-	return choose(sub.Comment == "", nil, []record{{"objoid": subscriptionOID(sub), "classoid": subscriptionClassOID, "description": sub.Comment}})
+	return choose(sub.Comment == "", nil, []record{
+		{"objoid": subscriptionOID(sub), "classoid": subscriptionClassOID, "description": sub.Comment},
+	})
 }
 
 // objectDescription knows the comments on subscriptions, which are the only ones.
@@ -82,11 +89,16 @@ func (v subscriptionViews) objectDescription(ctx context.Context) (function, err
 func (v subscriptionViews) subscribedTables(sub replication.Summary) (records []record) {
 	for _, table := range sub.Tables {
 		state := "r"
-		if copied, exists := sub.Copy(table); table.AwaitsCopy() || table.ShownState() == "copying" {
+		copied, exists := sub.Copy(table)
+		if table.AwaitsCopy() || table.ShownState() == "copying" {
 			state = choose(!exists || copied.Queued, "i", choose(copied.Done, "f", "d"))
 		}
 		if class := v.classByName[table.Target]; class != nil {
-			records = append(records, record{"srsubid": subscriptionOID(sub), "srrelid": class.oid, "srsubstate": state})
+			records = append(records, record{
+				"srsubid":    subscriptionOID(sub),
+				"srrelid":    class.oid,
+				"srsubstate": state,
+			})
 		}
 	}
 	return records
@@ -100,13 +112,24 @@ func (v subscriptionViews) workerRow(sub replication.Summary) []record {
 	}
 	pid := int64(os.Getpid())
 	records[0] = record{
-		"subid": subscriptionOID(sub), "subname": sub.Name, "worker_type": "apply", "pid": pid, "received_lsn": lsn(progress.Received),
-		"last_msg_receipt_time": timestamp(progress.ReceivedAt), "latest_end_lsn": lsn(sub.Committed), "latest_end_time": timestamp(progress.CommittedAt),
+		"subid":                 subscriptionOID(sub),
+		"subname":               sub.Name,
+		"worker_type":           "apply",
+		"pid":                   pid,
+		"received_lsn":          lsn(progress.Received),
+		"last_msg_receipt_time": timestamp(progress.ReceivedAt),
+		"latest_end_lsn":        lsn(sub.Committed),
+		"latest_end_time":       timestamp(progress.CommittedAt),
 	}
 	for _, table := range sub.Tables {
-		if copied, exists := sub.Copy(table); exists && !copied.Queued && !copied.Done && v.classByName[table.Target] != nil {
+		copied, exists := sub.Copy(table)
+		if exists && !copied.Queued && !copied.Done && v.classByName[table.Target] != nil {
 			records = append(records, record{
-				"subid": subscriptionOID(sub), "subname": sub.Name, "worker_type": "table synchronization", "pid": pid, "relid": v.classByName[table.Target].oid,
+				"subid":       subscriptionOID(sub),
+				"subname":     sub.Name,
+				"worker_type": "table synchronization",
+				"pid":         pid,
+				"relid":       v.classByName[table.Target].oid,
 			})
 		}
 	}
@@ -117,18 +140,26 @@ func (v subscriptionViews) failureRow(sub replication.Summary) []record {
 	// Nobody else writes to a replica, so most conflicts cannot arise.
 	const none int64 = 0
 	return []record{{
-		"subid": subscriptionOID(sub), "subname": sub.Name, "apply_error_count": sub.Failures.WhileApplying, "sync_error_count": sub.Failures.WhileCopying,
-		"confl_update_missing": sub.Progress.MissedUpdates, "confl_delete_missing": sub.Progress.MissedDeletes, "confl_insert_exists": none,
-		"confl_update_origin_differs": none, "confl_update_exists": none, "confl_delete_origin_differs": none, "confl_multiple_unique_conflicts": none,
+		"subid": subscriptionOID(sub), "subname": sub.Name,
+		"apply_error_count": sub.Failures.WhileApplying, "sync_error_count": sub.Failures.WhileCopying,
+		"confl_update_missing": sub.Progress.MissedUpdates,
+		"confl_delete_missing": sub.Progress.MissedDeletes, "confl_insert_exists": none,
+		"confl_update_origin_differs": none, "confl_update_exists": none,
+		"confl_delete_origin_differs": none, "confl_multiple_unique_conflicts": none,
 	}}
 }
 
 func (v subscriptionViews) stateRow(sub replication.Summary) []record {
 	progress := sub.Progress
 	r := record{
-		"subscription_name": sub.Name, "state": string(sub.State), "received_position": lsn(progress.Received), "committed_position": lsn(sub.Committed),
-		"last_commit_time": timestamp(progress.CommittedAt), "staged_bytes": progress.StagedBytes, "last_error_time": timestamp(sub.Failures.LastAt),
-		"server": orNull(sub.Server),
+		"subscription_name":  sub.Name,
+		"state":              string(sub.State),
+		"received_position":  lsn(progress.Received),
+		"committed_position": lsn(sub.Committed),
+		"last_commit_time":   timestamp(progress.CommittedAt),
+		"staged_bytes":       progress.StagedBytes,
+		"last_error_time":    timestamp(sub.Failures.LastAt),
+		"server":             orNull(sub.Server),
 	}
 	if v.scope.Access().SeesErrorsOf(v.scope.Role, sub.Owner) {
 		r["last_error"] = orNull(sub.Failures.Last)
@@ -138,7 +169,8 @@ func (v subscriptionViews) stateRow(sub replication.Summary) []record {
 		r["lag_seconds"] = tenths(lag.Seconds())
 	}
 	if sub.Backlog != nil {
-		r["lag_bytes"], r["wal_retained_bytes"] = sub.Backlog.BehindBytes, sub.Backlog.RetainedBytes
+		r["lag_bytes"] = sub.Backlog.BehindBytes
+		r["wal_retained_bytes"] = sub.Backlog.RetainedBytes
 	}
 	return []record{r}
 }
@@ -147,8 +179,13 @@ func (v subscriptionViews) replicaRows(sub replication.Summary) (records []recor
 	seesErrors := v.scope.Access().SeesErrorsOf(v.scope.Role, sub.Owner)
 	for _, table := range sub.Tables {
 		r := record{
-			"subscription_name": sub.Name, "schema_name": table.Target.Namespace, "table_name": table.Target.Table, "source_schema": table.Source.Schema,
-			"source_table": table.Source.Name, "state": table.ShownState(), "partial": table.Source.Partial,
+			"subscription_name": sub.Name,
+			"schema_name":       table.Target.Namespace,
+			"table_name":        table.Target.Table,
+			"source_schema":     table.Source.Schema,
+			"source_table":      table.Source.Name,
+			"state":             table.ShownState(),
+			"partial":           table.Source.Partial,
 		}
 		if trouble := table.Trouble(); trouble != nil && seesErrors {
 			r["error"] = trouble.Explained()
@@ -167,7 +204,9 @@ func (v subscriptionViews) replicaRows(sub replication.Summary) (records []recor
 		}
 		if class := v.classByName[table.Target]; class != nil && class.stored != nil && class.stored.Iceberg != nil {
 			totals := class.stored.Iceberg.Totals()
-			r["rows"], r["data_files"], r["delete_files"] = totals.Rows, totals.DataFiles, totals.DeleteFiles
+			r["rows"] = totals.Rows
+			r["data_files"] = totals.DataFiles
+			r["delete_files"] = totals.DeleteFiles
 			r["metadata_location"] = class.stored.Iceberg.MetadataLocation()
 		}
 		records = append(records, r)
@@ -191,10 +230,14 @@ func (v subscriptionViews) check(ctx context.Context, arguments []any) (records 
 	if err := v.scope.Access().CheckMaySubscribe(v.scope.Role); err != nil {
 		return nil, err
 	}
-	findings, err := v.launcher.Check(ctx, v.scope.Role.String(), argument[string](arguments, 0), argument[string](arguments, 1))
+	findings, err := v.launcher.Check(ctx, v.scope.Role.String(), argument[string](arguments, 0),
+		argument[string](arguments, 1))
 	for _, f := range findings {
 		records = append(records, record{
-			"severity": choose(f.Fatal, "error", "warning"), "object": f.Object, "problem": strings.TrimSpace(f.Report.Message + ". " + f.Report.Detail), "fix": orNull(f.Fix),
+			"severity": choose(f.Fatal, "error", "warning"),
+			"object":   f.Object,
+			"problem":  strings.TrimSpace(f.Report.Message + ". " + f.Report.Detail),
+			"fix":      orNull(f.Fix),
 		})
 	}
 	return records, err
@@ -203,18 +246,26 @@ func (v subscriptionViews) check(ctx context.Context, arguments []any) (records 
 // verify is serac.verify.
 func (v subscriptionViews) verify(ctx context.Context, arguments []any) (records []record, err error) {
 	if len(arguments) != 1 || arguments[0] == nil {
-		return nil, pgerror.New(pgerror.UndefinedFunction, "serac.verify takes the name of a subscription").WithHint("Write SELECT * FROM serac.verify('name').")
+		return nil, pgerror.New(pgerror.UndefinedFunction, "serac.verify takes the name of a subscription").
+			WithHint("Write SELECT * FROM serac.verify('name').")
 	}
 	verdicts, err := v.launcher.Verify(ctx, argument[string](arguments, 0), func(settings replication.Settings) error {
 		return v.scope.Access().CheckOwnsSubscription(v.scope.Role, settings.Owner, settings.Name)
 	})
 	for _, verdict := range verdicts {
-		r := record{"schema_name": verdict.Target.Namespace, "table_name": verdict.Target.Table, "matches": verdict.Matches, "differing_keys": list([]string{})}
+		r := record{
+			"schema_name":    verdict.Target.Namespace,
+			"table_name":     verdict.Target.Table,
+			"matches":        verdict.Matches,
+			"differing_keys": list([]string{}),
+		}
 		if verdict.SourceRows >= 0 {
-			r["source_rows"], r["replica_rows"] = verdict.SourceRows, verdict.ReplicaRows
+			r["source_rows"] = verdict.SourceRows
+			r["replica_rows"] = verdict.ReplicaRows
 		}
 		// The keys are values of the table.
-		if table, _ := v.scope.Load(ctx, verdict.Target); table != nil && v.scope.CheckRelation(access.Select, table) == nil {
+		table, _ := v.scope.Load(ctx, verdict.Target)
+		if table != nil && v.scope.CheckRelation(access.Select, table) == nil {
 			r["differing_keys"] = list(verdict.Keys)
 		}
 		records = append(records, r)
@@ -229,22 +280,27 @@ func (v subscriptionViews) optionRows(sub replication.Summary) (records []record
 		"allow_generated_columns": strconv.FormatBool(o.AllowGenerated),
 		"auto_refresh":            strconv.FormatBool(o.AutoRefresh),
 		"change_log":              strconv.FormatBool(o.ChangeLog),
-		"change_log_retention":    choose(o.ChangeLogRetention == 0, "none", units.FormatDuration(o.ChangeLogRetention)),
-		"commit_interval":         units.FormatDuration(o.CommitInterval),
-		"commit_size":             units.FormatBytes(o.CommitBytes),
-		"create_tables_using":     choose(o.CreateTables, "iceberg", ""),
-		"dropped_columns":         choose(o.KeepDropped, "keep", "drop"),
-		"exclude_tables":          strings.Join(o.ExcludeTables, ", "),
-		"full_row_identity":       strconv.FormatBool(o.FullRowIdentity),
-		"include_tables":          strings.Join(o.IncludeTables, ", "),
-		"keep_iceberg_data":       strconv.FormatBool(o.KeepNext),
-		"overwrite_iceberg_data":  strconv.FormatBool(o.OverwriteNext),
-		"schema_changes":          choose(o.StopAtChanges, "stop", "apply"),
-		"target_schema":           o.TargetSchema,
-		"unrepresentable_values":  choose(o.StopAtValues, "stop", "adjust"),
+		"change_log_retention": choose(o.ChangeLogRetention == 0, "none",
+			units.FormatDuration(o.ChangeLogRetention)),
+		"commit_interval":        units.FormatDuration(o.CommitInterval),
+		"commit_size":            units.FormatBytes(o.CommitBytes),
+		"create_tables_using":    choose(o.CreateTables, "iceberg", ""),
+		"dropped_columns":        choose(o.KeepDropped, "keep", "drop"),
+		"exclude_tables":         strings.Join(o.ExcludeTables, ", "),
+		"full_row_identity":      strconv.FormatBool(o.FullRowIdentity),
+		"include_tables":         strings.Join(o.IncludeTables, ", "),
+		"keep_iceberg_data":      strconv.FormatBool(o.KeepNext),
+		"overwrite_iceberg_data": strconv.FormatBool(o.OverwriteNext),
+		"schema_changes":         choose(o.StopAtChanges, "stop", "apply"),
+		"target_schema":          o.TargetSchema,
+		"unrepresentable_values": choose(o.StopAtValues, "stop", "adjust"),
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		records = append(records, record{"subscription_name": sub.Name, "option_name": name, "option_value": orNull(values[name])})
+		records = append(records, record{
+			"subscription_name": sub.Name,
+			"option_name":       name,
+			"option_value":      orNull(values[name]),
+		})
 	}
 	return records
 }

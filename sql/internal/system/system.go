@@ -59,7 +59,8 @@ func (c *Catalog) Table(ctx context.Context, schema, name string) (*query.Relati
 		_, isUsers := c.scope.Resolve(schema, name)
 		inPgCatalog := cmp.Or(schema, catalogSchema) == catalogSchema && strings.HasPrefix(name, "pg_")
 		if !isUsers && (inPgCatalog || schema == informationSchema) {
-			return nil, pgerror.Unsupported("the system relation %q", name).WithHint(`psql's \dS lists those that Serac has.`)
+			return nil, pgerror.Unsupported("the system relation %q", name).
+				WithHint(`psql's \dS lists those that Serac has.`)
 		}
 		return nil, nil
 	}
@@ -74,7 +75,8 @@ func (c *Catalog) Table(ctx context.Context, schema, name string) (*query.Relati
 }
 
 func (c *Catalog) builtIn(schema, name string) *class {
-	if found := builtInClasses()[iceberg.Name{Namespace: cmp.Or(schema, catalogSchema), Table: name}]; found != nil || schema != "" {
+	if found := builtInClasses()[iceberg.Name{Namespace: cmp.Or(schema, catalogSchema), Table: name}]; found != nil ||
+		schema != "" {
 		return found
 	}
 	for _, schema := range c.scope.Path {
@@ -163,7 +165,8 @@ func (c *Catalog) settingRows() (records []record) {
 var keywordRows = sync.OnceValue(func() (records []record) {
 	for _, token := range slices.Sorted(maps.Keys(pg_query.Token_value)) {
 		word := strings.ToLower(strings.TrimSuffix(token, "_P"))
-		if scanned, err := pg_query.Scan(word); err == nil && scanned.Tokens[0].Token.String() == token && scanned.Tokens[0].KeywordKind > 0 {
+		scanned, err := pg_query.Scan(word)
+		if err == nil && scanned.Tokens[0].Token.String() == token && scanned.Tokens[0].KeywordKind > 0 {
 			records = append(records, record{"word": word, "catcode": string(" UCTR"[scanned.Tokens[0].KeywordKind])})
 		}
 	}

@@ -39,19 +39,29 @@ type dataType struct {
 
 func (t *dataType) addArray(oid int64) *dataType {
 	t.array = &dataType{
-		oid: oid, name: iceberg.Name{Namespace: t.name.Namespace, Table: "_" + t.name.Table}, length: -1, collation: t.collation, elementOID: t.oid,
-		kind: choose(t.oid == pgtype.RecordOID, "p", "b"), category: choose(t.oid == pgtype.RecordOID, "P", "A"),
-		alignment: choose(t.alignment == "d", "d", "i"), storage: "x", element: t,
-		functions: [4]string{"array_in", "array_out", "array_recv", "array_send"},
+		oid:        oid,
+		name:       iceberg.Name{Namespace: t.name.Namespace, Table: "_" + t.name.Table},
+		length:     -1,
+		collation:  t.collation,
+		elementOID: t.oid,
+		kind:       choose(t.oid == pgtype.RecordOID, "p", "b"),
+		category:   choose(t.oid == pgtype.RecordOID, "P", "A"),
+		alignment:  choose(t.alignment == "d", "d", "i"),
+		storage:    "x",
+		element:    t,
+		functions:  [4]string{"array_in", "array_out", "array_recv", "array_send"},
 	}
 	return t.array
 }
 
 func (o *objects) addType(t *dataType) {
-	o.types, o.typeByName[t.name], o.byOID[t.oid] = append(o.types, t), t, t
+	o.types = append(o.types, t)
+	o.typeByName[t.name] = t
+	o.byOID[t.oid] = t
 }
 
-// typeOf shows a type that the source defines, other than an enum or citext, as a domain over the type that queries give for it.
+// typeOf shows a type that the source defines, other than an enum or citext, as a domain over the type that queries
+// give for it.
 func (o *objects) typeOf(column row.Column) (_ *dataType, modifier int64) {
 	field := query.FieldOf(column)
 	given, known := o.byOID[int64(field.OID)].(*dataType)
@@ -99,7 +109,8 @@ func (o *objects) ownType(column row.PostgresType) *dataType {
 			*t = *o.typeByName[iceberg.Name{Namespace: catalogSchema, Table: "text"}]
 		}
 		t.oid, t.name, t.spelled = int64(oid), o.sourceTypeName(parts[0], parts[1]), ""
-		o.oids[t.oid], o.oids[int64(arrayOID)] = true, true
+		o.oids[t.oid] = true
+		o.oids[int64(arrayOID)] = true
 		o.addType(t)
 		o.addType(t.addArray(int64(arrayOID)))
 	}
@@ -121,9 +132,15 @@ func (o *objects) domain(schema, name string, base *dataType, modifier int64) *d
 		return choose(earlier.base == base, earlier, base)
 	}
 	t := *base
-	t.oid, t.name, t.kind, t.spelled = o.assign("type", full.Namespace, name), full, "d", ""
+	t.oid = o.assign("type", full.Namespace, name)
+	t.name = full
+	t.kind = "d"
+	t.spelled = ""
 	t.labels = nil
-	t.element, t.elementOID, t.base, t.baseModifier = nil, 0, base, modifier
+	t.element = nil
+	t.elementOID = 0
+	t.base = base
+	t.baseModifier = modifier
 	o.addType(&t)
 	o.addType(t.addArray(o.assign("array", full.Namespace, name)))
 	return &t

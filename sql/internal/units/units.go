@@ -28,7 +28,13 @@ var (
 		int64(time.Hour): "h hr hrs hour hours", int64(24 * time.Hour): "d day days",
 	})
 	// As in Postgres, a kB is 1024 bytes.
-	byteFactors = spellings(map[int64]string{1: "b bytes", 1 << 10: "k kb kib", 1 << 20: "m mb mib", 1 << 30: "g gb gib", 1 << 40: "t tb tib"})
+	byteFactors = spellings(map[int64]string{
+		1:       "b bytes",
+		1 << 10: "k kb kib",
+		1 << 20: "m mb mib",
+		1 << 30: "g gb gib",
+		1 << 40: "t tb tib",
+	})
 )
 
 func parse(text string, factors map[string]int64) (int64, bool) {

@@ -12,7 +12,9 @@ import (
 )
 
 // DropRoles runs DROP ROLE, USER and GROUP. It is given the names of the subscriptions by their owners.
-func (r *Runner) DropRoles(ctx context.Context, statement *pg_query.DropRoleStmt, subscriptions map[access.ID][]string) error {
+func (r *Runner) DropRoles(
+	ctx context.Context, statement *pg_query.DropRoleStmt, subscriptions map[access.ID][]string,
+) error {
 	if err := r.Scope.Access().CheckMayDrop(r.Scope.Role); err != nil {
 		return err
 	}
@@ -28,7 +30,8 @@ func (r *Runner) DropRoles(ctx context.Context, statement *pg_query.DropRoleStmt
 		case err != nil:
 			return err
 		case role.ID == r.Names.SessionRole || role.ID == r.Scope.Role:
-			return pgerror.New(pgerror.ObjectInUse, "the session user and the current user cannot be dropped").WithHint("Do it as another role.")
+			return pgerror.New(pgerror.ObjectInUse, "the session user and the current user cannot be dropped").
+				WithHint("Do it as another role.")
 		}
 		drop := func(roles *access.Roles, by access.ID) (*access.Roles, error) { return roles.Drop(by, role.ID) }
 		if err := r.changeRole(role.ID, drop); err != nil {
@@ -48,17 +51,20 @@ func (r *Runner) DropRoles(ctx context.Context, statement *pg_query.DropRoleStmt
 		roles := r.Scope.Access()
 		for _, m := range roles.Memberships() {
 			if m.Grantor == role.ID {
-				dependents = append(dependents, "privileges for membership of role "+roles.Name(m.Member)+" in role "+roles.Name(m.Role))
+				dependents = append(dependents,
+					"privileges for membership of role "+roles.Name(m.Member)+" in role "+roles.Name(m.Role))
 			}
 		}
-		if slices.Sort(dependents); len(dependents) > 0 {
+		slices.Sort(dependents)
+		if len(dependents) > 0 {
 			return access.ErrInUse(role.Name, dependents...)
 		}
 	}
 	return nil
 }
 
-// releaseObjects forgets a role's part in objects that another engine has dropped, and describes its part in the others.
+// releaseObjects forgets a role's part in objects that another engine has dropped, and describes its part in the
+// others.
 func (r *Runner) releaseObjects(ctx context.Context, role access.ID) (dependents []string, err error) {
 	state := r.Scope.Access()
 	involved := state.Involving(role)

@@ -13,14 +13,17 @@ import (
 )
 
 var grantableKinds = map[pg_query.ObjectType]access.Kind{
-	pg_query.ObjectType_OBJECT_TABLE: access.Table, pg_query.ObjectType_OBJECT_SCHEMA: access.Schema, pg_query.ObjectType_OBJECT_DATABASE: access.Database,
+	pg_query.ObjectType_OBJECT_TABLE:    access.Table,
+	pg_query.ObjectType_OBJECT_SCHEMA:   access.Schema,
+	pg_query.ObjectType_OBJECT_DATABASE: access.Database,
 }
 
 // Grant runs GRANT and REVOKE on objects, subscribed tables included.
 func (r *Runner) Grant(ctx context.Context, statement *pg_query.GrantStmt) error {
 	kind := grantableKinds[statement.Objtype]
 	if kind == "" {
-		return pgerror.Unsupported("a privilege on this kind of object").WithHint("Serac has privileges on tables, views, schemas and the database.")
+		return pgerror.Unsupported("a privilege on this kind of object").
+			WithHint("Serac has privileges on tables, views, schemas and the database.")
 	}
 	var objects []namedObject
 	for _, node := range statement.Objects {
@@ -44,7 +47,10 @@ func (r *Runner) Grant(ctx context.Context, statement *pg_query.GrantStmt) error
 
 func (r *Runner) readGrant(statement *pg_query.GrantStmt, kind access.Kind) (access.ObjectGrant, error) {
 	grant := access.ObjectGrant{
-		By: r.Scope.Role, Revoke: !statement.IsGrant, GrantOption: statement.GrantOption, Cascade: statement.Behavior == pg_query.DropBehavior_DROP_CASCADE,
+		By:          r.Scope.Role,
+		Revoke:      !statement.IsGrant,
+		GrantOption: statement.GrantOption,
+		Cascade:     statement.Behavior == pg_query.DropBehavior_DROP_CASCADE,
 	}
 	if statement.Grantor != nil {
 		if grantor, err := r.Names.Role(statement.Grantor); err != nil {
@@ -84,7 +90,9 @@ type namedObject struct {
 }
 
 // grantedObjects reads one item after ON. A schema stands for its tables and views if those are the kind.
-func (r *Runner) grantedObjects(ctx context.Context, kind access.Kind, node *pg_query.Node) (objects []namedObject, err error) {
+func (r *Runner) grantedObjects(
+	ctx context.Context, kind access.Kind, node *pg_query.Node,
+) (objects []namedObject, err error) {
 	name := syntax.Text(node)
 	switch {
 	case kind == access.Database:

@@ -15,9 +15,12 @@ func (r *Runner) GrantRole(statement *pg_query.GrantRoleStmt) error {
 	for _, node := range statement.Opt {
 		option := membershipOptions[node.GetDefElem().Defname]
 		if option == 0 {
-			return pgerror.New(pgerror.SyntaxError, "unrecognized role option %q", node.GetDefElem().Defname).WithHint("Use ADMIN, INHERIT or SET.")
+			return pgerror.New(pgerror.SyntaxError, "unrecognized role option %q", node.GetDefElem().Defname).
+				WithHint("Use ADMIN, INHERIT or SET.")
 		}
-		if grant.Named, grant.Given = grant.Named|option, grant.Given&^option; node.GetDefElem().Arg.GetBoolean().GetBoolval() {
+		grant.Named |= option
+		grant.Given = grant.Given &^ option
+		if node.GetDefElem().Arg.GetBoolean().GetBoolval() {
 			grant.Given |= option
 		}
 	}
@@ -61,7 +64,8 @@ func (r *Runner) changeMembers(grant access.RoleGrant, members []*pg_query.Node,
 		edit := func(roles *access.Roles, notify pgerror.Notify) (*access.Roles, error) {
 			return apply(roles, one, notify)
 		}
-		if err := r.Scope.Privileges.ChangeRoles([]access.ID{one.Role, one.Member, one.Grantor}, edit, r.Names.Notify); err != nil {
+		if err := r.Scope.Privileges.ChangeRoles([]access.ID{one.Role, one.Member, one.Grantor}, edit,
+			r.Names.Notify); err != nil {
 			return err
 		}
 	}

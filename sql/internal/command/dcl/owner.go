@@ -14,7 +14,9 @@ import (
 )
 
 // AlterRelationOwner runs ALTER TABLE and VIEW … OWNER TO, on subscribed tables too.
-func (r *Runner) AlterRelationOwner(ctx context.Context, statement *pg_query.AlterTableStmt, to *pg_query.RoleSpec) error {
+func (r *Runner) AlterRelationOwner(
+	ctx context.Context, statement *pg_query.AlterTableStmt, to *pg_query.RoleSpec,
+) error {
 	relation, err := r.Names.Relation(ctx, "relation", statement.Relation, statement.MissingOk)
 	if relation == nil {
 		return err
@@ -23,7 +25,8 @@ func (r *Runner) AlterRelationOwner(ctx context.Context, statement *pg_query.Alt
 		return err
 	}
 	if kind := resolve.Kinds[statement.Objtype]; kind != "table" && kind != relation.Kind() {
-		return pgerror.New(pgerror.WrongObjectType, "%q is a %s", relation.Name.Table, relation.Kind()).WithHint("Use ALTER TABLE.")
+		return pgerror.New(pgerror.WrongObjectType, "%q is a %s", relation.Name.Table, relation.Kind()).
+			WithHint("Use ALTER TABLE.")
 	}
 	owner, err := r.Names.Role(to)
 	state := r.Scope.Access()
@@ -31,7 +34,9 @@ func (r *Runner) AlterRelationOwner(ctx context.Context, statement *pg_query.Alt
 		return err
 	}
 	if !state.IsSuperuser(r.Scope.Role) {
-		if err := cmp.Or(state.CheckCanSetRole(r.Scope.Role, owner.ID), r.Scope.CheckSchema(owner.ID, access.Create, relation.Name.Namespace)); err != nil {
+		err := cmp.Or(state.CheckCanSetRole(r.Scope.Role, owner.ID),
+			r.Scope.CheckSchema(owner.ID, access.Create, relation.Name.Namespace))
+		if err != nil {
 			return err
 		}
 	}
@@ -43,12 +48,15 @@ func (r *Runner) AlterSchemaOwner(ctx context.Context, statement *pg_query.Alter
 	if statement.ObjectType != pg_query.ObjectType_OBJECT_SCHEMA {
 		return pgerror.Unsupported("changing the owner of this kind of object")
 	}
-	schema, state := syntax.Text(statement.Object), r.Scope.Access()
+	schema := syntax.Text(statement.Object)
+	state := r.Scope.Access()
 	owner, err := r.Names.Role(statement.Newowner)
-	if err = cmp.Or(err, r.Names.CheckSchema(schema)); err != nil || owner.ID == state.ACL(relations.SchemaObject(schema)).Owner {
+	err = cmp.Or(err, r.Names.CheckSchema(schema))
+	if err != nil || owner.ID == state.ACL(relations.SchemaObject(schema)).Owner {
 		return err
 	}
-	if err := cmp.Or(r.Scope.CheckSchemaOwner(schema), state.CheckCanSetRole(r.Scope.Role, owner.ID), r.Scope.CheckDatabase(access.Create)); err != nil {
+	if err := cmp.Or(r.Scope.CheckSchemaOwner(schema), state.CheckCanSetRole(r.Scope.Role, owner.ID),
+		r.Scope.CheckDatabase(access.Create)); err != nil {
 		return err
 	}
 	return r.Scope.HandOverSchema(ctx, schema, owner.ID)

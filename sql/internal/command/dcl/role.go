@@ -21,20 +21,31 @@ func (r *Runner) changeRole(role access.ID, edit func(roles *access.Roles, by ac
 }
 
 // missingAttributes are for things that Serac does not have. They show as on for the first superuser alone.
-var missingAttributes = map[string]string{"createdb": "CREATEDB", "isreplication": "REPLICATION", "bypassrls": "BYPASSRLS"}
+var missingAttributes = map[string]string{
+	"createdb":      "CREATEDB",
+	"isreplication": "REPLICATION",
+	"bypassrls":     "BYPASSRLS",
+}
 
 // setAttributes edits a copy of a role, and returns the names of the options.
 func (r *Runner) setAttributes(role *access.Role, options []*pg_query.Node) (named []string, err error) {
-	flags := map[string]*bool{"superuser": &role.Superuser, "createrole": &role.CreateRole, "inherit": &role.Inherit, "canlogin": &role.Login}
+	flags := map[string]*bool{
+		"superuser":  &role.Superuser,
+		"createrole": &role.CreateRole,
+		"inherit":    &role.Inherit,
+		"canlogin":   &role.Login,
+	}
 	for _, node := range options {
-		name, value := node.GetDefElem().Defname, node.GetDefElem().Arg
+		name := node.GetDefElem().Defname
+		value := node.GetDefElem().Arg
 		switch on := value.GetBoolean().GetBoolval(); {
 		case slices.Contains(named, name):
 			err = pgerror.New(pgerror.SyntaxError, "conflicting or redundant options")
 		case flags[name] != nil:
 			*flags[name] = on
 		case missingAttributes[name] != "" && on != (role.ID == access.Superuser):
-			err = pgerror.New(pgerror.FeatureNotSupported, "the attribute %s cannot be changed", missingAttributes[name]).
+			err = pgerror.New(pgerror.FeatureNotSupported, "the attribute %s cannot be changed",
+				missingAttributes[name]).
 				WithHint("Leave it out. Serac has one database, no replication connections and no row security.")
 		case name == "password":
 			if value != nil && syntax.Text(value) == "" {
@@ -43,14 +54,16 @@ func (r *Runner) setAttributes(role *access.Role, options []*pg_query.Node) (nam
 			err = role.SetPassword(syntax.Text(value))
 		case name == "connectionlimit":
 			if role.ConnectionLimit = int(value.GetInteger().GetIval()); role.ConnectionLimit < access.NoLimit {
-				err = pgerror.New(pgerror.InvalidParameterValue, "invalid connection limit: %d", role.ConnectionLimit).WithHint("Use -1 for no limit.")
+				err = pgerror.New(pgerror.InvalidParameterValue, "invalid connection limit: %d", role.ConnectionLimit).
+					WithHint("Use -1 for no limit.")
 			}
 		case name == "validUntil":
 			err = r.setValidUntil(role, syntax.Text(value))
 		case name == "sysid":
 			r.Names.Notice("SYSID can no longer be specified")
 		}
-		if named = append(named, name); err != nil {
+		named = append(named, name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -58,7 +71,8 @@ func (r *Runner) setAttributes(role *access.Role, options []*pg_query.Node) (nam
 }
 
 func (r *Runner) setValidUntil(role *access.Role, text string) error {
-	if role.ValidUntil = nil; strings.EqualFold(strings.TrimSpace(text), "infinity") {
+	role.ValidUntil = nil
+	if strings.EqualFold(strings.TrimSpace(text), "infinity") {
 		return nil
 	}
 	until, err := query.ParseTimestamp(r.Scope, text)
@@ -68,7 +82,12 @@ func (r *Runner) setValidUntil(role *access.Role, text string) error {
 
 // CreateRole runs CREATE ROLE, USER and GROUP.
 func (r *Runner) CreateRole(ctx context.Context, statement *pg_query.CreateRoleStmt) error {
-	role := access.Role{Name: statement.Role, Inherit: true, Login: statement.StmtType == pg_query.RoleStmtType_ROLESTMT_USER, ConnectionLimit: access.NoLimit}
+	role := access.Role{
+		Name:            statement.Role,
+		Inherit:         true,
+		Login:           statement.StmtType == pg_query.RoleStmtType_ROLESTMT_USER,
+		ConnectionLimit: access.NoLimit,
+	}
 	if _, err := r.setAttributes(&role, statement.Options); err != nil {
 		return err
 	}
@@ -86,10 +105,17 @@ func (r *Runner) CreateRole(ctx context.Context, statement *pg_query.CreateRoleS
 	if err != nil {
 		return err
 	}
-	itself := []*pg_query.Node{{Node: &pg_query.Node_RoleSpec{RoleSpec: &pg_query.RoleSpec{Roletype: pg_query.RoleSpecType_ROLESPEC_CSTRING, Rolename: role.Name}}}}
+	itself := []*pg_query.Node{
+		{
+			Node: &pg_query.Node_RoleSpec{
+				RoleSpec: &pg_query.RoleSpec{Roletype: pg_query.RoleSpecType_ROLESPEC_CSTRING, Rolename: role.Name},
+			},
+		},
+	}
 	for _, node := range statement.Options {
 		option := node.GetDefElem()
-		switch listed := option.Arg.GetList().GetItems(); option.Defname {
+		listed := option.Arg.GetList().GetItems()
+		switch option.Defname {
 		case "rolemembers":
 			err = r.changeMembers(access.RoleGrant{Role: id}, listed, true)
 		case "adminmembers":
@@ -111,7 +137,8 @@ func (r *Runner) AlterRole(statement *pg_query.AlterRoleStmt) error {
 		return err
 	}
 	if options := statement.Options; len(options) == 1 && options[0].GetDefElem().Defname == "rolemembers" {
-		return r.changeMembers(access.RoleGrant{Role: found.ID}, options[0].GetDefElem().Arg.GetList().GetItems(), statement.Action > 0)
+		return r.changeMembers(access.RoleGrant{Role: found.ID}, options[0].GetDefElem().Arg.GetList().GetItems(),
+			statement.Action > 0)
 	}
 	role := *found
 	named, err := r.setAttributes(&role, statement.Options)
@@ -134,7 +161,8 @@ func (r *Runner) RenameRole(name, newName string) error {
 	case err != nil:
 		return err
 	case role.ID == r.Names.SessionRole || role.ID == r.Scope.Role:
-		return pgerror.New(pgerror.FeatureNotSupported, "the session user and the current user cannot be renamed").WithHint("Do it as another role.")
+		return pgerror.New(pgerror.FeatureNotSupported, "the session user and the current user cannot be renamed").
+			WithHint("Do it as another role.")
 	default:
 		return r.changeRole(role.ID, func(roles *access.Roles, by access.ID) (*access.Roles, error) {
 			return roles.Rename(by, role.ID, newName)

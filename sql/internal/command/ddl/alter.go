@@ -78,15 +78,19 @@ func checkLayoutKept(before, after *relations.Relation, column string) error {
 	if before.Iceberg == nil {
 		return nil
 	}
-	was, is := before.Iceberg.Layout(), after.Iceberg.Layout()
-	option, terms := iceberg.PartitionByOption, was.PartitionBy
+	was := before.Iceberg.Layout()
+	is := after.Iceberg.Layout()
+	option := iceberg.PartitionByOption
+	terms := was.PartitionBy
 	if len(is.PartitionBy) == len(was.PartitionBy) {
 		if len(is.SortBy) == len(was.SortBy) {
 			return nil
 		}
-		option, terms = iceberg.SortByOption, was.SortBy
+		option = iceberg.SortByOption
+		terms = was.SortBy
 	}
-	return pgerror.New(pgerror.InvalidTableDefinition, "column %q is needed as it is for %s = '%s'", column, option, terms).
+	return pgerror.New(pgerror.InvalidTableDefinition, "column %q is needed as it is for %s = '%s'",
+		column, option, terms).
 		WithHint("Change that first, with ALTER TABLE … SET (%s = …) or RESET (%[1]s).", option)
 }
 
@@ -112,10 +116,12 @@ func (e *tableEditor) apply(ctx context.Context, command *pg_query.AlterTableCmd
 	case pg_query.AlterTableType_AT_DropConstraint:
 		removed := e.removeKeys(func(key relations.Key) bool { return key.Name == command.Name })
 		if !removed && !command.MissingOk {
-			return pgerror.New(pgerror.UndefinedObject, "constraint %q of relation %q does not exist", command.Name, e.draft.Name.Table)
+			return pgerror.New(pgerror.UndefinedObject, "constraint %q of relation %q does not exist",
+				command.Name, e.draft.Name.Table)
 		}
 		return nil
-	case pg_query.AlterTableType_AT_DropColumn, pg_query.AlterTableType_AT_ColumnDefault, pg_query.AlterTableType_AT_SetNotNull,
+	case pg_query.AlterTableType_AT_DropColumn,
+		pg_query.AlterTableType_AT_ColumnDefault, pg_query.AlterTableType_AT_SetNotNull,
 		pg_query.AlterTableType_AT_DropNotNull, pg_query.AlterTableType_AT_AlterColumnType:
 		return e.alterColumn(ctx, command)
 	default:

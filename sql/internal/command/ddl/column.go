@@ -38,10 +38,14 @@ func checkColumns(columns []row.Column) error {
 }
 
 // newColumn gives a column the type and collation of its definition.
-func newColumn(ctx context.Context, engine *query.Engine, scope *relations.Scope, name string, definition *pg_query.ColumnDef) (row.Column, error) {
+func newColumn(
+	ctx context.Context, engine *query.Engine, scope *relations.Scope, name string, definition *pg_query.ColumnDef,
+) (row.Column, error) {
 	spelled := syntax.Names(definition.TypeName.GetNames())
-	if len(spelled) == 1 && slices.Contains([]string{"smallserial", "serial", "bigserial", "serial2", "serial4", "serial8"}, spelled[0]) {
-		return row.Column{}, pgerror.Unsupported("a serial column").WithHint("Use uuid DEFAULT gen_random_uuid(), or supply the numbers.")
+	if len(spelled) == 1 &&
+		slices.Contains([]string{"smallserial", "serial", "bigserial", "serial2", "serial4", "serial8"}, spelled[0]) {
+		return row.Column{}, pgerror.Unsupported("a serial column").
+			WithHint("Use uuid DEFAULT gen_random_uuid(), or supply the numbers.")
 	}
 	if definition.TypeName == nil {
 		return row.Column{}, pgerror.Unsupported("this form of column")
@@ -87,12 +91,15 @@ func (e *tableEditor) alterColumn(ctx context.Context, command *pg_query.AlterTa
 			}
 		}
 	}
-	draft.Constraints.NotNull = slices.DeleteFunc(draft.Constraints.NotNull, func(other int) bool { return other == id })
+	draft.Constraints.NotNull = slices.DeleteFunc(draft.Constraints.NotNull,
+		func(other int) bool { return other == id })
 	return nil
 }
 
 // appendColumn adds a column at the end, and fills it unless the value is nil.
-func (e *tableEditor) appendColumn(ctx context.Context, name string, definition *pg_query.ColumnDef, value *pg_query.Node) error {
+func (e *tableEditor) appendColumn(
+	ctx context.Context, name string, definition *pg_query.ColumnDef, value *pg_query.Node,
+) error {
 	column, err := newColumn(ctx, e.engine, e.scope, name, definition)
 	if err != nil {
 		return err
@@ -147,7 +154,8 @@ func (e *tableEditor) retype(ctx context.Context, number int, definition *pg_que
 	old := e.draft.Columns[number]
 	// Names are cut at 63 bytes, so no column has this one.
 	interim := old.Name + strings.Repeat("_", 64)
-	if err := e.appendColumn(ctx, interim, definition, cmp.Or(definition.RawDefault, syntax.Column(old.Name))); err != nil {
+	if err := e.appendColumn(ctx, interim, definition,
+		cmp.Or(definition.RawDefault, syntax.Column(old.Name))); err != nil {
 		return renameInError(err, interim, old.Name)
 	}
 	last := len(e.draft.Columns) - 1
@@ -165,7 +173,8 @@ func (e *tableEditor) retype(ctx context.Context, number int, definition *pg_que
 
 func renameInError(err error, interim, name string) error {
 	if report, ok := errors.AsType[*pgerror.Error](err); ok {
-		report.Message, report.Detail = strings.ReplaceAll(report.Message, interim, name), strings.ReplaceAll(report.Detail, interim, name)
+		report.Message = strings.ReplaceAll(report.Message, interim, name)
+		report.Detail = strings.ReplaceAll(report.Detail, interim, name)
 	}
 	return err
 }

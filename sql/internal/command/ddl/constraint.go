@@ -41,14 +41,17 @@ func (e *tableEditor) addKey(ctx context.Context, constraint *pg_query.Constrain
 	key.Name = cmp.Or(constraint.Conname, key.Name)
 	for _, other := range e.draft.Constraints.Keys {
 		if key.Primary && other.Primary {
-			return pgerror.New(pgerror.InvalidTableDefinition, "multiple primary keys for table %q are not allowed", e.draft.Name.Table)
+			return pgerror.New(pgerror.InvalidTableDefinition, "multiple primary keys for table %q are not allowed",
+				e.draft.Name.Table)
 		}
 		if key.Name == other.Name {
-			return pgerror.New(pgerror.DuplicateObject, "constraint %q for relation %q already exists", key.Name, e.draft.Name.Table)
+			return pgerror.New(pgerror.DuplicateObject, "constraint %q for relation %q already exists",
+				key.Name, e.draft.Name.Table)
 		}
 	}
 	for _, number := range numbers {
-		if key.Fields = append(key.Fields, e.draft.Columns[number].FieldID); key.Primary {
+		key.Fields = append(key.Fields, e.draft.Columns[number].FieldID)
+		if key.Primary {
 			if err := e.setNotNull(ctx, number); err != nil {
 				return err
 			}
@@ -61,7 +64,8 @@ func (e *tableEditor) addKey(ctx context.Context, constraint *pg_query.Constrain
 // constrain adds a constraint. The column is the one in whose definition it stands, or "" for a table constraint.
 func (e *tableEditor) constrain(ctx context.Context, column string, constraint *pg_query.Constraint) error {
 	switch constraint.Contype {
-	case pg_query.ConstrType_CONSTR_NULL, pg_query.ConstrType_CONSTR_ATTR_NOT_DEFERRABLE, pg_query.ConstrType_CONSTR_ATTR_IMMEDIATE:
+	case pg_query.ConstrType_CONSTR_NULL, pg_query.ConstrType_CONSTR_ATTR_NOT_DEFERRABLE,
+		pg_query.ConstrType_CONSTR_ATTR_IMMEDIATE:
 		return nil
 	case pg_query.ConstrType_CONSTR_NOTNULL:
 		return e.setNotNull(ctx, e.draft.Column(column))
@@ -74,7 +78,8 @@ func (e *tableEditor) constrain(ctx context.Context, column string, constraint *
 		return e.addKey(ctx, constraint, syntax.Names(constraint.Keys))
 	default:
 		kind := strings.TrimPrefix(strings.TrimPrefix(constraint.Contype.String(), "CONSTR_"), "ATTR_")
-		return pgerror.Unsupported("a constraint of the kind %s", kind).WithHint("Serac has NOT NULL, DEFAULT, PRIMARY KEY and UNIQUE.")
+		return pgerror.Unsupported("a constraint of the kind %s", kind).
+			WithHint("Serac has NOT NULL, DEFAULT, PRIMARY KEY and UNIQUE.")
 	}
 }
 
@@ -84,7 +89,8 @@ func (e *tableEditor) removeKeys(unwanted func(relations.Key) bool) (removed boo
 		if !unwanted(key) {
 			return false
 		}
-		if removed = true; key.Primary {
+		removed = true
+		if key.Primary {
 			e.forgetIdentifiers()
 		}
 		return true
@@ -101,13 +107,15 @@ func (e *tableEditor) forgetIdentifiers() {
 // setDefault changes a column's default, or drops it if the value is nil.
 func (e *tableEditor) setDefault(ctx context.Context, number int, value *pg_query.Node) (err error) {
 	column := e.draft.Columns[number]
-	if delete(e.draft.Constraints.Defaults, column.FieldID); value == nil {
+	delete(e.draft.Constraints.Defaults, column.FieldID)
+	if value == nil {
 		return nil
 	}
 	if syntax.Contains(value, func(node *pg_query.Node) bool {
 		return node.GetSubLink() != nil || node.GetParamRef() != nil || node.GetColumnRef() != nil
 	}) {
-		return pgerror.New(pgerror.FeatureNotSupported, "cannot use subquery, parameter or column reference in DEFAULT expression")
+		return pgerror.New(pgerror.FeatureNotSupported,
+			"cannot use subquery, parameter or column reference in DEFAULT expression")
 	}
 	assignment := query.Assignment(value, e.draft.Name, column.Name)
 	if _, err := e.engine.Describe(ctx, e.scope, syntax.Select([]*pg_query.Node{assignment}), nil); err != nil {
@@ -115,7 +123,8 @@ func (e *tableEditor) setDefault(ctx context.Context, number int, value *pg_quer
 	}
 	// Such a literal may depend on the day and the session's time zone, and is read once.
 	literal := cmp.Or(value.GetTypeCast().GetArg(), value).GetAConst().GetSval()
-	if literal != nil && slices.Contains([]row.Kind{row.Date, row.Time, row.Timestamp, row.Timestamptz}, column.Type.Element().Kind) {
+	if literal != nil &&
+		slices.Contains([]row.Kind{row.Date, row.Time, row.Timestamp, row.Timestamptz}, column.Type.Element().Kind) {
 		text, err := e.rows.FirstRow(ctx, syntax.Select([]*pg_query.Node{assignment}))
 		if err != nil {
 			return err

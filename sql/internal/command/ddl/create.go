@@ -17,7 +17,8 @@ import (
 func (r *Runner) newName(name *pg_query.RangeVar) (iceberg.Name, error) {
 	full := iceberg.Name{Namespace: name.Schemaname, Table: name.Relname}
 	if name.Relpersistence == "t" {
-		return full, pgerror.Unsupported("a temporary table or view").WithHint("Leave out TEMPORARY, and drop it afterwards.")
+		return full, pgerror.Unsupported("a temporary table or view").
+			WithHint("Leave out TEMPORARY, and drop it afterwards.")
 	}
 	if full.Namespace == "" {
 		var found bool
@@ -40,7 +41,9 @@ type newTable struct {
 }
 
 // reserveTable locks the name of a new table. It returns nil if the table exists and IF NOT EXISTS allows that.
-func (r *Runner) reserveTable(ctx context.Context, name *pg_query.RangeVar, method string, with []*pg_query.Node, ifNotExists bool) (*newTable, error) {
+func (r *Runner) reserveTable(
+	ctx context.Context, name *pg_query.RangeVar, method string, with []*pg_query.Node, ifNotExists bool,
+) (*newTable, error) {
 	if method == "" {
 		method, _ = r.Scope.Setting("default_table_access_method")
 	}
@@ -49,14 +52,16 @@ func (r *Runner) reserveTable(ctx context.Context, name *pg_query.RangeVar, meth
 	case err != nil:
 		return nil, err
 	case !slices.Contains([]string{"heap", "iceberg"}, method):
-		return nil, pgerror.New(pgerror.UndefinedObject, "access method %q does not exist", method).WithHint("Use iceberg or heap.")
+		return nil, pgerror.New(pgerror.UndefinedObject, "access method %q does not exist", method).
+			WithHint("Use iceberg or heap.")
 	case r.Scope.Has(full) && ifNotExists:
 		r.Names.Notice("relation %q already exists, skipping", full.Table)
 		return nil, nil
 	case r.Scope.Has(full):
 		return nil, errExists(full)
 	case method == "heap" && len(with) > 0:
-		return nil, pgerror.Unsupported("a heap table with options").WithHint("Leave out WITH (…), or put USING iceberg before it.")
+		return nil, pgerror.Unsupported("a heap table with options").
+			WithHint("Leave out WITH (…), or put USING iceberg before it.")
 	}
 	to := &newTable{name: full}
 	if method == "iceberg" {
@@ -80,7 +85,8 @@ type columnConstraint struct {
 // CreateTable runs CREATE TABLE.
 func (r *Runner) CreateTable(ctx context.Context, statement *pg_query.CreateStmt) error {
 	if statement.Partspec != nil {
-		return pgerror.Unsupported("PARTITION BY").WithHint("Write USING iceberg WITH (partition_by = 'day(placed)'), with your own column.")
+		return pgerror.Unsupported("PARTITION BY").
+			WithHint("Write USING iceberg WITH (partition_by = 'day(placed)'), with your own column.")
 	}
 	if len(statement.InhRelations) > 0 || statement.OfTypename != nil || statement.Tablespacename != "" {
 		return pgerror.Unsupported("a table with INHERITS, OF or TABLESPACE")
@@ -108,13 +114,16 @@ func (r *Runner) CreateTable(ctx context.Context, statement *pg_query.CreateStmt
 	return err
 }
 
-func (r *Runner) readElements(ctx context.Context, elements []*pg_query.Node) (columns []row.Column, constraints []columnConstraint, err error) {
+func (r *Runner) readElements(
+	ctx context.Context, elements []*pg_query.Node,
+) (columns []row.Column, constraints []columnConstraint, err error) {
 	for _, element := range elements {
 		switch definition := element.GetColumnDef(); {
 		case element.GetConstraint() != nil:
 			constraints = append(constraints, columnConstraint{"", element.GetConstraint()})
 		case definition == nil:
-			return nil, nil, pgerror.Unsupported("LIKE in a table's definition").WithHint("Use CREATE TABLE … AS SELECT … WITH NO DATA.")
+			return nil, nil, pgerror.Unsupported("LIKE in a table's definition").
+				WithHint("Use CREATE TABLE … AS SELECT … WITH NO DATA.")
 		case len(columns) <= maxColumns:
 			column, err := newColumn(ctx, r.Engine, r.Scope, definition.Colname, definition)
 			if err != nil {
@@ -131,12 +140,16 @@ func (r *Runner) readElements(ctx context.Context, elements []*pg_query.Node) (c
 
 // markIdentifiers makes the primary key Iceberg's identifier fields, where it would in a replica.
 func markIdentifiers(columns []row.Column, constraints []columnConstraint) {
-	i := slices.IndexFunc(constraints, func(c columnConstraint) bool { return c.Contype == pg_query.ConstrType_CONSTR_PRIMARY })
+	i := slices.IndexFunc(constraints, func(c columnConstraint) bool {
+		return c.Contype == pg_query.ConstrType_CONSTR_PRIMARY
+	})
 	if i < 0 {
 		return
 	}
 	key := append(syntax.Names(constraints[i].Keys), constraints[i].column)
-	if slices.ContainsFunc(columns, func(c row.Column) bool { return slices.Contains(key, c.Name) && !c.Type.CanIdentify() }) {
+	if slices.ContainsFunc(columns, func(c row.Column) bool {
+		return slices.Contains(key, c.Name) && !c.Type.CanIdentify()
+	}) {
 		return
 	}
 	for i := range columns {
@@ -145,7 +158,9 @@ func markIdentifiers(columns []row.Column, constraints []columnConstraint) {
 }
 
 // resultColumns returns the columns of a query, the first of them under other names.
-func (r *Runner) resultColumns(ctx context.Context, source *pg_query.SelectStmt, names []*pg_query.Node) ([]row.Column, error) {
+func (r *Runner) resultColumns(
+	ctx context.Context, source *pg_query.SelectStmt, names []*pg_query.Node,
+) ([]row.Column, error) {
 	description, err := r.Engine.Describe(ctx, r.Scope, source, r.Rows.Parameters)
 	if err != nil {
 		return nil, err

@@ -28,17 +28,21 @@ func (r *Runner) Drop(ctx context.Context, statement *pg_query.DropStmt) error {
 	var names []iceberg.Name
 	for _, object := range statement.Objects {
 		parts := append([]string{""}, syntax.Names(object.GetList().GetItems())...)
-		schema, name := parts[len(parts)-2], parts[len(parts)-1]
-		relation, err := r.Names.Relation(ctx, kind, &pg_query.RangeVar{Schemaname: schema, Relname: name}, statement.MissingOk)
+		schema := parts[len(parts)-2]
+		name := parts[len(parts)-1]
+		relation, err := r.Names.Relation(ctx, kind, &pg_query.RangeVar{Schemaname: schema, Relname: name},
+			statement.MissingOk)
 		switch {
 		case relations.IsLost(err) && kind == "table":
 			resolved, _ := r.Scope.Resolve(schema, name)
-			names, err = append(names, resolved), r.checkMayDrop(&relations.Relation{Name: resolved})
+			names = append(names, resolved)
+			err = r.checkMayDrop(&relations.Relation{Name: resolved})
 		case err != nil:
 			return err
 		case relation == nil:
 		case relation.Kind() != kind:
-			return pgerror.New(pgerror.WrongObjectType, "%q is not a %s", relation.Name.Table, kind).WithHint("Use DROP %s.", strings.ToUpper(relation.Kind()))
+			return pgerror.New(pgerror.WrongObjectType, "%q is not a %s", relation.Name.Table, kind).
+				WithHint("Use DROP %s.", strings.ToUpper(relation.Kind()))
 		default:
 			names, err = append(names, relation.Name), r.checkMayDrop(relation)
 		}

@@ -25,12 +25,14 @@ func (r *Runner) Rename(ctx context.Context, statement *pg_query.RenameStmt) err
 	if !isColumn {
 		return r.move(ctx, relation, iceberg.Name{Namespace: relation.Name.Namespace, Table: statement.Newname})
 	}
-	draft, number := relation.Draft(), relation.Column(statement.Subname)
+	draft := relation.Draft()
+	number := relation.Column(statement.Subname)
 	if number < 0 {
 		return resolve.NoSuchColumn(relation, statement.Subname)
 	}
 	draft.Columns[number].Name = statement.Newname
-	if err := cmp.Or(resolve.CheckTable(draft), checkColumns(draft.Columns), checkUnused(r.Scope, "rename a column of", draft)); err != nil {
+	if err := cmp.Or(resolve.CheckTable(draft), checkColumns(draft.Columns),
+		checkUnused(r.Scope, "rename a column of", draft)); err != nil {
 		return err
 	}
 	_, err = r.Scope.Redefine(ctx, draft)

@@ -14,18 +14,21 @@ import (
 
 // CreateSchema runs CREATE SCHEMA.
 func (r *Runner) CreateSchema(ctx context.Context, statement *pg_query.CreateSchemaStmt) error {
-	owner, err := r.Names.Role(cmp.Or(statement.Authrole, &pg_query.RoleSpec{Roletype: pg_query.RoleSpecType_ROLESPEC_CURRENT_USER}))
+	owner, err := r.Names.Role(
+		cmp.Or(statement.Authrole, &pg_query.RoleSpec{Roletype: pg_query.RoleSpecType_ROLESPEC_CURRENT_USER}))
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(r.Scope.CheckDatabase(access.Create), r.Scope.Access().CheckCanSetRole(r.Scope.Role, owner.ID)); err != nil {
+	if err := cmp.Or(r.Scope.CheckDatabase(access.Create),
+		r.Scope.Access().CheckCanSetRole(r.Scope.Role, owner.ID)); err != nil {
 		return err
 	}
 	switch name := cmp.Or(statement.Schemaname, owner.Name); {
 	case len(statement.SchemaElts) > 0:
 		return pgerror.Unsupported("CREATE SCHEMA with objects")
 	case relations.IsSystemSchema(name):
-		return pgerror.New(pgerror.ReservedName, "unacceptable schema name %q", name).WithDetail("The name is reserved for system schemas.")
+		return pgerror.New(pgerror.ReservedName, "unacceptable schema name %q", name).
+			WithDetail("The name is reserved for system schemas.")
 	case r.Scope.HasSchema(name) && statement.IfNotExists:
 		r.Names.Notice("schema %q already exists, skipping", name)
 	case r.Scope.HasSchema(name):
@@ -67,7 +70,8 @@ func (r *Runner) dropSchemas(ctx context.Context, schemas []string, mayBeMissing
 			}
 		}
 		if len(contents) > 0 && !cascade {
-			return pgerror.New(pgerror.DependentObjectsStillExist, "cannot drop schema %s because other objects depend on it", schema).
+			return pgerror.New(pgerror.DependentObjectsStillExist,
+				"cannot drop schema %s because other objects depend on it", schema).
 				WithDetail("It holds %q.", contents[0]).WithHint(cascadeHint)
 		}
 		if err := r.lockAndDrop(ctx, contents, true); err != nil {

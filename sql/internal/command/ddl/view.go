@@ -30,7 +30,11 @@ func (r *Runner) CreateView(ctx context.Context, statement *pg_query.ViewStmt, t
 	if err != nil {
 		return err
 	}
-	view := &relations.Relation{Name: name, Columns: iceberg.NumberFields(columns, 0), View: r.Scope.NewView(text, len(statement.Aliases) > 0)}
+	view := &relations.Relation{
+		Name:    name,
+		Columns: iceberg.NumberFields(columns, 0),
+		View:    r.Scope.NewView(text, len(statement.Aliases) > 0),
+	}
 	old, err := r.Scope.Relation(ctx, name)
 	switch {
 	case err != nil:
@@ -57,8 +61,10 @@ func (r *Runner) checkReplacement(old, view *relations.Relation) error {
 	switch {
 	case old.View == nil:
 		return pgerror.New(pgerror.WrongObjectType, "%q is not a view", old.Name.Table)
-	case len(view.Columns) < len(old.Columns) || !slices.EqualFunc(old.Columns, view.Columns[:len(old.Columns)], sameColumn):
-		return pgerror.New(pgerror.InvalidTableDefinition, "cannot drop, rename or retype the columns of view %q", old.Name.Table).
+	case len(view.Columns) < len(old.Columns) ||
+		!slices.EqualFunc(old.Columns, view.Columns[:len(old.Columns)], sameColumn):
+		return pgerror.New(pgerror.InvalidTableDefinition, "cannot drop, rename or retype the columns of view %q",
+			old.Name.Table).
 			WithHint("Add new columns at the end, or drop the view first.")
 	case r.Scope.Opened()[old.Name] != nil:
 		return pgerror.New(pgerror.InvalidObjectDefinition, "view %q would depend on itself", old.Name.Table)
@@ -70,13 +76,15 @@ func (r *Runner) checkReplacement(old, view *relations.Relation) error {
 }
 
 func errDependents(code, action string, of iceberg.Name, view *relations.Relation) *pgerror.Error {
-	return pgerror.New(code, "cannot %s %q because other objects depend on it", action, of).WithDetail("View %q depends on it.", view.Name)
+	return pgerror.New(code, "cannot %s %q because other objects depend on it", action, of).
+		WithDetail("View %q depends on it.", view.Name)
 }
 
 // checkUnused refuses a change that the text of a view could not follow.
 func checkUnused(scope *relations.Scope, action string, relation *relations.Relation) error {
 	if views := scope.Dependents(relation.Name); len(views) > 0 {
-		return errDependents(pgerror.FeatureNotSupported, action, relation.Name, views[0]).WithHint("Drop the view, and create it again afterwards.")
+		return errDependents(pgerror.FeatureNotSupported, action, relation.Name, views[0]).
+			WithHint("Drop the view, and create it again afterwards.")
 	}
 	return nil
 }

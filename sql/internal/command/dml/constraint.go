@@ -26,7 +26,8 @@ func notNullCheck(table *relations.Relation) func(row.Row) error {
 		for number := range required {
 			var cell row.Cell
 			if cell, values = values.Next(); required[number] && cell.IsNull() {
-				return pgerror.New(pgerror.NotNullViolation, "null value in column %q of relation %q violates not-null constraint",
+				return pgerror.New(pgerror.NotNullViolation,
+					"null value in column %q of relation %q violates not-null constraint",
 					table.Columns[number].Name, table.Name.Table)
 			}
 		}
@@ -35,7 +36,9 @@ func notNullCheck(table *relations.Relation) func(row.Row) error {
 }
 
 func nullTest(value *pg_query.Node, kind pg_query.NullTestType) *pg_query.Node {
-	return &pg_query.Node{Node: &pg_query.Node_NullTest{NullTest: &pg_query.NullTest{Arg: value, Nulltesttype: kind, Location: -1}}}
+	return &pg_query.Node{
+		Node: &pg_query.Node_NullTest{NullTest: &pg_query.NullTest{Arg: value, Nulltesttype: kind, Location: -1}},
+	}
 }
 
 // FirstRow returns a query's first row as text, or nil.
@@ -68,8 +71,15 @@ func (w *Writer) CheckUnique(ctx context.Context, table *relations.Relation, key
 		return err
 	}
 	duplicates := syntax.SelectColumns(names, w.Scope.Lend(opened))
-	count := &pg_query.Node{Node: &pg_query.Node_FuncCall{FuncCall: &pg_query.FuncCall{Funcname: syntax.Strings("count"), AggStar: true, Location: -1}}}
-	conditions := []*pg_query.Node{pg_query.MakeAExprNode(pg_query.A_Expr_Kind_AEXPR_OP, syntax.Strings(">"), count, pg_query.MakeAConstIntNode(1, -1), -1)}
+	count := &pg_query.Node{
+		Node: &pg_query.Node_FuncCall{
+			FuncCall: &pg_query.FuncCall{Funcname: syntax.Strings("count"), AggStar: true, Location: -1},
+		},
+	}
+	conditions := []*pg_query.Node{
+		pg_query.MakeAExprNode(pg_query.A_Expr_Kind_AEXPR_OP, syntax.Strings(">"), count,
+			pg_query.MakeAConstIntNode(1, -1), -1),
+	}
 	for _, name := range names {
 		duplicates.GroupClause = append(duplicates.GroupClause, syntax.Column(name))
 		conditions = append(conditions, nullTest(syntax.Column(name), pg_query.NullTestType_IS_NOT_NULL))

@@ -38,7 +38,8 @@ func (w *Writer) CopyFrom(ctx context.Context, statement *pg_query.CopyStmt, inp
 	var names []string
 	var columns []row.Column
 	for _, number := range numbers {
-		names, columns = append(names, table.Columns[number].Name), append(columns, table.Columns[number])
+		names = append(names, table.Columns[number].Name)
+		columns = append(columns, table.Columns[number])
 	}
 	format, err := copyformat.New(statement.Options, names, true)
 	if err != nil {
@@ -67,7 +68,13 @@ func (w *Writer) CopyFrom(ctx context.Context, statement *pg_query.CopyStmt, inp
 	return w.execute(ctx, p, nil)
 }
 
-func collect(ctx context.Context, decoder *copyformat.Decoder, parser *query.RowParser, into *relations.Scratch, table *relations.Relation) error {
+func collect(
+	ctx context.Context,
+	decoder *copyformat.Decoder,
+	parser *query.RowParser,
+	into *relations.Scratch,
+	table *relations.Relation,
+) error {
 	for ctx.Err() == nil {
 		values, err := decoder.Next()
 		if errors.Is(err, io.EOF) {
@@ -79,7 +86,8 @@ func collect(ctx context.Context, decoder *copyformat.Decoder, parser *query.Row
 		}
 		if report, ok := errors.AsType[*pgerror.Error](err); ok {
 			where := *report
-			where.Context = strings.TrimSuffix(fmt.Sprintf("COPY %s, line %d, %s", table.Name.Table, decoder.Line, report.Context), ", ")
+			where.Context = strings.TrimSuffix(
+				fmt.Sprintf("COPY %s, line %d, %s", table.Name.Table, decoder.Line, report.Context), ", ")
 			return &where
 		}
 		if err == nil {

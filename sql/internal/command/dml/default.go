@@ -31,8 +31,11 @@ func (w *Writer) ConstantDefault(ctx context.Context, table *relations.Relation,
 	if err != nil {
 		return nil, err
 	}
-	if syntax.Contains(value, func(node *pg_query.Node) bool { return node.GetFuncCall() != nil || node.GetSqlvalueFunction() != nil }) {
-		return nil, pgerror.Unsupported("a default that calls a function, on a column that the source lacks,").WithHint("Give it a constant default, or none.")
+	if syntax.Contains(value, func(node *pg_query.Node) bool {
+		return node.GetFuncCall() != nil || node.GetSqlvalueFunction() != nil
+	}) {
+		return nil, pgerror.Unsupported("a default that calls a function, on a column that the source lacks,").
+			WithHint("Give it a constant default, or none.")
 	}
 	rows, err := w.Engine.Run(ctx, w.Scope, syntax.Select([]*pg_query.Node{value}), nil, nil, nil)
 	if err != nil {

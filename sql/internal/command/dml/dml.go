@@ -32,7 +32,9 @@ type Writer struct {
 }
 
 // findTable returns the target of a write, and locks it.
-func (w *Writer) findTable(ctx context.Context, name *pg_query.RangeVar, needed access.Privilege) (*relations.Relation, error) {
+func (w *Writer) findTable(
+	ctx context.Context, name *pg_query.RangeVar, needed access.Privilege,
+) (*relations.Relation, error) {
 	table, err := w.findWritable(ctx, name, needed)
 	if err != nil || w.describing {
 		return table, err
@@ -41,7 +43,9 @@ func (w *Writer) findTable(ctx context.Context, name *pg_query.RangeVar, needed 
 }
 
 // findWritable is findTable without the lock.
-func (w *Writer) findWritable(ctx context.Context, name *pg_query.RangeVar, needed access.Privilege) (*relations.Relation, error) {
+func (w *Writer) findWritable(
+	ctx context.Context, name *pg_query.RangeVar, needed access.Privilege,
+) (*relations.Relation, error) {
 	table, err := w.Names.Relation(ctx, "relation", name, false)
 	if err != nil {
 		return nil, err

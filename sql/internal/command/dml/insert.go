@@ -34,12 +34,19 @@ func (w *Writer) planInsert(ctx context.Context, statement *pg_query.InsertStmt)
 	if err != nil {
 		return nil, err
 	}
-	p.alias, p.returning = statement.Relation.Alias, statement.ReturningList
+	p.alias = statement.Relation.Alias
+	p.returning = statement.ReturningList
 	return p, nil
 }
 
 // planRows adds the rows of a query to the named columns, or to the first ones. No query means DEFAULT VALUES.
-func (w *Writer) planRows(ctx context.Context, table *relations.Relation, names []string, source *pg_query.SelectStmt, with *pg_query.WithClause) (*plan, error) {
+func (w *Writer) planRows(
+	ctx context.Context,
+	table *relations.Relation,
+	names []string,
+	source *pg_query.SelectStmt,
+	with *pg_query.WithClause,
+) (*plan, error) {
 	numbers, err := resolve.Columns(table, names)
 	if err != nil {
 		return nil, err
@@ -49,7 +56,8 @@ func (w *Writer) planRows(ctx context.Context, table *relations.Relation, names 
 	switch {
 	case source == nil:
 		p.rows, err = i.values([]*pg_query.Node{pg_query.MakeListNode(nil)})
-	case len(source.ValuesLists) > 0 && source.WithClause == nil && source.SortClause == nil && source.LimitCount == nil && source.LimitOffset == nil:
+	case len(source.ValuesLists) > 0 && source.WithClause == nil && source.SortClause == nil &&
+		source.LimitCount == nil && source.LimitOffset == nil:
 		p.rows, err = i.values(source.ValuesLists)
 	default:
 		p.rows, err = w.selectRows(ctx, i, source, with)
@@ -103,7 +111,11 @@ func (i insertion) values(lists []*pg_query.Node) (*pg_query.SelectStmt, error) 
 }
 
 func subquery(statement *pg_query.SelectStmt, alias *pg_query.Alias) *pg_query.Node {
-	return &pg_query.Node{Node: &pg_query.Node_RangeSubselect{RangeSubselect: &pg_query.RangeSubselect{Subquery: syntax.Query(statement), Alias: alias}}}
+	return &pg_query.Node{
+		Node: &pg_query.Node_RangeSubselect{
+			RangeSubselect: &pg_query.RangeSubselect{Subquery: syntax.Query(statement), Alias: alias},
+		},
+	}
 }
 
 func isStar(target *pg_query.Node) bool {
@@ -111,11 +123,14 @@ func isStar(target *pg_query.Node) bool {
 	return len(fields) > 0 && fields[len(fields)-1].GetAStar() != nil
 }
 
-func (w *Writer) selectRows(ctx context.Context, i insertion, source *pg_query.SelectStmt, with *pg_query.WithClause) (*pg_query.SelectStmt, error) {
+func (w *Writer) selectRows(
+	ctx context.Context, i insertion, source *pg_query.SelectStmt, with *pg_query.WithClause,
+) (*pg_query.SelectStmt, error) {
 	count := len(source.TargetList)
 	if count == 0 || slices.ContainsFunc(source.TargetList, isStar) {
 		all := syntax.SelectColumns(nil, nil)
-		all.FromClause, all.WithClause = []*pg_query.Node{subquery(source, nil)}, with
+		all.FromClause = []*pg_query.Node{subquery(source, nil)}
+		all.WithClause = with
 		description, err := w.Engine.Describe(ctx, w.Scope, all, w.Parameters)
 		if err != nil {
 			return nil, err
@@ -133,7 +148,8 @@ func (w *Writer) selectRows(ctx context.Context, i insertion, source *pg_query.S
 		columns = append(columns, syntax.Column(names[position]))
 	}
 	values, err := i.row(columns)
-	return syntax.Select(values, subquery(source, &pg_query.Alias{Aliasname: "source", Colnames: syntax.Strings(names...)})), err
+	return syntax.Select(values,
+		subquery(source, &pg_query.Alias{Aliasname: "source", Colnames: syntax.Strings(names...)})), err
 }
 
 // typeConstants gives literals and parameters in the select list the types of their columns. As the
@@ -149,7 +165,8 @@ func (i insertion) typeConstants(source *pg_query.SelectStmt, count int) (_ *pg_
 			}
 			position += count - len(source.TargetList)
 		}
-		if (target.Val.GetAConst() != nil || target.Val.GetParamRef() != nil) && position < len(i.numbers) && err == nil {
+		if (target.Val.GetAConst() != nil || target.Val.GetParamRef() != nil) &&
+			position < len(i.numbers) && err == nil {
 			target.Val, err = assigned(i.table, i.numbers[position], target.Val)
 		}
 	}

@@ -29,7 +29,9 @@ func (s selection) column(name string) *pg_query.Node {
 }
 
 // planRemoval selects the places of the rows, followed by the values.
-func (w *Writer) planRemoval(ctx context.Context, table *relations.Relation, s selection, values []*pg_query.Node) (*plan, error) {
+func (w *Writer) planRemoval(
+	ctx context.Context, table *relations.Relation, s selection, values []*pg_query.Node,
+) (*plan, error) {
 	if len(s.from) > 0 && len(s.returning) > 0 {
 		return nil, pgerror.Unsupported("RETURNING together with FROM or USING")
 	}
@@ -45,8 +47,16 @@ func (w *Writer) planRemoval(ctx context.Context, table *relations.Relation, s s
 	target.Alias = s.target.Alias
 	rows := syntax.Select(append([]*pg_query.Node{s.column(query.FileColumn), s.column(query.RowColumn)}, values...),
 		append([]*pg_query.Node{syntax.Table(target)}, s.from...)...)
-	rows.WhereClause, rows.WithClause = s.where, s.with
-	return &plan{table: table, rows: rows, removes: true, selection: &s, alias: s.target.Alias, returning: s.returning}, nil
+	rows.WhereClause = s.where
+	rows.WithClause = s.with
+	return &plan{
+		table:     table,
+		rows:      rows,
+		removes:   true,
+		selection: &s,
+		alias:     s.target.Alias,
+		returning: s.returning,
+	}, nil
 }
 
 func (w *Writer) planDelete(ctx context.Context, statement *pg_query.DeleteStmt) (*plan, error) {
@@ -54,7 +64,9 @@ func (w *Writer) planDelete(ctx context.Context, statement *pg_query.DeleteStmt)
 	if err != nil {
 		return nil, err
 	}
-	s := selection{statement.Relation, statement.UsingClause, statement.WhereClause, statement.WithClause, statement.ReturningList}
+	s := selection{
+		statement.Relation, statement.UsingClause, statement.WhereClause, statement.WithClause, statement.ReturningList,
+	}
 	var values []*pg_query.Node
 	for i := 0; len(s.returning) > 0 && i < len(table.Columns); i++ {
 		values = append(values, s.column(table.Columns[i].Name))
@@ -83,7 +95,9 @@ func (w *Writer) planUpdate(ctx context.Context, statement *pg_query.UpdateStmt)
 			return nil, err
 		}
 	}
-	return w.planChange(ctx, table, set, selection{statement.Relation, statement.FromClause, statement.WhereClause, statement.WithClause, statement.ReturningList})
+	return w.planChange(ctx, table, set, selection{
+		statement.Relation, statement.FromClause, statement.WhereClause, statement.WithClause, statement.ReturningList,
+	})
 }
 
 // ownValue picks a column's value out of SET (a, b) = (1, 2).
@@ -102,11 +116,14 @@ func ownValue(value *pg_query.Node) (*pg_query.Node, error) {
 }
 
 // planChange sets some columns, by their numbers.
-func (w *Writer) planChange(ctx context.Context, table *relations.Relation, set map[int]*pg_query.Node, s selection) (_ *plan, err error) {
+func (w *Writer) planChange(
+	ctx context.Context, table *relations.Relation, set map[int]*pg_query.Node, s selection,
+) (_ *plan, err error) {
 	values := make([]*pg_query.Node, len(table.Columns))
 	var assignments []*pg_query.Node
 	for number, column := range table.Columns {
-		if values[number] = s.column(column.Name); set[number] != nil {
+		values[number] = s.column(column.Name)
+		if set[number] != nil {
 			if values[number], err = assigned(table, number, set[number]); err != nil {
 				return nil, err
 			}
@@ -117,7 +134,8 @@ func (w *Writer) planChange(ctx context.Context, table *relations.Relation, set 
 	if err != nil {
 		return nil, err
 	}
-	p.adds, p.assignments = true, assignments
+	p.adds = true
+	p.assignments = assignments
 	for _, key := range table.Constraints.Keys {
 		if slices.ContainsFunc(key.Fields, func(id int) bool { return set[table.Field(id)] != nil }) {
 			p.keys = append(p.keys, key)

@@ -42,7 +42,8 @@ func (w *Writer) plan(ctx context.Context, tree *pg_query.Node) (p *plan, err er
 	}
 	if err == nil && syntax.Contains(&pg_query.List{Items: p.returning}, func(node *pg_query.Node) bool {
 		names := syntax.Names(node.GetColumnRef().GetFields())
-		return len(names) == 2 && (names[0] == "old" || names[0] == "new") && names[0] != cmp.Or(p.alias.GetAliasname(), p.table.Name.Table)
+		return len(names) == 2 && (names[0] == "old" || names[0] == "new") &&
+			names[0] != cmp.Or(p.alias.GetAliasname(), p.table.Name.Table)
 	}) {
 		return nil, pgerror.Unsupported("OLD or NEW in RETURNING")
 	}
@@ -54,7 +55,8 @@ func (w *Writer) returningQuery(p *plan, written *query.Relation) *pg_query.Sele
 	from := w.Scope.Lend(written)
 	from.Alias = p.alias
 	statement := syntax.Select(nil, syntax.Table(from))
-	statement.TargetList, statement.WithClause = p.returning, p.rows.WithClause
+	statement.TargetList = p.returning
+	statement.WithClause = p.rows.WithClause
 	return statement
 }
 
@@ -66,10 +68,12 @@ func (w *Writer) Describe(ctx context.Context, tree *pg_query.Node) (query.Descr
 		return query.Description{}, err
 	}
 	description, err := w.Engine.Describe(ctx, w.Scope, p.rows, w.Parameters)
-	if description.Fields = nil; err != nil || len(p.returning) == 0 {
+	description.Fields = nil
+	if err != nil || len(p.returning) == 0 {
 		return description, err
 	}
-	return w.Engine.Describe(ctx, w.Scope, w.returningQuery(p, &query.Relation{Name: p.table.Name, Columns: p.table.Columns}), description.Parameters)
+	return w.Engine.Describe(ctx, w.Scope,
+		w.returningQuery(p, &query.Relation{Name: p.table.Name, Columns: p.table.Columns}), description.Parameters)
 }
 
 // checkReading refuses a write whose own expressions use the table's columns, unless the role may read those.
@@ -78,17 +82,22 @@ func (w *Writer) checkReading(ctx context.Context, p *plan) error {
 	if refusal == nil {
 		return nil
 	}
-	unreadable := &query.Relation{Name: p.table.Name, Columns: p.table.Columns, Authorize: func(columns []string) error {
-		if len(columns) > 0 {
-			return refusal
-		}
-		return nil
-	}}
+	unreadable := &query.Relation{
+		Name:    p.table.Name,
+		Columns: p.table.Columns,
+		Authorize: func(columns []string) error {
+			if len(columns) > 0 {
+				return refusal
+			}
+			return nil
+		},
+	}
 	if s := p.selection; s != nil {
 		target := w.Scope.Lend(unreadable)
 		target.Alias = p.alias
 		written := syntax.Select(p.assignments, append([]*pg_query.Node{syntax.Table(target)}, s.from...)...)
-		written.WhereClause, written.WithClause = s.where, s.with
+		written.WhereClause = s.where
+		written.WithClause = s.with
 		if err := w.Engine.Authorize(ctx, w.Scope, written, w.Parameters); err != nil {
 			return err
 		}
@@ -97,7 +106,9 @@ func (w *Writer) checkReading(ctx context.Context, p *plan) error {
 }
 
 // Write runs an INSERT, UPDATE or DELETE. It returns the number of rows, and the query for RETURNING or nil.
-func (w *Writer) Write(ctx context.Context, tree *pg_query.Node) (count int64, returning *pg_query.SelectStmt, err error) {
+func (w *Writer) Write(
+	ctx context.Context, tree *pg_query.Node,
+) (count int64, returning *pg_query.SelectStmt, err error) {
 	p, err := w.plan(ctx, tree)
 	if err == nil {
 		err = w.checkReading(ctx, p)
@@ -140,7 +151,9 @@ func (w *Writer) execute(ctx context.Context, p *plan, kept *relations.Scratch) 
 	return count, err
 }
 
-func (w *Writer) writeRows(ctx context.Context, p *plan, write *relations.Write, kept *relations.Scratch) (count int64, err error) {
+func (w *Writer) writeRows(
+	ctx context.Context, p *plan, write *relations.Write, kept *relations.Scratch,
+) (count int64, err error) {
 	rows, err := w.Engine.Run(ctx, w.Scope, p.rows, w.Parameters, w.Arguments, nil)
 	if err != nil {
 		return 0, err
@@ -150,7 +163,8 @@ func (w *Writer) writeRows(ctx context.Context, p *plan, write *relations.Write,
 	if p.adds || kept != nil {
 		columns = p.table.Columns
 	}
-	stored, checkNulls := rows.Stored(columns, p.removes), notNullCheck(p.table)
+	stored := rows.Stored(columns, p.removes)
+	checkNulls := notNullCheck(p.table)
 	for {
 		file, position, values, err := stored.Next()
 		switch {
@@ -165,7 +179,8 @@ func (w *Writer) writeRows(ctx context.Context, p *plan, write *relations.Write,
 				err = write.Write(ctx, values)
 			}
 		}
-		if count++; err == nil && kept != nil {
+		count++
+		if err == nil && kept != nil {
 			err = kept.Write(ctx, values)
 		}
 		if err != nil {

@@ -36,8 +36,11 @@ func spell(name *pg_query.RangeVar) string {
 
 // Relation finds a table or view that is no system catalog. If it is missing and may be, the client gets a notice and
 // the result is nil. Kind is what messages call it.
-func (r *Resolver) Relation(ctx context.Context, kind string, name *pg_query.RangeVar, mayBeMissing bool) (*relations.Relation, error) {
-	if catalog, _ := r.Scope.System.Table(ctx, name.Schemaname, name.Relname); catalog != nil || relations.IsSystemSchema(name.Schemaname) {
+func (r *Resolver) Relation(
+	ctx context.Context, kind string, name *pg_query.RangeVar, mayBeMissing bool,
+) (*relations.Relation, error) {
+	catalog, _ := r.Scope.System.Table(ctx, name.Schemaname, name.Relname)
+	if catalog != nil || relations.IsSystemSchema(name.Schemaname) {
 		return nil, pgerror.New(pgerror.InsufficientPrivilege, "permission denied: %q is a system catalog", spell(name))
 	}
 	if err := r.Scope.CheckUsage(name.Schemaname); err != nil {
@@ -67,7 +70,9 @@ func (r *Resolver) Owned(ctx context.Context, name *pg_query.RangeVar, mayBeMiss
 }
 
 // Locked is Owned, but also refuses a table that a subscription feeds, and locks the relation.
-func (r *Resolver) Locked(ctx context.Context, name *pg_query.RangeVar, mayBeMissing bool) (*relations.Relation, error) {
+func (r *Resolver) Locked(
+	ctx context.Context, name *pg_query.RangeVar, mayBeMissing bool,
+) (*relations.Relation, error) {
 	relation, err := r.Owned(ctx, name, mayBeMissing)
 	if relation == nil {
 		return nil, err
@@ -85,9 +90,11 @@ func (r *Resolver) Locked(ctx context.Context, name *pg_query.RangeVar, mayBeMis
 func CheckTable(table *relations.Relation) error {
 	switch {
 	case table.View != nil:
-		return pgerror.Unsupported("changing view %q in this way", table.Name).WithHint("Change the tables that it reads.")
+		return pgerror.Unsupported("changing view %q in this way", table.Name).
+			WithHint("Change the tables that it reads.")
 	case table.Iceberg != nil && table.Iceberg.Writable() != nil:
-		return pgerror.New(pgerror.FeatureNotSupported, "cannot write to table %q, since %v", table.Name, table.Iceberg.Writable())
+		return pgerror.New(pgerror.FeatureNotSupported, "cannot write to table %q, since %v",
+			table.Name, table.Iceberg.Writable())
 	default:
 		return nil
 	}
@@ -150,4 +157,7 @@ func RoleNamed(roles *access.Roles, spec *pg_query.RoleSpec, current, session ac
 }
 
 // Kinds has the word for each type of relation, as Relation.Kind gives it.
-var Kinds = map[pg_query.ObjectType]string{pg_query.ObjectType_OBJECT_TABLE: "table", pg_query.ObjectType_OBJECT_VIEW: "view"}
+var Kinds = map[pg_query.ObjectType]string{
+	pg_query.ObjectType_OBJECT_TABLE: "table",
+	pg_query.ObjectType_OBJECT_VIEW:  "view",
+}

@@ -49,7 +49,9 @@ func (r *Runner) SetProperties(ctx context.Context, command *pg_query.AlterTable
 	var options iceberg.Options
 	for _, node := range command.Cmds {
 		part := node.GetAlterTableCmd()
-		if err := tableoption.Read(&options, part.Def.GetList().GetItems(), part.Subtype == pg_query.AlterTableType_AT_ResetRelOptions); err != nil {
+		err := tableoption.Read(&options, part.Def.GetList().GetItems(),
+			part.Subtype == pg_query.AlterTableType_AT_ResetRelOptions)
+		if err != nil {
 			return err
 		}
 	}

@@ -72,7 +72,8 @@ func (r *Runner) vacuumTables(ctx context.Context, named []*pg_query.Node, effor
 		case all && report.Code == pgerror.ObjectNotInPrerequisiteState:
 			r.Notify(pgerror.Warning, pgerror.New(pgerror.GeneralWarning, "skipping %q: %s", name, report.Message))
 		case all && report.Code == pgerror.LockNotAvailable:
-			r.Notify(pgerror.Warning, pgerror.New(report.Code, "skipping %q: lock not available", name).WithDetail("%s", report.Detail))
+			r.Notify(pgerror.Warning, pgerror.New(report.Code, "skipping %q: lock not available", name).
+				WithDetail("%s", report.Detail))
 		default:
 			return err
 		}
@@ -112,17 +113,23 @@ func (r *Runner) tablesToVacuum(ctx context.Context, named []*pg_query.Node) ([]
 }
 
 // maintainable returns those of the named tables, or of all, that are in Iceberg and that the role may maintain.
-func (r *Runner) maintainable(ctx context.Context, scope *relations.Scope, named []*pg_query.Node) (chosen []iceberg.Name, err error) {
+func (r *Runner) maintainable(
+	ctx context.Context, scope *relations.Scope, named []*pg_query.Node,
+) (chosen []iceberg.Name, err error) {
 	var names []iceberg.Name
 	for _, node := range named {
 		table := node.GetVacuumRelation().Relation
 		name, found := scope.Resolve(table.Schemaname, table.Relname)
-		if names = append(names, name); !found {
-			return nil, pgerror.New(pgerror.UndefinedTable, "relation %q does not exist", strings.TrimPrefix(table.Schemaname+"."+table.Relname, "."))
+		names = append(names, name)
+		if !found {
+			return nil, pgerror.New(pgerror.UndefinedTable, "relation %q does not exist",
+				strings.TrimPrefix(table.Schemaname+"."+table.Relname, "."))
 		}
 	}
 	if len(named) == 0 {
-		names = slices.DeleteFunc(scope.Names(), func(name iceberg.Name) bool { return relations.IsSystemSchema(name.Namespace) })
+		names = slices.DeleteFunc(scope.Names(), func(name iceberg.Name) bool {
+			return relations.IsSystemSchema(name.Namespace)
+		})
 	}
 	for _, name := range names {
 		table, err := scope.Relation(ctx, name)
@@ -131,9 +138,11 @@ func (r *Runner) maintainable(ctx context.Context, scope *relations.Scope, named
 			return nil, err
 		case table.Iceberg == nil || relations.IsSystemSchema(name.Namespace):
 		case scope.CheckRelation(access.Maintain, table) != nil:
-			r.Notify(pgerror.Warning, pgerror.New(pgerror.GeneralWarning, "permission denied to vacuum %q, skipping it", name.Table))
+			r.Notify(pgerror.Warning,
+				pgerror.New(pgerror.GeneralWarning, "permission denied to vacuum %q, skipping it", name.Table))
 		case table.Iceberg.Writable() != nil:
-			r.Notify(pgerror.Warning, pgerror.New(pgerror.GeneralWarning, "skipping %q, since %v", name, table.Iceberg.Writable()))
+			r.Notify(pgerror.Warning,
+				pgerror.New(pgerror.GeneralWarning, "skipping %q, since %v", name, table.Iceberg.Writable()))
 		default:
 			chosen = append(chosen, name)
 		}

@@ -79,7 +79,8 @@ func applyAlter(d *replication.Definition, command *pg_query.AlterSubscriptionSt
 	case pg_query.AlterSubscriptionType_ALTER_SUBSCRIPTION_ENABLED:
 		_, err = applyOptions(d, command.Options, []string{"enabled"})
 		if d.Enabled && d.Options.Slot == "" {
-			return errState("cannot enable subscription that does not have a slot name").WithHint("Set slot_name first.")
+			return errState("cannot enable subscription that does not have a slot name").
+				WithHint("Set slot_name first.")
 		}
 	case pg_query.AlterSubscriptionType_ALTER_SUBSCRIPTION_CONNECTION:
 		d.Connection = command.Conninfo
@@ -112,7 +113,8 @@ func setOptions(d *replication.Definition, list []*pg_query.Node, notify pgerror
 	const disableFirst = "Run ALTER SUBSCRIPTION … DISABLE first."
 	has := func(name string) bool { return slices.Contains(given, name) }
 	endsTwoPhase := has("two_phase") && !d.Options.TwoPhase
-	switch d.SetFailover = has("failover"); {
+	d.SetFailover = has("failover")
+	switch {
 	case d.Enabled && d.Options.Slot == "":
 		return errState("cannot set slot_name = NONE for enabled subscription").WithHint(disableFirst)
 	case d.Enabled && (has("two_phase") || has("failover")):
@@ -120,7 +122,8 @@ func setOptions(d *replication.Definition, list []*pg_query.Node, notify pgerror
 	case endsTwoPhase && has("slot_name"):
 		return pgerror.New(pgerror.SyntaxError, "slot_name and two_phase cannot be altered at the same time")
 	case d.Options.Slot == "" && (endsTwoPhase || has("failover")):
-		return errState("cannot set failover or two_phase for a subscription that does not have a slot name").WithHint("Set slot_name first.")
+		return errState("cannot set failover or two_phase for a subscription that does not have a slot name").
+			WithHint("Set slot_name first.")
 	}
 	if has("auto_refresh") {
 		d.Options.AwaitsRefresh = false
@@ -137,18 +140,24 @@ func setOptions(d *replication.Definition, list []*pg_query.Node, notify pgerror
 }
 
 func mergePublications(settings replication.Settings, command *pg_query.AlterSubscriptionStmt) ([]string, error) {
-	named, merged := syntax.Names(command.Publication), slices.Clone(settings.Publications)
-	if err := checkPublications(named); err != nil || command.Kind == pg_query.AlterSubscriptionType_ALTER_SUBSCRIPTION_SET_PUBLICATION {
+	named := syntax.Names(command.Publication)
+	merged := slices.Clone(settings.Publications)
+	err := checkPublications(named)
+	if err != nil || command.Kind == pg_query.AlterSubscriptionType_ALTER_SUBSCRIPTION_SET_PUBLICATION {
 		return named, err
 	}
 	for _, name := range named {
-		switch i, add := slices.Index(merged, name), command.Kind == pg_query.AlterSubscriptionType_ALTER_SUBSCRIPTION_ADD_PUBLICATION; {
+		i := slices.Index(merged, name)
+		add := command.Kind == pg_query.AlterSubscriptionType_ALTER_SUBSCRIPTION_ADD_PUBLICATION
+		switch {
 		case add && i >= 0:
-			return nil, pgerror.New(pgerror.DuplicateObject, "publication %q is already in subscription %q", name, settings.Name)
+			return nil, pgerror.New(pgerror.DuplicateObject, "publication %q is already in subscription %q",
+				name, settings.Name)
 		case add:
 			merged = append(merged, name)
 		case i < 0:
-			return nil, pgerror.New(pgerror.InvalidObjectDefinition, "publication %q is not in subscription %q", name, settings.Name)
+			return nil, pgerror.New(pgerror.InvalidObjectDefinition, "publication %q is not in subscription %q",
+				name, settings.Name)
 		default:
 			merged = slices.Delete(merged, i, i+1)
 		}

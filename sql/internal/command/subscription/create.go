@@ -14,7 +14,11 @@ import (
 // Create runs CREATE SUBSCRIPTION.
 func (r *Runner) Create(ctx context.Context, command *pg_query.CreateSubscriptionStmt) error {
 	d := replication.Definition{Connect: true, CreateSlot: true, CopyData: true, Settings: replication.Settings{
-		Name: command.Subname, Enabled: true, Connection: command.Conninfo, Publications: syntax.Names(command.Publication), Options: defaultOptions,
+		Name:         command.Subname,
+		Enabled:      true,
+		Connection:   command.Conninfo,
+		Publications: syntax.Names(command.Publication),
+		Options:      defaultOptions,
 	}}
 	d.Options.Slot = d.Name
 	given, err := applyOptions(&d, command.Options, optionsOfCreate)

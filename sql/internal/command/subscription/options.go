@@ -25,20 +25,29 @@ const (
 )
 
 var defaultOptions = replication.Options{
-	CommitInterval: 30 * time.Second, CommitBytes: 512 << 20, PasswordRequired: true, Streaming: "parallel", SynchronousCommit: "off",
+	CommitInterval:    30 * time.Second,
+	CommitBytes:       512 << 20,
+	PasswordRequired:  true,
+	Streaming:         "parallel",
+	SynchronousCommit: "off",
 }
 
 // The options that each command takes.
 var (
 	ownOptions = []string{
-		"allow_generated_columns", "auto_refresh", "change_log", "change_log_retention", "commit_interval", "commit_size", "create_tables_using",
-		"dropped_columns", "exclude_tables", "full_row_identity", "include_tables", "keep_iceberg_data", "overwrite_iceberg_data",
+		"allow_generated_columns", "auto_refresh", "change_log", "change_log_retention",
+		"commit_interval", "commit_size", "create_tables_using",
+		"dropped_columns", "exclude_tables", "full_row_identity",
+		"include_tables", "keep_iceberg_data", "overwrite_iceberg_data",
 		"schema_changes", "unrepresentable_values",
 	}
 	optionsOfSet = slices.Concat(ownOptions, []string{
-		"binary", "disable_on_error", "failover", "origin", "password_required", "run_as_owner", "slot_name", "streaming", "synchronous_commit", "two_phase",
+		"binary", "disable_on_error", "failover", "origin", "password_required",
+		"run_as_owner", "slot_name", "streaming", "synchronous_commit", "two_phase",
 	})
-	optionsOfCreate      = slices.Concat(optionsOfSet, []string{"connect", "copy_data", "create_slot", "enabled", "target_schema"})
+	optionsOfCreate = slices.Concat(optionsOfSet, []string{
+		"connect", "copy_data", "create_slot", "enabled", "target_schema",
+	})
 	optionsOfRefresh     = slices.Concat(ownOptions, []string{"copy_data"})
 	optionsOfPublication = slices.Concat(optionsOfRefresh, []string{"refresh"})
 )
@@ -51,10 +60,17 @@ type option struct {
 }
 
 // applyOptions returns the names of the options that were given.
-func applyOptions(definition *replication.Definition, list []*pg_query.Node, allowed []string) (given []string, _ error) {
+func applyOptions(
+	definition *replication.Definition, list []*pg_query.Node, allowed []string,
+) (given []string, _ error) {
 	for _, node := range list {
 		element := node.GetDefElem()
-		o := option{name: element.Defname, value: syntax.Text(element.Arg), bare: element.Arg == nil, number: element.Arg.GetInteger() != nil}
+		o := option{
+			name:   element.Defname,
+			value:  syntax.Text(element.Arg),
+			bare:   element.Arg == nil,
+			number: element.Arg.GetInteger() != nil,
+		}
 		var err *pgerror.Error
 		switch {
 		case !slices.Contains(allowed, o.name):
@@ -65,13 +81,15 @@ func applyOptions(definition *replication.Definition, list []*pg_query.Node, all
 		default:
 			err = o.apply(definition)
 		}
-		if given = append(given, o.name); err != nil {
+		given = append(given, o.name)
+		if err != nil {
 			err.Position = int(element.Location) + 1
 			return nil, err
 		}
 	}
 	if definition.Overwrite && definition.Keep {
-		return nil, pgerror.New(pgerror.SyntaxError, "overwrite_iceberg_data and keep_iceberg_data are mutually exclusive options")
+		return nil, pgerror.New(pgerror.SyntaxError,
+			"overwrite_iceberg_data and keep_iceberg_data are mutually exclusive options")
 	}
 	return given, nil
 }
@@ -79,16 +97,21 @@ func applyOptions(definition *replication.Definition, list []*pg_query.Node, all
 func (o option) apply(d *replication.Definition) (err *pgerror.Error) {
 	options := &d.Options
 	if flag := map[string]*bool{
-		"connect": &d.Connect, "create_slot": &d.CreateSlot, "enabled": &d.Enabled, "copy_data": &d.CopyData, "refresh": &d.Refresh,
-		"overwrite_iceberg_data": &d.Overwrite, "binary": &options.Binary, "disable_on_error": &options.DisableOnError, "failover": &options.Failover,
-		"password_required": &options.PasswordRequired, "run_as_owner": &options.RunAsOwner, "two_phase": &options.TwoPhase,
-		"allow_generated_columns": &options.AllowGenerated, "auto_refresh": &options.AutoRefresh, "full_row_identity": &options.FullRowIdentity,
+		"connect": &d.Connect, "create_slot": &d.CreateSlot,
+		"enabled": &d.Enabled, "copy_data": &d.CopyData, "refresh": &d.Refresh,
+		"overwrite_iceberg_data": &d.Overwrite, "binary": &options.Binary,
+		"disable_on_error": &options.DisableOnError, "failover": &options.Failover,
+		"password_required": &options.PasswordRequired,
+		"run_as_owner":      &options.RunAsOwner, "two_phase": &options.TwoPhase,
+		"allow_generated_columns": &options.AllowGenerated,
+		"auto_refresh":            &options.AutoRefresh, "full_row_identity": &options.FullRowIdentity,
 		"change_log": &options.ChangeLog, "keep_iceberg_data": &d.Keep,
 	}[o.name]; flag != nil {
 		*flag, err = o.boolean()
 		return err
 	}
-	switch word := strings.ToLower(o.value); {
+	word := strings.ToLower(o.value)
+	switch {
 	case o.name == "streaming":
 		options.Streaming, err = o.streaming()
 	case o.bare:
@@ -102,9 +125,12 @@ func (o option) apply(d *replication.Definition) (err *pgerror.Error) {
 	case o.name == "lsn":
 		d.SkipText = &o.value
 	case o.name == "origin":
-		options.LocalOnly, err = word == "none", o.require(word == "none" || word == "any", "The values are any and none.")
+		options.LocalOnly, err = word == "none", o.require(word == "none" ||
+			word == "any", "The values are any and none.")
 	case o.name == "synchronous_commit":
-		options.SynchronousCommit, err = o.value, o.require(slices.Contains(strings.Fields("on off true false yes no 1 0 local remote_write remote_apply"), word), "Use on or off.")
+		options.SynchronousCommit, err = o.value,
+			o.require(slices.Contains(strings.Fields("on off true false yes no 1 0 local remote_write remote_apply"),
+				word), "Use on or off.")
 	default:
 		err = o.applyOwn(options)
 	}
@@ -129,10 +155,12 @@ func (o option) applyOwn(options *replication.Options) *pgerror.Error {
 		return o.patterns(&options.ExcludeTables)
 	case "target_schema":
 		options.TargetSchema = o.value
-		return o.require(o.value != "" && o.value == strings.TrimSpace(o.value) && len(o.value) <= maxNameBytes && !strings.ContainsAny(o.value, `"`) && !relations.IsSystemSchema(o.value),
+		return o.require(o.value != "" && o.value == strings.TrimSpace(o.value) && len(o.value) <= maxNameBytes &&
+			!strings.ContainsAny(o.value, `"`) && !relations.IsSystemSchema(o.value),
 			"Write a name of up to 63 bytes, without double quotes or spaces around it, that is no system schema's.")
 	case "change_log_retention":
-		if options.ChangeLogRetention = 0; strings.EqualFold(strings.TrimSpace(o.value), "none") {
+		options.ChangeLogRetention = 0
+		if strings.EqualFold(strings.TrimSpace(o.value), "none") {
 			return nil
 		}
 		options.ChangeLogRetention, ok = query.ParseSpan(o.value)
@@ -141,7 +169,8 @@ func (o option) applyOwn(options *replication.Options) *pgerror.Error {
 			"Write an interval of up to 100 years in quotes, such as '30 days', or NONE to keep all days.")
 	case "commit_interval":
 		options.CommitInterval, ok = units.Duration(o.value)
-		return o.require(ok && options.CommitInterval >= leastCommitInterval && options.CommitInterval <= mostCommitInterval,
+		return o.require(ok && options.CommitInterval >= leastCommitInterval &&
+			options.CommitInterval <= mostCommitInterval,
 			"Write a number and a unit in quotes, from '100ms' to '1d', such as '30s'.")
 	default:
 		options.CommitBytes, ok = units.Bytes(o.value)
@@ -157,13 +186,16 @@ func (o option) choose(isOther *bool, usual, other string) *pgerror.Error {
 }
 
 func (o option) patterns(list *[]string) *pgerror.Error {
-	if *list = nil; strings.TrimSpace(o.value) == "" || o.value == "none" {
+	*list = nil
+	if strings.TrimSpace(o.value) == "" || o.value == "none" {
 		return nil
 	}
 	for pattern := range strings.SplitSeq(o.value, ",") {
 		*list = append(*list, strings.TrimSpace(pattern))
 	}
-	return o.require(!slices.ContainsFunc(*list, func(pattern string) bool { return !strings.Contains(strings.Trim(pattern, "."), ".") }),
+	return o.require(!slices.ContainsFunc(*list, func(pattern string) bool {
+		return !strings.Contains(strings.Trim(pattern, "."), ".")
+	}),
 		"Write database.table, with * for any text and commas between several, such as 'shop.order*, *.customers'.")
 }
 
@@ -171,7 +203,8 @@ func (o option) require(valid bool, hint string) *pgerror.Error {
 	if valid {
 		return nil
 	}
-	return pgerror.New(pgerror.InvalidParameterValue, "invalid value for subscription parameter %q: %q", o.name, o.value).WithHint("%s", hint)
+	return pgerror.New(pgerror.InvalidParameterValue, "invalid value for subscription parameter %q: %q",
+		o.name, o.value).WithHint("%s", hint)
 }
 
 // boolean takes fewer words than a setting does, as in Postgres.
@@ -182,7 +215,8 @@ func (o option) boolean() (bool, *pgerror.Error) {
 	case word == "false" || word == "off" || o.number && word == "0":
 		return false, nil
 	}
-	return false, pgerror.New(pgerror.SyntaxError, "%s requires a Boolean value", o.name).WithHint("Write true or false.")
+	return false, pgerror.New(pgerror.SyntaxError, "%s requires a Boolean value", o.name).
+		WithHint("Write true or false.")
 }
 
 func (o option) streaming() (string, *pgerror.Error) {
@@ -205,7 +239,8 @@ func checkSlotName(name string) *pgerror.Error {
 	case len(name) > maxNameBytes:
 		return pgerror.New(pgerror.NameTooLong, "replication slot name %q is too long", name).WithHint(hint)
 	case !slotNameForm.MatchString(name):
-		return pgerror.New(pgerror.InvalidName, "replication slot name %q contains invalid character", name).WithHint(hint)
+		return pgerror.New(pgerror.InvalidName, "replication slot name %q contains invalid character", name).
+			WithHint(hint)
 	default:
 		return nil
 	}

@@ -34,8 +34,12 @@ func FindProcedure(statement *pg_query.SelectStmt) *Procedure {
 	for _, node := range statement.TargetList {
 		target := node.GetResTarget()
 		function := target.GetVal().GetFuncCall()
-		if names := syntax.Names(function.GetFuncname()); len(names) == 2 && names[0] == "serac" && procedures[names[1]] > 0 {
-			return &Procedure{names[1], cmp.Or(target.Name, names[1]), function.Args, len(statement.TargetList) == 1 && syntax.IsBare(statement)}
+		names := syntax.Names(function.GetFuncname())
+		if len(names) == 2 && names[0] == "serac" && procedures[names[1]] > 0 {
+			return &Procedure{
+				names[1], cmp.Or(target.Name, names[1]), function.Args,
+				len(statement.TargetList) == 1 && syntax.IsBare(statement),
+			}
 		}
 	}
 	return nil
@@ -48,12 +52,14 @@ func (c *Procedure) plainArguments() (plain []*pg_query.Node, err error) {
 			slices.Contains([]string{"text", "name", "varchar", "regclass"}, types[len(types)-1]) {
 			argument = argument.GetTypeCast().Arg
 		}
-		if number := int(argument.GetParamRef().GetNumber()); argument.GetAConst().GetSval() != nil || number > 0 && number <= len(c.arguments) {
+		number := int(argument.GetParamRef().GetNumber())
+		if argument.GetAConst().GetSval() != nil || number > 0 && number <= len(c.arguments) {
 			plain = append(plain, argument)
 		}
 	}
 	if !c.alone || len(plain) == 0 || len(plain) < len(c.arguments) || len(plain) > procedures[c.name] {
-		return nil, pgerror.Unsupported("this use of serac.%s", c.name).WithHint("Call it by itself: SELECT serac.%s('name'), or with $1 for the name.", c.name)
+		return nil, pgerror.Unsupported("this use of serac.%s", c.name).
+			WithHint("Call it by itself: SELECT serac.%s('name'), or with $1 for the name.", c.name)
 	}
 	return plain, nil
 }
@@ -124,7 +130,9 @@ func (r *Runner) resync(ctx context.Context, arguments []string) error {
 		parts = append([]string{""}, parts...)
 		only = &iceberg.Name{Namespace: parts[len(parts)-2], Table: parts[len(parts)-1]}
 	}
-	return r.Launcher.Resync(ctx, arguments[0], only, r.Notify, func(settings replication.Settings) error { return r.checkOwner(ctx, settings) })
+	return r.Launcher.Resync(ctx, arguments[0], only, r.Notify, func(settings replication.Settings) error {
+		return r.checkOwner(ctx, settings)
+	})
 }
 
 // sync runs serac.sync for the owner of a subscription, or for a role that may read one of its tables. The second is
@@ -148,7 +156,8 @@ func (r *Runner) sync(ctx context.Context, name string) error {
 	}
 	switch {
 	case !slices.ContainsFunc(summaries[i].Tables, mayRead):
-		return access.Denied("permission denied for subscription %q", name).WithHint("serac.sync needs SELECT on one of its tables.")
+		return access.Denied("permission denied for subscription %q", name).
+			WithHint("serac.sync needs SELECT on one of its tables.")
 	case scope.Access().SeesErrorsOf(scope.Role, summaries[i].Owner):
 		return r.Launcher.Sync(ctx, name, r.Notify)
 	}

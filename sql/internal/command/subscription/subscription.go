@@ -38,12 +38,13 @@ func (r *Runner) Drop(ctx context.Context, command *pg_query.DropSubscriptionStm
 	if err := r.checkIrreversible(false); err != nil {
 		return err
 	}
-	return r.Launcher.Drop(ctx, command.Subname, command.MissingOk, r.Notify, func(settings replication.Settings) error {
-		if err := r.checkOwner(ctx, settings); err != nil {
-			return err
-		}
-		return r.checkIrreversible(settings.Options.Slot != "")
-	})
+	return r.Launcher.Drop(ctx, command.Subname, command.MissingOk, r.Notify,
+		func(settings replication.Settings) error {
+			if err := r.checkOwner(ctx, settings); err != nil {
+				return err
+			}
+			return r.checkIrreversible(settings.Options.Slot != "")
+		})
 }
 
 // subscriber returns the current role as the owner of a new subscription, if it may create one with some options.
@@ -81,7 +82,8 @@ func (r *Runner) checkOwner(ctx context.Context, settings replication.Settings) 
 func (r *Runner) checkPasswordWaiver(ctx context.Context, options replication.Options) error {
 	role, state, err := r.Transaction.CurrentRole(ctx)
 	if err == nil && !options.PasswordRequired && !state.IsSuperuser(role.ID) {
-		return access.Denied("password_required=false is superuser-only").WithHint("Only a superuser can create or change a subscription that has it.")
+		return access.Denied("password_required=false is superuser-only").
+			WithHint("Only a superuser can create or change a subscription that has it.")
 	}
 	return err
 }

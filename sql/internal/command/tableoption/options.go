@@ -32,7 +32,8 @@ func Read(into *iceberg.Options, items []*pg_query.Node, reset bool) (err error)
 		default:
 			err = readProperty(into, name, option.Arg, reset)
 		}
-		if seen[name] = true; err != nil {
+		seen[name] = true
+		if err != nil {
 			return err
 		}
 	}
@@ -62,7 +63,8 @@ func readTerms(option string, argument *pg_query.Node, reset bool) (*layout.Fiel
 	case reset:
 		return &layout.Fields{}, nil
 	case argument == nil, len(bare.GetTypmods())+len(bare.GetArrayBounds()) > 0, len(bare.GetNames()) > 1:
-		return nil, pgerror.New(pgerror.InvalidParameterValue, "%s requires a value in single quotes", option).WithHint("%s", termExamples[option])
+		return nil, pgerror.New(pgerror.InvalidParameterValue, "%s requires a value in single quotes", option).
+			WithHint("%s", termExamples[option])
 	case bare != nil:
 		return &layout.Fields{{Column: syntax.Text(argument), Transform: layout.Identity}}, nil
 	default:

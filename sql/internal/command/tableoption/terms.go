@@ -18,16 +18,19 @@ var termExamples = map[string]string{
 
 // transformNames has Spark's spellings beside Iceberg's, which are also Trino's.
 var transformNames = map[string]layout.Transform{
-	"identity": layout.Identity, "year": layout.Year, "years": layout.Year, "month": layout.Month, "months": layout.Month,
-	"day": layout.Day, "days": layout.Day, "date": layout.Day, "hour": layout.Hour, "hours": layout.Hour, "date_hour": layout.Hour,
+	"identity": layout.Identity, "year": layout.Year, "years": layout.Year,
+	"month": layout.Month, "months": layout.Month,
+	"day": layout.Day, "days": layout.Day, "date": layout.Day,
+	"hour": layout.Hour, "hours": layout.Hour, "date_hour": layout.Hour,
 	"bucket": layout.Bucket, "truncate": layout.Truncate,
 }
 
 var (
 	// A token is a name in Postgres's or Spark's quotes, a word, a number, or any other character but a space.
-	termToken = regexp.MustCompile(`"(?:[^"]|"")+"|` + "`(?:[^`]|``)+`" + `|[\pL_][\pL\pM\pN_$]*|-?[0-9]+|[^\s\pZ\x{FEFF}]`)
-	bareWord  = regexp.MustCompile(`^[\pL_]`)
-	integer   = regexp.MustCompile(`^-?[0-9]+$`)
+	termToken = regexp.MustCompile(
+		`"(?:[^"]|"")+"|` + "`(?:[^`]|``)+`" + `|[\pL_][\pL\pM\pN_$]*|-?[0-9]+|[^\s\pZ\x{FEFF}]`)
+	bareWord = regexp.MustCompile(`^[\pL_]`)
+	integer  = regexp.MustCompile(`^-?[0-9]+$`)
 )
 
 // termParser reads the value of partition_by or sort_by.
@@ -71,7 +74,8 @@ func (p *termParser) accept(token string) bool {
 }
 
 func (p *termParser) invalid(format string, args ...any) *pgerror.Error {
-	return pgerror.New(pgerror.InvalidParameterValue, "invalid value for %s: '%.200s'", p.option, p.text).WithDetail(format, args...).WithHint("%s", termExamples[p.option])
+	return pgerror.New(pgerror.InvalidParameterValue, "invalid value for %s: '%.200s'", p.option, p.text).
+		WithDetail(format, args...).WithHint("%s", termExamples[p.option])
 }
 
 func (p *termParser) unexpected() error {
@@ -101,25 +105,29 @@ func (p *termParser) size(term *layout.Field) bool {
 		return false
 	}
 	size, _ := strconv.ParseInt(p.peek(), 10, 64) // one out of range stays so
-	term.Size, p.tokens = int(size), p.tokens[1:]
+	term.Size = int(size)
+	p.tokens = p.tokens[1:]
 	return true
 }
 
-// term takes a size before the column as Spark has it, after it as Trino does, or in brackets as Iceberg's metadata does.
+// term takes a size before the column as Spark has it, after it as Trino does, or in brackets as Iceberg's metadata
+// does.
 func (p *termParser) term() (term layout.Field, err error) {
 	name, err := p.name()
 	if err != nil || p.peek() != "(" && p.peek() != "[" {
 		return layout.Field{Column: name, Transform: layout.Identity}, err
 	}
 	if term.Transform = transformNames[name]; term.Transform == "" {
-		return term, p.invalid("There is no transform %.70q.", name).WithHint("Use year, month, day, hour, bucket or truncate, or a column by itself.")
+		return term, p.invalid("There is no transform %.70q.", name).
+			WithHint("Use year, month, day, hour, bucket or truncate, or a column by itself.")
 	}
 	sized := p.accept("[")
 	if sized && (!p.size(&term) || !p.accept("]")) || !p.accept("(") {
 		return term, p.unexpected()
 	}
 	if !sized && p.size(&term) {
-		if sized = true; !p.accept(",") {
+		sized = true
+		if !p.accept(",") {
 			return term, p.invalid("%s needs a column.", term.Transform)
 		}
 	}
@@ -149,7 +157,8 @@ func (p *termParser) direction(term *layout.Field) error {
 		return nil
 	}
 	term.Descending = !p.accept("asc") && p.accept("desc")
-	if term.NullsFirst = term.Descending; p.accept("nulls") {
+	term.NullsFirst = term.Descending
+	if p.accept("nulls") {
 		if term.NullsFirst = p.accept("first"); !term.NullsFirst && !p.accept("last") {
 			return p.unexpected()
 		}
