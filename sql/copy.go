@@ -64,8 +64,8 @@ func (e *executor) copyTo(ctx context.Context, command *pg_query.CopyStmt, call 
 	}, nil
 }
 
-// copyOutput cuts its data as Postgres does, which drivers rely on: a piece for each line, and the binary
-// header together with what follows it.
+// copyOutput splits the data of COPY TO into messages as Postgres does, which drivers rely on: one for each line, with
+// the binary header at the start of the first.
 type copyOutput struct {
 	*query.Rows
 	format *copyformat.Format

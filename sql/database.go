@@ -36,12 +36,12 @@ type Config struct {
 
 // Database is the one database of a server. It is safe for concurrent use.
 type Database struct {
-	config     Config
-	engine     *query.Engine
-	relations  *relations.Store
-	sessions   activity.Registry
-	upkeep     task.Background
-	stopUpkeep context.CancelFunc
+	config         Config
+	engine         *query.Engine
+	relations      *relations.Store
+	sessions       activity.Registry
+	background     task.Background
+	stopBackground context.CancelFunc
 }
 
 // Open starts the query engine, and then the subscriptions.
@@ -61,10 +61,10 @@ func Open(ctx context.Context, config Config) (*Database, error) {
 		return nil, errors.Join(err, engine.Close())
 	}
 	d := &Database{config: config, engine: engine, relations: store}
-	upkeepCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
-	d.stopUpkeep = stop
-	d.upkeep.Supervise(upkeepCtx, store.KeepUp)
-	d.upkeep.Supervise(upkeepCtx, config.Catalog.KeepFollowing)
+	backgroundCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	d.stopBackground = stop
+	d.background.Supervise(backgroundCtx, store.Maintain)
+	d.background.Supervise(backgroundCtx, config.Catalog.KeepFollowing)
 	if err := config.Launcher.Start(ctx, host{d}); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
@@ -73,8 +73,8 @@ func Open(ctx context.Context, config Config) (*Database, error) {
 
 // Close stops the subscriptions and the query engine. All sessions must have ended.
 func (d *Database) Close() error {
-	d.stopUpkeep()
-	d.upkeep.Wait()
+	d.stopBackground()
+	d.background.Wait()
 	d.config.Launcher.Close()
 	return d.engine.Close()
 }

@@ -13,11 +13,13 @@ import (
 	"serac/sql/internal/command/ddl"
 )
 
+// commandTags makes a command tag of a statement's first keywords.
+var commandTags = strings.NewReplacer(" OR REPLACE", "", " UNLOGGED", "", " USER", " ROLE", " GROUP", " ROLE")
+
 // define runs the statements that change definitions, and refuses all others.
 func (e *executor) define(ctx context.Context, call Call) (*Result, error) {
 	var run func(*ddl.Runner) error
-	tag := strings.NewReplacer(" OR REPLACE", "", " UNLOGGED", "", " USER", " ROLE", " GROUP",
-		" ROLE").Replace(call.Name)
+	tag := commandTags.Replace(call.Name)
 	switch node := call.Tree.GetNode().(type) {
 	case *pg_query.Node_CreateSchemaStmt:
 		run = func(r *ddl.Runner) error { return r.CreateSchema(ctx, node.CreateSchemaStmt) }

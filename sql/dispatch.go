@@ -31,10 +31,8 @@ func (s *Session) Execute(ctx context.Context, call Call) (*Result, error) {
 	s.transactions.LimitTransactionTime()
 	s.backend.ReportApplication(s.variables.Values.Get("application_name"))
 	result.closed = s.sendWarnings
-	if call.Fields != nil &&
-		!slices.EqualFunc(call.Fields, result.Fields, func(a, b Field) bool {
-			return a.Name == b.Name && a.OID == b.OID
-		}) {
+	sameField := func(a, b Field) bool { return a.Name == b.Name && a.OID == b.OID }
+	if call.Fields != nil && !slices.EqualFunc(call.Fields, result.Fields, sameField) {
 		result.Close()
 		return nil, pgerror.New(pgerror.FeatureNotSupported, "cached plan must not change result type")
 	}

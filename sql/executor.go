@@ -62,7 +62,7 @@ func (e *executor) openScope(ctx context.Context, keepSnapshot bool) (*relations
 	return scope, nil
 }
 
-// setting also has what queries can ask of the session besides its settings.
+// setting returns a run-time parameter, or one of the facts about the session that a query can ask for.
 func (e *executor) setting(name string) (string, bool) {
 	switch name {
 	case "current_user":

@@ -13,12 +13,15 @@ import (
 	"serac/sql/internal/units"
 )
 
+var explainFlags = []string{"analyze", "costs", "verbose", "buffers", "timing", "summary", "settings", "wal"}
+
 func explainFields() []Field { return textFields("QUERY PLAN") }
 
 func readExplain(
 	tree *pg_query.Node, list []*pg_query.Node,
 ) (statement *pg_query.SelectStmt, options query.ExplainOptions, err error) {
-	if statement = tree.GetSelectStmt(); statement == nil {
+	statement = tree.GetSelectStmt()
+	if statement == nil {
 		return nil, options, pgerror.Unsupported("EXPLAIN of anything but a query")
 	}
 	options.Estimates = true
@@ -31,9 +34,7 @@ func readExplain(
 		case name == "format" && strings.EqualFold(value, "text"):
 		case name == "format":
 			return nil, options, pgerror.Unsupported("EXPLAIN in the format %s", value)
-		case !slices.Contains([]string{
-			"analyze", "costs", "verbose", "buffers", "timing", "summary", "settings", "wal",
-		}, name):
+		case !slices.Contains(explainFlags, name):
 			return nil, options, pgerror.New(pgerror.SyntaxError, "unrecognized EXPLAIN option %q", name)
 		case !isBool && value != "":
 			return nil, options, pgerror.New(pgerror.SyntaxError, "%s requires a Boolean value", name)

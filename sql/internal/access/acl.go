@@ -146,7 +146,7 @@ func (r *Roles) Apply(g ObjectGrant, on ACL, name string, notify pgerror.Notify)
 			}
 		case g.GrantOption && grantee == Public:
 			return on, pgerror.New(pgerror.InvalidGrantOperation, "grant options can only be granted to roles")
-		case g.GrantOption && r.owesGrantOption(on, change):
+		case g.GrantOption && r.hasGrantOptionOnlyThrough(on, change):
 			return on, pgerror.New(pgerror.InvalidGrantOperation,
 				"grant options cannot be granted back to your own grantor")
 		default:
@@ -214,8 +214,8 @@ func (r *Roles) revoke(on *ACL, taken Grant, optionOnly bool) (cascaded bool) {
 	return cascaded
 }
 
-// owesGrantOption reports whether the grantor has its option only by way of the grantee.
-func (r *Roles) owesGrantOption(on ACL, g Grant) bool {
+// hasGrantOptionOnlyThrough reports whether the grantor has its option only by way of the grantee.
+func (r *Roles) hasGrantOptionOnlyThrough(on ACL, g Grant) bool {
 	without := ACL{Kind: on.Kind, Owner: on.Owner, Grants: on.Effective()}
 	for _, other := range on.Grants {
 		if other.Grantee == g.Grantee {

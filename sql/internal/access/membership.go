@@ -128,7 +128,7 @@ func (r *Roles) Grant(g RoleGrant, notify pgerror.Notify) (*Roles, error) {
 	case slices.Contains(r.reach(g.Role, 0), g.Member):
 		return nil, pgerror.New(pgerror.InvalidGrantOperation, "role %q is a member of role %q",
 			r.Name(g.Role), r.Name(g.Member))
-	case g.Given&Admin != 0 && grantor != Superuser && r.owesAdmin(grantor, g.Member, g.Role):
+	case g.Given&Admin != 0 && grantor != Superuser && r.hasAdminOnlyThrough(grantor, g.Member, g.Role):
 		return nil, pgerror.New(pgerror.InvalidGrantOperation,
 			"ADMIN option cannot be granted back to your own grantor")
 	}
@@ -139,7 +139,8 @@ func (r *Roles) Grant(g RoleGrant, notify pgerror.Notify) (*Roles, error) {
 		if r.byID[g.Member].Inherit {
 			added.Options |= Inherit
 		}
-		i, next.memberships = len(next.memberships), append(next.memberships, added)
+		i = len(next.memberships)
+		next.memberships = append(next.memberships, added)
 	}
 	next.memberships[i].Options = next.memberships[i].Options&^g.Named | g.Given
 	if slices.Equal(next.memberships, r.memberships) {
@@ -148,24 +149,24 @@ func (r *Roles) Grant(g RoleGrant, notify pgerror.Notify) (*Roles, error) {
 			r.Name(g.Member), r.Name(g.Role), r.Name(grantor)))
 	}
 	// Unlike Postgres, which would leave the member's own grants without a source.
-	if next.dropUnfounded() {
+	if next.dropOrphans() {
 		return nil, errDependentPrivileges().WithHint("Use REVOKE ADMIN OPTION FOR … CASCADE.")
 	}
 	return next, nil
 }
 
-// owesAdmin reports whether grantor has its ADMIN option on role only by way of member.
-func (r *Roles) owesAdmin(grantor, member, role ID) bool {
+// hasAdminOnlyThrough reports whether grantor has its ADMIN option on role only by way of member.
+func (r *Roles) hasAdminOnlyThrough(grantor, member, role ID) bool {
 	without := r.clone()
 	without.memberships = slices.DeleteFunc(without.memberships, func(m Membership) bool {
 		return m.Role == role && m.Member == member
 	})
-	without.dropUnfounded()
+	without.dropOrphans()
 	return member == Superuser || !without.holdsAdmin(grantor, role)
 }
 
-// dropUnfounded removes the grants whose grantor has lost the ADMIN option, and reports whether there were any.
-func (r *Roles) dropUnfounded() (dropped bool) {
+// dropOrphans removes the grants whose grantor has lost the ADMIN option, and reports whether there were any.
+func (r *Roles) dropOrphans() (dropped bool) {
 	for {
 		i := slices.IndexFunc(r.memberships, func(m Membership) bool {
 			return m.Grantor != Superuser && r.byID[m.Grantor] != nil && !r.holdsAdmin(m.Grantor, m.Role)
@@ -200,7 +201,7 @@ func (r *Roles) Revoke(g RoleGrant, notify pgerror.Notify) (*Roles, error) {
 	default:
 		next.memberships = slices.Delete(next.memberships, i, i+1)
 	}
-	if next.dropUnfounded() && !g.Cascade {
+	if next.dropOrphans() && !g.Cascade {
 		return nil, errDependentPrivileges()
 	}
 	return next, nil

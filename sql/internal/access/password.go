@@ -40,10 +40,14 @@ func parseVerifier(text string) *scram.StoredCredentials {
 		return nil
 	}
 	var decoded [3][]byte
-	iterations, err := strconv.Atoi(parts[1])
-	for i := 0; i < len(decoded) && err == nil; i++ {
-		decoded[i], err = base64.StdEncoding.DecodeString(parts[2+i])
+	for i, encoded := range parts[2:] {
+		var err error
+		decoded[i], err = base64.StdEncoding.DecodeString(encoded)
+		if err != nil {
+			return nil
+		}
 	}
+	iterations, err := strconv.Atoi(parts[1])
 	if err != nil || len(decoded[1]) != sha256.Size || len(decoded[2]) != sha256.Size {
 		return nil
 	}

@@ -233,16 +233,17 @@ func (r *Roles) Rename(by, id ID, name string) (*Roles, error) {
 			WithHint("Create another superuser.")
 	}
 	next := r.clone()
-	role.Name, next.byID[role.ID] = name, &role
+	role.Name = name
+	next.byID[role.ID] = &role
 	return next, nil
 }
 
 // CheckMayDrop refuses a role that may drop none at all.
 func (r *Roles) CheckMayDrop(by ID) error {
 	if !r.mayCreateRoles(by) {
-		return Denied("permission denied to drop role").
-			WithDetail(
-				"Only roles with the CREATEROLE attribute and the ADMIN option on the target roles may drop roles.")
+		return Denied("permission denied to drop role").WithDetail(
+
+			"Only roles with the CREATEROLE attribute and the ADMIN option on the target roles may drop roles.")
 	}
 	return nil
 }

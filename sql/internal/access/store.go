@@ -46,8 +46,8 @@ func (s *Store) current(ctx context.Context, db catalogdb.Querier) (*State, erro
 			return latest, nil
 		}
 		loaded = &State{Roles: &Roles{byID: map[ID]*Role{}}, acls: map[Object]ACL{}, version: version}
-		if err := errors.Join(loaded.loadRoles(ctx, db), loaded.loadMemberships(ctx, db),
-			loaded.loadACLs(ctx, db)); err != nil {
+		err := errors.Join(loaded.loadRoles(ctx, db), loaded.loadMemberships(ctx, db), loaded.loadACLs(ctx, db))
+		if err != nil {
 			return nil, fmt.Errorf("read the roles and privileges in the catalog: %w", err)
 		}
 	}

@@ -93,7 +93,8 @@ func (d *Decoder) start() error {
 // skip passes over a text if it comes next.
 func (d *Decoder) skip(text string) (found bool, err error) {
 	next, err := d.input.Peek(len(text))
-	if found = string(next) == text; found {
+	found = string(next) == text
+	if found {
 		_, err = d.input.Discard(len(text))
 	}
 	if errors.Is(err, io.EOF) {

@@ -88,7 +88,8 @@ func (f *Format) apply(name string, value *pg_query.Node, reading bool) (err err
 		f.null = text
 	case "header":
 		on, ok := units.Bool(text)
-		if f.matchHeader = strings.EqualFold(text, "match"); !ok && value != nil && !f.matchHeader {
+		f.matchHeader = strings.EqualFold(text, "match")
+		if !ok && value != nil && !f.matchHeader {
 			return pgerror.New(pgerror.SyntaxError, `header requires a Boolean value or "match"`)
 		}
 		f.header = on || !ok

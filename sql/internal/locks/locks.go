@@ -48,7 +48,7 @@ func NewTable(member *cluster.Member) *Table {
 	return &Table{member: member, queues: map[string][]*request{}}
 }
 
-// request is an owner's place in the queue for an object.
+// request is an owner's entry in the queue for an object.
 type request struct {
 	owner     *Owner
 	object    string
@@ -81,7 +81,7 @@ func (o *Owner) Acquire(ctx context.Context, object string, waiter Waiter) error
 	r := &request{owner: o, object: object, processID: waiter.ProcessID, first: make(chan struct{})}
 	o.table.enqueue(r)
 	granted, err := o.table.grant(ctx, r)
-	if err == nil && !granted {
+	if !granted && err == nil {
 		err = o.wait(ctx, r, waiter.Timeout)
 	}
 	if err != nil {
@@ -155,14 +155,14 @@ func (t *Table) dequeue(r *request) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	queue := t.queues[r.object]
-	place := slices.Index(queue, r)
-	queue = slices.Delete(queue, place, place+1)
+	position := slices.Index(queue, r)
+	queue = slices.Delete(queue, position, position+1)
 	if len(queue) == 0 {
 		delete(t.queues, r.object)
 		return
 	}
 	t.queues[r.object] = queue
-	if place == 0 {
+	if position == 0 {
 		close(queue[0].first)
 	}
 }

@@ -51,8 +51,9 @@ func (s *Scope) CheckSchemaOwner(schema string) error {
 	return s.Access().CheckOwner(s.Role, SchemaObject(schema), "schema", schema)
 }
 
-// guardSystem keeps the connection strings, which hold passwords, from all but superusers. The relation may be nil.
-func (s *Scope) guardSystem(r *query.Relation, reader access.ID) *query.Relation {
+// hideConnectionStrings keeps the connection strings, which hold passwords, from all but superusers.
+// The relation may be nil.
+func (s *Scope) hideConnectionStrings(r *query.Relation, reader access.ID) *query.Relation {
 	if r != nil && r.Name == (iceberg.Name{Namespace: "pg_catalog", Table: "pg_subscription"}) &&
 		!s.Access().IsSuperuser(reader) {
 		r.Authorize = func(columns []string) error {

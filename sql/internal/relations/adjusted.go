@@ -24,12 +24,14 @@ func (r *Relation) Adjustments() iceberg.Name {
 	}
 }
 
-// OpenAdjustedValues gives the view the side tables of those tables that the scope's role may read.
+// OpenAdjustedValues returns serac.adjusted_values: the union of the side tables of all replicas that the role may
+// read.
 func (s *Scope) OpenAdjustedValues(ctx context.Context, columns []row.Column) (*query.Relation, error) {
 	for i := range columns {
 		columns[i].Type = row.Type{Kind: row.String}
 	}
-	view, names := &query.Relation{Name: AdjustedValues, Columns: columns}, s.Names()
+	view := &query.Relation{Name: AdjustedValues, Columns: columns}
+	names := s.Names()
 	if !slices.ContainsFunc(names, func(name iceberg.Name) bool { return name.Namespace == AdjustedValues.Namespace }) {
 		return view, nil
 	}
@@ -52,7 +54,7 @@ func (s *Scope) OpenAdjustedValues(ctx context.Context, columns []row.Column) (*
 		for _, column := range side.Columns {
 			values = append(values, syntax.Column(column.Name))
 		}
-		parts = append(parts, syntax.Select(values, syntax.Table(s.Lend(side))))
+		parts = append(parts, syntax.Select(values, syntax.Table(s.Register(side))))
 	}
 	if parts != nil {
 		view.View = &query.View{Query: unionAll(parts), Scope: s, Renames: true}
@@ -60,7 +62,7 @@ func (s *Scope) OpenAdjustedValues(ctx context.Context, columns []row.Column) (*
 	return view, nil
 }
 
-// unionAll is balanced, since nesting has a limit.
+// unionAll makes a balanced tree, since a query's depth has a limit.
 func unionAll(parts []*pg_query.SelectStmt) *pg_query.SelectStmt {
 	if half := len(parts) / 2; half > 0 {
 		return &pg_query.SelectStmt{
@@ -73,7 +75,7 @@ func unionAll(parts []*pg_query.SelectStmt) *pg_query.SelectStmt {
 	return parts[0]
 }
 
-// adjustmentsOf returns nil if all of a table's values are stored as they are.
+// adjustmentsOf returns what loads a table's side table, or nil if it has none.
 func (s *Scope) adjustmentsOf(r *Relation) func(context.Context) (*iceberg.Table, error) {
 	if !s.Has(r.Adjustments()) {
 		return nil

@@ -15,8 +15,8 @@ import (
 	"serac/sql/internal/syntax"
 )
 
-// openWithChildren is open for a query, which also reads the tables under a parent. As in Postgres, the reader needs no
-// privilege on those. As under a view, the parent's owner does.
+// openWithChildren is open for a query, which also reads the tables under a parent. As in Postgres, the reader needs
+// no privilege on those. The parent's owner needs it, as the owner of a view would.
 func (s *Scope) openWithChildren(ctx context.Context, name iceberg.Name, reader access.ID) (*query.Relation, error) {
 	own, err := s.open(ctx, name, reader)
 	if own == nil || err != nil {
@@ -45,7 +45,7 @@ func (s *Scope) openWithChildren(ctx context.Context, name iceberg.Name, reader 
 		members = append(members, member)
 	}
 	united, disputed := query.Unite(members, view.Columns)
-	// Unlike this function, Authorize is not called under ONLY.
+	// The warnings wait for Authorize, which is not called for a query with ONLY.
 	united.Authorize = func(columns []string) error {
 		s.warnOfParent(name, view.View.Parent, disputed)
 		for _, member := range members {
@@ -96,10 +96,11 @@ func (s *Scope) warn(warning *pgerror.Error) {
 	}
 }
 
-// Warnings are about the parents that the statement reads. It must have been authorized.
+// Warnings are about the parent tables that the statement reads. They are complete once its query has been authorized.
 func (s *Scope) Warnings() []*pgerror.Error { return s.warnings }
 
-// query says in SQL what a parent reads, for the system catalogs alone: it does not match the columns by name.
+// query returns a parent's definition as the system catalogs show it. It cannot be run, since it does not match the
+// children's columns by name.
 func (p *Parent) query() *pg_query.SelectStmt {
 	var parts []*pg_query.SelectStmt
 	for _, child := range p.Children {

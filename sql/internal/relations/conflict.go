@@ -135,7 +135,7 @@ func (v validation) checkSchemas() error {
 	return nil
 }
 
-// checkEditedViews sees that nobody has dropped or reshaped what the transaction's views read.
+// checkEditedViews fails if another transaction has dropped or altered what this one's views read.
 func (v validation) checkEditedViews(ctx context.Context) error {
 	for _, view := range v.edits.relations {
 		if view == nil || view.View == nil {
@@ -146,7 +146,7 @@ func (v validation) checkEditedViews(ctx context.Context) error {
 			if err != nil && !IsLost(err) {
 				return err
 			}
-			if !view.View.survives(v.edits.viewInputs[view.ID][i], input) {
+			if !view.View.meansTheSame(v.edits.viewInputs[view.ID][i], input) {
 				return errChanged(use.target())
 			}
 		}
@@ -170,7 +170,7 @@ func (s *Snapshot) viewReads(r *Relation, name iceberg.Name, visited map[iceberg
 	})
 }
 
-// checkOtherViews sees that nobody has made a view of what the transaction drops or reshapes.
+// checkOtherViews fails if another transaction has made a view of what this one drops or alters.
 func (v validation) checkOtherViews(ctx context.Context) error {
 	for name, view := range v.latest.definitions.byName {
 		if _, edited := v.edits.relations[name]; edited || view.View == nil {
@@ -190,7 +190,7 @@ func (v validation) checkOtherViews(ctx context.Context) error {
 			if before != nil && before.IsPartitioned() || after != nil && after.IsPartitioned() {
 				continue
 			}
-			if v.lost[use.target()] || !view.View.survives(before, after) {
+			if v.lost[use.target()] || !view.View.meansTheSame(before, after) {
 				return errConcurrentUpdate().WithDetail("Another transaction has made view %q depend on %q.",
 					name, use.target())
 			}

@@ -136,7 +136,7 @@ func (e *Editor) Rename(ctx context.Context, r *Relation, name iceberg.Name) err
 	}
 	for viewName, view := range e.edits.relations {
 		if view.uses(r.Name) {
-			e.edits.relations = with(e.edits.relations, viewName, view.following(r.Name, name))
+			e.edits.relations = with(e.edits.relations, viewName, view.afterRename(r.Name, name))
 		}
 	}
 	e.edits.renames = append(slices.Clip(e.edits.renames), rename{r.Name, name})

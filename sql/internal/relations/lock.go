@@ -28,9 +28,9 @@ type Statement struct {
 	KeepsSnapshot bool
 }
 
-// Change runs a statement that edits the catalog, as often as it takes new locks. Each attempt must start with Read,
-// or Privileges.Refresh, and have no effect but its edits until it has all its locks.
-// Those on what it did not edit are freed.
+// Change runs a statement that edits the catalog. Each time that an attempt takes a new lock, its edits are undone and
+// it runs again. So it must start with Read or Privileges.Refresh, and have no other effect until it has all its
+// locks. Locks on what it has not edited are freed at the end.
 func (t *Transaction) Change(ctx context.Context, statement Statement, attempt func() error) error {
 	defer t.releaseUnusedLocks()
 	t.statement = statement
@@ -50,7 +50,8 @@ func relationLock(name iceberg.Name) string {
 
 func schemaLock(schema string) string { return fmt.Sprintf("schema %q", schema) }
 
-// Lock must come before a statement's edits of some names, which need not exist. Its error must reach Change.
+// Lock must come before a statement's edits of some names, which need not exist. The caller must return its error to
+// Change, since that may mean "start again".
 func (t *Transaction) Lock(ctx context.Context, names ...iceberg.Name) error {
 	var objects []string
 	for _, name := range names {
@@ -92,8 +93,8 @@ func (t *Transaction) acquire(ctx context.Context, objects ...string) error {
 	return errRestart
 }
 
-// HandOver locks a relation, and gives it to another owner.
-func (t *Transaction) HandOver(ctx context.Context, r *Relation, owner access.ID) error {
+// SetOwner locks a relation, and gives it to another owner.
+func (t *Transaction) SetOwner(ctx context.Context, r *Relation, owner access.ID) error {
 	object := relationLock(r.Name)
 	var err error
 	if r.View != nil {
@@ -110,8 +111,8 @@ func (t *Transaction) HandOver(ctx context.Context, r *Relation, owner access.ID
 	return nil
 }
 
-// HandOverSchema is HandOver for a schema.
-func (t *Transaction) HandOverSchema(ctx context.Context, schema string, owner access.ID) error {
+// SetSchemaOwner is SetOwner for a schema.
+func (t *Transaction) SetSchemaOwner(ctx context.Context, schema string, owner access.ID) error {
 	if err := t.LockSchema(ctx, schema); err != nil {
 		return err
 	}

@@ -13,8 +13,8 @@ import (
 	"serac/sql/internal/locks"
 )
 
-// Vacuum does chores on an Iceberg table that no subscription feeds.
-func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, chores maintenance.Tasks, waiter locks.Waiter) error {
+// Vacuum runs maintenance tasks on an Iceberg table that no subscription feeds.
+func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, tasks maintenance.Tasks, waiter locks.Waiter) error {
 	t := s.Begin()
 	defer t.Rollback(ctx)
 	if err := t.locks.Acquire(ctx, relationLock(name), waiter); err != nil {
@@ -27,7 +27,7 @@ func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, chores maintenanc
 	if r == nil || r.Iceberg == nil {
 		return err
 	}
-	if chores.Sweep {
+	if tasks.Sweep {
 		// No subscription may take the table and write to it meanwhile.
 		if err := s.subscriptions.Guard(ctx, []iceberg.Name{name}, func() error {
 			return s.expireAndSweep(ctx, t, r.Iceberg)
@@ -41,17 +41,18 @@ func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, chores maintenanc
 			return err
 		}
 	}
-	chores.Sweep = false
-	compaction, err := s.catalog.Maintenance.Run(ctx, r.Iceberg, chores, time.Time{})
+	tasks.Sweep = false
+	compaction, err := s.catalog.Maintenance.Run(ctx, r.Iceberg, tasks, time.Time{})
 	if compaction == nil {
 		return err
 	}
 	defer compaction.Close()
 	change, err := compaction.Rebase(ctx, r.Iceberg)
-	var version *iceberg.Table
-	if err == nil {
-		version, err = change.Stage(ctx)
+	if err != nil {
+		compaction.Discard(ctx)
+		return err
 	}
+	version, err := change.Stage(ctx)
 	if err != nil {
 		compaction.Discard(ctx)
 		return err
@@ -67,41 +68,43 @@ func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, chores maintenanc
 func (s *Store) expireAndSweep(ctx context.Context, own *Transaction, version *iceberg.Table) (err error) {
 	if version.Snapshots().HasExpired() {
 		version, err = s.catalog.Maintenance.Expire(ctx, version)
+		if err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		_, err = s.catalog.Maintenance.Run(ctx, version, maintenance.Tasks{Sweep: true},
-			s.member.OldestQuery(s.readers.oldest(&own.Editor)))
-	}
+	oldestQuery := s.member.OldestQuery(s.readers.oldest(&own.Editor))
+	_, err = s.catalog.Maintenance.Run(ctx, version, maintenance.Tasks{Sweep: true}, oldestQuery)
 	return err
 }
 
 // SetOptions commits at once, beside any subscription or transaction that is writing the table.
 func (s *Store) SetOptions(ctx context.Context, name iceberg.Name, options iceberg.Options) error {
 	for {
-		view, err := s.catalog.State(ctx)
+		tables, err := s.catalog.State(ctx)
 		if err != nil {
 			return err
 		}
 		// A subscription may have renamed it since the statement began.
-		if !view.Has(name) {
+		if !tables.Has(name) {
 			return pgerror.New(pgerror.UndefinedTable, "relation %q does not exist", name)
 		}
-		table, err := view.Table(ctx, name)
-		if err == nil {
-			err = s.catalog.SetOptions(ctx, table, options)
+		table, err := tables.Table(ctx, name)
+		if err != nil {
+			return err
 		}
+		err = s.catalog.SetOptions(ctx, table, options)
 		if !errors.Is(err, iceberg.ErrConflict) {
 			return err
 		}
 	}
 }
 
-const upkeepPeriod = 10 * time.Second
+const maintenancePeriod = 10 * time.Second
 
-// KeepUp gives routine maintenance to the Iceberg tables that Serac wrote last and that no subscription feeds, until
-// ctx ends.
-func (s *Store) KeepUp(ctx context.Context) {
-	ticker := time.NewTicker(upkeepPeriod)
+// Maintain compacts and sweeps the Iceberg tables that Serac wrote last and that no subscription feeds, until ctx
+// ends.
+func (s *Store) Maintain(ctx context.Context) {
+	ticker := time.NewTicker(maintenancePeriod)
 	defer ticker.Stop()
 	for {
 		select {
@@ -109,22 +112,24 @@ func (s *Store) KeepUp(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		view, err := s.catalog.State(ctx)
+		tables, err := s.catalog.State(ctx)
 		if err != nil {
 			continue // every statement reports that
 		}
-		for name := range view.Names() {
-			if err := s.tend(ctx, view, name); err != nil && ctx.Err() == nil {
+		for name := range tables.Names() {
+			err := s.maintainIfDue(ctx, tables, name)
+			inUse := hasCode(err, pgerror.ObjectInUse) || hasCode(err, pgerror.LockNotAvailable)
+			if err != nil && !inUse && ctx.Err() == nil {
 				slog.Warn("maintenance failed, and will be tried again", "table", name.String(), "error", err)
 			}
 		}
 	}
 }
 
-func (s *Store) tend(ctx context.Context, view *catalog.State, name iceberg.Name) error {
+func (s *Store) maintainIfDue(ctx context.Context, tables *catalog.State, name iceberg.Name) error {
 	// Only a table that has been used since the start is in memory.
 	// To load all others could take long, and much memory.
-	version := view.Loaded(name)
+	version := tables.Loaded(name)
 	if version == nil || IsSystemSchema(name.Namespace) || !version.IsOurs() {
 		return nil
 	}
@@ -132,13 +137,9 @@ func (s *Store) tend(ctx context.Context, view *catalog.State, name iceberg.Name
 	if !due.Compact && !due.Sweep {
 		return nil
 	}
-	err := s.subscriptions.CheckWritable(ctx, name)
-	if err == nil {
-		// A table that a transaction is changing waits for the next round, and holds up no other.
-		err = s.Vacuum(ctx, name, due, locks.Waiter{Timeout: locks.NoWait})
+	if err := s.subscriptions.CheckWritable(ctx, name); err != nil {
+		return err
 	}
-	if hasCode(err, pgerror.ObjectInUse) || hasCode(err, pgerror.LockNotAvailable) {
-		return nil
-	}
-	return err
+	// A table that a transaction is changing waits for the next round, and holds up no other.
+	return s.Vacuum(ctx, name, due, locks.Waiter{Timeout: locks.NoWait})
 }

@@ -20,7 +20,7 @@ import (
 // A partitioned table has no replica, so its view has its name. An inheritance parent is a replica itself, and
 // its view stands in the schema serac, under the replica's id.
 
-// Parent is what such a view has in place of a text.
+// Parent is what the view of a parent table has instead of a text.
 type Parent struct {
 	// Subscription and SourceID are the ids of the subscription that keeps it, and of the table on the source.
 	Subscription string `json:"subscription"`
@@ -30,7 +30,7 @@ type Parent struct {
 	Children []Child      `json:"children,omitempty"`
 	// Lacks has the source's names of the children that have no replica.
 	Lacks []string `json:"lacks,omitempty"`
-	// Changing is set while the source has other children or columns than those that go with the replicas' rows.
+	// Changing is set while the source's children or columns have changed, and the replicas have not caught up.
 	Changing bool `json:"changing,omitempty"`
 	// Retired is set once the source is gone from the publications.
 	Retired bool `json:"retired,omitempty"`
@@ -65,7 +65,7 @@ type ParentChange struct {
 	Lacks                  []string
 	// Supersedes is set if the table that has the name may be dropped.
 	Supersedes bool
-	// Reached is set if the replicas have the rows that go with it.
+	// Reached is set if the replicas have caught up with the point at which the source had this parent.
 	Reached bool
 }
 
@@ -143,7 +143,8 @@ func (p parentEditor) setPartitioned(ctx context.Context, view *Relation, change
 		WithHint("Drop or rename that, and run serac.sync.")
 }
 
-// addPartitioned renames the view that the source's table has had, so that its grants and dependents follow.
+// addPartitioned makes the view of a partitioned table. If the source has only renamed the table, it renames the view
+// that exists, so that its grants and dependents follow.
 func (p parentEditor) addPartitioned(ctx context.Context, view *Relation) error {
 	if schema := view.Name.Namespace; !p.HasSchema(schema) {
 		p.SetSchema(schema, true)
@@ -166,7 +167,7 @@ func (p parentEditor) addPartitioned(ctx context.Context, view *Relation) error 
 	return nil
 }
 
-// supersede puts a partitioned table in the place of a former replica, whose id, and so whose grants, it takes over.
+// supersede replaces a former replica with a partitioned table, which takes over its id, and so its grants.
 func (p parentEditor) supersede(ctx context.Context, replica, view *Relation) error {
 	if p.Has(replica.Adjustments()) {
 		if err := p.Set(ctx, replica.Adjustments(), nil); err != nil {
@@ -219,7 +220,8 @@ func (e *Editor) subscriptionOf(ctx context.Context, r *Relation) (string, error
 	return e.store.subscriptions.NameOf(ctx, r.View.Parent.Subscription)
 }
 
-// CheckMayReplace refuses a partitioned table that a role's subscription of some name may not take the name of.
+// CheckMayReplace refuses to let a role's subscription take the name of a partitioned table that another subscription
+// feeds, or that no subscription feeds and another role owns.
 func (e *Editor) CheckMayReplace(ctx context.Context, role access.ID, subscription string, r *Relation) error {
 	feeding, err := e.subscriptionOf(ctx, r)
 	switch {
@@ -253,7 +255,7 @@ func (e *Editor) checkParentsAreFree(ctx context.Context) error {
 	return nil
 }
 
-// parentViews are as they were committed.
+// parentViews lists the committed views of all parents, without the editor's changes.
 func (p parentEditor) parentViews() (views []*Relation) {
 	for _, r := range p.definitions.byName {
 		if r.View != nil && r.View.Parent != nil {
@@ -263,9 +265,9 @@ func (p parentEditor) parentViews() (views []*Relation) {
 	return views
 }
 
-// RetireParents takes a subscription's id, its replicas, and the names of the parents that its source has now. Any
-// other replica loses its children. The view of any other partitioned table stays, as the replicas of dropped tables
-// do.
+// RetireParents deals with the parents that a subscription's source no longer has, which are those not among current.
+// One of its replicas loses its children. The view of a partitioned table stays and is marked as Retired, as the
+// replica of a dropped table stays.
 func (s *Store) RetireParents(ctx context.Context, id string, replicas, current []iceberg.Name, reached bool) error {
 	return s.editParents(ctx, access.Public, reached, func(p parentEditor) error {
 		for _, view := range p.parentViews() {

@@ -51,7 +51,8 @@ func (c *Constraints) forget(gone func(id int) bool) {
 	maps.DeleteFunc(c.Defaults, func(id int, _ string) bool { return gone(id) })
 }
 
-// HasConstraints is false for an Iceberg table whose identifier fields stand in for them.
+// HasConstraints is false for an Iceberg table without the property serac.constraints, such as a replica that a
+// subscription has made. Its identifier fields then count as its primary key.
 func (r *Relation) HasConstraints() bool {
 	return r.Iceberg == nil || r.Iceberg.Property(constraintsProperty) != ""
 }
@@ -102,7 +103,7 @@ func (r *Relation) Draft() *Relation {
 	return &draft
 }
 
-// ofIceberg takes the identifier fields of a table without constraints, such as a replica, for its primary key.
+// ofIceberg makes the relation for a version of an Iceberg table.
 func ofIceberg(table *iceberg.Table) (*Relation, error) {
 	r := &Relation{ID: table.ID(), Name: table.Name, Columns: table.Columns, Iceberg: table}
 	if stored := table.Property(constraintsProperty); stored != "" {

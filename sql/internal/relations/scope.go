@@ -18,8 +18,8 @@ import (
 	"serac/sql/internal/query"
 )
 
-// lentSchema is a name that nobody can write in SQL.
-const lentSchema = "\x00lent"
+// registeredSchema has the relations from Register. Nobody can write its name in SQL.
+const registeredSchema = "\x00lent"
 
 // IsSystemSchema reports whether users can make nothing in a schema.
 func IsSystemSchema(schema string) bool {
@@ -45,19 +45,19 @@ type Scope struct {
 	Version  func(context.Context, *Relation) (*Relation, error)
 	settings func(name string) (string, bool)
 
-	lent []*query.Relation
+	// registered are the relations from Register, each named by its index.
+	registered []*query.Relation
 	// uses are the names in the statement itself, and read also has those in its views.
 	uses []Use
 	read map[iceberg.Name]*Relation
-	// kept are the uses that stay as they are, whatever is made meanwhile.
-	kept []Use
+	// frozen are the uses that stay as they are, whatever the statement goes on to create.
+	frozen []Use
 	// pinned is a version that is read in place of its table's latest, or nil.
 	pinned   *Relation
 	warnings []*pgerror.Error
 }
 
-// NewScope starts a statement that looks for names along a path of schemas, passing over those that its role may not
-// use.
+// NewScope starts a statement. It drops from the search path the schemas that the role may not use.
 func (t *Transaction) NewScope(role access.ID, path []string, settings func(name string) (string, bool)) *Scope {
 	s := &Scope{Transaction: t, Role: role, settings: settings, read: map[iceberg.Name]*Relation{}}
 	s.Path = slices.DeleteFunc(path, func(schema string) bool { return s.CheckUsage(schema) != nil })
@@ -77,7 +77,7 @@ func (s *Scope) Setting(name string) (string, bool) {
 
 // Resolve finds the relation that a name stands for. The schema is "" for a name that has none.
 func (s *Scope) Resolve(schema, table string) (name iceberg.Name, found bool) {
-	if name, found := meaning(s.kept, schema, table); found {
+	if name, found := findUse(s.frozen, schema, table); found {
 		return name, true
 	}
 	path := s.Path
@@ -85,7 +85,8 @@ func (s *Scope) Resolve(schema, table string) (name iceberg.Name, found bool) {
 		path = []string{schema}
 	}
 	for _, namespace := range path {
-		if name = (iceberg.Name{Namespace: namespace, Table: table}); s.Has(name) {
+		name = iceberg.Name{Namespace: namespace, Table: table}
+		if s.Has(name) {
 			return name, true
 		}
 	}
@@ -94,11 +95,11 @@ func (s *Scope) Resolve(schema, table string) (name iceberg.Name, found bool) {
 
 // Table implements query.Scope.
 func (s *Scope) Table(ctx context.Context, schema, table string) (*query.Relation, error) {
-	if number, err := strconv.Atoi(table); err == nil && schema == lentSchema {
-		return s.lent[number], nil
+	if number, err := strconv.Atoi(table); err == nil && schema == registeredSchema {
+		return s.registered[number], nil
 	}
 	if r, err := s.System.Table(ctx, schema, table); r != nil || err != nil {
-		return s.guardSystem(r, s.Role), err
+		return s.hideConnectionStrings(r, s.Role), err
 	}
 	if err := s.CheckUsage(schema); err != nil {
 		return nil, err
@@ -107,7 +108,7 @@ func (s *Scope) Table(ctx context.Context, schema, table string) (*query.Relatio
 	if !found {
 		return nil, nil
 	}
-	use := (Use{WrittenSchema: schema, WrittenName: table, Schema: name.Namespace, Name: name.Table})
+	use := Use{WrittenSchema: schema, WrittenName: table, Schema: name.Namespace, Name: name.Table}
 	if !slices.Contains(s.uses, use) {
 		s.uses = append(s.uses, use)
 	}
@@ -119,7 +120,7 @@ func (s *Scope) Function(ctx context.Context, name string) (*query.Function, err
 	return s.System.Function(ctx, name)
 }
 
-// open returns a relation that a query can read only if reader may.
+// open returns a relation in the form that a query reads. The query fails unless the role reader may select from it.
 func (s *Scope) open(ctx context.Context, name iceberg.Name, reader access.ID) (*query.Relation, error) {
 	r, err := s.Relation(ctx, name)
 	if r == nil {
@@ -158,17 +159,17 @@ func (s *Scope) OpenUnchecked(ctx context.Context, name iceberg.Name) (*query.Re
 	return opened, err
 }
 
-// Lend returns a name under which this statement can read a relation that is not in the catalog.
-func (s *Scope) Lend(r *query.Relation) *pg_query.RangeVar {
-	s.lent = append(s.lent, r)
-	return &pg_query.RangeVar{Schemaname: lentSchema, Relname: strconv.Itoa(len(s.lent) - 1), Location: -1}
+// Register returns a name under which this statement can read a relation that is not in the catalog.
+func (s *Scope) Register(r *query.Relation) *pg_query.RangeVar {
+	s.registered = append(s.registered, r)
+	return &pg_query.RangeVar{Schemaname: registeredSchema, Relname: strconv.Itoa(len(s.registered) - 1), Location: -1}
 }
 
 // Uses returns the names that have been looked up.
 func (s *Scope) Uses() []Use { return slices.Clone(s.uses) }
 
-// KeepMeanings lets those names go on meaning the same.
-func (s *Scope) KeepMeanings() { s.kept = s.Uses() }
+// FreezeNames keeps the names that have been looked up from standing for a relation that the statement creates later.
+func (s *Scope) FreezeNames() { s.frozen = s.Uses() }
 
 // Pin has the rest of the statement read one version of a table.
 func (s *Scope) Pin(version *Relation) { s.pinned = version }

@@ -60,7 +60,7 @@ func (s *Snapshot) inMemory(name iceberg.Name) (r *Relation, known bool) {
 	r = s.definitions.byName[name]
 	for _, renamed := range s.edits.renames {
 		if r.uses(renamed.from) {
-			r = r.following(renamed.from, renamed.to)
+			r = r.afterRename(renamed.from, renamed.to)
 		}
 	}
 	return r, r != nil

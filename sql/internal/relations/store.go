@@ -36,8 +36,7 @@ type Subscriptions interface {
 //  4. The Iceberg catalog's locks on table names, from PrepareRevision or PrepareCommit on.
 //  5. definitionStore.recording, and only if the catalog is a local file.
 //  6. A transaction of the catalog's database.
-//  7. The mutexes of readers, access.Store and locks.Table, which are held for no I/O and under which no other is
-//     taken.
+//  7. The mutexes of readers, access.Store and locks.Table, which are never held during I/O.
 //
 // A query takes only 5, for reading, and 7. Neither is ever held across a network call.
 type Store struct {

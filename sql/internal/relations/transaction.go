@@ -63,8 +63,7 @@ func (t *Transaction) undo(ctx context.Context, point Savepoint) {
 	t.Privileges.RollbackTo(point.privileges)
 }
 
-// keepFiles keeps a Rollback from deleting the staged files, after a commit that has succeeded or whose outcome is
-// unknown.
+// keepFiles stops Rollback from deleting the staged files, once a commit has or may have taken effect.
 func (t *Transaction) keepFiles() { t.edits.staged = nil }
 
 // Rollback ends the transaction without its edits. It may follow Commit if keepFiles comes between.

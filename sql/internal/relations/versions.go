@@ -49,8 +49,8 @@ func (r *Relation) asOf(moment time.Time) (*Relation, error) {
 			"The table property history.expire.max-snapshot-age-ms says for how long.")
 }
 
-// Succeeded returns a subscription's own version of the table, with the changes that it has not committed.
-// The feed is nil unless that is a heap.
+// Succeeded returns the version of a replica that a live read sees: the subscription's own, with its pending changes
+// on top. The feed is nil unless the replica is a heap.
 func (r *Relation) Succeeded(table *iceberg.Table, feed *Feed, pending *query.Pending) (later *Relation, err error) {
 	if feed != nil {
 		later = feed.relation.Draft()

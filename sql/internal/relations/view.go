@@ -39,7 +39,8 @@ type Use struct {
 
 func (u Use) target() iceberg.Name { return iceberg.Name{Namespace: u.Schema, Table: u.Name} }
 
-func meaning(uses []Use, schema, table string) (iceberg.Name, bool) {
+// findUse returns the relation that a name, as it was written, stands for.
+func findUse(uses []Use, schema, table string) (iceberg.Name, bool) {
 	for _, use := range uses {
 		if use.WrittenSchema == schema && use.WrittenName == table {
 			return use.target(), true
@@ -48,8 +49,7 @@ func meaning(uses []Use, schema, table string) (iceberg.Name, bool) {
 	return iceberg.Name{}, false
 }
 
-// viewScope gives the names in a view the meanings that they had when it was made, and reads with its owner's
-// privileges.
+// viewScope resolves the names in a view as they were when it was made, and reads with its owner's privileges.
 type viewScope struct {
 	*Scope
 	view  *View
@@ -57,10 +57,10 @@ type viewScope struct {
 }
 
 func (v viewScope) Table(ctx context.Context, schema, table string) (*query.Relation, error) {
-	name, found := meaning(v.view.Uses, schema, table)
+	name, found := findUse(v.view.Uses, schema, table)
 	if !found {
 		r, err := v.System.Table(ctx, schema, table)
-		return v.guardSystem(r, v.owner), err
+		return v.hideConnectionStrings(r, v.owner), err
 	}
 	r, err := v.openWithChildren(ctx, name, v.owner)
 	if r != nil {
@@ -70,7 +70,7 @@ func (v viewScope) Table(ctx context.Context, schema, table string) (*query.Rela
 	return r, err
 }
 
-// Setting is only asked for the clock.
+// Setting has only query.ClockSettings, as they were when the view was made.
 func (v viewScope) Setting(name string) (string, bool) {
 	value, found := v.view.Settings[name]
 	return value, found
@@ -97,8 +97,8 @@ func (v *View) Query() (*pg_query.SelectStmt, error) {
 	return statements[0].Tree.GetViewStmt().Query.GetSelectStmt(), nil
 }
 
-// following returns a view that reads a relation under its new name.
-func (r *Relation) following(from, to iceberg.Name) *Relation {
+// afterRename returns a view that reads a relation under its new name.
+func (r *Relation) afterRename(from, to iceberg.Name) *Relation {
 	moved := r.Draft()
 	moved.View = new(*r.View)
 	moved.View.Uses = slices.Clone(r.View.Uses)
@@ -116,9 +116,9 @@ func (r *Relation) uses(name iceberg.Name) bool {
 	return r != nil && r.View != nil && slices.ContainsFunc(r.View.Uses, func(u Use) bool { return u.target() == name })
 }
 
-// survives reports whether a view that was made for one version of a relation means the same on another. Either is nil
-// if there is none.
-func (v *View) survives(before, after *Relation) bool {
+// meansTheSame reports whether a view that was made for one version of a relation means the same on another.
+// Either is nil if there is none.
+func (v *View) meansTheSame(before, after *Relation) bool {
 	if before == nil {
 		return true // another engine had dropped it already
 	}
@@ -134,12 +134,12 @@ func (v *View) survives(before, after *Relation) bool {
 	if len(after.Columns) == len(before.Columns) {
 		return true
 	}
-	widens, err := v.TakesUpNewColumns()
+	widens, err := v.ChangesWithNewColumns()
 	return err == nil && !widens
 }
 
-// TakesUpNewColumns reports whether a column that is added to one of the view's relations may change its meaning.
-func (v *View) TakesUpNewColumns() (bool, error) {
+// ChangesWithNewColumns reports whether a column that is added to one of the view's relations may change its meaning.
+func (v *View) ChangesWithNewColumns() (bool, error) {
 	statement, err := v.Query()
 	if err != nil {
 		return false, err

@@ -10,7 +10,7 @@ import (
 	"serac/sql/internal/query"
 )
 
-// Scratch is a run of rows that a query can read until the transaction ends.
+// Scratch collects rows in local files, which a query can read until the transaction ends.
 type Scratch struct {
 	table  *iceberg.Table
 	writer *iceberg.Writer

@@ -47,8 +47,8 @@ var definitions = index([]definition{
 	{"integer_datetimes", "on", true, nil},
 	{"IntervalStyle", "postgres", true, only("postgres")},
 	{"is_superuser", "off", true, nil},
-	// These hold whatever their value: there is nothing to compile, check or parse, no row is hidden, and every commit
-	// is durable.
+	// These are accepted and have no effect: Serac has no functions, XML, JIT or row security, and every commit is
+	// durable.
 	{"check_function_bodies", "on", false, checkBool},
 	{"synchronous_commit", "on", false, oneOf("on", "off", "local", "remote_write", "remote_apply")},
 	{"xmloption", "content", false, oneOf("content", "document")},
@@ -158,7 +158,8 @@ func checkTimeout(name, value string) (string, error) {
 	if !ok {
 		duration, ok = units.Duration(value + "ms")
 	}
-	if duration = duration.Round(time.Millisecond); !ok || duration.Milliseconds() > math.MaxInt32 {
+	duration = duration.Round(time.Millisecond)
+	if !ok || duration.Milliseconds() > math.MaxInt32 {
 		return "", invalid(name, value).WithHint("Write milliseconds, or a number with a unit, such as '30s'.")
 	}
 	return units.FormatDuration(duration), nil
@@ -216,7 +217,8 @@ var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
 
 // JoinList makes one value of the arguments of a SET.
 func JoinList(name string, values []string) (string, error) {
-	switch name = strings.ToLower(name); {
+	name = strings.ToLower(name)
+	switch {
 	case name == "search_path":
 		for i, value := range values {
 			if !plainName.MatchString(value) {

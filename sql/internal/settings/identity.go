@@ -51,7 +51,7 @@ func (i Identity) lookup(key string) (string, bool) {
 	}
 }
 
-// IsIdentity reports whether a setting takes SetIdentity in the place of Set.
+// IsIdentity reports whether a setting takes SetIdentity instead of Set.
 func IsIdentity(name string) bool {
 	return strings.EqualFold(name, roleKey) || strings.EqualFold(name, authorizationKey)
 }

@@ -31,10 +31,9 @@ func New(roles *access.Roles, user access.ID, server, startup map[string]string)
 	}
 	maps.Copy(s.initial, server)
 	s = s.with(newIdentity(roles, user), false)
-	// In this order TimeZone comes before the time that is read in it.
-	for _, name := range slices.SortedFunc(maps.Keys(startup), func(a, b string) int {
-		return strings.Compare(strings.ToLower(b), strings.ToLower(a))
-	}) {
+	// In this order TimeZone comes before serac.as_of, which is read in that zone.
+	descending := func(a, b string) int { return strings.Compare(strings.ToLower(b), strings.ToLower(a)) }
+	for _, name := range slices.SortedFunc(maps.Keys(startup), descending) {
 		value := startup[name]
 		if name == roleKey {
 			s, err = s.SetIdentity(roles, user, name, value, false)

@@ -30,8 +30,12 @@ func (s *Sessions) rows(scope *relations.Scope) (records []record) {
 	waits := s.Locks.Waits()
 	for _, status := range s.All.Statuses() {
 		r := record{
-			"datid": databaseOID, "datname": database, "pid": int64(status.ProcessID), "usesysid": int64(status.Role),
-			"application_name": status.Application, "query": "<insufficient privilege>",
+			"datid":            databaseOID,
+			"datname":          database,
+			"pid":              int64(status.ProcessID),
+			"usesysid":         int64(status.Role),
+			"application_name": status.Application,
+			"query":            "<insufficient privilege>",
 		}
 		if role := roles.ByID(status.Role); role != nil {
 			r["usename"] = role.Name

@@ -73,9 +73,11 @@ var functions = map[string]function{
 	"has_database_privilege":   ofRole("text", "", hasDatabasePrivilege),
 	"has_tablespace_privilege": ofRole("text", "", hasTablespacePrivilege),
 	"pg_has_role":              ofRole("name", "", hasRole),
-	"pg_table_size":            tableSize, "pg_relation_size": tableSize, "pg_total_relation_size": tableSize,
-	"pg_indexes_size":  ofObject("(regclass) int8", func(*objects, *class, []any) any { return int64(0) }),
-	"pg_database_size": {"(name) int8; (oid) int8", databaseSize},
+	"pg_table_size":            tableSize,
+	"pg_relation_size":         tableSize,
+	"pg_total_relation_size":   tableSize,
+	"pg_indexes_size":          ofObject("(regclass) int8", func(*objects, *class, []any) any { return int64(0) }),
+	"pg_database_size":         {"(name) int8; (oid) int8", databaseSize},
 }
 
 // aliasFunction has three functions for each alias type, such as regclassin, regclassout and to_regclass.

@@ -30,9 +30,14 @@ func partitionRows(ctx context.Context, tables []*relations.Relation) (records [
 		}
 		for _, p := range partitions {
 			records = append(records, record{
-				"schema_name": table.Name.Namespace, "table_name": table.Name.Table, "partition": orNull(p.Name),
-				"rows": p.Rows, "bytes": p.Bytes,
-				"data_files": p.DataFiles, "delete_files": p.DeleteFiles, "outdated_files": p.OutdatedFiles,
+				"schema_name":    table.Name.Namespace,
+				"table_name":     table.Name.Table,
+				"partition":      orNull(p.Name),
+				"rows":           p.Rows,
+				"bytes":          p.Bytes,
+				"data_files":     p.DataFiles,
+				"delete_files":   p.DeleteFiles,
+				"outdated_files": p.OutdatedFiles,
 			})
 		}
 	}
@@ -45,9 +50,13 @@ func snapshotRows(tables []*relations.Relation) (records []record) {
 		for _, s := range table.Iceberg.Snapshots().History() {
 			records = append(records, record{
 				"subscription_name": orNull(s.Summary[replication.NameProperty]),
-				"schema_name":       table.Name.Namespace, "table_name": table.Name.Table,
-				"snapshot_id": s.ID, "committed_at": timestamp(s.CommittedAt), "operation": orNull(s.Operation),
-				"position": lsn(s.Summary[replication.PositionProperty]), "rows": s.Totals.Rows,
+				"schema_name":       table.Name.Namespace,
+				"table_name":        table.Name.Table,
+				"snapshot_id":       s.ID,
+				"committed_at":      timestamp(s.CommittedAt),
+				"operation":         orNull(s.Operation),
+				"position":          lsn(s.Summary[replication.PositionProperty]),
+				"rows":              s.Totals.Rows,
 			})
 		}
 	}

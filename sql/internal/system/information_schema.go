@@ -145,11 +145,16 @@ func (v standardViews) columns() (records []record) {
 	for _, class := range v.usable(columnPrivileges, kindTable, kindView) {
 		for i, a := range class.attributes {
 			r := record{
-				"column_name": a.name, "ordinal_position": int64(i + 1),
-				"column_default": orNull(a.defaultSQL), "is_nullable": yesOrNo(!a.notNull),
-				"dtd_identifier": strconv.Itoa(i + 1), "is_self_referencing": "NO",
-				"is_identity": "NO", "identity_cycle": "NO",
-				"is_generated": "NEVER", "is_updatable": yesOrNo(class.isWritable()),
+				"column_name":         a.name,
+				"ordinal_position":    int64(i + 1),
+				"column_default":      orNull(a.defaultSQL),
+				"is_nullable":         yesOrNo(!a.notNull),
+				"dtd_identifier":      strconv.Itoa(i + 1),
+				"is_self_referencing": "NO",
+				"is_identity":         "NO",
+				"identity_cycle":      "NO",
+				"is_generated":        "NEVER",
+				"is_updatable":        yesOrNo(class.isWritable()),
 			}
 			t := a.dataType
 			modifier := a.modifier

@@ -62,13 +62,21 @@ func (p pgCatalog) classRows() (records []record) {
 		rows, _ := class.size()
 		acl := p.classACL(class)
 		records = append(records, record{
-			"oid": class.oid, "relname": class.name.Table, "relnamespace": p.schemas[class.name.Namespace],
-			"relowner": int64(acl.Owner), "relacl": p.aclItems(acl),
-			"relam": class.accessMethod(), "reltuples": float64(rows),
-			"relhasindex": len(class.keys) > 0, "relpersistence": "p", "relkind": class.kind,
-			"relnatts": int64(len(class.attributes)), "relhasrules": class.kind == kindView, "relispopulated": true,
-			"relreplident": choose(class.kind == kindTable && class.stored != nil, "d", "n"),
-			"reloptions":   class.options(),
+			"oid":            class.oid,
+			"relname":        class.name.Table,
+			"relnamespace":   p.schemas[class.name.Namespace],
+			"relowner":       int64(acl.Owner),
+			"relacl":         p.aclItems(acl),
+			"relam":          class.accessMethod(),
+			"reltuples":      float64(rows),
+			"relhasindex":    len(class.keys) > 0,
+			"relpersistence": "p",
+			"relkind":        class.kind,
+			"relnatts":       int64(len(class.attributes)),
+			"relhasrules":    class.kind == kindView,
+			"relispopulated": true,
+			"relreplident":   choose(class.kind == kindTable && class.stored != nil, "d", "n"),
+			"reloptions":     class.options(),
 		})
 	}
 	return records
@@ -79,12 +87,20 @@ func (p pgCatalog) attributes() (records []record) {
 		for i, a := range class.attributes {
 			t := a.dataType
 			records = append(records, record{
-				"attrelid": class.oid, "attname": a.name, "atttypid": t.oid,
-				"attlen": t.length, "attnum": int64(i + 1), "atttypmod": a.modifier,
-				"attndims": choose[int64](t.element != nil, 1, 0), "attbyval": t.isByValue(),
-				"attalign": t.alignment, "attstorage": t.storage,
-				"attnotnull": a.notNull, "atthasdef": a.defaultSQL != "",
-				"attislocal": true, "attcollation": a.collationOID(),
+				"attrelid":     class.oid,
+				"attname":      a.name,
+				"atttypid":     t.oid,
+				"attlen":       t.length,
+				"attnum":       int64(i + 1),
+				"atttypmod":    a.modifier,
+				"attndims":     choose[int64](t.element != nil, 1, 0),
+				"attbyval":     t.isByValue(),
+				"attalign":     t.alignment,
+				"attstorage":   t.storage,
+				"attnotnull":   a.notNull,
+				"atthasdef":    a.defaultSQL != "",
+				"attislocal":   true,
+				"attcollation": a.collationOID(),
 			})
 		}
 	}
@@ -110,11 +126,19 @@ func (p pgCatalog) defaults() (records []record) {
 func (p pgCatalog) constraintRows() (records []record) {
 	for _, k := range p.constraints {
 		r := record{
-			"oid": k.oid, "conname": k.name, "connamespace": p.schemas[k.table.name.Namespace],
-			"contype": k.kind, "conenforced": true,
-			"convalidated": true, "conrelid": k.table.oid, "confupdtype": " ",
-			"confdeltype": " ", "confmatchtype": " ", "conislocal": true,
-			"connoinherit": k.index != nil, "conkey": list(k.columns),
+			"oid":           k.oid,
+			"conname":       k.name,
+			"connamespace":  p.schemas[k.table.name.Namespace],
+			"contype":       k.kind,
+			"conenforced":   true,
+			"convalidated":  true,
+			"conrelid":      k.table.oid,
+			"confupdtype":   " ",
+			"confdeltype":   " ",
+			"confmatchtype": " ",
+			"conislocal":    true,
+			"connoinherit":  k.index != nil,
+			"conkey":        list(k.columns),
 		}
 		if k.index != nil {
 			r["conindid"] = k.index.oid
@@ -134,11 +158,20 @@ func (p pgCatalog) indexes() (records []record) {
 			collations = append(collations, a.collationOID())
 		}
 		records = append(records, record{
-			"indexrelid": index.oid, "indrelid": k.table.oid,
-			"indnatts": count, "indnkeyatts": count, "indisunique": true,
-			"indisprimary": k.kind == primaryKey, "indimmediate": true,
-			"indisvalid": true, "indisready": true, "indislive": true,
-			"indkey": list(k.columns), "indcollation": collations, "indclass": zeros, "indoption": zeros,
+			"indexrelid":   index.oid,
+			"indrelid":     k.table.oid,
+			"indnatts":     count,
+			"indnkeyatts":  count,
+			"indisunique":  true,
+			"indisprimary": k.kind == primaryKey,
+			"indimmediate": true,
+			"indisvalid":   true,
+			"indisready":   true,
+			"indislive":    true,
+			"indkey":       list(k.columns),
+			"indcollation": collations,
+			"indclass":     zeros,
+			"indoption":    zeros,
 		})
 	}
 	return records
@@ -204,15 +237,26 @@ var preferredTypes = []string{"bool", "text", "oid", "float8", "inet", "timestam
 func (p pgCatalog) typeRows() (records []record) {
 	for _, t := range p.types {
 		r := record{
-			"oid": t.oid, "typname": t.name.Table, "typnamespace": p.schemas[t.name.Namespace],
-			"typowner": superuserOID, "typlen": t.length,
-			"typbyval": t.isByValue(), "typtype": t.kind, "typcategory": t.category,
+			"oid":            t.oid,
+			"typname":        t.name.Table,
+			"typnamespace":   p.schemas[t.name.Namespace],
+			"typowner":       superuserOID,
+			"typlen":         t.length,
+			"typbyval":       t.isByValue(),
+			"typtype":        t.kind,
+			"typcategory":    t.category,
 			"typispreferred": t.base == nil && slices.Contains(preferredTypes, t.name.Table),
-			"typisdefined":   true, "typdelim": choose(t.oid == pgtype.BoxOID || t.oid == pgtype.BoxArrayOID, ";", ","),
-			"typelem":  t.elementOID,
-			"typinput": t.functions[0], "typoutput": t.functions[1],
-			"typreceive": t.functions[2], "typsend": t.functions[3],
-			"typalign": t.alignment, "typstorage": t.storage, "typtypmod": int64(-1), "typcollation": t.collation,
+			"typisdefined":   true,
+			"typdelim":       choose(t.oid == pgtype.BoxOID || t.oid == pgtype.BoxArrayOID, ";", ","),
+			"typelem":        t.elementOID,
+			"typinput":       t.functions[0],
+			"typoutput":      t.functions[1],
+			"typreceive":     t.functions[2],
+			"typsend":        t.functions[3],
+			"typalign":       t.alignment,
+			"typstorage":     t.storage,
+			"typtypmod":      int64(-1),
+			"typcollation":   t.collation,
 		}
 		if t.category == "A" {
 			r["typsubscript"] = arraySubscript
@@ -234,8 +278,10 @@ func (p pgCatalog) enumLabels() (records []record) {
 	for _, t := range p.types {
 		for i, label := range t.labels {
 			records = append(records, record{
-				"oid": taken.assign("label", t.name.Namespace, t.name.Table, label), "enumtypid": t.oid,
-				"enumsortorder": float64(i + 1), "enumlabel": label,
+				"oid":           taken.assign("label", t.name.Namespace, t.name.Table, label),
+				"enumtypid":     t.oid,
+				"enumsortorder": float64(i + 1),
+				"enumlabel":     label,
 			})
 		}
 	}
@@ -317,11 +363,18 @@ func (p pgCatalog) namespaces() (records []record) {
 // databases has the one database, under the name by which the client reached it.
 func (p pgCatalog) databases() []record {
 	return []record{{
-		"oid": databaseOID, "datname": p.database, "datdba": superuserOID,
-		"encoding": utf8Encoding, "datlocprovider": "b", "datallowconn": true,
-		"datconnlimit": noLimit, "dattablespace": defaultTablespaceOID,
-		"datcollate": "C", "datctype": "C", "datlocale": "C.UTF-8",
-		"datacl": p.aclItems(p.access.ACL(relations.DatabaseObject)),
+		"oid":            databaseOID,
+		"datname":        p.database,
+		"datdba":         superuserOID,
+		"encoding":       utf8Encoding,
+		"datlocprovider": "b",
+		"datallowconn":   true,
+		"datconnlimit":   noLimit,
+		"dattablespace":  defaultTablespaceOID,
+		"datcollate":     "C",
+		"datctype":       "C",
+		"datlocale":      "C.UTF-8",
+		"datacl":         p.aclItems(p.access.ACL(relations.DatabaseObject)),
 	}}
 }
 

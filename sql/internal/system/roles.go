@@ -25,11 +25,18 @@ func (v roleViews) roles() (records []record) {
 	for _, role := range v.All() {
 		first := role.ID == access.Superuser
 		records = append(records, record{
-			"oid": int64(role.ID), "rolname": role.Name, "rolsuper": role.Superuser,
-			"rolinherit": role.Inherit, "rolcreaterole": role.CreateRole,
-			"rolcreatedb": first, "rolcanlogin": role.Login, "rolreplication": first, "rolbypassrls": first,
-			"rolconnlimit": int64(role.ConnectionLimit),
-			"rolpassword":  hiddenPassword, "rolvaliduntil": validUntil(role),
+			"oid":            int64(role.ID),
+			"rolname":        role.Name,
+			"rolsuper":       role.Superuser,
+			"rolinherit":     role.Inherit,
+			"rolcreaterole":  role.CreateRole,
+			"rolcreatedb":    first,
+			"rolcanlogin":    role.Login,
+			"rolreplication": first,
+			"rolbypassrls":   first,
+			"rolconnlimit":   int64(role.ConnectionLimit),
+			"rolpassword":    hiddenPassword,
+			"rolvaliduntil":  validUntil(role),
 		})
 	}
 	return records

@@ -54,16 +54,24 @@ func subscriptionOID(sub replication.Summary) int64 { return oids{}.assign("subs
 func (v subscriptionViews) subscriptionRow(sub replication.Summary) []record {
 	o := sub.Options
 	return []record{{
-		"oid": subscriptionOID(sub), "subdbid": databaseOID,
-		"subskiplsn": choose(sub.Skip == "", "0/0", lsn(sub.Skip)), "subname": sub.Name,
-		"subowner": int64(access.ParseID(sub.Owner)), "subenabled": sub.Enabled, "subbinary": o.Binary,
-		"substream":        map[string]string{"off": "f", "on": "t", "parallel": "p"}[o.Streaming],
-		"subtwophasestate": choose(o.TwoPhase, "p", "d"),
-		"subdisableonerr":  o.DisableOnError, "subpasswordrequired": o.PasswordRequired,
-		"subrunasowner": o.RunAsOwner, "subfailover": o.Failover,
-		"subconninfo": sub.Connection, "subslotname": orNull(o.Slot),
-		"subsynccommit": o.SynchronousCommit, "subpublications": list(sub.Publications),
-		"suborigin": choose(o.LocalOnly, "none", "any"),
+		"oid":                 subscriptionOID(sub),
+		"subdbid":             databaseOID,
+		"subskiplsn":          choose(sub.Skip == "", "0/0", lsn(sub.Skip)),
+		"subname":             sub.Name,
+		"subowner":            int64(access.ParseID(sub.Owner)),
+		"subenabled":          sub.Enabled,
+		"subbinary":           o.Binary,
+		"substream":           map[string]string{"off": "f", "on": "t", "parallel": "p"}[o.Streaming],
+		"subtwophasestate":    choose(o.TwoPhase, "p", "d"),
+		"subdisableonerr":     o.DisableOnError,
+		"subpasswordrequired": o.PasswordRequired,
+		"subrunasowner":       o.RunAsOwner,
+		"subfailover":         o.Failover,
+		"subconninfo":         sub.Connection,
+		"subslotname":         orNull(o.Slot),
+		"subsynccommit":       o.SynchronousCommit,
+		"subpublications":     list(sub.Publications),
+		"suborigin":           choose(o.LocalOnly, "none", "any"),
 	}}
 }
 
@@ -140,12 +148,17 @@ func (v subscriptionViews) failureRow(sub replication.Summary) []record {
 	// Nobody else writes to a replica, so most conflicts cannot arise.
 	const none int64 = 0
 	return []record{{
-		"subid": subscriptionOID(sub), "subname": sub.Name,
-		"apply_error_count": sub.Failures.WhileApplying, "sync_error_count": sub.Failures.WhileCopying,
-		"confl_update_missing": sub.Progress.MissedUpdates,
-		"confl_delete_missing": sub.Progress.MissedDeletes, "confl_insert_exists": none,
-		"confl_update_origin_differs": none, "confl_update_exists": none,
-		"confl_delete_origin_differs": none, "confl_multiple_unique_conflicts": none,
+		"subid":                           subscriptionOID(sub),
+		"subname":                         sub.Name,
+		"apply_error_count":               sub.Failures.WhileApplying,
+		"sync_error_count":                sub.Failures.WhileCopying,
+		"confl_update_missing":            sub.Progress.MissedUpdates,
+		"confl_delete_missing":            sub.Progress.MissedDeletes,
+		"confl_insert_exists":             none,
+		"confl_update_origin_differs":     none,
+		"confl_update_exists":             none,
+		"confl_delete_origin_differs":     none,
+		"confl_multiple_unique_conflicts": none,
 	}}
 }
 
@@ -199,7 +212,8 @@ func (v subscriptionViews) replicaRows(sub replication.Summary) (records []recor
 		if copied, exists := sub.Copy(table); exists {
 			fraction, hasFraction := copied.Fraction()
 			left, hasLeft := copied.TimeLeft()
-			r["rows_copied"], r["copy_percent"] = copied.Rows, choose[any](hasFraction, tenths(100*fraction), nil)
+			r["rows_copied"] = copied.Rows
+			r["copy_percent"] = choose[any](hasFraction, tenths(100*fraction), nil)
 			r["copy_seconds_left"] = choose[any](hasLeft, tenths(left.Seconds()), nil)
 		}
 		if class := v.classByName[table.Target]; class != nil && class.stored != nil && class.stored.Iceberg != nil {
@@ -213,9 +227,13 @@ func (v subscriptionViews) replicaRows(sub replication.Summary) (records []recor
 	}
 	for _, table := range sub.LeftOut {
 		records = append(records, record{
-			"subscription_name": sub.Name, "schema_name": table.Target.Namespace, "table_name": table.Target.Table,
-			"source_schema": table.SourceSchema, "source_table": table.SourceTable, "state": replication.LeftOutState,
-			"error": choose[any](seesErrors, table.Reason.Explained(), nil),
+			"subscription_name": sub.Name,
+			"schema_name":       table.Target.Namespace,
+			"table_name":        table.Target.Table,
+			"source_schema":     table.SourceSchema,
+			"source_table":      table.SourceTable,
+			"state":             replication.LeftOutState,
+			"error":             choose[any](seesErrors, table.Reason.Explained(), nil),
 		})
 	}
 	return records

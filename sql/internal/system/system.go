@@ -75,8 +75,8 @@ func (c *Catalog) Table(ctx context.Context, schema, name string) (*query.Relati
 }
 
 func (c *Catalog) builtIn(schema, name string) *class {
-	if found := builtInClasses()[iceberg.Name{Namespace: cmp.Or(schema, catalogSchema), Table: name}]; found != nil ||
-		schema != "" {
+	found := builtInClasses()[iceberg.Name{Namespace: cmp.Or(schema, catalogSchema), Table: name}]
+	if found != nil || schema != "" {
 		return found
 	}
 	for _, schema := range c.scope.Path {

@@ -108,7 +108,9 @@ func (o *objects) ownType(column row.PostgresType) *dataType {
 		if column.Labels == "" {
 			*t = *o.typeByName[iceberg.Name{Namespace: catalogSchema, Table: "text"}]
 		}
-		t.oid, t.name, t.spelled = int64(oid), o.sourceTypeName(parts[0], parts[1]), ""
+		t.oid = int64(oid)
+		t.name = o.sourceTypeName(parts[0], parts[1])
+		t.spelled = ""
 		o.oids[t.oid] = true
 		o.oids[int64(arrayOID)] = true
 		o.addType(t)

@@ -63,8 +63,8 @@ func (r *Runner) DropRoles(
 	return nil
 }
 
-// releaseObjects forgets a role's part in objects that another engine has dropped, and describes its part in the
-// others.
+// releaseObjects describes the objects that a role owns or has privileges on. It removes the ACLs of those that
+// another engine has dropped.
 func (r *Runner) releaseObjects(ctx context.Context, role access.ID) (dependents []string, err error) {
 	state := r.Scope.Access()
 	involved := state.Involving(role)

@@ -62,11 +62,13 @@ func (r *Runner) readGrant(statement *pg_query.GrantStmt, kind access.Kind) (acc
 	for _, node := range statement.Grantees {
 		if node.GetRoleSpec().Roletype == pg_query.RoleSpecType_ROLESPEC_PUBLIC {
 			grant.Grantees = append(grant.Grantees, access.Public)
-		} else if grantee, err := r.Names.Role(node.GetRoleSpec()); err == nil {
-			grant.Grantees = append(grant.Grantees, grantee.ID)
-		} else {
+			continue
+		}
+		grantee, err := r.Names.Role(node.GetRoleSpec())
+		if err != nil {
 			return grant, err
 		}
+		grant.Grantees = append(grant.Grantees, grantee.ID)
 	}
 	for _, node := range statement.Privileges {
 		name := node.GetAccessPriv().PrivName

@@ -19,7 +19,7 @@ func (r *Runner) GrantRole(statement *pg_query.GrantRoleStmt) error {
 				WithHint("Use ADMIN, INHERIT or SET.")
 		}
 		grant.Named |= option
-		grant.Given = grant.Given &^ option
+		grant.Given &^= option
 		if node.GetDefElem().Arg.GetBoolean().GetBoolval() {
 			grant.Given |= option
 		}
@@ -64,8 +64,8 @@ func (r *Runner) changeMembers(grant access.RoleGrant, members []*pg_query.Node,
 		edit := func(roles *access.Roles, notify pgerror.Notify) (*access.Roles, error) {
 			return apply(roles, one, notify)
 		}
-		if err := r.Scope.Privileges.ChangeRoles([]access.ID{one.Role, one.Member, one.Grantor}, edit,
-			r.Names.Notify); err != nil {
+		involved := []access.ID{one.Role, one.Member, one.Grantor}
+		if err := r.Scope.Privileges.ChangeRoles(involved, edit, r.Names.Notify); err != nil {
 			return err
 		}
 	}
@@ -75,10 +75,10 @@ func (r *Runner) changeMembers(grant access.RoleGrant, members []*pg_query.Node,
 func (r *Runner) addToRoles(groups, members []*pg_query.Node) error {
 	for _, node := range groups {
 		group, err := r.Names.Role(node.GetRoleSpec())
-		if err == nil {
-			err = r.changeMembers(access.RoleGrant{Role: group.ID}, members, true)
-		}
 		if err != nil {
+			return err
+		}
+		if err := r.changeMembers(access.RoleGrant{Role: group.ID}, members, true); err != nil {
 			return err
 		}
 	}

@@ -40,7 +40,7 @@ func (r *Runner) AlterRelationOwner(
 			return err
 		}
 	}
-	return r.Scope.HandOver(ctx, relation, owner.ID)
+	return r.Scope.SetOwner(ctx, relation, owner.ID)
 }
 
 // AlterSchemaOwner runs ALTER SCHEMA … OWNER TO.
@@ -59,5 +59,5 @@ func (r *Runner) AlterSchemaOwner(ctx context.Context, statement *pg_query.Alter
 		r.Scope.CheckDatabase(access.Create)); err != nil {
 		return err
 	}
-	return r.Scope.HandOverSchema(ctx, schema, owner.ID)
+	return r.Scope.SetSchemaOwner(ctx, schema, owner.ID)
 }

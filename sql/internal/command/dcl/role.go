@@ -53,7 +53,8 @@ func (r *Runner) setAttributes(role *access.Role, options []*pg_query.Node) (nam
 			}
 			err = role.SetPassword(syntax.Text(value))
 		case name == "connectionlimit":
-			if role.ConnectionLimit = int(value.GetInteger().GetIval()); role.ConnectionLimit < access.NoLimit {
+			role.ConnectionLimit = int(value.GetInteger().GetIval())
+			if role.ConnectionLimit < access.NoLimit {
 				err = pgerror.New(pgerror.InvalidParameterValue, "invalid connection limit: %d", role.ConnectionLimit).
 					WithHint("Use -1 for no limit.")
 			}
@@ -105,13 +106,8 @@ func (r *Runner) CreateRole(ctx context.Context, statement *pg_query.CreateRoleS
 	if err != nil {
 		return err
 	}
-	itself := []*pg_query.Node{
-		{
-			Node: &pg_query.Node_RoleSpec{
-				RoleSpec: &pg_query.RoleSpec{Roletype: pg_query.RoleSpecType_ROLESPEC_CSTRING, Rolename: role.Name},
-			},
-		},
-	}
+	spec := &pg_query.RoleSpec{Roletype: pg_query.RoleSpecType_ROLESPEC_CSTRING, Rolename: role.Name}
+	itself := []*pg_query.Node{{Node: &pg_query.Node_RoleSpec{RoleSpec: spec}}}
 	for _, node := range statement.Options {
 		option := node.GetDefElem()
 		listed := option.Arg.GetList().GetItems()

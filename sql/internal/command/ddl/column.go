@@ -154,8 +154,8 @@ func (e *tableEditor) retype(ctx context.Context, number int, definition *pg_que
 	old := e.draft.Columns[number]
 	// Names are cut at 63 bytes, so no column has this one.
 	interim := old.Name + strings.Repeat("_", 64)
-	if err := e.appendColumn(ctx, interim, definition,
-		cmp.Or(definition.RawDefault, syntax.Column(old.Name))); err != nil {
+	using := cmp.Or(definition.RawDefault, syntax.Column(old.Name))
+	if err := e.appendColumn(ctx, interim, definition, using); err != nil {
 		return renameInError(err, interim, old.Name)
 	}
 	last := len(e.draft.Columns) - 1

@@ -35,7 +35,8 @@ func (e *tableEditor) addKey(ctx context.Context, constraint *pg_query.Constrain
 		return err
 	}
 	key := relations.Key{Name: strings.Join(slices.Concat([]string{e.draft.Name.Table}, names, []string{"key"}), "_")}
-	if key.Primary = constraint.Contype == pg_query.ConstrType_CONSTR_PRIMARY; key.Primary {
+	key.Primary = constraint.Contype == pg_query.ConstrType_CONSTR_PRIMARY
+	if key.Primary {
 		key.Name = e.draft.Name.Table + "_pkey"
 	}
 	key.Name = cmp.Or(constraint.Conname, key.Name)

@@ -22,7 +22,8 @@ func (r *Runner) newName(name *pg_query.RangeVar) (iceberg.Name, error) {
 	}
 	if full.Namespace == "" {
 		var found bool
-		if full.Namespace, found = r.Scope.Setting("current_schema"); !found {
+		full.Namespace, found = r.Scope.Setting("current_schema")
+		if !found {
 			return full, pgerror.New(pgerror.InvalidSchemaName, "no schema has been selected to create in")
 		}
 	}
@@ -176,7 +177,8 @@ func (r *Runner) resultColumns(
 
 // CreateTableAs runs CREATE TABLE AS. The count is -1 if no query ran.
 func (r *Runner) CreateTableAs(ctx context.Context, statement *pg_query.CreateTableAsStmt) (count int64, err error) {
-	into, source := statement.Into, statement.Query.GetSelectStmt()
+	into := statement.Into
+	source := statement.Query.GetSelectStmt()
 	if statement.Objtype != pg_query.ObjectType_OBJECT_TABLE {
 		return 0, pgerror.Unsupported("a materialized view").WithHint("Use CREATE TABLE … AS.")
 	}
@@ -192,7 +194,7 @@ func (r *Runner) CreateTableAs(ctx context.Context, statement *pg_query.CreateTa
 		return 0, err
 	}
 	// The new table must not hide one of its name that the query reads.
-	r.Scope.KeepMeanings()
+	r.Scope.FreezeNames()
 	table, err := r.Scope.CreateTable(ctx, to.name, columns, to.inIceberg)
 	if err != nil || into.SkipData {
 		return -1, err

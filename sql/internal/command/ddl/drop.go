@@ -44,7 +44,8 @@ func (r *Runner) Drop(ctx context.Context, statement *pg_query.DropStmt) error {
 			return pgerror.New(pgerror.WrongObjectType, "%q is not a %s", relation.Name.Table, kind).
 				WithHint("Use DROP %s.", strings.ToUpper(relation.Kind()))
 		default:
-			names, err = append(names, relation.Name), r.checkMayDrop(relation)
+			names = append(names, relation.Name)
+			err = r.checkMayDrop(relation)
 		}
 		if err != nil {
 			return err

@@ -80,7 +80,7 @@ func errDependents(code, action string, of iceberg.Name, view *relations.Relatio
 		WithDetail("View %q depends on it.", view.Name)
 }
 
-// checkUnused refuses a change that the text of a view could not follow.
+// checkUnused refuses a change to the columns of a relation that a view reads, since the view is stored as text.
 func checkUnused(scope *relations.Scope, action string, relation *relations.Relation) error {
 	if views := scope.Dependents(relation.Name); len(views) > 0 {
 		return errDependents(pgerror.FeatureNotSupported, action, relation.Name, views[0]).
@@ -89,10 +89,11 @@ func checkUnused(scope *relations.Scope, action string, relation *relations.Rela
 	return nil
 }
 
-// checkWidening refuses a new column if a view would take it up.
+// checkWidening refuses a new column if a view reads the relation with * or NATURAL JOIN, and so would change its
+// meaning.
 func checkWidening(scope *relations.Scope, relation *relations.Relation) error {
 	for _, view := range scope.Dependents(relation.Name) {
-		widens, err := view.View.TakesUpNewColumns()
+		widens, err := view.View.ChangesWithNewColumns()
 		if err != nil {
 			return err
 		}

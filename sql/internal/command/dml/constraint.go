@@ -25,7 +25,8 @@ func notNullCheck(table *relations.Relation) func(row.Row) error {
 	return func(values row.Row) error {
 		for number := range required {
 			var cell row.Cell
-			if cell, values = values.Next(); required[number] && cell.IsNull() {
+			cell, values = values.Next()
+			if required[number] && cell.IsNull() {
 				return pgerror.New(pgerror.NotNullViolation,
 					"null value in column %q of relation %q violates not-null constraint",
 					table.Columns[number].Name, table.Name.Table)
@@ -70,7 +71,7 @@ func (w *Writer) CheckUnique(ctx context.Context, table *relations.Relation, key
 	if err != nil {
 		return err
 	}
-	duplicates := syntax.SelectColumns(names, w.Scope.Lend(opened))
+	duplicates := syntax.SelectColumns(names, w.Scope.Register(opened))
 	count := &pg_query.Node{
 		Node: &pg_query.Node_FuncCall{
 			FuncCall: &pg_query.FuncCall{Funcname: syntax.Strings("count"), AggStar: true, Location: -1},
@@ -102,7 +103,7 @@ func (w *Writer) CheckNoNulls(ctx context.Context, table iceberg.Name, column st
 	if err != nil {
 		return err
 	}
-	nulls := syntax.SelectColumns([]string{column}, w.Scope.Lend(opened))
+	nulls := syntax.SelectColumns([]string{column}, w.Scope.Register(opened))
 	nulls.WhereClause = nullTest(syntax.Column(column), pg_query.NullTestType_IS_NULL)
 	found, err := w.FirstRow(ctx, nulls)
 	if err != nil || found == nil {

@@ -54,48 +54,51 @@ func (w *Writer) CopyFrom(ctx context.Context, statement *pg_query.CopyStmt, inp
 		return 0, err
 	}
 	defer scratch.Discard(ctx)
-	if err := collect(ctx, format.NewDecoder(input(len(columns), format.Binary)), parser, scratch, table); err != nil {
+	decoder := format.NewDecoder(input(len(columns), format.Binary))
+	if err := collect(ctx, decoder, parser, scratch, table.Name.Table); err != nil {
 		return 0, err
 	}
 	collected, err := scratch.Finish(table.Name)
 	if err != nil {
 		return 0, err
 	}
-	p, err := w.planRows(ctx, table, names, syntax.SelectColumns(names, w.Scope.Lend(collected)), nil)
+	p, err := w.planRows(ctx, table, names, syntax.SelectColumns(names, w.Scope.Register(collected)), nil)
 	if err != nil {
 		return 0, err
 	}
 	return w.execute(ctx, p, nil)
 }
 
+// collect parses the client's rows into scratch files.
 func collect(
-	ctx context.Context,
-	decoder *copyformat.Decoder,
-	parser *query.RowParser,
-	into *relations.Scratch,
-	table *relations.Relation,
+	ctx context.Context, decoder *copyformat.Decoder, parser *query.RowParser, into *relations.Scratch, table string,
 ) error {
 	for ctx.Err() == nil {
 		values, err := decoder.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		var parsed row.Row
-		if err == nil {
-			parsed, err = parser.Parse(values)
-		}
-		if report, ok := errors.AsType[*pgerror.Error](err); ok {
-			where := *report
-			where.Context = strings.TrimSuffix(
-				fmt.Sprintf("COPY %s, line %d, %s", table.Name.Table, decoder.Line, report.Context), ", ")
-			return &where
-		}
-		if err == nil {
-			err = into.Write(ctx, parsed)
-		}
 		if err != nil {
+			return atLine(err, table, decoder.Line)
+		}
+		parsed, err := parser.Parse(values)
+		if err != nil {
+			return atLine(err, table, decoder.Line)
+		}
+		if err := into.Write(ctx, parsed); err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
+}
+
+// atLine adds to an error where in the data it arose.
+func atLine(err error, table string, line int) error {
+	report, ok := errors.AsType[*pgerror.Error](err)
+	if !ok {
+		return err
+	}
+	located := *report
+	located.Context = strings.TrimSuffix(fmt.Sprintf("COPY %s, line %d, %s", table, line, report.Context), ", ")
+	return &located
 }

@@ -83,7 +83,8 @@ func (w *Writer) Truncate(ctx context.Context, statement *pg_query.TruncateStmt)
 	return nil
 }
 
-// Merge refuses MERGE, on a subscribed table with the reason that will last.
+// Merge refuses MERGE. If a subscription feeds the table, the error says that instead, since INSERT and UPDATE would
+// fail too.
 func (w *Writer) Merge(ctx context.Context, statement *pg_query.MergeStmt) error {
 	if _, err := w.findWritable(ctx, statement.Relation, 0); err != nil {
 		return err

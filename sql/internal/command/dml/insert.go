@@ -88,10 +88,13 @@ func (i insertion) row(values []*pg_query.Node) (all []*pg_query.Node, err error
 	for position, value := range values {
 		all[i.numbers[position]] = value
 	}
-	for number := 0; number < len(all) && err == nil; number++ {
-		all[number], err = assigned(i.table, number, all[number])
+	for number, value := range all {
+		all[number], err = assigned(i.table, number, value)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return all, err
+	return all, nil
 }
 
 // values converts each item by itself, since the rows need no common type.
@@ -165,12 +168,14 @@ func (i insertion) typeConstants(source *pg_query.SelectStmt, count int) (_ *pg_
 			}
 			position += count - len(source.TargetList)
 		}
-		if (target.Val.GetAConst() != nil || target.Val.GetParamRef() != nil) &&
-			position < len(i.numbers) && err == nil {
+		if (target.Val.GetAConst() != nil || target.Val.GetParamRef() != nil) && position < len(i.numbers) {
 			target.Val, err = assigned(i.table, i.numbers[position], target.Val)
+			if err != nil {
+				return nil, err
+			}
 		}
 	}
-	return source, err
+	return source, nil
 }
 
 // Fill adds the rows of a query to a new table that has the query's columns, and returns their number.

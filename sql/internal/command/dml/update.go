@@ -28,7 +28,7 @@ func (s selection) column(name string) *pg_query.Node {
 	return syntax.Column(cmp.Or(s.target.Alias.GetAliasname(), s.target.Relname), name)
 }
 
-// planRemoval selects the places of the rows, followed by the values.
+// planRemoval selects the addresses of the rows, followed by the values.
 func (w *Writer) planRemoval(
 	ctx context.Context, table *relations.Relation, s selection, values []*pg_query.Node,
 ) (*plan, error) {
@@ -38,12 +38,12 @@ func (w *Writer) planRemoval(
 	if s.where.GetCurrentOfExpr() != nil {
 		return nil, pgerror.Unsupported("WHERE CURRENT OF")
 	}
-	placed, err := w.Scope.OpenUnchecked(ctx, table.Name)
+	addressed, err := w.Scope.OpenUnchecked(ctx, table.Name)
 	if err != nil {
 		return nil, err
 	}
-	placed.Placed = true
-	target := w.Scope.Lend(placed)
+	addressed.Placed = true
+	target := w.Scope.Register(addressed)
 	target.Alias = s.target.Alias
 	rows := syntax.Select(append([]*pg_query.Node{s.column(query.FileColumn), s.column(query.RowColumn)}, values...),
 		append([]*pg_query.Node{syntax.Table(target)}, s.from...)...)
@@ -68,8 +68,10 @@ func (w *Writer) planDelete(ctx context.Context, statement *pg_query.DeleteStmt)
 		statement.Relation, statement.UsingClause, statement.WhereClause, statement.WithClause, statement.ReturningList,
 	}
 	var values []*pg_query.Node
-	for i := 0; len(s.returning) > 0 && i < len(table.Columns); i++ {
-		values = append(values, s.column(table.Columns[i].Name))
+	if len(s.returning) > 0 {
+		for _, column := range table.Columns {
+			values = append(values, s.column(column.Name))
+		}
 	}
 	return w.planRemoval(ctx, table, s, values)
 }

@@ -19,7 +19,8 @@ import (
 // plan is an INSERT, UPDATE or DELETE.
 type plan struct {
 	table *relations.Relation
-	// rows yields the place of a row if it removes, and then all columns if it adds or returns.
+	// rows is the query that computes the write. It selects each row's address if the plan removes rows, and then all
+	// columns if it adds or returns rows.
 	rows          *pg_query.SelectStmt
 	removes, adds bool
 	// keys are those that the write may break.
@@ -40,19 +41,23 @@ func (w *Writer) plan(ctx context.Context, tree *pg_query.Node) (p *plan, err er
 	default:
 		p, err = w.planDelete(ctx, tree.GetDeleteStmt())
 	}
-	if err == nil && syntax.Contains(&pg_query.List{Items: p.returning}, func(node *pg_query.Node) bool {
+	if err != nil {
+		return nil, err
+	}
+	isOldOrNew := func(node *pg_query.Node) bool {
 		names := syntax.Names(node.GetColumnRef().GetFields())
 		return len(names) == 2 && (names[0] == "old" || names[0] == "new") &&
 			names[0] != cmp.Or(p.alias.GetAliasname(), p.table.Name.Table)
-	}) {
+	}
+	if syntax.Contains(&pg_query.List{Items: p.returning}, isOldOrNew) {
 		return nil, pgerror.Unsupported("OLD or NEW in RETURNING")
 	}
-	return p, err
+	return p, nil
 }
 
 // returningQuery reads the written rows as if they were the table.
 func (w *Writer) returningQuery(p *plan, written *query.Relation) *pg_query.SelectStmt {
-	from := w.Scope.Lend(written)
+	from := w.Scope.Register(written)
 	from.Alias = p.alias
 	statement := syntax.Select(nil, syntax.Table(from))
 	statement.TargetList = p.returning
@@ -93,7 +98,7 @@ func (w *Writer) checkReading(ctx context.Context, p *plan) error {
 		},
 	}
 	if s := p.selection; s != nil {
-		target := w.Scope.Lend(unreadable)
+		target := w.Scope.Register(unreadable)
 		target.Alias = p.alias
 		written := syntax.Select(p.assignments, append([]*pg_query.Node{syntax.Table(target)}, s.from...)...)
 		written.WhereClause = s.where
@@ -110,10 +115,10 @@ func (w *Writer) Write(
 	ctx context.Context, tree *pg_query.Node,
 ) (count int64, returning *pg_query.SelectStmt, err error) {
 	p, err := w.plan(ctx, tree)
-	if err == nil {
-		err = w.checkReading(ctx, p)
-	}
 	if err != nil {
+		return 0, nil, err
+	}
+	if err := w.checkReading(ctx, p); err != nil {
 		return 0, nil, err
 	}
 	if len(p.returning) == 0 {
@@ -133,7 +138,8 @@ func (w *Writer) Write(
 	return count, w.returningQuery(p, written), err
 }
 
-// execute also copies the rows to kept, unless that is nil.
+// execute stages a plan's rows and checks its keys. It also copies the rows to kept, for RETURNING, unless that is
+// nil.
 func (w *Writer) execute(ctx context.Context, p *plan, kept *relations.Scratch) (int64, error) {
 	write, err := w.Scope.NewWrite(p.table)
 	if err != nil {
@@ -145,10 +151,15 @@ func (w *Writer) execute(ctx context.Context, p *plan, kept *relations.Scratch) 
 		return 0, err
 	}
 	table, err := w.Scope.Apply(ctx, write)
-	for i := 0; i < len(p.keys) && err == nil; i++ {
-		err = w.CheckUnique(ctx, table, p.keys[i])
+	if err != nil {
+		return 0, err
 	}
-	return count, err
+	for _, key := range p.keys {
+		if err := w.CheckUnique(ctx, table, key); err != nil {
+			return 0, err
+		}
+	}
+	return count, nil
 }
 
 func (w *Writer) writeRows(
@@ -175,16 +186,18 @@ func (w *Writer) writeRows(
 		case p.removes && !write.Deletes.Add(file, position):
 			continue // a join has matched the row again
 		case p.adds:
-			if err = checkNulls(values); err == nil {
-				err = write.Write(ctx, values)
+			if err := checkNulls(values); err != nil {
+				return 0, err
+			}
+			if err := write.Write(ctx, values); err != nil {
+				return 0, pgerror.From(err, pgerror.IOError)
+			}
+		}
+		if kept != nil {
+			if err := kept.Write(ctx, values); err != nil {
+				return 0, pgerror.From(err, pgerror.IOError)
 			}
 		}
 		count++
-		if err == nil && kept != nil {
-			err = kept.Write(ctx, values)
-		}
-		if err != nil {
-			return 0, pgerror.From(err, pgerror.IOError)
-		}
 	}
 }

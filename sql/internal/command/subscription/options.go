@@ -96,17 +96,26 @@ func applyOptions(
 
 func (o option) apply(d *replication.Definition) (err *pgerror.Error) {
 	options := &d.Options
-	if flag := map[string]*bool{
-		"connect": &d.Connect, "create_slot": &d.CreateSlot,
-		"enabled": &d.Enabled, "copy_data": &d.CopyData, "refresh": &d.Refresh,
-		"overwrite_iceberg_data": &d.Overwrite, "binary": &options.Binary,
-		"disable_on_error": &options.DisableOnError, "failover": &options.Failover,
-		"password_required": &options.PasswordRequired,
-		"run_as_owner":      &options.RunAsOwner, "two_phase": &options.TwoPhase,
+	flags := map[string]*bool{
+		"connect":                 &d.Connect,
+		"create_slot":             &d.CreateSlot,
+		"enabled":                 &d.Enabled,
+		"copy_data":               &d.CopyData,
+		"refresh":                 &d.Refresh,
+		"overwrite_iceberg_data":  &d.Overwrite,
+		"binary":                  &options.Binary,
+		"disable_on_error":        &options.DisableOnError,
+		"failover":                &options.Failover,
+		"password_required":       &options.PasswordRequired,
+		"run_as_owner":            &options.RunAsOwner,
+		"two_phase":               &options.TwoPhase,
 		"allow_generated_columns": &options.AllowGenerated,
-		"auto_refresh":            &options.AutoRefresh, "full_row_identity": &options.FullRowIdentity,
-		"change_log": &options.ChangeLog, "keep_iceberg_data": &d.Keep,
-	}[o.name]; flag != nil {
+		"auto_refresh":            &options.AutoRefresh,
+		"full_row_identity":       &options.FullRowIdentity,
+		"change_log":              &options.ChangeLog,
+		"keep_iceberg_data":       &d.Keep,
+	}
+	if flag := flags[o.name]; flag != nil {
 		*flag, err = o.boolean()
 		return err
 	}
@@ -119,18 +128,19 @@ func (o option) apply(d *replication.Definition) (err *pgerror.Error) {
 	case o.name == "slot_name" && o.value == "none":
 		options.Slot = ""
 	case o.name == "slot_name":
-		options.Slot, err = o.value, checkSlotName(o.value)
+		options.Slot = o.value
+		err = checkSlotName(o.value)
 	case o.name == "lsn" && o.value == "none":
 		d.Skip = ""
 	case o.name == "lsn":
 		d.SkipText = &o.value
 	case o.name == "origin":
-		options.LocalOnly, err = word == "none", o.require(word == "none" ||
-			word == "any", "The values are any and none.")
+		options.LocalOnly = word == "none"
+		err = o.require(word == "none" || word == "any", "The values are any and none.")
 	case o.name == "synchronous_commit":
-		options.SynchronousCommit, err = o.value,
-			o.require(slices.Contains(strings.Fields("on off true false yes no 1 0 local remote_write remote_apply"),
-				word), "Use on or off.")
+		options.SynchronousCommit = o.value
+		levels := strings.Fields("on off true false yes no 1 0 local remote_write remote_apply")
+		err = o.require(slices.Contains(levels, word), "Use on or off.")
 	default:
 		err = o.applyOwn(options)
 	}
@@ -144,11 +154,14 @@ func (o option) applyOwn(options *replication.Options) *pgerror.Error {
 		options.CreateTables = strings.EqualFold(strings.TrimSpace(o.value), "iceberg")
 		return o.require(options.CreateTables, "The only value is 'iceberg'.")
 	case "schema_changes":
-		return o.choose(&options.StopAtChanges, "apply", "stop")
+		return o.choose(&options.StopAtChanges,
+			"apply", "stop")
 	case "dropped_columns":
-		return o.choose(&options.KeepDropped, "drop", "keep")
+		return o.choose(&options.KeepDropped,
+			"drop", "keep")
 	case "unrepresentable_values":
-		return o.choose(&options.StopAtValues, "adjust", "stop")
+		return o.choose(&options.StopAtValues,
+			"adjust", "stop")
 	case "include_tables":
 		return o.patterns(&options.IncludeTables)
 	case "exclude_tables":
@@ -193,9 +206,8 @@ func (o option) patterns(list *[]string) *pgerror.Error {
 	for pattern := range strings.SplitSeq(o.value, ",") {
 		*list = append(*list, strings.TrimSpace(pattern))
 	}
-	return o.require(!slices.ContainsFunc(*list, func(pattern string) bool {
-		return !strings.Contains(strings.Trim(pattern, "."), ".")
-	}),
+	lacksDatabase := func(pattern string) bool { return !strings.Contains(strings.Trim(pattern, "."), ".") }
+	return o.require(!slices.ContainsFunc(*list, lacksDatabase),
 		"Write database.table, with * for any text and commas between several, such as 'shop.order*, *.customers'.")
 }
 

@@ -28,7 +28,7 @@ type Runner struct {
 	NewScope func(context.Context) (*relations.Scope, error)
 }
 
-// checkIrreversible is session.Transaction's for this statement. No rollback undoes a command on a subscription.
+// checkIrreversible must pass before any command on a subscription, since no rollback undoes one.
 func (r *Runner) checkIrreversible(alone bool) error {
 	return r.Transaction.CheckIrreversible(r.Statement, alone)
 }
@@ -38,13 +38,13 @@ func (r *Runner) Drop(ctx context.Context, command *pg_query.DropSubscriptionStm
 	if err := r.checkIrreversible(false); err != nil {
 		return err
 	}
-	return r.Launcher.Drop(ctx, command.Subname, command.MissingOk, r.Notify,
-		func(settings replication.Settings) error {
-			if err := r.checkOwner(ctx, settings); err != nil {
-				return err
-			}
-			return r.checkIrreversible(settings.Options.Slot != "")
-		})
+	permit := func(settings replication.Settings) error {
+		if err := r.checkOwner(ctx, settings); err != nil {
+			return err
+		}
+		return r.checkIrreversible(settings.Options.Slot != "")
+	}
+	return r.Launcher.Drop(ctx, command.Subname, command.MissingOk, r.Notify, permit)
 }
 
 // subscriber returns the current role as the owner of a new subscription, if it may create one with some options.
@@ -79,11 +79,15 @@ func (r *Runner) checkOwner(ctx context.Context, settings replication.Settings) 
 	return state.CheckOwnsSubscription(role.ID, settings.Owner, settings.Name)
 }
 
+// checkPasswordWaiver lets only a superuser have password_required = false.
 func (r *Runner) checkPasswordWaiver(ctx context.Context, options replication.Options) error {
 	role, state, err := r.Transaction.CurrentRole(ctx)
-	if err == nil && !options.PasswordRequired && !state.IsSuperuser(role.ID) {
+	if err != nil {
+		return err
+	}
+	if !options.PasswordRequired && !state.IsSuperuser(role.ID) {
 		return access.Denied("password_required=false is superuser-only").
 			WithHint("Only a superuser can create or change a subscription that has it.")
 	}
-	return err
+	return nil
 }

@@ -44,10 +44,10 @@ func parseTerms(option, text string) (terms layout.Fields, err error) {
 	enclosed := p.accept("(")
 	for more := len(p.tokens) > 0 && p.peek() != ")"; more; more = p.accept(",") {
 		term, err := p.term()
-		if err == nil {
-			err = p.direction(&term)
-		}
 		if err != nil {
+			return nil, err
+		}
+		if err := p.direction(&term); err != nil {
 			return nil, err
 		}
 		terms = append(terms, term)
@@ -117,7 +117,8 @@ func (p *termParser) term() (term layout.Field, err error) {
 	if err != nil || p.peek() != "(" && p.peek() != "[" {
 		return layout.Field{Column: name, Transform: layout.Identity}, err
 	}
-	if term.Transform = transformNames[name]; term.Transform == "" {
+	term.Transform = transformNames[name]
+	if term.Transform == "" {
 		return term, p.invalid("There is no transform %.70q.", name).
 			WithHint("Use year, month, day, hour, bucket or truncate, or a column by itself.")
 	}
@@ -135,7 +136,8 @@ func (p *termParser) term() (term layout.Field, err error) {
 		return term, err
 	}
 	if !sized && p.accept(",") {
-		if sized = p.size(&term); !sized {
+		sized = p.size(&term)
+		if !sized {
 			return term, p.unexpected()
 		}
 	}
@@ -159,7 +161,8 @@ func (p *termParser) direction(term *layout.Field) error {
 	term.Descending = !p.accept("asc") && p.accept("desc")
 	term.NullsFirst = term.Descending
 	if p.accept("nulls") {
-		if term.NullsFirst = p.accept("first"); !term.NullsFirst && !p.accept("last") {
+		term.NullsFirst = p.accept("first")
+		if !term.NullsFirst && !p.accept("last") {
 			return p.unexpected()
 		}
 	}
