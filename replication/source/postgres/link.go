@@ -119,7 +119,9 @@ func (l *link) Acknowledge(position source.Position) {
 	}
 }
 
-func (l *link) Hurry() {
+func (l *link) Hurry() { l.RequestPosition() }
+
+func (l *link) RequestPosition() {
 	l.hurried.Store(true)
 	l.requestFeedback()
 }

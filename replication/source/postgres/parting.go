@@ -56,7 +56,7 @@ func (m *migration) comesAfter(message *pglogrepl.RelationMessage, xid uint32) b
 
 // parting is the table as it was before its migration, to be streamed up to a position.
 func (t *reviewed) parting(table source.Table) *followed {
-	former := &reviewed{Reading: source.Reading{Table: table, Outcome: source.Unpublished}, before: t.migration.before, now: t.migration.before}
+	former := &reviewed{TableDiff: source.TableDiff{Table: table, Outcome: source.Unpublished}, before: t.migration.before, now: t.migration.before}
 	return &followed{reviewed: former, since: table.Since, until: table.Until, partsFor: t.migration, checked: *former}
 }
 

@@ -11,7 +11,7 @@ import (
 
 // reviewed is a table on its way from one fingerprint to the next.
 type reviewed struct {
-	source.Reading
+	source.TableDiff
 	// before holds at the start of the stream, and now from the review's position on.
 	before, now *fingerprint
 	// retired are the dropped columns whose values are still wanted.
@@ -66,10 +66,10 @@ func (l *link) Review(ctx context.Context, tables []source.Table) (result source
 	result.Position = l.reviewedAt
 	result.Parents = l.review.parents
 	for _, t := range l.review.tables {
-		result.Tables = append(result.Tables, t.Reading)
+		result.Tables = append(result.Tables, t.TableDiff)
 	}
 	for _, t := range l.review.joined {
-		result.Joined = append(result.Joined, t.Reading)
+		result.Joined = append(result.Joined, t.TableDiff)
 	}
 	return result, err
 }
@@ -115,7 +115,7 @@ func (l *link) readReview(ctx context.Context, conn *connection, tables []source
 		taken[byName[[2]string{table.Schema, table.Name}]] = true
 	}
 	for i := 0; i < len(tables) && err == nil; i++ {
-		t := &reviewed{Reading: source.Reading{Table: tables[i]}, before: before[i], now: before[i]}
+		t := &reviewed{TableDiff: source.TableDiff{Table: tables[i]}, before: before[i], now: before[i]}
 		switch named, own := byName[[2]string{tables[i].Schema, tables[i].Name}], byOID[before[i].OID]; {
 		case named != nil:
 			err = l.examine(t, *named, read.types)
