@@ -82,7 +82,7 @@ func (t *table) storedRanges(names []string, ranges []scalar.Range) []scalar.Ran
 			return r
 		}
 		column := slices.Index(names, r.Column)
-		// A row's place comes after the table's own columns.
+		// A row's address comes after the table's own columns.
 		if column >= len(t.stored.Columns) {
 			return r
 		}
@@ -226,7 +226,7 @@ func (t *table) recordedKey(ctx context.Context, records *table) (key []int, err
 	var named map[string]any
 	if len(records.data) > 0 && !slices.ContainsFunc(t.stored.Columns, func(c row.Column) bool { return c.Identifier }) {
 		first := slices.Values([]int64{0})
-		err = records.stored.Iceberg.Read(ctx, records.data[0], records.stored.Columns[:1], first, func(_ int64, r row.Row) error {
+		err = records.stored.Iceberg.Reader().Read(ctx, records.data[0], records.stored.Columns[:1], first, func(_ int64, r row.Row) error {
 			if row.Cell(r).IsNull() {
 				return nil
 			}

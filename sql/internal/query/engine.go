@@ -14,7 +14,7 @@ import (
 
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
-	"serac/iceberg"
+	"serac/iceberg/cache"
 	"serac/internal/pgerror"
 	"serac/internal/row"
 	"serac/sql/internal/query/internal/datum"
@@ -26,7 +26,7 @@ import (
 // Engine runs queries. It is safe for concurrent use.
 type Engine struct {
 	db    *duck.Database
-	cache *iceberg.Cache
+	cache *cache.Cache
 }
 
 // Scope is what a statement can see. It is used only during Describe and Run.
@@ -64,7 +64,7 @@ type Description struct {
 
 // Open starts an embedded DuckDB that can reach only the cache's files, spillDir and its own file in heapDir.
 // All queries share the memory.
-func Open(ctx context.Context, cache *iceberg.Cache, spillDir, heapDir string, memoryBytes int64) (*Engine, error) {
+func Open(ctx context.Context, cache *cache.Cache, spillDir, heapDir string, memoryBytes int64) (*Engine, error) {
 	if err := errors.Join(ctx.Err(), os.MkdirAll(spillDir, 0o700), os.MkdirAll(heapDir, 0o700)); err != nil {
 		return nil, err
 	}

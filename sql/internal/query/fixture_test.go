@@ -15,6 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serac/iceberg"
+	"serac/iceberg/cache"
+	"serac/iceberg/catalog"
+	"serac/iceberg/warehouse"
 	"serac/internal/catalogdb"
 	"serac/internal/row"
 	"serac/sql/internal/query/internal/datum"
@@ -24,7 +27,7 @@ import (
 type fixture struct {
 	t        testing.TB
 	engine   *Engine
-	catalog  *iceberg.Catalog
+	catalog  *catalog.Catalog
 	tables   map[string]*iceberg.Table
 	settings map[string]string
 }
@@ -33,9 +36,9 @@ func newFixture(t testing.TB, memoryBytes int64) *fixture {
 	dir := t.TempDir()
 	db, err := catalogdb.Open(t.Context(), filepath.Join(dir, "catalog.db"))
 	require.NoError(t, err)
-	warehouse, err := iceberg.OpenWarehouse(t.Context(), filepath.Join(dir, "ware'house"))
+	warehouse, err := warehouse.Open(t.Context(), filepath.Join(dir, "ware'house"))
 	require.NoError(t, err)
-	cache, err := iceberg.NewCache(warehouse, filepath.Join(dir, "cache"), 0)
+	cache, err := cache.New(warehouse, filepath.Join(dir, "cache"), 0)
 	require.NoError(t, err)
 	engine, err := Open(t.Context(), cache, filepath.Join(dir, "spill"), filepath.Join(dir, "heap"), memoryBytes)
 	require.NoError(t, err)
@@ -43,7 +46,7 @@ func newFixture(t testing.TB, memoryBytes int64) *fixture {
 		require.NoError(t, engine.Close())
 		require.NoError(t, db.Close())
 	})
-	return &fixture{t, engine, iceberg.NewCatalog(db, warehouse), map[string]*iceberg.Table{}, map[string]string{
+	return &fixture{t, engine, catalog.New(db, warehouse), map[string]*iceberg.Table{}, map[string]string{
 		"timezone": "UTC", "current_user": "postgres", "session_user": "postgres", "current_database": "oracle", "current_schema": "public",
 	}}
 }
@@ -68,10 +71,10 @@ func nothingElse(*sql.Tx) error { return nil }
 // store makes a table with one file for each batch of rows. Every tenth row is written twice, and deleted once.
 func (f *fixture) store(name string, columns []row.Column, batches ...[]row.Row) *iceberg.Table {
 	ctx := f.t.Context()
-	table, err := f.catalog.Warehouse.NewTable(iceberg.Name{Namespace: "public", Table: name}, columns)
+	table, err := iceberg.NewTable(f.catalog.Warehouse, iceberg.Name{Namespace: "public", Table: name}, columns)
 	require.NoError(f.t, err)
 	require.NoError(f.t, f.catalog.Create(ctx, []*iceberg.Table{table}, nothingElse))
-	view, err := f.catalog.View(ctx)
+	view, err := f.catalog.State(ctx)
 	require.NoError(f.t, err)
 	table, err = view.Table(ctx, table.Name)
 	require.NoError(f.t, err)

@@ -53,7 +53,7 @@ func (f *fixture) storeSamples() {
 
 // FuzzSelect checks that any statement ends in rows or in a proper error: no panic, and no SQL that DuckDB cannot parse.
 func FuzzSelect(f *testing.F) {
-	paths, err := filepath.Glob("../../../regress/testdata/queries/answers/*.sql")
+	paths, err := filepath.Glob("../../../regress/queries/testdata/answers/*.sql")
 	require.NoError(f, err)
 	require.NotEmpty(f, paths)
 	for _, path := range paths {

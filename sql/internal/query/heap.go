@@ -46,14 +46,14 @@ func heapField(c row.Column) string { return fmt.Sprint("field_", c.FieldID) }
 func heapColumn(c row.Column) string { return heapField(c) + " " + duck.TypeName(storedType(c)) }
 
 // scan is a query of the rows, with the columns that have a name.
-func (h Heap) scan(columns []row.Column, names, place []string) string {
+func (h Heap) scan(columns []row.Column, names, address []string) string {
 	var values []string
 	for i, c := range columns {
 		if names[i] != "" {
 			values = append(values, heapField(c)+" AS "+names[i])
 		}
 	}
-	values = append(values, placeValues(place, "CAST(born AS VARCHAR)", "ordinal")...)
+	values = append(values, addressValues(address, "CAST(born AS VARCHAR)", "ordinal")...)
 	return fmt.Sprintf("SELECT %s FROM %s WHERE born <= %d AND (died IS NULL OR died > %[3]d)", selectList(values), h.table(), h.Version)
 }
 

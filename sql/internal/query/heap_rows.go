@@ -25,7 +25,7 @@ func columnRef(name string) *pg_query.Node {
 	return pg_query.MakeColumnRefNode([]*pg_query.Node{pg_query.MakeStrNode(name)}, -1)
 }
 
-// ScanHeap visits some columns of a heap's rows with their places. Unless only is "", it visits just the rows of
+// ScanHeap visits some columns of a heap's rows with their addresses. Unless only is "", it visits just the rows of
 // that FileColumn, in order.
 func (e *Engine) ScanHeap(ctx context.Context, heap Heap, columns []row.Column, only string, visit func(file string, position uint32, r row.Row) error) error {
 	statement := &pg_query.SelectStmt{Op: pg_query.SetOperation_SETOP_NONE, FromClause: []*pg_query.Node{pg_query.MakeSimpleRangeVarNode("heap", -1)}}
@@ -37,7 +37,7 @@ func (e *Engine) ScanHeap(ctx context.Context, heap Heap, columns []row.Column, 
 			columnRef(FileColumn), pg_query.MakeAConstStrNode(only, -1), -1)
 		statement.SortClause = []*pg_query.Node{pg_query.MakeSortByNode(columnRef(RowColumn), pg_query.SortByDir_SORTBY_ASC, pg_query.SortByNulls_SORTBY_NULLS_DEFAULT, -1)}
 	}
-	rows, err := e.Run(ctx, oneRelation{&Relation{Columns: columns, Heap: &heap, Placed: true}}, statement, nil, nil, nil)
+	rows, err := e.Run(ctx, oneRelation{&Relation{Columns: columns, Heap: &heap, Addressed: true}}, statement, nil, nil, nil)
 	if err != nil {
 		return err
 	}

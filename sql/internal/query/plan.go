@@ -7,7 +7,7 @@ import (
 
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
-	"serac/iceberg"
+	"serac/iceberg/cache"
 	"serac/internal/pgerror"
 	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/scalar"
@@ -22,7 +22,7 @@ type plan struct {
 	// notes tell EXPLAIN what each scan reads.
 	notes []func() string
 
-	cache    *iceberg.Cache
+	cache    *cache.Cache
 	releases []func()
 }
 

@@ -10,7 +10,7 @@ import (
 	"serac/sql/internal/query/internal/scalar"
 )
 
-// The columns that a placed relation has besides its own. Nobody can write these names in SQL.
+// The columns that an addressed relation has besides its own. Nobody can write these names in SQL.
 const (
 	FileColumn = "\x00file"
 	RowColumn  = "\x00row"
@@ -32,7 +32,9 @@ type Relation struct {
 	Adjustments func(context.Context) (*iceberg.Table, error)
 	// Files are paths of Parquet files in the engine's spill folder.
 	Files []string
-	// Placed adds FileColumn and RowColumn, which together name a row as a position delete does.
+	// Addressed adds FileColumn and RowColumn, which together name a row as a position delete does.
+	Addressed bool
+	// Deprecated: use Addressed.
 	Placed bool
 	// Authorize, if set, is asked before a query runs, with the columns that it uses. It is given none of a view's.
 	Authorize func(columns []string) error

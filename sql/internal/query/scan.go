@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"serac/iceberg"
+	"serac/iceberg/cache"
 	"serac/internal/pgerror"
 	"serac/internal/row"
 	"serac/sql/internal/query/internal/duck"
@@ -26,20 +27,20 @@ func (p *plan) scan(ctx context.Context, scan *translate.Scan) (string, error) {
 
 // scanStored returns a query of the rows with their values as they are stored.
 func (p *plan) scanStored(ctx context.Context, t *table, scan *translate.Scan) (string, error) {
-	names, place := scan.Columns[:len(t.stored.Columns)], scan.Columns[len(t.stored.Columns):]
+	names, address := scan.Columns[:len(t.stored.Columns)], scan.Columns[len(t.stored.Columns):]
 	switch {
 	case t.stored.Values != nil:
 		return p.scanValues(ctx, t, scan)
 	case t.stored.Pending != nil:
 		return p.scanPending(ctx, t, scan, names)
 	case t.stored.Heap != nil:
-		return t.stored.Heap.scan(t.stored.Columns, names, place), nil
+		return t.stored.Heap.scan(t.stored.Columns, names, address), nil
 	case t.stored.Iceberg != nil:
-		return p.scanIceberg(ctx, t, scan, names, place)
+		return p.scanIceberg(ctx, t, scan, names, address)
 	case len(t.stored.Files) > 0:
 		return "SELECT " + selectList(names) + " FROM " + readParquet(t.stored.Files, unknownRows, parquetFields(t.stored.Columns, names)), nil
 	}
-	return scanNothing(t, names, place), nil
+	return scanNothing(t, names, address), nil
 }
 
 // selectList ends with a constant, since it may not be empty.
@@ -47,9 +48,9 @@ func selectList(values ...[]string) string {
 	return strings.Join(append(slices.DeleteFunc(slices.Concat(values...), func(value string) bool { return value == "" }), "true"), ", ")
 }
 
-// placeValues returns the items of a select list for FileColumn and RowColumn, given their names or "".
-func placeValues(place []string, file, position string) (values []string) {
-	for i, name := range place {
+// addressValues returns the items of a select list for FileColumn and RowColumn, given their names or "".
+func addressValues(address []string, file, position string) (values []string) {
+	for i, name := range address {
 		if name != "" {
 			values = append(values, []string{file, position}[i]+" AS "+name)
 		}
@@ -57,8 +58,8 @@ func placeValues(place []string, file, position string) (values []string) {
 	return values
 }
 
-func scanNothing(t *table, names, place []string, more ...string) string {
-	nulls := placeValues(place, "''", "CAST(0 AS BIGINT)")
+func scanNothing(t *table, names, address []string, more ...string) string {
+	nulls := addressValues(address, "''", "CAST(0 AS BIGINT)")
 	for i, c := range t.stored.Columns {
 		if names[i] != "" {
 			nulls = append(nulls, fmt.Sprintf("CAST(NULL AS %s) AS %s", duck.TypeName(storedType(c)), names[i]))
@@ -71,16 +72,16 @@ func (t *table) fetchFailure(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case errors.Is(err, iceberg.ErrCacheFull):
+	case errors.Is(err, cache.ErrFull):
 		return pgerror.From(err, pgerror.ConfigurationLimitExceeded)
 	}
 	return pgerror.New(pgerror.IOError, "could not fetch the files of table %q: %v", t.stored.Name, err)
 }
 
-func (p *plan) scanIceberg(ctx context.Context, t *table, scan *translate.Scan, names, place []string) (string, error) {
+func (p *plan) scanIceberg(ctx context.Context, t *table, scan *translate.Scan, names, address []string) (string, error) {
 	data, deletes := p.prune(t, scan)
 	if len(data) == 0 {
-		return scanNothing(t, names, place, filePosition(scan, "0", "0")...), nil
+		return scanNothing(t, names, address, filePosition(scan, "0", "0")...), nil
 	}
 	paths, release, err := p.cache.Pin(ctx, data)
 	if err != nil {
@@ -103,7 +104,7 @@ func (p *plan) scanIceberg(ctx context.Context, t *table, scan *translate.Scan, 
 	}
 	location := quoteList(scalar.Map(data, iceberg.File.Location)) + "[CAST(data.file_index AS BIGINT) + 1]"
 	position := filePosition(scan, "data.file_index", "data.file_row_number")
-	return "SELECT " + selectList(names, placeValues(place, location, "data.file_row_number"), position) +
+	return "SELECT " + selectList(names, addressValues(address, location, "data.file_row_number"), position) +
 		" FROM " + readParquet(paths, rows, parquetFields(t.stored.Columns, names)) + " AS data" + filter, nil
 }
 

@@ -179,15 +179,15 @@ func appendDecimal(r row.Row, stored row.Type, t datum.Type, text string) (row.R
 // StoredRows are the rows of a query in the packed form of a table.
 type StoredRows struct {
 	packer
-	rows   *Rows
-	placed bool
+	rows      *Rows
+	addressed bool
 	// file is a copy of the latest row's, which points into DuckDB's memory.
 	file string
 }
 
-// Stored reads the rows as values for some columns. If placed, a row's place comes before them.
-func (r *Rows) Stored(columns []row.Column, placed bool) *StoredRows {
-	return &StoredRows{packer: newPacker(columns), rows: r, placed: placed}
+// Stored reads the rows as values for some columns. If addressed, a row's address comes before them.
+func (r *Rows) Stored(columns []row.Column, addressed bool) *StoredRows {
+	return &StoredRows{packer: newPacker(columns), rows: r, addressed: addressed}
 }
 
 // Next returns a row that is valid until the next call, or io.EOF.
@@ -197,7 +197,7 @@ func (s *StoredRows) Next() (file string, position uint32, _ row.Row, err error)
 	if err := s.rows.result.Next(values); err != nil {
 		return "", 0, nil, err
 	}
-	if s.placed {
+	if s.addressed {
 		location, _ := values[0].(string)
 		ordinal, _ := values[1].(int64)
 		if location != s.file {
