@@ -159,7 +159,7 @@ func (t *table) Read(b *scalar.Builder, column int, sql string) scalar.Expr {
 	value := scalar.Expr{SQL: stored.SQL, Type: described}
 	// The source qualifies the name of every type that is not built in.
 	if declared := t.stored.Columns[column].Postgres.Name; strings.Contains(declared, ".") {
-		b.NoteDomain(value, declared)
+		b.Lineage.NoteDomain(value, declared)
 	}
 	return value
 }

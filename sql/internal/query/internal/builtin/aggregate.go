@@ -49,7 +49,7 @@ func (c call) sortsInGo(arg scalar.Expr) bool {
 		return false
 	}
 	return arg.Type.HasOwnOID() || arg.Type.IsLoose() ||
-		arg.Type.Category() == datum.String && c.ForOrder(arg.Type).Collation.UsesICU()
+		arg.Type.Category() == datum.String && scalar.ForOrder(c.Source, arg.Type).Collation.UsesICU()
 }
 
 // hasTies reports a type of which different texts can be equal.

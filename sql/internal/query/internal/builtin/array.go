@@ -42,7 +42,7 @@ func Slice(b *scalar.Builder, array, low, high scalar.Expr) scalar.Expr {
 
 // keyer returns a function under which equal elements, NULLs too, are equal strings.
 func (c call) keyer(array scalar.Expr) func(any) string {
-	element := c.ForEquality(array.Type).Element()
+	element := scalar.ForEquality(c.Source, array.Type).Element()
 	return func(value any) string { return datum.Key(element, value) }
 }
 
@@ -188,7 +188,7 @@ func arrayFunctions(c catalog) {
 	c.add("array_dims(T[]) text", withDefaults(2, withOrigin("CASE WHEN len($1) > 0 THEN '[' || $3 || ':' || len($1) + $3 - 1 || ']' END"), scalar.Integer(1)))
 	c.add("array_reverse(T[]) T[]", native("list_reverse($1)"))
 	c.add("array_sort(T[]) T[]", func(c call) scalar.Expr {
-		ordered := c.ForOrder(c.args[0].Type)
+		ordered := scalar.ForOrder(c.Source, c.args[0].Type)
 		return c.computed(pure1(func(elements []any) []any {
 			key := func(value any) string { return datum.Key(ordered, []any{value}) }
 			return slices.SortedStableFunc(slices.Values(elements), func(a, b any) int { return strings.Compare(key(a), key(b)) })

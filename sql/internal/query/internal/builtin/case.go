@@ -7,7 +7,7 @@ import (
 
 // mappingCase is lower, upper or initcap, by the collation of the text.
 func mappingCase(c call) scalar.Expr {
-	collation := c.UsedCollation(c.args[0].Type)
+	collation := scalar.UsedCollation(c.Source, c.args[0].Type)
 	rules, functions := collation.CaseRules(), collation.CaseMap()
 	switch {
 	case c.name == "initcap":

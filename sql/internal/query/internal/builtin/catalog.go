@@ -115,7 +115,7 @@ func constant(value any) implementation {
 
 // typeOf leaves out the schema of a source's type where the search path finds it.
 func typeOf(c call) scalar.Expr {
-	name := c.DeclaredType(c.args[0])
+	name := c.Lineage.DeclaredType(c.args[0])
 	if strings.Contains(name, ".") {
 		shown, err := c.Catalog("to_regtype").Call([]any{name})
 		if shown != nil && err == nil {

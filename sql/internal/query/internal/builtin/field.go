@@ -206,13 +206,13 @@ func truncate(c call) scalar.Expr {
 		moment := c.Coerce(c.args[1], datum.Timestamp)
 		local := c.SQL(datum.Timestamp, "CAST(date_trunc('"+unit+"', $1) AS TIMESTAMP)", moment)
 		local.Type.Finite = moment.Type.Finite
-		c.NoteTruncation(local, moment, unit, zone)
+		c.Lineage.NoteTruncation(local, moment, unit, zone)
 		return c.Coerce(local, c.result)
 	}
 	result := c.computed(try2(func(word string, moment int64) (any, error) {
 		return truncateMoment(datum.Unit(word), c.result, moment, zone)
 	}))
-	c.NoteTruncation(result, c.args[1], unit, zone)
+	c.Lineage.NoteTruncation(result, c.args[1], unit, zone)
 	return result
 }
 

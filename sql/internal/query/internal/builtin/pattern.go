@@ -114,7 +114,7 @@ func similarRegex(pattern, escape string) (string, error) {
 
 // knowsOnlyASCII reports whether the call's collation has no letters beyond ASCII.
 func (c call) knowsOnlyASCII() bool {
-	return c.UsedCollation(c.args[0].Type).CaseRules() == datum.ASCIICase
+	return scalar.UsedCollation(c.Source, c.args[0].Type).CaseRules() == datum.ASCIICase
 }
 
 // matches takes the text, the pattern and the flags.

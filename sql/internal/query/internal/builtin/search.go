@@ -21,7 +21,7 @@ type search struct {
 
 // search goes by the collation of the call's first argument.
 func (c call) search() search {
-	return search{c.ForEquality(c.args[0].Type).Collation, c.Functions.Done}
+	return search{scalar.ForEquality(c.Source, c.args[0].Type).Collation, c.Functions.Done}
 }
 
 func (c call) requireDeterministic(purpose string) {

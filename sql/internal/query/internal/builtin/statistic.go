@@ -114,7 +114,7 @@ func forEachFraction(one implementation) implementation {
 // mode returns the first of the most frequent values.
 func mode(c call) scalar.Expr {
 	list, length := c.sorted()
-	t := c.ForOrder(c.args[0].Type)
+	t := scalar.ForOrder(c.Source, c.args[0].Type)
 	c.signature += t.String()
 	return c.with(list, length).returning(t.Base()).computed(pure2(func(values []any, length int64) (best any) {
 		longest := 0

@@ -35,11 +35,9 @@ type Builder struct {
 	// Catalog returns a function that reads the system catalogs, or nil.
 	Catalog func(name string) *CatalogFunction
 	Source  Source
+	Lineage Lineage
 
 	repeatedBytes int
-	origins       map[string]origin
-	// domains are found by a column's SQL and type.
-	domains map[string]string
 }
 
 // CheckSize fails if a translation has grown too long.

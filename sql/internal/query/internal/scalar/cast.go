@@ -81,7 +81,7 @@ func (b *Builder) Cast(e Expr, target datum.Type) Expr {
 		e.Type.Modifier = target.Modifier
 		return e
 	}
-	convert := b.conversion(e.Type, target)
+	convert := converter{b.Clock, b.LiteralClock, b.Catalog}.conversion(e.Type, target)
 	if convert == nil {
 		Failf(pgerror.CannotCoerce, "cannot cast type %s to %s", e.Type, target)
 	}
@@ -100,7 +100,7 @@ func (b *Builder) Cast(e Expr, target datum.Type) Expr {
 		result = b.call("cast", target, f, []Expr{e})
 	}
 	result.Type.Finite = e.Type.Finite && result.Type.Category() == datum.Moment
-	b.noteCast(result, e)
+	b.Lineage.noteCast(result, e, b.Zone)
 	return result
 }
 

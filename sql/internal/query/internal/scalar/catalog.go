@@ -19,8 +19,8 @@ type CatalogFunction struct {
 }
 
 // catalogConversion is one of the two functions that each alias type has, such as regclassin and regclassout.
-func (b *Builder) catalogConversion(alias datum.Type, direction string) conversion {
-	f := b.Catalog(alias.String() + direction)
+func (c converter) catalogConversion(alias datum.Type, direction string) conversion {
+	f := c.catalog(alias.String() + direction)
 	if f == nil {
 		Refuse("the type %s", alias)
 	}
@@ -28,16 +28,16 @@ func (b *Builder) catalogConversion(alias datum.Type, direction string) conversi
 }
 
 // aliasConversion casts from or to a type such as regclass by way of the OID. It is nil if there is no such cast.
-func (b *Builder) aliasConversion(source, target datum.Type) conversion {
+func (c converter) aliasConversion(source, target datum.Type) conversion {
 	switch {
 	case source.IsAlias() && target.Is(datum.OID):
-		return b.catalogConversion(source, "in")
+		return c.catalogConversion(source, "in")
 	case source.IsAlias() && target.Is(datum.Int4, datum.Int8):
-		return b.catalogConversion(source, "in").then(numberConversion(datum.OID, target))
+		return c.catalogConversion(source, "in").then(numberConversion(datum.OID, target))
 	case source.IsInteger() || source.Is(datum.OID):
-		return b.baseConversion(source, datum.OID).then(b.catalogConversion(target, "out"))
+		return c.baseConversion(source, datum.OID).then(c.catalogConversion(target, "out"))
 	case source.Is(datum.Unknown) || source.Category() == datum.String:
-		return b.catalogConversion(target, "in").then(b.catalogConversion(target, "out"))
+		return c.catalogConversion(target, "in").then(c.catalogConversion(target, "out"))
 	}
 	return nil
 }

@@ -59,15 +59,15 @@ func (b *Builder) Collate(e Expr, c *datum.Collation) Expr {
 	collated.Type.Collation = c.Derived(datum.FromClause)
 	// The comment keeps it from being taken for the same expression as e.
 	collated.SQL = fmt.Sprintf("(%s /* %x */)", e.SQL, c.Name)
-	b.NoteAlias(collated.SQL, e)
+	b.Lineage.NoteAlias(collated.SQL, e)
 	return collated
 }
 
 // UsedCollation returns the collation that an operation on values of a type goes by.
-func (b *Builder) UsedCollation(t datum.Type) *datum.Collation {
+func UsedCollation(source Source, t datum.Type) *datum.Collation {
 	c := t.Collation
 	if c == nil {
-		c = b.Source.DefaultCollation()
+		c = source.DefaultCollation()
 	}
 	if err := c.Check(); err != nil {
 		Fail(err)
@@ -76,33 +76,33 @@ func (b *Builder) UsedCollation(t datum.Type) *datum.Collation {
 }
 
 // ForOrder returns a type whose datum.Key sorts as Postgres sorts the values.
-func (b *Builder) ForOrder(t datum.Type) datum.Type {
+func ForOrder(source Source, t datum.Type) datum.Type {
 	CheckOrder(t)
 	if t.IsCollatable() {
-		t.Collation = b.UsedCollation(t)
+		t.Collation = UsedCollation(source, t)
 	}
-	return b.withFolding(t)
+	return withFolding(source, t)
 }
 
 // withFolding follows citext, which lowers by the database's collation whatever that of the column.
-func (b *Builder) withFolding(t datum.Type) datum.Type {
+func withFolding(source Source, t datum.Type) datum.Type {
 	if t.Element().IsCitext() {
-		t.Folding = b.UsedCollation(datum.Text)
+		t.Folding = UsedCollation(source, datum.Text)
 	}
 	return t
 }
 
 // ForEquality returns a type whose datum.Key is equal for equal values. It leaves out what only affects their order.
-func (b *Builder) ForEquality(t datum.Type) datum.Type {
+func ForEquality(source Source, t datum.Type) datum.Type {
 	CheckEquality(t)
 	t.Enum = nil
 	matters := t.Collation.IsNondeterministic() || t.Collation != nil && t.Collation.Derivation == datum.Conflicting
 	if matters && !t.Element().IsCitext() {
-		t.Collation = b.UsedCollation(t)
+		t.Collation = UsedCollation(source, t)
 	} else {
 		t.Collation = nil
 	}
-	return b.withFolding(t)
+	return withFolding(source, t)
 }
 
 // collatedOrder compares two texts with ICU, which takes less time than to make their keys. It gives -1, 0 or 1.
@@ -117,7 +117,7 @@ func (b *Builder) collatedOrder(left, right Expr) Expr {
 
 // SortDistinct sorts a list of values, and keeps one of each.
 func (b *Builder) SortDistinct(list Expr, element datum.Type, descending, nullsFirst bool) Expr {
-	element = b.ForOrder(element)
+	element = ForOrder(b.Source, element)
 	name := fmt.Sprint("sort distinct", descending, nullsFirst, identify(element))
 	return b.Go(name, list.Type, Strict(func(args []any) (any, error) {
 		values, _ := args[0].([]any)

@@ -68,7 +68,7 @@ func (b *Builder) keyInGo(e Expr) Expr {
 
 // EqualityKey returns a value that DuckDB finds equal in the rows in which Postgres finds e equal.
 func (b *Builder) EqualityKey(e Expr) Expr {
-	e.Type = b.ForEquality(e.Type)
+	e.Type = ForEquality(b.Source, e.Type)
 	if e.Type.Is(datum.Char) && e.Type.Modifier >= 0 && !e.Type.Collation.UsesICU() {
 		return e
 	}
@@ -77,7 +77,7 @@ func (b *Builder) EqualityKey(e Expr) Expr {
 
 // OrderKey returns a value that DuckDB sorts as Postgres sorts e.
 func (b *Builder) OrderKey(e Expr) Expr {
-	e.Type = b.ForOrder(e.Type)
+	e.Type = ForOrder(b.Source, e.Type)
 	return b.key(e.Quantity())
 }
 
@@ -164,14 +164,14 @@ func (b *Builder) Keys(operator string, left, right Expr) (_, _ Expr) {
 
 // compared returns the operands of a comparison, in a type that has been through ForOrder or ForEquality.
 func (b *Builder) compared(operator string, left, right Expr) (_, _ Expr) {
-	left, right = b.narrow(left, right), b.narrow(right, left)
+	left, right = narrow(left, right, b.Zone), narrow(right, left, b.Zone)
 	left, right = b.Operands(operator, left, right)
 	left, right = left.Quantity(), right.Quantity()
-	prepare := b.ForOrder
+	prepare := ForOrder
 	if isEquality(operator) {
-		prepare = b.ForEquality
+		prepare = ForEquality
 	}
-	left.Type, right.Type = prepare(left.Type), prepare(right.Type)
+	left.Type, right.Type = prepare(b.Source, left.Type), prepare(b.Source, right.Type)
 	return left, right
 }
 
@@ -191,9 +191,9 @@ func (b *Builder) keys(operator string, left, right Expr) (_, _ Expr) {
 }
 
 // narrow turns a constant at midnight into a date, so that a column of dates needs no cast.
-func (b *Builder) narrow(e, other Expr) Expr {
+func narrow(e, other Expr, zone *time.Location) Expr {
 	micros, _ := e.Value.(int64)
-	if e.Value != nil && other.Type.Is(datum.Date) && micros%datum.Day == 0 && (e.Type.Is(datum.Timestamp) || e.Type.Is(datum.Timestamptz) && b.Zone == time.UTC) {
+	if e.Value != nil && other.Type.Is(datum.Date) && micros%datum.Day == 0 && (e.Type.Is(datum.Timestamp) || e.Type.Is(datum.Timestamptz) && zone == time.UTC) {
 		return Literal(datum.Date, micros/datum.Day)
 	}
 	return e
@@ -224,82 +224,4 @@ func (b *Builder) Compare(operator string, left, right Expr) Expr {
 		condition.Ranges = []Range{rangeOf(left.SQL, operator, right.Value)}
 	}
 	return condition
-}
-
-// And joins conditions. With none it is true.
-func And(conditions ...Expr) Expr {
-	all := connect(" AND ", true, conditions)
-	all.Ranges = slices.Concat(Map(conditions, Expr.rangesIfTrue)...)
-	return all
-}
-
-// Or joins conditions. With none it is false.
-func Or(conditions ...Expr) Expr {
-	// DuckDB takes cubic time to look for what the branches have in common, so a cast hides them from it in groups.
-	const longestOr = 64
-	if len(conditions) <= longestOr {
-		either := connect(" OR ", false, conditions)
-		if len(conditions) > 0 {
-			either.Ranges = []Range{{Branches: Map(conditions, Expr.rangesIfTrue)}}
-		}
-		return either
-	}
-	var groups []Expr
-	for group := range slices.Chunk(conditions, longestOr) {
-		groups = append(groups, Expr{SQL: "CAST(CAST(" + Or(group...).SQL + " AS TINYINT) AS BOOLEAN)", Type: datum.Bool})
-	}
-	return Or(groups...)
-}
-
-func connect(word string, neutral bool, conditions []Expr) Expr {
-	if len(conditions) == 0 {
-		return Literal(datum.Bool, neutral)
-	}
-	return Expr{SQL: "(" + strings.Join(SQLOf(conditions), word) + ")", Type: datum.Bool}
-}
-
-// Not negates a condition.
-func Not(condition Expr) Expr {
-	return Expr{SQL: "(NOT " + condition.SQL + ")", Type: datum.Bool, Ranges: []Range{rangeOf(condition.SQL, "=", false)}}
-}
-
-// In compares a value with each of a list.
-func (b *Builder) In(value Expr, list []Expr) Expr {
-	return b.Share(value, len(list), list, func(value Expr) Expr { return b.in(value, list) })
-}
-
-func (b *Builder) in(value Expr, list []Expr) Expr {
-	// One IN serves the items for which the value has the same key, which is nearly always all of them.
-	var keys []string
-	items := map[string][]Expr{}
-	for _, item := range list {
-		left, right := b.Keys("=", value, item)
-		if items[left.SQL] == nil {
-			keys = append(keys, left.SQL)
-		}
-		items[left.SQL] = append(items[left.SQL], right)
-	}
-	found := Or(Map(keys, func(key string) Expr {
-		return Expr{SQL: "(" + key + " IN (" + strings.Join(SQLOf(items[key]), ", ") + "))"}
-	})...)
-	if len(keys) == 1 && !slices.ContainsFunc(items[keys[0]], func(e Expr) bool { return e.Value == nil }) {
-		order := func(a, b Expr) int { return strings.Compare(datum.Key(a.Type, a.Value), datum.Key(b.Type, b.Value)) }
-		found.Ranges = []Range{{Column: keys[0], Low: slices.MinFunc(items[keys[0]], order).Value, High: slices.MaxFunc(items[keys[0]], order).Value,
-			Values: Map(items[keys[0]], func(e Expr) any { return e.Value })}}
-	}
-	return found
-}
-
-// Quantified is value op ANY (array), or ALL.
-func (b *Builder) Quantified(value, array Expr, all bool, test func(value, element Expr) Expr) Expr {
-	// The outcome for one element is 0 for false, 1 for NULL and 2 for true.
-	reduce, empty := "list_max", "0"
-	if all {
-		reduce, empty = "list_min", "2"
-	}
-	return Expr{Type: datum.Bool, SQL: let([]Expr{value, array}, func(names []Expr) string {
-		outcome := test(names[0], Expr{SQL: "e", Type: array.Type.Element()}).SQL
-		return "CASE WHEN v.f1 IS NOT NULL THEN [false, NULL, true][1 + coalesce(" + reduce +
-			"(list_transform(v.f1, lambda e: coalesce(2 * CAST(" + outcome + " AS INTEGER), 1))), " + empty + ")] END"
-	})}
 }

@@ -47,15 +47,22 @@ func (c conversion) forEach() conversion {
 	})
 }
 
+// converter finds the casts of single values. Its fields are those of a Builder.
+type converter struct {
+	datum.Clock
+	literalClock *datum.Clock
+	catalog      func(name string) *CatalogFunction
+}
+
 // conversion returns Postgres's cast between two types, the target's modifier included, or nil if it has none.
-func (b *Builder) conversion(source, target datum.Type) conversion {
+func (c converter) conversion(source, target datum.Type) conversion {
 	if source.Array && target.Array {
-		if each := b.conversion(source.Element(), target.Element()); each != nil {
+		if each := c.conversion(source.Element(), target.Element()); each != nil {
 			return each.forEach()
 		}
 		return nil
 	}
-	convert := b.baseConversion(source, target)
+	convert := c.baseConversion(source, target)
 	switch {
 	case convert == nil || target.Modifier < 0:
 		return convert
@@ -65,10 +72,10 @@ func (b *Builder) conversion(source, target datum.Type) conversion {
 	return convert.then(modification(target))
 }
 
-func (b *Builder) baseConversion(source, target datum.Type) conversion {
-	clock := b.Clock
-	if source.Is(datum.Unknown) && b.LiteralClock != nil {
-		clock = *b.LiteralClock
+func (c converter) baseConversion(source, target datum.Type) conversion {
+	clock := c.Clock
+	if source.Is(datum.Unknown) && c.literalClock != nil {
+		clock = *c.literalClock
 	}
 	parse := from(func(text string) (any, error) { return datum.Parse(target, text, clock) })
 	switch {
@@ -77,11 +84,11 @@ func (b *Builder) baseConversion(source, target datum.Type) conversion {
 	case source.Is(datum.QChar) && target.Is(datum.Int4), source.Is(datum.Int4) && target.Is(datum.QChar):
 		Refuse("a cast from %s to %s", source, target)
 	case target.Category() == datum.String:
-		return b.toText(source).then(parse)
+		return c.toText(source).then(parse)
 	case source.IsAlias() || target.IsAlias():
-		return b.aliasConversion(source, target)
+		return c.aliasConversion(source, target)
 	case source.Is(datum.Unknown) && target.Element().IsAlias():
-		return parse.then(b.aliasConversion(source, target.Element()).forEach())
+		return parse.then(c.aliasConversion(source, target.Element()).forEach())
 	case source.Is(datum.Unknown) || source.Category() == datum.String, source.Is(datum.JSON, datum.JSONB) && target.Is(datum.JSON, datum.JSONB):
 		return parse
 	case source.Enum != nil || target.Enum != nil:
@@ -97,10 +104,10 @@ func (b *Builder) baseConversion(source, target datum.Type) conversion {
 	case source.Is(datum.Bool) && target.Is(datum.Int4):
 		return from(func(truth bool) (any, error) { return map[bool]int64{true: 1}[truth], nil })
 	}
-	return b.timeConversion(source, target)
+	return c.timeConversion(source, target)
 }
 
-func (b *Builder) toText(source datum.Type) conversion {
+func (c converter) toText(source datum.Type) conversion {
 	switch {
 	case source.Is(datum.Bool):
 		return from(func(truth bool) (any, error) { return strconv.FormatBool(truth), nil })
@@ -118,7 +125,7 @@ func (b *Builder) toText(source datum.Type) conversion {
 			return text + "/32", nil
 		})
 	}
-	return func(value any) (any, error) { return datum.Format(source, value, b.Zone), nil }
+	return func(value any) (any, error) { return datum.Format(source, value, c.Zone), nil }
 }
 
 func numberConversion(source, target datum.Type) conversion {
@@ -217,7 +224,7 @@ func jsonConversion(target datum.Type) conversion {
 	})
 }
 
-func (b *Builder) timeConversion(source, target datum.Type) conversion {
+func (c converter) timeConversion(source, target datum.Type) conversion {
 	switch {
 	case source.Is(datum.Time) && target.Is(datum.Duration):
 		return from(func(micros int64) (any, error) { return datum.Interval{Micros: micros}, nil })
@@ -239,7 +246,7 @@ func (b *Builder) timeConversion(source, target datum.Type) conversion {
 			return datum.Infinity(target, sign), nil
 		}
 		if source.Is(datum.Timestamptz) {
-			local = datum.ToLocal(b.Zone, local)
+			local = datum.ToLocal(c.Zone, local)
 		} else if source.Is(datum.Date) {
 			if local, err = datum.Midnight(local); err != nil {
 				return nil, err
@@ -251,7 +258,7 @@ func (b *Builder) timeConversion(source, target datum.Type) conversion {
 		case datum.Time.OID:
 			return local - days*datum.Day, nil
 		case datum.Timestamptz.OID:
-			local = datum.FromLocal(b.Zone, local)
+			local = datum.FromLocal(c.Zone, local)
 		}
 		return datum.CheckMoment(target, local)
 	})

@@ -77,15 +77,6 @@ func (b *Builder) coerceAll(construct string, exprs []Expr) (datum.Type, []Expr)
 	return agree(common, Map(exprs, func(e Expr) Expr { return b.Coerce(e, common) }))
 }
 
-// Map applies f to each item.
-func Map[A, B any](items []A, f func(A) B) []B {
-	results := make([]B, len(items))
-	for i, item := range items {
-		results[i] = f(item)
-	}
-	return results
-}
-
 // Unify converts one or more values to their common type, held in one way.
 func (b *Builder) Unify(construct string, exprs []Expr) (datum.Type, []Expr) {
 	return b.holdAlike(b.coerceAll(construct, exprs))

@@ -6,108 +6,119 @@ import (
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
 	"serac/internal/pgerror"
+	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/scalar"
+	"serac/sql/internal/query/internal/translate/plan"
+	"serac/sql/internal/query/internal/translate/roworder"
+	"serac/sql/internal/query/internal/translate/scope"
+	"serac/sql/internal/query/internal/translate/syntax"
 )
 
-// selectList has the values that a query computes for each row: its columns, then others that it sorts by.
-type selectList struct {
-	columns []*column
-	values  []scalar.Expr
+func isSortedOrLimited(statement *pg_query.SelectStmt) bool {
+	return len(statement.SortClause) > 0 || statement.LimitCount != nil || statement.LimitOffset != nil
 }
 
-// sortKey is a place in a selectList, with a direction.
-type sortKey struct {
-	index     int
-	direction string
-}
-
-func newSelectList(columns []*column) *selectList {
-	return &selectList{columns, scalar.Map(columns, func(c *column) scalar.Expr { return c.Expr })}
-}
-
-func (l *selectList) allColumns() (places []int) {
-	for i := range l.columns {
-		places = append(places, i)
+// sorted applies ORDER BY and LIMIT to VALUES or a set operation.
+func (c *selectBinder) sorted(planner *plan.Planner, q plan.Query) plan.Query {
+	if !isSortedOrLimited(c.statement) {
+		return q
 	}
-	return places
-}
-
-// position returns the index that a constant in ORDER BY or GROUP BY stands for.
-func (t *translator) position(constant *pg_query.A_Const, clause string, count int) int {
-	number := int(constant.GetIval().GetIval())
-	if constant.GetIval() == nil {
-		t.failAt(constant.Location, pgerror.SyntaxError, "non-integer constant in %s", clause)
-	} else if number < 1 || number > count {
-		t.failAt(constant.Location, pgerror.InvalidColumnReference, "%s position %d is not in select list", clause, number)
+	from := planner.Subquery(q)
+	c.s.Relations = []*scope.Relation{scope.NewRelation("", from.Columns)}
+	c.s.Plan.SelectAll(from)
+	c.s.Within(scope.BanAll("ORDER BY"), c.orderBy)
+	if len(c.s.Plan.Values) > len(q.Columns) && len(c.statement.ValuesLists) == 0 {
+		scalar.Failf(pgerror.FeatureNotSupported, "invalid UNION/INTERSECT/EXCEPT ORDER BY clause")
 	}
-	return number - 1
+	return c.limited()
 }
 
-// place finds an item of ORDER BY or DISTINCT ON in the list, or adds it.
-func (t *translator) place(s *scope, list *selectList, node *pg_query.Node, clause string) int {
+// valueIndex finds an item of ORDER BY or DISTINCT ON among the plan's values, or adds it.
+func (c *selectBinder) valueIndex(node *pg_query.Node, clause string) int {
+	p := c.s.Plan
 	if constant := node.GetAConst(); constant != nil {
-		return t.position(constant, clause, len(list.columns))
+		return c.position(constant, clause, len(p.Columns))
 	}
-	named := func(c *column) bool { return c.name == bareName(node) }
-	if i := slices.IndexFunc(list.columns, named); i >= 0 {
-		if slices.ContainsFunc(list.columns, func(c *column) bool { return named(c) && c.SQL != list.columns[i].SQL }) {
-			t.failAt(node.GetColumnRef().Location, pgerror.AmbiguousColumn, `%s "%s" is ambiguous`, clause, bareName(node))
+	name := syntax.BareName(node)
+	if i := slices.IndexFunc(p.Columns, func(column plan.Column) bool { return column.Name == name }); i >= 0 {
+		differs := func(other plan.Column) bool { return other.Name == name && other.SQL != p.Columns[i].SQL }
+		if slices.ContainsFunc(p.Columns, differs) {
+			c.cursor.FailAt(node.GetColumnRef().Location, pgerror.AmbiguousColumn, `%s "%s" is ambiguous`, clause, name)
 		}
 		return i
 	}
-	value := t.Known(t.value(s, node))
-	if i := slices.IndexFunc(list.values, func(e scalar.Expr) bool { return e.SQL == value.SQL && e.Type.Is(value.Type) }); i >= 0 {
+	value := c.b.Known(c.expressions.Value(c.s, node))
+	if i := slices.IndexFunc(p.Values, func(e scalar.Expr) bool { return isSame(e, value) }); i >= 0 {
 		return i
 	}
-	if list.values = append(list.values, value); len(list.values) > maxColumns {
-		scalar.Failf(pgerror.TooManyColumns, "target lists can have at most %d entries", maxColumns)
-	}
-	return len(list.values) - 1
+	p.Values = append(p.Values, value)
+	plan.CheckColumnCount(len(p.Values))
+	return len(p.Values) - 1
 }
 
-// direction always names the place of NULLs, since DuckDB's default differs.
-func direction(by *pg_query.SortBy) string {
-	descending := by.SortbyDir == pg_query.SortByDir_SORTBY_DESC
-	if by.SortbyDir == pg_query.SortByDir_SORTBY_USING {
-		operator := builtinName("operator", by.UseOp)
-		if operator != "<" && operator != ">" {
-			scalar.Refuse("ORDER BY with USING %s", operator)
-		}
-		descending = operator == ">"
+func (c *selectBinder) orderBy() {
+	p := c.s.Plan
+	for _, node := range c.statement.SortClause {
+		index := c.valueIndex(node.GetSortBy().Node, "ORDER BY")
+		scalar.CheckOrder(p.Values[index].Type)
+		p.Sort = append(p.Sort, plan.SortKey{Index: index, Direction: syntax.Direction(node.GetSortBy())})
 	}
-	words := " ASC"
-	if descending {
-		words = " DESC"
-	}
-	if by.SortbyNulls == pg_query.SortByNulls_SORTBY_NULLS_FIRST || descending && by.SortbyNulls != pg_query.SortByNulls_SORTBY_NULLS_LAST {
-		return words + " NULLS FIRST"
-	}
-	return words + " NULLS LAST"
 }
 
-func (t *translator) sortClause(s *scope, list *selectList, nodes []*pg_query.Node) []sortKey {
-	return scalar.Map(nodes, func(node *pg_query.Node) sortKey {
-		index := t.place(s, list, node.GetSortBy().Node, "ORDER BY")
-		scalar.CheckOrder(list.values[index].Type)
-		return sortKey{index, direction(node.GetSortBy())}
-	})
-}
-
-// distinctClause returns the places of the values that must differ between rows.
-func (t *translator) distinctClause(s *scope, list *selectList, nodes []*pg_query.Node, order []sortKey) (places []int) {
+func (c *selectBinder) distinct() {
+	p, nodes := c.s.Plan, c.statement.DistinctClause
 	if len(nodes) == 1 && nodes[0].GetNode() == nil {
-		if len(list.values) > len(list.columns) {
+		if len(p.Values) > len(p.Columns) {
 			scalar.Failf(pgerror.InvalidColumnReference, "for SELECT DISTINCT, ORDER BY expressions must appear in select list")
 		}
-		return list.allColumns()
+		p.DistinctRows()
+		return
 	}
-	places = scalar.Map(nodes, func(node *pg_query.Node) int { return t.place(s, list, node, "DISTINCT ON") })
-	unsorted := slices.Clone(places)
-	for _, key := range order {
-		if len(unsorted) > 0 && !slices.Contains(places, key.index) {
+	p.IsDistinctOn = len(nodes) > 0
+	p.Distinct = scalar.Map(nodes, func(node *pg_query.Node) int { return c.valueIndex(node, "DISTINCT ON") })
+	unsorted := slices.Clone(p.Distinct)
+	for _, key := range p.Sort {
+		if len(unsorted) > 0 && !slices.Contains(p.Distinct, key.Index) {
 			scalar.Failf(pgerror.InvalidColumnReference, "SELECT DISTINCT ON expressions must match initial ORDER BY expressions")
 		}
-		unsorted = slices.DeleteFunc(unsorted, func(place int) bool { return place == key.index })
+		unsorted = slices.DeleteFunc(unsorted, func(index int) bool { return index == key.Index })
 	}
-	return places
+}
+
+// limited translates LIMIT and OFFSET, and completes the plan.
+func (c *selectBinder) limited() plan.Query {
+	statement := c.statement
+	l := plan.Limits{
+		Count:  c.rowCount(statement.LimitCount, "LIMIT", pgerror.InvalidRowCountInLimit),
+		Offset: c.rowCount(statement.LimitOffset, "OFFSET", pgerror.InvalidRowCountInOffset),
+	}
+	if statement.LimitOption == pg_query.LimitOption_LIMIT_OPTION_WITH_TIES {
+		l.TieKeys = len(statement.SortClause)
+		if l.TieKeys >= roworder.MaxKeys {
+			scalar.Refuse("FETCH WITH TIES on more than %d sort keys", roworder.MaxKeys-1)
+		}
+		if statement.LimitCount.GetAConst().GetIsnull() {
+			scalar.Failf(pgerror.InvalidRowCountInLimit, "row count cannot be null in FETCH FIRST ... WITH TIES clause")
+		}
+	}
+	return c.s.Plan.Limited(l, c.s.Outer != nil)
+}
+
+// rowCount translates the argument of LIMIT or OFFSET. code is the error for a negative one.
+func (c *selectBinder) rowCount(node *pg_query.Node, clause, code string) scalar.Expr {
+	if node == nil {
+		return scalar.Expr{}
+	}
+	own := c.s.Beside(c.s.Relations, clause)
+	count := c.b.Require(c.expressions.Value(own, node), datum.Int8, clause)
+	if len(own.Ungrouped) > 0 {
+		scalar.Failf(pgerror.InvalidColumnReference, "argument of %s must not contain variables", clause)
+	}
+	return c.b.Go(clause, datum.Int8, scalar.Strict(func(args []any) (any, error) {
+		rows, _ := args[0].(int64)
+		if rows < 0 {
+			return nil, pgerror.New(code, "%s must not be negative", clause)
+		}
+		return min(rows, plan.MaxRowCount), nil
+	}), count)
 }

@@ -1,210 +1,132 @@
 package translate
 
 import (
-	"slices"
-	"sync/atomic"
-
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
 	"serac/internal/pgerror"
-	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/scalar"
+	"serac/sql/internal/query/internal/translate/plan"
+	"serac/sql/internal/query/internal/translate/scope"
 )
 
 // maxInlinedHeight is the height above which a query of WITH is planned on its own.
 const maxInlinedHeight = 4
 
-// view is a query of WITH.
-type view struct {
-	sqlName string
-	// query has no columns while the first part of a recursive query is translated.
-	query        query
-	dependence   dependence
-	uses, height int
-	// effects counts its calls that have an effect.
-	effects int
-	// pending is set until its turn comes, in a recursive WITH.
-	pending                     bool
-	isRecursive, isMaterialized bool
-	// request has all that its uses need of it.
-	request request
-}
-
-func (t *translator) useView(v *view, name *pg_query.RangeVar) source {
-	if v.pending {
-		scalar.Refuse("a reference to a later query of WITH RECURSIVE")
-	}
-	if v.query.columns == nil {
-		scalar.Failf(pgerror.InvalidRecursion, "a recursive query must have the form non-recursive-term UNION [ALL] recursive-term")
-	}
-	v.uses++
-	t.effects += v.effects
-	t.height = max(t.height, v.height)
-	if level := v.dependence.level; level != nil {
-		level.references = append(level.references, nil)
-	}
-	q := v.query
-	if v.isRecursive {
-		// Within a round, the rows are numbered as they come.
-		q.order = append(slices.Clone(q.order), orderKey{direction: ascending, certainty: implied})
-	}
-	from := t.renamed(q, name.Relname, func(r request) string {
-		v.request.keys = v.request.keys || r.keys
-		if r.sortedFrom != 0 && (v.request.sortedFrom == 0 || r.sortedFrom < v.request.sortedFrom) {
-			v.request.sortedFrom = r.sortedFrom
-		}
-		if v.isRecursive && r.keys {
-			return "(SELECT *, " + t.arrival(r) + " FROM " + v.sqlName + ")"
-		}
-		return v.sqlName
-	})
-	from.relations[0] = from.relations[0].as(name.Alias)
-	// DuckDB stores the rows of a query that is used twice, and in no particular order.
-	from.canSort = func() bool { return v.uses == 1 && (v.isRecursive || !v.isMaterialized) }
-	from.streams = func() bool { return from.canSort() && q.streams() }
-	return from
-}
-
-// arrival returns a number that grows with each row that DuckDB computes it for.
-func (t *translator) arrival(r request) string {
-	if !r.isCorrelated {
-		return "row_number() OVER ()"
-	}
-	// Here DuckDB would first sort the rows for the window, by the outer row.
-	var count atomic.Int64
-	next := func([]any) (any, error) { return count.Add(1), nil }
-	return t.Go("arrival", datum.Int8, next, scalar.Expr{SQL: "random()", Type: datum.Float8}).SQL
-}
-
-func (t *translator) withClause(s *scope, with *pg_query.WithClause) (views []*view) {
+// with defines the queries of a WITH clause, which may be nil, in a scope.
+func (t *queryBinder) with(s *scope.Scope, with *pg_query.WithClause) (ctes []*plan.CTE) {
 	if with == nil {
 		return nil
 	}
-	s.views = map[string]*view{}
+	s.CTEs = map[string]*scope.CTE{}
 	for _, node := range with.Ctes {
 		if with.Recursive {
-			s.views[node.GetCommonTableExpr().Ctename] = &view{pending: true}
+			s.CTEs[node.GetCommonTableExpr().Ctename] = &scope.CTE{IsPending: true}
 		}
 	}
 	for _, node := range with.Ctes {
-		cte := node.GetCommonTableExpr()
-		t.location = cte.Location
-		if earlier := s.views[cte.Ctename]; earlier != nil && !earlier.pending {
-			scalar.Failf(pgerror.DuplicateAlias, `WITH query name "%s" specified more than once`, cte.Ctename)
-		}
-		if cte.SearchClause != nil || cte.CycleClause != nil {
-			scalar.Refuse("SEARCH or CYCLE")
-		}
-		v := &view{sqlName: t.newName("w")}
-		if with.Recursive {
-			s.views[cte.Ctename] = v
-		}
-		outside, effects := t.height, t.effects
-		t.height = 0
-		var q query
-		v.dependence = t.dependenceOf(s, func() { q = t.viewQuery(s, v, cte, with.Recursive) })
-		v.height, t.height = t.height, outside
-		v.effects = t.effects - effects
-		q.columns = append([]*column{}, withNames(q.columns, cte.Ctename, cte.Aliascolnames)...)
-		v.query, v.uses = q, 0
-		// A volatile query must run once, however often it is used.
-		isAsked := cte.Ctematerialized == pg_query.CTEMaterialize_CTEMaterializeAlways
-		if v.dependence.isVolatile || v.height > maxInlinedHeight || isAsked {
-			v.isMaterialized, v.height = true, 0
-		}
-		s.views[cte.Ctename] = v
-		views = append(views, v)
+		ctes = append(ctes, t.defineCTE(s, node.GetCommonTableExpr(), with.Recursive))
 	}
-	return views
+	return ctes
 }
 
-// writeWith returns a WITH clause, or "". The query that it belongs to has been written, for the given request.
-func writeWith(with *pg_query.WithClause, views []*view, outer request) string {
-	if len(views) == 0 {
-		return ""
+func (t *queryBinder) defineCTE(s *scope.Scope, definition *pg_query.CommonTableExpr, recursive bool) *plan.CTE {
+	name := definition.Ctename
+	t.cursor.Location = definition.Location
+	if earlier := s.CTEs[name]; earlier != nil && !earlier.IsPending {
+		scalar.Failf(pgerror.DuplicateAlias, `WITH query name "%s" specified more than once`, name)
 	}
-	definitions := make([]string, len(views))
-	// A later query may need the keys of an earlier one.
-	for i, v := range slices.Backward(views) {
-		r := v.request
-		r.keepsVolatile = true
-		// Postgres keeps the rows until the outer columns that they depend on change.
-		if v.dependence.level != nil {
-			r.isCorrelated, r.outerRow = true, outer.outerRow
+	if definition.SearchClause != nil || definition.CycleClause != nil {
+		scalar.Refuse("SEARCH or CYCLE")
+	}
+	cte := &scope.CTE{CTE: plan.CTE{Name: t.planner.NewName("w")}}
+	if recursive {
+		s.CTEs[name] = cte
+	}
+	outside, effects := t.height, t.expressions.Calls.Effects
+	t.height = 0
+	d := t.expressions.DependenceOf(s, func() {
+		if statement := definition.Ctequery.GetSelectStmt(); recursive && isPlainUnion(statement) {
+			cte.Query = t.recursiveUnion(s, &cte.CTE, definition)
+		} else {
+			cte.Query = t.query(statement, s)
 		}
-		var hint string
-		switch {
-		case v.isMaterialized:
-			hint = "MATERIALIZED "
-		case r.sortedFrom != 0 && !v.isRecursive:
-			hint = "NOT MATERIALIZED "
-		}
-		definitions[i] = v.sqlName + " AS " + hint + "(" + v.query.write(r) + ")"
+	})
+	cte.Query.Columns = withAliases(cte.Query.Columns, definition)
+	cte.Uses = 0
+	cte.Level = d.Level
+	cte.IsCorrelated = d.Level != nil
+	cte.Effects = t.expressions.Calls.Effects - effects
+	// A volatile query must run once, however often it is used.
+	cte.IsMaterialized = d.IsVolatile || t.height > maxInlinedHeight ||
+		definition.Ctematerialized == pg_query.CTEMaterialize_CTEMaterializeAlways
+	if !cte.IsMaterialized {
+		cte.Height = t.height
 	}
-	if with.Recursive {
-		return "WITH RECURSIVE " + commas(definitions) + " "
-	}
-	return "WITH " + commas(definitions) + " "
+	t.height = outside
+	s.CTEs[name] = cte
+	return &cte.CTE
 }
 
-func (t *translator) viewQuery(s *scope, v *view, cte *pg_query.CommonTableExpr, recursive bool) query {
-	statement := cte.Ctequery.GetSelectStmt()
-	if !recursive || statement.GetOp() != pg_query.SetOperation_SETOP_UNION || statement.WithClause != nil ||
-		len(statement.SortClause) > 0 || statement.LimitCount != nil || statement.LimitOffset != nil || len(statement.LockingClause) > 0 {
-		return t.query(statement, s)
+// withAliases never returns nil, which marks a query that is still being defined.
+func withAliases(columns []plan.Column, definition *pg_query.CommonTableExpr) []plan.Column {
+	columns = append([]plan.Column{}, columns...)
+	for i, name := range scope.ColumnAliases(definition.Ctename, len(columns), definition.Aliascolnames) {
+		columns[i].Name = name
 	}
-	first := t.query(statement.Larg, s)
+	return columns
+}
+
+func isPlainUnion(q *pg_query.SelectStmt) bool {
+	return q.GetOp() == pg_query.SetOperation_SETOP_UNION && q.WithClause == nil && !isSortedOrLimited(q) &&
+		len(q.LockingClause) == 0
+}
+
+// recursiveUnion translates a UNION in WITH RECURSIVE, whose second term may read the CTE itself.
+func (t *queryBinder) recursiveUnion(s *scope.Scope, cte *plan.CTE, definition *pg_query.CommonTableExpr) plan.Query {
+	union := definition.Ctequery.GetSelectStmt()
+	first := t.query(union.Larg, s)
+	start := t.planner.Operand(first)
 	// Later rounds may have numerics of any size.
-	start := t.operand(first)
-	start.values = scalar.Map(start.values, t.Loosen)
-	columns := make([]*column, len(first.columns))
-	for i, c := range first.columns {
-		columns[i] = &column{name: c.name, Expr: scalar.Expr{Type: start.values[i].Type}}
+	start.Values = scalar.Map(start.Values, t.b.Loosen)
+	var columns []plan.Column
+	for i, c := range first.Columns {
+		columns = append(columns, plan.Column{Name: c.Name, Expr: scalar.Expr{Type: start.Values[i].Type}})
 	}
-	round := orderKey{direction: ascending, certainty: arbitrary, value: v.sqlName}
-	v.query = query{columns: withNames(columns, cte.Ctename, cte.Aliascolnames), streams: never}
-	if statement.All {
-		v.query.order = rowOrder{round}
-	}
-	second := t.queryPart(statement.Rarg, s, true)
+	cte.StartRecursion(withAliases(columns, definition), union.All)
+	second := t.queryPart(union.Rarg, s, true)
 	switch {
-	case v.uses == 0:
-		return t.combine(statement, first, second)
-	case v.uses > 1:
-		t.failAt(cte.Location, pgerror.InvalidRecursion, `recursive reference to query "%s" must not appear more than once`, cte.Ctename)
+	case cte.Uses == 0:
+		return t.planner.SetOperation("UNION", union.All, first, second)
+	case cte.Uses > 1:
+		t.cursor.FailAt(definition.Location, pgerror.InvalidRecursion,
+			`recursive reference to query "%s" must not appear more than once`, definition.Ctename)
 	}
-	step := t.operand(second)
-	for i, c := range t.align("UNION", first, start, step) {
+	step := t.planner.Operand(second)
+	for i, c := range t.planner.Align("UNION", start, step) {
 		if wanted := columns[i].Type; !c.Type.Is(wanted) || c.Type.Modifier != wanted.Modifier {
-			t.failAt(cte.Location, pgerror.DatatypeMismatch, `recursive query "%s" column %d has type %s in non-recursive term but type %s overall`, cte.Ctename, i+1, wanted, c.Type)
+			t.cursor.FailAt(definition.Location, pgerror.DatatypeMismatch,
+				`recursive query "%s" column %d has type %s in non-recursive term but type %s overall`,
+				definition.Ctename, i+1, wanted, c.Type)
 		}
 	}
-	if !statement.All && t.needsKeys(columns) {
+	if !union.All && t.planner.NeedsKeys(columns) {
 		scalar.Refuse("a recursive UNION without ALL on these types")
 	}
-	v.isRecursive = true
-	return recursiveQuery(v, columns, start, step, statement.All)
+	return cte.Recursion(columns, start, step, union.All)
 }
 
-// recursiveQuery gives its rows round by round. Where it can, it counts the rounds in a hidden column, which the
-// recursive part finds among the keys of its own rows.
-func recursiveQuery(v *view, columns []*column, start, step operand, all bool) query {
-	word := " UNION "
-	if all {
-		word = " UNION ALL "
+// readCTE counts what a CTE does as a part of the current query.
+func (t *queryBinder) readCTE(cte *scope.CTE) plan.Source {
+	if cte.IsPending {
+		scalar.Refuse("a reference to a later query of WITH RECURSIVE")
 	}
-	q := query{columns: columns, streams: never}
-	previousRound := slices.IndexFunc(step.from.order, func(key orderKey) bool { return key.value == v.sqlName })
-	if previousRound >= 0 {
-		q.order = rowOrder{{direction: ascending, certainty: implied}}
+	if cte.Query.Columns == nil {
+		scalar.Failf(pgerror.InvalidRecursion, "a recursive query must have the form non-recursive-term UNION [ALL] recursive-term")
 	}
-	q.write = func(r request) string {
-		r.sortedFrom = 0
-		if !r.keys || previousRound < 0 {
-			return start.write(r) + word + step.write(r)
-		}
-		round := step.from.order[previousRound].sql() + " + 1"
-		return start.write(r, "CAST(0 AS BIGINT)") + word + step.write(r, round)
+	t.expressions.Calls.Effects += cte.Effects
+	t.height = max(t.height, cte.Height)
+	if cte.Level != nil {
+		cte.Level.References = append(cte.Level.References, nil)
 	}
-	return q
+	return t.planner.ReadCTE(&cte.CTE)
 }

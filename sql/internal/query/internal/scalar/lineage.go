@@ -8,6 +8,15 @@ import (
 	"serac/sql/internal/query/internal/datum"
 )
 
+// Lineage records which expressions are computed from which. Through it, a condition on an expression limits the
+// column beneath, so that files can be skipped. The zero value is ready for use.
+type Lineage struct {
+	// origins are found by an expression's SQL.
+	origins map[string]origin
+	// domains are found by a column's SQL and type.
+	domains map[string]string
+}
+
 // origin is the expression that another is computed from, in such a way that a range of the one limits the other.
 type origin struct {
 	sql string
@@ -15,31 +24,31 @@ type origin struct {
 	widen func(Range) Range
 }
 
-func (b *Builder) noteOrigin(sql string, from Expr, widen func(Range) Range) {
-	if b.origins == nil {
-		b.origins = map[string]origin{}
+func (l *Lineage) noteOrigin(sql string, from Expr, widen func(Range) Range) {
+	if l.origins == nil {
+		l.origins = map[string]origin{}
 	}
 	if sql != from.SQL && !from.Constant {
-		b.origins[sql] = origin{from.SQL, widen}
+		l.origins[sql] = origin{from.SQL, widen}
 	}
 }
 
 // NoteAlias lets a range of a subquery's column limit the expression that the column shows.
-func (b *Builder) NoteAlias(alias string, shown Expr) { b.noteOrigin(alias, shown, nil) }
+func (l *Lineage) NoteAlias(alias string, shown Expr) { l.noteOrigin(alias, shown, nil) }
 
 // RangesOn returns what a condition implies for some columns. Each range excludes a row in which they are all NULL.
-func (b *Builder) RangesOn(columns []string, condition Expr) []Range {
-	return b.rangesOn(columns, condition.rangesIfTrue())
+func (l *Lineage) RangesOn(columns []string, condition Expr) []Range {
+	return l.rangesOn(columns, condition.rangesIfTrue())
 }
 
-func (b *Builder) rangesOn(columns []string, all []Range) (found []Range) {
+func (l *Lineage) rangesOn(columns []string, all []Range) (found []Range) {
 	for _, r := range all {
 		if r.Branches != nil {
-			r.Branches = Map(r.Branches, func(branch []Range) []Range { return b.rangesOn(columns, branch) })
+			r.Branches = Map(r.Branches, func(branch []Range) []Range { return l.rangesOn(columns, branch) })
 			if !slices.ContainsFunc(r.Branches, func(branch []Range) bool { return branch == nil }) {
 				found = append(found, r)
 			}
-		} else if r = b.underlying(r); slices.Contains(columns, r.Column) {
+		} else if r = l.underlying(r); slices.Contains(columns, r.Column) {
 			found = append(found, r)
 		}
 	}
@@ -55,8 +64,8 @@ func (e Expr) rangesIfTrue() []Range {
 }
 
 // underlying returns the range that one implies for the expression that it finally comes from.
-func (b *Builder) underlying(r Range) Range {
-	for from, found := b.origins[r.Column]; found; from, found = b.origins[r.Column] {
+func (l *Lineage) underlying(r Range) Range {
+	for from, found := l.origins[r.Column]; found; from, found = l.origins[r.Column] {
 		if from.widen != nil {
 			r = from.widen(r)
 		}
@@ -66,24 +75,24 @@ func (b *Builder) underlying(r Range) Range {
 }
 
 // noteCast knows the casts that widen an integer, and those among dates and timestamps.
-func (b *Builder) noteCast(result, from Expr) {
+func (l *Lineage) noteCast(result, from Expr, zone *time.Location) {
 	source, target := from.Type, result.Type
 	isMoment := func(t datum.Type) bool { return t.Is(datum.Date, datum.Timestamp, datum.Timestamptz) }
 	if source.IsInteger() && target.IsInteger() && IsImplicit(source, target) {
-		b.noteOrigin(result.SQL, from, nil)
+		l.noteOrigin(result.SQL, from, nil)
 	}
 	if !isMoment(source) || !isMoment(target) || target.Modifier >= 0 {
 		return
 	}
 	// A value of the source is that of the target, plus so many times the zone's offset.
-	offsets, zone := int64(0), b.Zone
+	var offsets int64
 	if source.Is(datum.Timestamptz) {
 		offsets--
 	}
 	if target.Is(datum.Timestamptz) {
 		offsets++
 	}
-	b.noteOrigin(result.SQL, from, func(r Range) Range {
+	l.noteOrigin(result.SQL, from, func(r Range) Range {
 		return Range{
 			Low: mapEnd(r.Low, target, source, func(micros int64) int64 { return micros + shiftsNear(micros, zone, offsets)[0] }),
 			High: mapEnd(r.High, target, source, func(micros int64) int64 {
@@ -97,7 +106,7 @@ func (b *Builder) noteCast(result, from Expr) {
 var longestDays = map[string]int64{"day": 1, "week": 7, "month": 31, "quarter": 92, "year": 366}
 
 // NoteTruncation records that a result is date_trunc of a timestamp, in a zone.
-func (b *Builder) NoteTruncation(result, from Expr, unit string, zone *time.Location) {
+func (l *Lineage) NoteTruncation(result, from Expr, unit string, zone *time.Location) {
 	length := map[string]int64{"minute": datum.Day / 24 / 60, "hour": datum.Day / 24}[unit] + longestDays[unit]*datum.Day
 	if length == 0 {
 		return
@@ -107,7 +116,7 @@ func (b *Builder) NoteTruncation(result, from Expr, unit string, zone *time.Loca
 	if zone != time.UTC {
 		slack = datum.Day
 	}
-	b.noteOrigin(result.SQL, from, func(r Range) Range {
+	l.noteOrigin(result.SQL, from, func(r Range) Range {
 		return Range{
 			Low:  mapEnd(r.Low, from.Type, from.Type, func(micros int64) int64 { return micros - slack }),
 			High: mapEnd(r.High, from.Type, from.Type, func(micros int64) int64 { return micros + length - 1 + slack }),
@@ -159,4 +168,20 @@ func rangeOf(column, operator string, value any) Range {
 		r.Values = []any{value}
 	}
 	return r
+}
+
+// NoteDomain records the domain of a table's column. Queries compute on the type beneath it.
+func (l *Lineage) NoteDomain(column Expr, name string) {
+	if l.domains == nil {
+		l.domains = map[string]string{}
+	}
+	l.domains[column.SQL+column.Type.String()] = name
+}
+
+// DeclaredType names the type of a value, or its domain if it is a column that has one.
+func (l *Lineage) DeclaredType(e Expr) string {
+	if domain, found := l.domains[l.underlying(Range{Column: e.SQL}).Column+e.Type.String()]; found {
+		return domain
+	}
+	return e.Type.String()
 }
