@@ -68,3 +68,11 @@ func TestStatementsAreNamedByTheirKeywords(t *testing.T) {
 	}
 	require.Equal(t, []string{"CREATE UNIQUE INDEX", "SELECT", "VACUUM"}, names)
 }
+
+func TestNamesInStringsAreReadAsInSQL(t *testing.T) {
+	parts, err := SplitName(` Shop . "A ""b"".c" `)
+	require.NoError(t, err)
+	require.Equal(t, []string{"shop", `A "b".c`}, parts)
+	_, err = SplitName("a..b")
+	require.Error(t, err)
+}
