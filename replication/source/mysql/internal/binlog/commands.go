@@ -13,7 +13,7 @@ const FirstOffset = 4
 // newCommand leaves room for the packet's header.
 func newCommand(code byte) []byte { return []byte{0, 0, 0, 0, code} }
 
-// DumpCommand asks for the log from a place, and only up to its present end if finite is set.
+// DumpCommand asks for the log from an offset in a file, and only up to its present end if finite is set.
 func DumpCommand(replicaID uint32, file string, offset int64, finite bool) []byte {
 	var flags uint16
 	if finite {

@@ -22,15 +22,15 @@ var ErrDamaged = errors.New("the binary log is damaged")
 
 func damaged(what string) error { return fmt.Errorf("%w: %s", ErrDamaged, what) }
 
-// Place is a point in one server's log.
-type Place struct {
+// Coordinates name a point in one server's log: the number of a file, and an offset in it.
+type Coordinates struct {
 	File   int64 `json:"file"`
 	Offset int64 `json:"offset"`
 }
 
-// Before reports whether p comes first.
-func (p Place) Before(other Place) bool {
-	return cmp.Or(cmp.Compare(p.File, other.File), cmp.Compare(p.Offset, other.Offset)) < 0
+// Before reports whether c comes first.
+func (c Coordinates) Before(other Coordinates) bool {
+	return cmp.Or(cmp.Compare(c.File, other.File), cmp.Compare(c.Offset, other.Offset)) < 0
 }
 
 // SplitName takes the name of a log file apart: "binlog.000007" gives "binlog." and 7.
@@ -69,7 +69,7 @@ type Event struct {
 
 // Transaction is what the first event of a transaction says.
 type Transaction struct {
-	At     Place
+	At     Coordinates
 	GTID   GTID
 	Server uint32
 	Time   time.Time

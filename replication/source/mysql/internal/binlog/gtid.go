@@ -15,12 +15,12 @@ import (
 
 // GTID names a transaction on every server that has it. Its number is 0 if the transaction has none.
 type GTID struct {
-	Series
+	GTIDPrefix
 	Number int64
 }
 
-// Series is a GTID without its number: what the GTIDs that are counted together have in common.
-type Series struct {
+// GTIDPrefix is a GTID without its number: what the GTIDs that are counted together have in common.
+type GTIDPrefix struct {
 	// These are MySQL's.
 	source uuid.UUID
 	tag    mysql.Tag
@@ -28,7 +28,7 @@ type Series struct {
 	domain, server uint32
 }
 
-// Range spells the GTID and those after it in its series as a set. In MariaDB the last stands for all.
+// Range spells a set of count consecutive GTIDs that starts with this one. In MariaDB the last stands for all.
 func (g GTID) Range(count int64) string {
 	last := g.Number + count - 1
 	if g.source == uuid.Nil {

@@ -25,10 +25,10 @@ type Reader struct {
 	MariaDB bool
 
 	// End is where the last event ended.
-	End Place
-	// Stamp is the time at which the file of End was begun, which tells it from any other file of that number.
-	// It is 0 between two files.
-	Stamp uint32
+	End Coordinates
+	// FileCreated is when the server began the file of End, in Unix seconds. That tells the file from another with
+	// the same number, as after a reset of the log. It is 0 between two files.
+	FileCreated uint32
 	// Transaction is the latest, and Inside is set until its last event.
 	Transaction Transaction
 	Inside      bool
@@ -108,7 +108,7 @@ func (r *Reader) readFormat(raw rawEvent) error {
 	if algorithmAt < headerBytes {
 		return damaged("the description of a file is cut short")
 	}
-	r.Stamp = raw.timestamp()
+	r.FileCreated = raw.timestamp()
 	r.checksums = replication.BinlogChecksum(raw[algorithmAt]) == replication.BINLOG_CHECKSUM_ALG_CRC32
 	return nil
 }
@@ -136,7 +136,7 @@ func (r *Reader) advance(low int64) {
 func (r *Reader) begin(e *Event, raw rawEvent) {
 	e.Begins = true
 	r.Transaction = Transaction{
-		At:     Place{File: r.End.File, Offset: r.End.Offset - raw.size()},
+		At:     Coordinates{File: r.End.File, Offset: r.End.Offset - raw.size()},
 		Server: raw.serverID(),
 		Time:   time.Unix(int64(raw.timestamp()), 0),
 	}
@@ -208,7 +208,7 @@ func (r *Reader) readRotate(body []byte) error {
 	if err != nil || offset < 0 {
 		return damaged("an event names no valid place in the next file")
 	}
-	r.End = Place{File: file, Offset: offset}
-	r.Stamp = 0
+	r.End = Coordinates{File: file, Offset: offset}
+	r.FileCreated = 0
 	return nil
 }

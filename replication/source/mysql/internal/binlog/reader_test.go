@@ -170,7 +170,7 @@ func TestImagesThatLackAColumn(t *testing.T) {
 }
 
 func TestOffsetsBeyondFourGiB(t *testing.T) {
-	r := Reader{End: Place{Offset: 1<<32 - 10}}
+	r := Reader{End: Coordinates{Offset: 1<<32 - 10}}
 	r.advance(20)
 	require.EqualValues(t, 1<<32+20, r.End.Offset)
 	r.advance(0)
