@@ -62,7 +62,13 @@ func (s *Source) Connect(ctx context.Context, from source.Checkpoint) (_ source.
 	if err != nil {
 		return nil, err
 	}
-	return &link{config: s.config, start: start, dump: log, tracker: checkpoint.NewTracker(start), control: control}, nil
+	return &link{
+		config:  s.config,
+		start:   start,
+		dump:    log,
+		tracker: checkpoint.NewTracker(start),
+		control: control,
+	}, nil
 }
 
 func (l *link) Close() {
@@ -121,8 +127,8 @@ func (l *link) Recheck(ctx context.Context, upTo source.Position) (map[int]json.
 	if err != nil {
 		return nil, err
 	}
-	// The review itself covers one commit at its position. Otherwise a backlog would never be committed while its tables
-	// go on being altered.
+	// The review itself covers one commit at its position.
+	// Otherwise a backlog would never be committed while its tables go on being altered.
 	if upTo == l.review.Position && !l.reviewUsed.Swap(true) {
 		return departed, nil
 	}

@@ -69,7 +69,8 @@ func (s *Source) Start(
 	return at, listing, err
 }
 
-// Attach implements source.Attacher. It always starts at the present. The server has no slots, and so no backlog to start from.
+// Attach implements source.Attacher. It always starts at the present.
+// The server has no slots, and so no backlog to start from.
 func (s *Source) Attach(ctx context.Context, earlier source.Checkpoint, _ bool) (source.Checkpoint, error) {
 	server, conn, err := publisher.Open(ctx, s.dialer, s.charsets)
 	if err != nil {

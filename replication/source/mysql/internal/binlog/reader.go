@@ -121,7 +121,8 @@ func cutChecksum(raw rawEvent) (rawEvent, error) {
 	return raw[:end:end], nil
 }
 
-// advance moves End to an offset of which only the low 32 bits are known. A large transaction can take a file beyond those.
+// advance moves End to an offset of which only the low 32 bits are known.
+// A large transaction can take a file beyond those.
 func (r *Reader) advance(low int64) {
 	if low == 0 {
 		return

@@ -73,7 +73,12 @@ func (e *Event) Images() (Images, error) {
 		return Images{}, damaged("an event of rows is cut short")
 	}
 
-	images := Images{Operation: format.operation, Columns: int(columns), Whole: whole && !format.partial, Data: in.Rest()}
+	images := Images{
+		Operation: format.operation,
+		Columns:   int(columns),
+		Whole:     whole && !format.partial,
+		Data:      in.Rest(),
+	}
 	if !format.compressed {
 		return images, nil
 	}

@@ -55,8 +55,8 @@ func readTableName(in *wire.Cursor) (database, table []byte) {
 	return database, table
 }
 
-// Columns reads a table map. The names are nil unless the server logs its full metadata, and otherwise one for each field.
-// The result shares no memory with the event.
+// Columns reads a table map. The names are nil unless the server logs its full metadata, and otherwise one for each
+// field. The result shares no memory with the event.
 func (e *Event) Columns() (names []string, fields []convert.Field, err error) {
 	in := wire.NewCursor(bytes.Clone(e.Body))
 	readTableName(&in)

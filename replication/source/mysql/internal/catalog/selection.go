@@ -140,9 +140,10 @@ func (s *Selection) readColumns(ctx context.Context, conn *client.Conn, all Defi
 
 // readKeys gives each table its primary key, or else the first by name of its unique keys that can identify a row.
 func (s *Selection) readKeys(ctx context.Context, conn *client.Conn, all Definitions) error {
+	const columns = "INDEX_NAME, COLUMN_NAME"
 	const onlyUnique = "AND NON_UNIQUE = 0 ORDER BY SEQ_IN_INDEX"
 	unique := map[*Definition]map[string][]int{}
-	err := s.each(ctx, conn, "INDEX_NAME, COLUMN_NAME", "STATISTICS", onlyUnique, func(name statement.Name, v []string) {
+	err := s.each(ctx, conn, columns, "STATISTICS", onlyUnique, func(name statement.Name, v []string) {
 		d := all[s.server.FoldName(name)]
 		if d == nil {
 			return
@@ -154,10 +155,11 @@ func (s *Selection) readKeys(ctx context.Context, conn *client.Conn, all Definit
 	})
 	for d, indexes := range unique {
 		isUnusable := func(i int) bool { return i < 0 || d.Columns[i].Nullable || d.Columns[i].Virtual }
-		for name, columns := range indexes {
+		for name, key := range indexes {
 			isBetter := d.KeyName != "PRIMARY" && (name == "PRIMARY" || d.KeyName == "" || name < d.KeyName)
-			if isBetter && !slices.ContainsFunc(columns, isUnusable) {
-				d.KeyName, d.Key = name, columns
+			if isBetter && !slices.ContainsFunc(key, isUnusable) {
+				d.KeyName = name
+				d.Key = key
 			}
 		}
 	}

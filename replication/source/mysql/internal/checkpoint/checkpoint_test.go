@@ -86,7 +86,8 @@ func TestAnOriginHasWhatCameBeforeItsPosition(t *testing.T) {
 	tracker := NewTracker(start)
 	tracker.AddFile(1, 77, binlog.Coordinates{})
 	for _, number := range []int64{2, 3, 4, 9} {
-		require.NoError(t, tracker.AddTransaction(&binlog.Transaction{At: at(100 * number), GTID: binlog.GTID{Number: number}}))
+		require.NoError(t,
+			tracker.AddTransaction(&binlog.Transaction{At: at(100 * number), GTID: binlog.GTID{Number: number}}))
 	}
 	tracker.AddXA(at(300), at(900))
 

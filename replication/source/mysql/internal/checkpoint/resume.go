@@ -66,7 +66,8 @@ func Locate(
 	case kept:
 		r.At = at
 	case r.GTIDs == nil:
-		return nil, publisher.NewGap("the publisher has purged binary log file %d, which the subscription needs", at.File)
+		return nil, publisher.NewGap("the publisher has purged binary log file %d, which the subscription needs",
+			at.File)
 	}
 	// If the start of a prepared transaction has been purged, its commit has all tables copied again.
 	if was.Prepared != nil && kept && sizes[was.Prepared.File] > 0 {

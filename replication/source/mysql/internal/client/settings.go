@@ -13,7 +13,8 @@ import (
 // setting is a session variable, and its value as SQL.
 type setting struct{ name, value string }
 
-// fixedSettings make results independent of the server's defaults. Text comes in the character set that it is stored in.
+// fixedSettings make results independent of the server's defaults.
+// Text comes in the character set that it is stored in.
 var fixedSettings = []setting{
 	{"character_set_client", "'utf8mb4'"},
 	{"character_set_connection", "'utf8mb4'"},

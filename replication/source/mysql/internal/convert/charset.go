@@ -60,7 +60,8 @@ func MappingQuery(name string) string {
 	case "ujis", "eucjpms":
 		codes += " UNION ALL SELECT CHAR(143, a.n, b.n) FROM bytes a, bytes b WHERE a.n > 160 AND b.n > 160"
 	case "gb18030":
-		codes += " UNION ALL SELECT CHAR(129 + a.n, 48 + b.n, c.n, 48 + d.n) FROM digits a, digits b, bytes c, digits d" +
+		codes += " UNION ALL SELECT CHAR(129 + a.n, 48 + b.n, c.n, 48 + d.n) " +
+			"FROM digits a, digits b, bytes c, digits d" +
 			" WHERE a.n < 4 AND b.n < 10 AND c.n > 128 AND d.n < 10"
 	}
 	digits := "SELECT 0 AS n"

@@ -20,7 +20,8 @@ var (
 	errLength = errors.New("the value has a length that its type does not allow")
 )
 
-// Unrepresentable is a value that Iceberg cannot hold, as the source prints it. The reader has appended the nearest cell.
+// Unrepresentable is a value that Iceberg cannot hold, as the source prints it.
+// The reader has appended the nearest cell.
 type Unrepresentable string
 
 func (u Unrepresentable) Error() string { return string(u) }

@@ -41,10 +41,11 @@ func TestSelectedValues(t *testing.T) {
 func TestUnrepresentableValues(t *testing.T) {
 	null := row.Row{}.AppendNull()
 	for printed, v := range map[string]loggedValue{
-		"2023-02-29":            {Type{Name: "date"}, field(mysql.MYSQL_TYPE_DATE, 0), "5dce0f", null},
-		"0000-00-00 00:00:00":   {Type{Name: "datetime"}, field(mysql.MYSQL_TYPE_DATETIME2, 0), "8000000000", null},
-		"0000-00-00 00:00:00.0": {Type{Name: "timestamp", Scale: 1}, field(mysql.MYSQL_TYPE_TIMESTAMP2, 1), "0000000000", null},
-		"0x61FF":                {Type{Name: "varchar"}, field(mysql.MYSQL_TYPE_VARCHAR, 9), "02 61ff", textCell("a?")},
+		"2023-02-29":          {Type{Name: "date"}, field(mysql.MYSQL_TYPE_DATE, 0), "5dce0f", null},
+		"0000-00-00 00:00:00": {Type{Name: "datetime"}, field(mysql.MYSQL_TYPE_DATETIME2, 0), "8000000000", null},
+		"0000-00-00 00:00:00.0": {Type{Name: "timestamp", Scale: 1}, field(mysql.MYSQL_TYPE_TIMESTAMP2, 1),
+			"0000000000", null},
+		"0x61FF": {Type{Name: "varchar"}, field(mysql.MYSQL_TYPE_VARCHAR, 9), "02 61ff", textCell("a?")},
 	} {
 		cell, rest, err := v.reader()(nil, unhex(v.hex))
 		require.Equal(t, Unrepresentable(printed), err)

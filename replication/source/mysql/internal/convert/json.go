@@ -159,10 +159,13 @@ func (p *jsonPrinter) container(data []byte, width int, isObject bool) error {
 	}
 	data = data[:size]
 
-	opening, closing := byte('['), byte(']')
-	keyEntryBytes, valueEntryBytes := 0, 1+width
+	opening := byte('[')
+	closing := byte(']')
+	keyEntryBytes := 0
+	valueEntryBytes := 1 + width
 	if isObject {
-		opening, closing = '{', '}'
+		opening = '{'
+		closing = '}'
 		keyEntryBytes = width + 2
 	}
 	entries, err := p.take(data, uint64(headerBytes+count*(keyEntryBytes+valueEntryBytes)))
@@ -208,7 +211,8 @@ func (p *jsonPrinter) key(object, entry []byte) error {
 }
 
 func (p *jsonPrinter) member(container, entry []byte) error {
-	kind, slot := entry[0], entry[1:]
+	kind := entry[0]
+	slot := entry[1:]
 	size := int(scalarBytes[kind])
 	if size > 0 && size <= len(slot) {
 		return p.scalar(kind, slot)
@@ -287,7 +291,9 @@ func (p *jsonPrinter) decimal(value []byte) error {
 	if len(value) < 2 {
 		return errJSON
 	}
-	precision, scale, digits := int(value[0]), int(value[1]), value[2:]
+	precision := int(value[0])
+	scale := int(value[1])
+	digits := value[2:]
 	if !isDecimal(precision, scale) || len(digits) < decimalBytes(precision, scale) {
 		return errJSON
 	}

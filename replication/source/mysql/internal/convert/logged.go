@@ -26,7 +26,8 @@ func NewField(code byte, meta uint16) Field {
 	// CHAR, ENUM and SET share this code, and have their own in the high byte of the metadata. Two bits that are set
 	// in all three codes are borrowed there, inverted, for bits 8 and 9 of the length.
 	const borrowedBits = 0x30
-	high, low := meta>>8, meta&0xff
+	high := meta >> 8
+	low := meta & 0xff
 	return Field{Code: byte(high | borrowedBits), Meta: (^high&borrowedBits)<<4 | low}
 }
 
@@ -53,7 +54,8 @@ func (f Field) framing() framing {
 	case mysql.MYSQL_TYPE_NEWDECIMAL:
 		return framing{fixed: decimalBytes(meta>>8, meta&0xff)}
 	case mysql.MYSQL_TYPE_BIT:
-		wholeBytes, moreBits := meta>>8, meta&0xff
+		wholeBytes := meta >> 8
+		moreBits := meta & 0xff
 		return framing{fixed: wholeBytes + min(moreBits, 1)}
 	case mysql.MYSQL_TYPE_YEAR:
 		return framing{fixed: 1}

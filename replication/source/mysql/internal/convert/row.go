@@ -42,7 +42,8 @@ func Explain(err error, moreHint string) error {
 		return err
 	}
 	if value, ok := errors.AsType[Unrepresentable](v.error); ok {
-		const hint = "Set unrepresentable_values = 'adjust'. Or change such values on the publisher, and run serac.resync."
+		const hint = "Set unrepresentable_values = 'adjust'. Or change such values on the publisher, " +
+			"and run serac.resync."
 		return pgerror.New(pgerror.DataException, "%s holds %.100s, which Iceberg cannot store", v.label(), value).
 			WithHint("%s%s", hint, moreHint)
 	}
@@ -85,7 +86,8 @@ func (b *RowBuilder) Read(readers []ColumnReader, firstBit int, data []byte) (re
 	if len(data) < nullBytes {
 		return nil, valueError{error: ErrShort, table: b.Table, column: -1}
 	}
-	nulls, rest := data[:nullBytes], data[nullBytes:]
+	nulls := data[:nullBytes]
+	rest = data[nullBytes:]
 	if b.spans == nil || cap(b.cells) > keptBytes {
 		b.cells = nil
 		b.sorted = nil

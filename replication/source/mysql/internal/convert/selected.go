@@ -35,7 +35,9 @@ func (t Type) Selected(charset *Charset) Reader {
 	case "double":
 		return readDouble
 	case "decimal":
-		return lengthEncodedReader(func(to row.Row, text []byte) (row.Row, error) { return appendDecimal(to, text, kind) })
+		return lengthEncodedReader(func(to row.Row, text []byte) (row.Row, error) {
+			return appendDecimal(to, text, kind)
+		})
 	case "time":
 		return lengthEncodedReader(selectedTimeAppender(t.Scale))
 	case "date":
@@ -105,10 +107,14 @@ func (t *temporal) readSelected(value []byte) error {
 		t.micros = int(binary.LittleEndian.Uint32(value[7:]))
 		fallthrough
 	case 7:
-		t.hour, t.minute, t.second = int(value[4]), int(value[5]), int(value[6])
+		t.hour = int(value[4])
+		t.minute = int(value[5])
+		t.second = int(value[6])
 		fallthrough
 	case 4:
-		t.year, t.month, t.day = int(binary.LittleEndian.Uint16(value)), int(value[2]), int(value[3])
+		t.year = int(binary.LittleEndian.Uint16(value))
+		t.month = int(value[2])
+		t.day = int(value[3])
 	case 0:
 	default:
 		return errLength

@@ -169,7 +169,8 @@ func loggedDatetimeAppender(scale int) appender {
 // loggedTimestampAppender reads the time since 1970, in which 0 stands for the zero date.
 func loggedTimestampAppender(scale int) appender {
 	return func(to row.Row, value []byte) (row.Row, error) {
-		seconds, fraction := value[:timestampBytes], value[timestampBytes:]
+		seconds := value[:timestampBytes]
+		fraction := value[timestampBytes:]
 		micros := int64(bigEndian(seconds))*1e6 + int64(bigEndian(fraction))*microsPerUnit[len(fraction)]
 		if micros == 0 {
 			return new(temporal).appendDatetimeCell(to, scale)

@@ -120,7 +120,8 @@ func postgresNumeric(precision, scale int) row.PostgresType {
 
 // WidensTo reports whether a change of type leaves every value, and every file that holds one, as it is.
 func (t Type) WidensTo(now Type) bool {
-	from, to := t.Stored(), now.Stored()
+	from := t.Stored()
+	to := now.Stored()
 	keepsFiles := from == to || from.PromotesTo(to)
 	keepsText := t.Charset == now.Charset || t.isUTF8() && now.Charset == "utf8mb4"
 	if t.family() != now.family() || !keepsFiles || !keepsText {

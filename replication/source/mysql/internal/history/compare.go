@@ -31,7 +31,9 @@ func (h *History) Compare(now *catalog.Fingerprint, keepDropped bool) (_ source.
 // valueDifference finds a column whose older values may not be what the source now shows.
 func (h *History) valueDifference(now *catalog.Fingerprint) string {
 	// A stored generated column is computed anew when a type changes, and may then have other values.
-	storesGenerated := slices.ContainsFunc(now.Columns, func(c catalog.Column) bool { return c.Generated != "" && !c.Virtual })
+	storesGenerated := slices.ContainsFunc(now.Columns, func(c catalog.Column) bool {
+		return c.Generated != "" && !c.Virtual
+	})
 	latest := h.Latest()
 	for i, c := range now.Columns {
 		id := now.ColumnIDs[i]

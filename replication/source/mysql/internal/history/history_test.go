@@ -72,7 +72,8 @@ func TestValuesMayChangeWithoutStrictModeOrInAZoneWithSummerTime(t *testing.T) {
 	_, alteration := h.Compare(h.Fingerprint(define("a int NOT NULL", "b int")), false)
 	require.Contains(t, alteration, "made NOT NULL")
 
-	h = play(&publisher.Server{ShiftsTimestamps: true}, true, "ALTER TABLE t ADD c timestamp", "ALTER TABLE t ADD INDEX (a)")
+	h = play(&publisher.Server{ShiftsTimestamps: true}, true, "ALTER TABLE t ADD c timestamp",
+		"ALTER TABLE t ADD INDEX (a)")
 	_, alteration = h.Compare(h.Fingerprint(define("a int", "b int", "c timestamp")), false)
 	require.Contains(t, alteration, "time zone")
 }

@@ -56,7 +56,8 @@ func (s *Server) LogEvent(kind replication.EventType, body []byte) {
 
 // LogStatement appends one that ran in Database.
 func (s *Server) LogStatement(sql string) {
-	s.LogEvent(replication.QUERY_EVENT, slices.Concat([]byte{8: byte(len(Database)), 12: 0}, []byte(Database+"\x00"+sql)))
+	s.LogEvent(replication.QUERY_EVENT,
+		slices.Concat([]byte{8: byte(len(Database)), 12: 0}, []byte(Database+"\x00"+sql)))
 }
 
 // The kinds of change for LogRows and Commit.
@@ -113,7 +114,8 @@ func (s *Server) dump(conn *packet.Conn, command []byte) {
 		send(conn, errorPacket(mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG))
 		return
 	}
-	sendEvent(newEvent(replication.ROTATE_EVENT, 0, 0, append(binary.LittleEndian.AppendUint64(nil, uint64(sent)), logName...)))
+	sendEvent(newEvent(replication.ROTATE_EVENT, 0, 0,
+		append(binary.LittleEndian.AppendUint64(nil, uint64(sent)), logName...)))
 	sendEvent(newEvent(replication.FORMAT_DESCRIPTION_EVENT, s.currentLog().created, 0, make([]byte, 5)))
 	for {
 		for _, event := range s.currentLog().events {

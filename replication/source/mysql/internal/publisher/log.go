@@ -30,7 +30,8 @@ func readLogStatus(ctx context.Context, conn *client.Conn) (status LogStatus, er
 		return status, err
 	}
 	status.End.Offset = client.Number(values[1])
-	status.OnlyLogged, status.NotLogged = values[2], values[3]
+	status.OnlyLogged = values[2]
+	status.NotLogged = values[3]
 	status.BaseName, status.End.File, err = binlog.SplitName(values[0])
 	return status, err
 }

@@ -18,7 +18,7 @@ const peekBytes = 1 << 20
 var errPeeked = errors.New("enough of the log has been read")
 
 // lookahead reads the log ahead of the stream, and applies its statements to the histories. It does not read a whole
-// backlog unless there is a change to explain. A statement that it has not reached ends the stream when that gets there.
+// backlog unless there is a change to explain. The stream ends at any statement that it has not reached.
 type lookahead struct {
 	start     *checkpoint.ResumePoint
 	histories []*history.History

@@ -15,7 +15,9 @@ import (
 
 // match fills in Tables. It pairs each replica with the table that now has its name. Only if there is none does the
 // replica follow its own table to a new name.
-func (r *Review) match(ctx context.Context, conn *client.Conn, tables []source.Table, histories []*history.History) error {
+func (r *Review) match(
+	ctx context.Context, conn *client.Conn, tables []source.Table, histories []*history.History,
+) error {
 	// names has the name of each replica, and taken the names of the tables that have been paired.
 	names := make([]statement.Name, len(tables))
 	taken := map[statement.Name]bool{}

@@ -71,8 +71,8 @@ func (r *Review) reclaimNames(
 	}
 	for i, h := range histories {
 		was := h.FormerName()
-		// A table keeps its old fingerprint until its copy commits. Its replica may meanwhile have followed a rename that
-		// is now behind the checkpoint, and then has a name that the history does not know.
+		// A table keeps its old fingerprint until its copy commits. Its replica may meanwhile have followed a rename
+		// that is now behind the checkpoint, and then has a name that the history does not know.
 		isKnown := slices.ContainsFunc(h.Versions, func(v history.Version) bool { return v.Name == names[i] })
 		if !isKnown {
 			was = catalog.FormerName{Name: h.Versions[0].Name, Vacated: now}

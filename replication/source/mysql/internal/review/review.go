@@ -80,7 +80,9 @@ func Run(
 }
 
 // startHistories starts each table's history at the checkpoint, or where a command has described the table since.
-func startHistories(ctx context.Context, start *checkpoint.ResumePoint, tables []source.Table) ([]*history.History, error) {
+func startHistories(
+	ctx context.Context, start *checkpoint.ResumePoint, tables []source.Table,
+) ([]*history.History, error) {
 	server := start.Server
 	var histories []*history.History
 	filesCreated := map[binlog.Coordinates]uint32{}
@@ -91,7 +93,8 @@ func startHistories(ctx context.Context, start *checkpoint.ResumePoint, tables [
 		}
 		since := start.Checkpoint.Position
 		at := f.Described.At
-		if table.ID != "" && f.Described.Server == server.ID && since < start.Position(at) && !server.Log.End.Before(at) {
+		isInThisLog := f.Described.Server == server.ID && !server.Log.End.Before(at)
+		if table.ID != "" && isInThisLog && since < start.Position(at) {
 			if _, known := filesCreated[at]; !known {
 				created, err := dump.FileCreated(ctx, server, at)
 				if _, gone := errors.AsType[*source.Gap](err); err != nil && !gone {

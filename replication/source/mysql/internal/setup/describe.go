@@ -109,7 +109,8 @@ func checkDatabase(
 	case inOtherCase >= 0:
 		quoted := `"` + strings.ReplaceAll(visible[inOtherCase][0], `"`, `""`) + `"`
 		finding.Fix = source.Advice("Write PUBLICATION %s.", quoted)
-		missing.Hint = fmt.Sprintf("Perhaps you meant %s. A name with capitals needs double quotes: PUBLICATION %[1]s.", quoted)
+		missing.Hint = fmt.Sprintf("Perhaps you meant %s. A name with capitals needs double quotes: PUBLICATION %[1]s.",
+			quoted)
 	case anyTable.Unreadable:
 		const message = "account %q cannot read database %q on the publisher"
 		report := pgerror.New(pgerror.InsufficientPrivilege, message, server.Account, name).

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// leastConnections are the stream's, the link's for queries, and a snapshot's reader with two that find its position.
+	// leastConnections are a link's two, and a snapshot's reader with two that find its position.
 	leastConnections = 5
 	// MaxReaders is how many connections read a large table at once.
 	MaxReaders = 4
@@ -89,7 +89,8 @@ func checkServer(s *publisher.Server) (findings []source.Finding) {
 	refuseSetting := func(variable, fix, hint string) {
 		value := cmp.Or(s.Variables[variable], "OFF")
 		// A Postgres publisher's wal_level is refused with the same code.
-		report := pgerror.New(pgerror.ProtocolViolation, "the publisher has %s = %s", variable, value).WithHint("%s", hint)
+		report := pgerror.New(pgerror.ProtocolViolation, "the publisher has %s = %s", variable, value).
+			WithHint("%s", hint)
 		findings = append(findings, refusing(variable, fix, report))
 	}
 	if s.Variables["log_bin"] != "ON" {
@@ -144,7 +145,8 @@ func checkFilters(s *publisher.Server, databases []string) (findings []source.Fi
 		listed := func(list string) bool { return slices.Contains(strings.Split(s.Fold(list), ","), s.Fold(name)) }
 		switch {
 		case s.Log.OnlyLogged != "" && !listed(s.Log.OnlyLogged), s.Log.OnlyLogged == "" && listed(s.Log.NotLogged):
-			report := pgerror.New(pgerror.ProtocolViolation, "the publisher keeps database %q out of its binary log", name)
+			report := pgerror.New(pgerror.ProtocolViolation,
+				"the publisher keeps database %q out of its binary log", name)
 			findings = append(findings, refusing(name, fix, report.WithHint(hint)))
 		case s.Log.OnlyLogged+s.Log.NotLogged != "":
 			report := warning("the publisher logs only some databases").

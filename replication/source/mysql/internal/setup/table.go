@@ -22,7 +22,8 @@ func CheckTable(
 	}
 	// No change to a table is safe to paste: each takes something from the application, or blocks its writes for long.
 	excludeOr := func(other string) string {
-		return source.Advice("Subscribe WITH (exclude_tables = '%s'). Or %s", strings.ReplaceAll(label, "'", "''"), other)
+		return source.Advice("Subscribe WITH (exclude_tables = '%s'). Or %s",
+			strings.ReplaceAll(label, "'", "''"), other)
 	}
 	if p.Unreadable {
 		const message = "account %q cannot read all of table %q on the publisher"
@@ -54,7 +55,8 @@ func CheckTable(
 	if !server.LogsCascades() {
 		for _, key := range p.Cascades {
 			report := unsupported("cannot replicate table %q, whose foreign key %q cascades", label, key).
-				WithDetail("The binary log lacks the rows that ON DELETE or ON UPDATE changes with CASCADE or SET NULL.").
+				WithDetail("The binary log lacks the rows that ON DELETE or ON UPDATE changes " +
+					"with CASCADE or SET NULL.").
 				WithHint("Run MySQL 9.6 or later with innodb_native_foreign_keys off, or " + leaveOut +
 					" A key with RESTRICT will do too, once the application changes the dependent rows itself.")
 			refuse(report, excludeOr("run MySQL 9.6 or later with innodb_native_foreign_keys off. "+
@@ -64,10 +66,11 @@ func CheckTable(
 	for _, c := range d.Columns {
 		switch {
 		case !c.Type.IsKnown():
-			report := unsupported("cannot replicate column %q of table %q, whose type is %s", c.Name, label, c.Type.Full).
+			report := unsupported("cannot replicate column %q of table %q, whose type is %s",
+				c.Name, label, c.Type.Full).
 				WithHint("Give it another type, or " + leaveOut)
-			refuse(report,
-				excludeOr("give the column another type that holds all its values, and keep the rest of its definition."))
+			refuse(report, excludeOr("give the column another type that holds all its values, "+
+				"and keep the rest of its definition."))
 		case c.Generated == "":
 		case !config.Generated:
 			report := unsupported("cannot replicate generated column %q of table %q", c.Name, label).

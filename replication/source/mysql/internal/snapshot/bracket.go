@@ -27,7 +27,9 @@ type bracket struct {
 }
 
 // beginBracketed begins the readers' read views, and finds out where they can be.
-func beginBracketed(ctx context.Context, server *publisher.Server, control *client.Conn, r *readers) (b bracket, err error) {
+func beginBracketed(
+	ctx context.Context, server *publisher.Server, control *client.Conn, r *readers,
+) (b bracket, err error) {
 	if server.MariaDB {
 		return beginOnMariaDB(ctx, control, r)
 	}
@@ -43,9 +45,9 @@ func beginBracketed(ctx context.Context, server *publisher.Server, control *clie
 
 // awaitVisible returns the end of MySQL's log, once every commit before that can be seen.
 //
-// MySQL counts the transactions that it has logged and not yet committed. On a busy server that count may never be zero.
-// But with binlog_order_commits it commits in the order of its log, so the pending transactions are the last ones there.
-// Once as many have been logged after the point as are pending, none of those is before it.
+// MySQL counts the transactions that it has logged and not yet committed. On a busy server that count may never be
+// zero. But with binlog_order_commits it commits in the order of its log, so the pending transactions are the last ones
+// there. Once as many have been logged after the point as are pending, none of those is before it.
 func awaitVisible(ctx context.Context, server *publisher.Server, control *client.Conn) (binlog.Coordinates, error) {
 	point, err := publisher.LogEnd(ctx, control)
 	if err != nil {

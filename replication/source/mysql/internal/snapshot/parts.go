@@ -18,7 +18,7 @@ import (
 	"serac/replication/source/mysql/internal/setup"
 )
 
-// To spare the server, a table that needs one snapshot after another waits retryPause longer each time, up to maxMisses.
+// To spare the server, a table waits retryPause longer before each further snapshot, up to maxMisses times that.
 const (
 	retryPause = 100 * time.Millisecond
 	maxMisses  = 15
@@ -43,7 +43,9 @@ func (s *snapshot) Split(ctx context.Context, index, readers int) (parts []sourc
 	}
 	for i, condition := range rangeConditions(&t.Now.Definition, bounds) {
 		parts = append(parts, func(ctx context.Context, emit func(source.Change) error) error {
-			err := s.withTable(ctx, t, func(conn *client.Conn) error { return s.readRange(ctx, conn, t, condition, w, emit) })
+			err := s.withTable(ctx, t, func(conn *client.Conn) error {
+				return s.readRange(ctx, conn, t, condition, w, emit)
+			})
 			if err != nil || i > 0 {
 				return convert.Explain(err, "")
 			}
@@ -61,14 +63,16 @@ func (s *snapshot) askForAnother(t *table) error {
 	s.waiting(t.Index, "a moment in which nothing changes the table on the publisher")
 	if misses%maxMisses == 0 {
 		grant := setup.GrantLock(s.plan.Start.Server, t.Shape.Schema)
-		report := pgerror.New(pgerror.ObjectInUse, "table %q was changing at each of %d snapshots", t.Shape.Label(), misses).
+		report := pgerror.New(pgerror.ObjectInUse, "table %q was changing at each of %d snapshots",
+			t.Shape.Label(), misses).
 			WithDetail("Without a lock, a snapshot needs a moment with no change to a table that has no key, "+
 				"and with no commit of an XA transaction.").
 			WithHint("Run %s on the publisher, and end any long transaction that has changed the table.", grant)
 		if !t.Shape.Uncopied || t.wasRead.Load() {
 			return report
 		}
-		slog.Warn(report.Message, "subscription", s.plan.Config.Subscription, "detail", report.Detail, "hint", report.Hint)
+		slog.Warn(report.Message, "subscription", s.plan.Config.Subscription, "detail", report.Detail,
+			"hint", report.Hint)
 	}
 	time.Sleep(time.Duration(min(misses, maxMisses)) * retryPause)
 	return source.ErrSnapshotOutdated
@@ -121,7 +125,8 @@ func (s *snapshot) readRange(
 		columns = append(columns, convert.ColumnReader{Read: c.Type.Selected(charset), Column: i})
 		expressions = append(expressions, c.Type.Expression(client.QuoteName(c.Name)))
 	}
-	sql := "SELECT " + strings.Join(expressions, ", ") + " FROM " + catalog.QuoteTable(t.Now.Name) + " WHERE " + condition
+	sql := "SELECT " + strings.Join(expressions, ", ") + " FROM " + catalog.QuoteTable(t.Now.Name) +
+		" WHERE " + condition
 
 	// A row of a result has a header of one byte, and marks its NULLs from the third bit on.
 	const firstBit = 2
@@ -134,7 +139,8 @@ func (s *snapshot) readRange(
 		}
 		if len(w.rows) > 0 {
 			key = builder.AppendKey(key[:0])
-			// An adjusted key would have made the window ambiguous. So if this key is adjusted, the window's row is another.
+			// An adjusted key would have made the window ambiguous.
+			// So if this key is adjusted, the window's row is another.
 			if _, logged := w.rows[string(key)]; logged && !builder.HasAdjustedKey() {
 				builder.ForgetAdjustments()
 				return nil

@@ -110,7 +110,8 @@ func (k *Taker) Take(ctx context.Context, waiting source.Waiting) (_ source.Snap
 		return nil, err
 	}
 	// MariaDB says where a read view is, so there a table without a key needs no lock.
-	keyless := !k.server.MariaDB && slices.ContainsFunc(k.tables, func(t *table) bool { return setup.LacksExactKey(t.Shape) })
+	keyless := !k.server.MariaDB &&
+		slices.ContainsFunc(k.tables, func(t *table) bool { return setup.LacksExactKey(t.Shape) })
 	var lock *client.Conn
 	if mayLock && (parallel || keyless || retrying) {
 		if lock, err = k.tryLock(ctx); err != nil {

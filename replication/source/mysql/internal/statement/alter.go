@@ -45,7 +45,9 @@ var harmlessFlags = []string{
 	"FORCE", "ENABLE KEYS", "DISABLE KEYS", "WITH VALIDATION", "WITHOUT VALIDATION", "REMOVE PARTITIONING",
 }
 
-var constraintWords = []string{"INDEX", "KEY", "FULLTEXT", "SPATIAL", "CONSTRAINT", "PRIMARY", "UNIQUE", "FOREIGN", "CHECK"}
+var constraintWords = []string{
+	"INDEX", "KEY", "FULLTEXT", "SPATIAL", "CONSTRAINT", "PRIMARY", "UNIQUE", "FOREIGN", "CHECK",
+}
 
 func alter(ts tokens, database string) (edits []Edit) {
 	ts.take("ONLINE")
@@ -116,7 +118,8 @@ func (a *Alteration) addClause(clause tokens) bool {
 		return false
 	case clause.takeAny(harmlessClauses...):
 		return true
-	case clause.startsWith("ADD", "DROP") && clause.has("SYSTEM VERSIONING", "PERIOD FOR"), clause.take("DROP PARTITION"):
+	case clause.startsWith("ADD", "DROP") && clause.has("SYSTEM VERSIONING", "PERIOD FOR"),
+		clause.take("DROP PARTITION"):
 		return false
 	case clause.take("DROP PRIMARY KEY"):
 		a.Indexes = append(a.Indexes, "PRIMARY")

@@ -1,5 +1,5 @@
-// Package statement tells what a statement in the binary log does to tables. The server has accepted the statement, so it
-// is not checked. Whatever is not known to be harmless counts as a rewrite of its table, or as a write to any.
+// Package statement tells what a statement in the binary log does to tables. The server has accepted the statement, so
+// it is not checked. Whatever is not known to be harmless counts as a rewrite of its table, or as a write to any.
 package statement
 
 import (
@@ -125,7 +125,7 @@ func (ts tokens) xid() string {
 	return id.String()
 }
 
-// cutSystemWrite recognizes the start of a write to a single table of the database mysql, and returns what follows that.
+// cutSystemWrite recognizes the start of a write to a single table of the database mysql, and returns the rest.
 func (ts tokens) cutSystemWrite(database string) (_ tokens, found bool) {
 	updates := ts.take("UPDATE")
 	writes := updates || ts.takeAny("INSERT INTO", "REPLACE INTO", "DELETE FROM")

@@ -174,7 +174,8 @@ func (ts tokens) has(phrases ...string) bool {
 
 // split cuts at the commas outside parentheses, and ends at a parenthesis that closes none.
 func (ts tokens) split() (parts []tokens) {
-	start, depth := 0, 0
+	start := 0
+	depth := 0
 	for i, t := range ts {
 		switch {
 		case t.is("("):

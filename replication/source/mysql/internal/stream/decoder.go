@@ -34,7 +34,7 @@ type Decoder struct {
 
 	// byName has the tables under every folded name that they have had.
 	byName map[statement.Name][]*Table
-	// cascading are the tables that a foreign key may change, and everCascading those that one may have before the review.
+	// cascading are the tables that a foreign key may change, and everCascading adds those that had such a key.
 	cascading, everCascading []*Table
 	// layouts has the latest of each table.
 	layouts map[*Table]*layout

@@ -35,7 +35,9 @@ type layout struct {
 	oldKey  row.Row
 }
 
-func newLayout(ctx context.Context, p *Plan, t *Table, version *history.Version, tableMap *binlog.Event) (*layout, error) {
+func newLayout(
+	ctx context.Context, p *Plan, t *Table, version *history.Version, tableMap *binlog.Event,
+) (*layout, error) {
 	const unexplained = "The log has changes to it with other columns than its statements explain."
 	l := &layout{
 		table:        t,

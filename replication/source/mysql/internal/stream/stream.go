@@ -48,7 +48,9 @@ type Plan struct {
 }
 
 // NewPlan takes the tables of source.Link.Follow.
-func NewPlan(start *checkpoint.ResumePoint, config source.Config, reviewed *review.Review, tables []source.Table) *Plan {
+func NewPlan(
+	start *checkpoint.ResumePoint, config source.Config, reviewed *review.Review, tables []source.Table,
+) *Plan {
 	byID := map[string]*review.Table{}
 	for _, t := range reviewed.Tables {
 		byID[t.Diff.Table.ID] = t
@@ -107,7 +109,7 @@ func (p *Plan) Run(ctx context.Context, log *dump.Dump, tracker *checkpoint.Trac
 			return d.stale("Its copy was read from another server.", t)
 		}
 	}
-	// No table takes changes from before the checkpoint, so this only finds the XA transactions that are still prepared.
+	// No table takes changes from before the checkpoint, so this only finds the prepared XA transactions.
 	if p.Start.Prepared != nil {
 		if err := dump.Scan(ctx, p.Start.Server, *p.Start.Prepared, p.Start.At, d.Visit); err != nil {
 			return err

@@ -34,7 +34,8 @@ func (r *recorder) Begin(context.Context, source.Transaction) error {
 
 func (r *recorder) Change(c source.Change) error {
 	verb := []string{"insert", "update", "delete", "truncate", "skipped"}[c.Operation]
-	r.changes = append(r.changes, fmt.Sprintf("%s (%s) (%s)", verb, mysqltest.PrintRow(c.OldKey), mysqltest.PrintRow(c.New)))
+	r.changes = append(r.changes,
+		fmt.Sprintf("%s (%s) (%s)", verb, mysqltest.PrintRow(c.OldKey), mysqltest.PrintRow(c.New)))
 	return nil
 }
 
@@ -185,13 +186,14 @@ func TestARowCostsNoAllocation(t *testing.T) {
 	s.Commit(mysqltest.Update, "t", slices.Repeat([][]int32{{1, 10}, {1, 11}}, 100)...)
 	d := s.plan().NewReplay(t.Context(), &discard{}, endStream)
 	var rows binlog.Event
-	err := dump.Scan(t.Context(), s.start.Server, s.start.At, s.LogEnd(), func(r *binlog.Reader, event *binlog.Event) error {
-		if event.Kind == binlog.Rows {
-			rows = *event
-			rows.Body = bytes.Clone(event.Body)
-		}
-		return d.Visit(r, event)
-	})
+	err := dump.Scan(t.Context(), s.start.Server, s.start.At, s.LogEnd(),
+		func(r *binlog.Reader, event *binlog.Event) error {
+			if event.Kind == binlog.Rows {
+				rows = *event
+				rows.Body = bytes.Clone(event.Body)
+			}
+			return d.Visit(r, event)
+		})
 	require.NoError(t, err)
 	require.NotNil(t, d.TableOf(&rows))
 	require.Zero(t, testing.AllocsPerRun(100, func() { err = d.decode(&rows) }))
