@@ -56,7 +56,7 @@ func (s *Server) answerDefaults() {
 	s.Answer("convert_tz", []string{"0"})
 	s.Answer("CURRENT_USER()", []string{"serac@%", "0"})
 	s.Answer("SHOW DATABASES", []string{Database})
-	s.Answer("unix_timestamp()", []string{strconv.Itoa(eventTime + 60)})
+	s.Answer("unix_timestamp()", []string{strconv.Itoa(EventTime + 60)})
 	s.Answer("@@global.gtid_owned", []string{""})
 	s.Answer("ongoing_anonymous_transaction_count", []string{"ongoing_anonymous_transaction_count", "0"})
 

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	logName   = "binlog.000001"
-	eventTime = 1_000_000
+	logName = "binlog.000001"
+	// EventTime is that of every event, in Unix seconds. The clock stands a minute later.
+	EventTime = 1_000_000
 )
 
 // binaryLog is a single file without checksums.
@@ -51,7 +52,7 @@ func (s *Server) LogEvent(kind replication.EventType, body []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.log.size += replication.EventHeaderSize + len(body)
-	s.log.events = append(s.log.events, newEvent(kind, eventTime, s.log.size, body))
+	s.log.events = append(s.log.events, newEvent(kind, EventTime, s.log.size, body))
 }
 
 // LogStatement appends one that ran in Database.

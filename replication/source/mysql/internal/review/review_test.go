@@ -2,6 +2,7 @@ package review
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -102,4 +103,16 @@ func TestABacklogIsReadOnlyToExplainAChange(t *testing.T) {
 	r = review()
 	require.Equal(t, r.Position, r.ScannedTo)
 	require.Equal(t, source.Evolved, r.Tables[0].Diff.Outcome)
+}
+
+func TestAReviewWaitsForATableThatHasJustBeenDropped(t *testing.T) {
+	fake, review := subscribe(t)
+	fake.LogStatement("DROP TABLE t")
+	fake.Define("t")
+	fake.Answer("unix_timestamp()", []string{strconv.Itoa(mysqltest.EventTime + 1)})
+	fake.Once("SHOW CREATE TABLE", func() {
+		fake.LogStatement("CREATE TABLE t (id int PRIMARY KEY)")
+		fake.Define("t", "id")
+	})
+	require.Equal(t, source.Rewritten, review().Tables[0].Diff.Outcome)
 }
