@@ -1,9 +1,7 @@
 package access
 
 import (
-	"errors"
 	"maps"
-	"slices"
 
 	"serac/internal/pgerror"
 )
@@ -34,89 +32,8 @@ type RolesEdit func(*Roles, pgerror.Notify) (*Roles, error)
 // IsEmpty reports whether there is nothing to save.
 func (e Edits) IsEmpty() bool { return len(e.steps) == 0 }
 
-// State returns the roles and privileges with the edits. It is nil before the first Rebase.
-func (e Edits) State() *State { return e.result }
-
-// SetsOwnerOf reports whether the edits give an object its owner.
-func (e Edits) SetsOwnerOf(object Object) bool {
-	return slices.ContainsFunc(e.steps, func(s step) bool { return s.owned != nil && *s.owned == object })
-}
-
 func (s *State) draft() *State {
 	return &State{Roles: s.Roles, acls: maps.Clone(s.acls), version: s.version}
-}
-
-// try runs a step for the first time. After an error, the edits are as they were.
-func (e Edits) try(next step, notify pgerror.Notify) (Edits, error) {
-	result := e.result.draft()
-	err := next.run(result, func(severity pgerror.Severity, report *pgerror.Error) {
-		next.warned = next.warned || severity == pgerror.Warning
-		notify(severity, report)
-	})
-	if err != nil {
-		return e, err
-	}
-	return Edits{steps: append(slices.Clip(e.steps), next), base: e.base, result: result}, nil
-}
-
-// add is try for a step that sends no notice, and that can only fail on a later state.
-func (e Edits) add(next step) Edits {
-	added, _ := e.try(next, nil)
-	return added
-}
-
-// ChangeRoles edits the roles. Those involved must exist, or be Public.
-func (e Edits) ChangeRoles(involved []ID, edit RolesEdit, notify pgerror.Notify) (Edits, error) {
-	return e.try(step{run: func(s *State, notify pgerror.Notify) (err error) {
-		for _, id := range involved {
-			if s.lacks(id) {
-				return errRoleDropped(id)
-			}
-		}
-		s.Roles, err = edit(s.Roles, notify)
-		return err
-	}}, notify)
-}
-
-// Grant runs a GRANT or REVOKE on one object. The name is for messages.
-func (e Edits) Grant(grant ObjectGrant, object Object, name string, notify pgerror.Notify) (Edits, error) {
-	recorded := e.result.Records(object)
-	return e.try(step{run: func(s *State, notify pgerror.Notify) error {
-		if recorded && !s.Records(object) {
-			return nil // the object has been dropped, and its grants go with it
-		}
-		acl, err := s.Apply(grant, s.ACL(object), name, notify)
-		s.acls[object] = acl
-		return err
-	}}, notify)
-}
-
-// SetOwner gives an object to a role.
-func (e Edits) SetOwner(object Object, owner ID) Edits {
-	recorded := e.result.Records(object)
-	previous := e.result.ACL(object).Owner
-	return e.add(step{owned: &object, run: func(s *State, _ pgerror.Notify) error {
-		if recorded && !s.Records(object) || s.ACL(object).Owner != previous {
-			return errors.New("an object has been dropped, or has a new owner")
-		}
-		s.acls[object] = s.ACL(object).OwnedBy(owner)
-		return nil
-	}})
-}
-
-// Forget removes the ACL of an object that is dropped.
-func (e Edits) Forget(object Object) Edits {
-	return e.add(step{run: func(s *State, _ pgerror.Notify) error {
-		delete(s.acls, object)
-		return nil
-	}})
-}
-
-// Require has the edits apply only as long as a role keeps a privilege that it has now.
-func (e Edits) Require(role ID, wanted Privilege, object Object) Edits {
-	return e.add(step{run: func(s *State, _ pgerror.Notify) error {
-		return s.Check(role, wanted, object, string(object.Kind), object.Key)
-	}})
 }
 
 // Rebase runs the steps on a later state. It fails with 40001 if they no longer do what their statements reported.

@@ -173,7 +173,7 @@ func (s *Store) Save(ctx context.Context, tx *sql.Tx, edits Edits) error {
 	if err != nil {
 		return err
 	}
-	after := edits.State()
+	after := edits.result
 	w := writer{tx: tx}
 	const forget = `DELETE FROM serac_acls WHERE kind = $1 AND key = $2`
 	for object := range before.acls {

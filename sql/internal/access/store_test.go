@@ -62,7 +62,8 @@ func TestOwnersThatOthersRecordAreSeenAndKept(t *testing.T) {
 func editRoles(t *testing.T, state *State, edit func(*Roles) (*Roles, error)) Edits {
 	edits, err := Edits{}.Rebase(state)
 	require.NoError(t, err)
-	edits, err = edits.ChangeRoles(nil, func(r *Roles, _ pgerror.Notify) (*Roles, error) { return edit(r) }, nil)
+	transaction := Transaction{edits: edits}
+	err = transaction.ChangeRoles(nil, func(r *Roles, _ pgerror.Notify) (*Roles, error) { return edit(r) }, nil)
 	require.NoError(t, err)
-	return edits
+	return transaction.Edits()
 }

@@ -3,6 +3,8 @@ package access
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 
 	"serac/internal/pgerror"
 )
@@ -35,7 +37,7 @@ func (t *Transaction) Refresh(ctx context.Context) error {
 }
 
 // State returns the roles and privileges with the edits.
-func (t *Transaction) State() *State { return cmp.Or(t.edits.State(), t.committed) }
+func (t *Transaction) State() *State { return cmp.Or(t.edits.result, t.committed) }
 
 // MarkSnapshot records that the last Refresh goes with the tables and views that the transaction sees. Privileges may
 // be refreshed more often than those, since a REVOKE holds at once at every isolation level.
@@ -46,7 +48,7 @@ func (t *Transaction) RecordedAtSnapshot(object Object) bool { return t.atSnapsh
 
 // OwnerAtSnapshot returns who owned an object at the snapshot, unless this transaction has given it another owner.
 func (t *Transaction) OwnerAtSnapshot(object Object) ID {
-	if t.edits.SetsOwnerOf(object) {
+	if slices.ContainsFunc(t.edits.steps, func(s step) bool { return s.owned != nil && *s.owned == object }) {
 		return t.State().ACL(object).Owner
 	}
 	return t.atSnapshot.ACL(object).Owner
@@ -55,32 +57,79 @@ func (t *Transaction) OwnerAtSnapshot(object Object) ID {
 // NewRoleID returns an ID that no role has had.
 func (t *Transaction) NewRoleID(ctx context.Context) (ID, error) { return t.store.NewRoleID(ctx) }
 
-// ChangeRoles edits the roles. The edit runs again if others commit first, provided that the roles involved still
-// exist.
-func (t *Transaction) ChangeRoles(involved []ID, edit RolesEdit, notify pgerror.Notify) (err error) {
-	t.edits, err = t.edits.ChangeRoles(involved, edit, notify)
-	return err
-}
-
-// Grant runs a GRANT or REVOKE on one object. The name is for messages.
-func (t *Transaction) Grant(grant ObjectGrant, object Object, name string, notify pgerror.Notify) (err error) {
-	t.edits, err = t.edits.Grant(grant, object, name, notify)
-	return err
-}
-
-// SetOwner gives an object to a role.
-func (t *Transaction) SetOwner(object Object, owner ID) { t.edits = t.edits.SetOwner(object, owner) }
-
-// Forget removes the ACL of an object that is dropped.
-func (t *Transaction) Forget(object Object) { t.edits = t.edits.Forget(object) }
-
-// Require has the commit fail unless a role still has a privilege that it has now.
-func (t *Transaction) Require(role ID, wanted Privilege, object Object) {
-	t.edits = t.edits.Require(role, wanted, object)
-}
-
 // Edits returns the edits so far, for Store.Save or as a savepoint.
 func (t *Transaction) Edits() Edits { return t.edits }
 
 // RollbackTo returns to earlier edits.
 func (t *Transaction) RollbackTo(edits Edits) { t.edits = edits }
+
+// try runs a step for the first time. After an error, the edits are as they were.
+func (t *Transaction) try(next step, notify pgerror.Notify) error {
+	result := t.edits.result.draft()
+	err := next.run(result, func(severity pgerror.Severity, report *pgerror.Error) {
+		next.warned = next.warned || severity == pgerror.Warning
+		notify(severity, report)
+	})
+	if err != nil {
+		return err
+	}
+	t.edits = Edits{steps: append(slices.Clip(t.edits.steps), next), base: t.edits.base, result: result}
+	return nil
+}
+
+// add is try for a step that sends no notice, and that can only fail on a later state.
+func (t *Transaction) add(next step) { _ = t.try(next, nil) }
+
+// ChangeRoles edits the roles. The edit runs again if others commit first. Those involved must exist, or be Public.
+func (t *Transaction) ChangeRoles(involved []ID, edit RolesEdit, notify pgerror.Notify) error {
+	return t.try(step{run: func(s *State, notify pgerror.Notify) (err error) {
+		for _, id := range involved {
+			if s.lacks(id) {
+				return errRoleDropped(id)
+			}
+		}
+		s.Roles, err = edit(s.Roles, notify)
+		return err
+	}}, notify)
+}
+
+// Grant runs a GRANT or REVOKE on one object. The name is for messages.
+func (t *Transaction) Grant(grant ObjectGrant, object Object, name string, notify pgerror.Notify) error {
+	recorded := t.edits.result.Records(object)
+	return t.try(step{run: func(s *State, notify pgerror.Notify) error {
+		if recorded && !s.Records(object) {
+			return nil // the object has been dropped, and its grants go with it
+		}
+		acl, err := s.Apply(grant, s.ACL(object), name, notify)
+		s.acls[object] = acl
+		return err
+	}}, notify)
+}
+
+// SetOwner gives an object to a role.
+func (t *Transaction) SetOwner(object Object, owner ID) {
+	recorded := t.edits.result.Records(object)
+	previous := t.edits.result.ACL(object).Owner
+	t.add(step{owned: &object, run: func(s *State, _ pgerror.Notify) error {
+		if recorded && !s.Records(object) || s.ACL(object).Owner != previous {
+			return errors.New("an object has been dropped, or has a new owner")
+		}
+		s.acls[object] = s.ACL(object).OwnedBy(owner)
+		return nil
+	}})
+}
+
+// Forget removes the ACL of an object that is dropped.
+func (t *Transaction) Forget(object Object) {
+	t.add(step{run: func(s *State, _ pgerror.Notify) error {
+		delete(s.acls, object)
+		return nil
+	}})
+}
+
+// Require has the commit fail unless a role still has a privilege that it has now.
+func (t *Transaction) Require(role ID, wanted Privilege, object Object) {
+	t.add(step{run: func(s *State, _ pgerror.Notify) error {
+		return s.Check(role, wanted, object, string(object.Kind), object.Key)
+	}})
+}

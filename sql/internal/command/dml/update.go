@@ -42,7 +42,7 @@ func (w *Writer) planRemoval(
 	if err != nil {
 		return nil, err
 	}
-	addressed.Placed = true
+	addressed.Addressed = true
 	target := w.Scope.Register(addressed)
 	target.Alias = s.target.Alias
 	rows := syntax.Select(append([]*pg_query.Node{s.column(query.FileColumn), s.column(query.RowColumn)}, values...),

@@ -154,14 +154,11 @@ func (o option) applyOwn(options *replication.Options) *pgerror.Error {
 		options.CreateTables = strings.EqualFold(strings.TrimSpace(o.value), "iceberg")
 		return o.require(options.CreateTables, "The only value is 'iceberg'.")
 	case "schema_changes":
-		return o.choose(&options.StopAtChanges,
-			"apply", "stop")
+		return o.choose(&options.StopAtChanges, "apply", "stop")
 	case "dropped_columns":
-		return o.choose(&options.KeepDropped,
-			"drop", "keep")
+		return o.choose(&options.KeepDropped, "drop", "keep")
 	case "unrepresentable_values":
-		return o.choose(&options.StopAtValues,
-			"adjust", "stop")
+		return o.choose(&options.StopAtValues, "adjust", "stop")
 	case "include_tables":
 		return o.patterns(&options.IncludeTables)
 	case "exclude_tables":
