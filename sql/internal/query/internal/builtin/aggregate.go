@@ -11,9 +11,6 @@ import (
 	"serac/sql/internal/query/internal/scalar"
 )
 
-// sumDigits is what a sum can add to its terms' digits: no query gets through 10^13 rows.
-const sumDigits = 13
-
 // Group stands for the rows that an aggregate or window function is called on.
 type Group struct {
 	// Emit returns the SQL for a function of DuckDB over those rows, with the call's DISTINCT, ORDER BY, FILTER and OVER.
@@ -86,53 +83,6 @@ func count(c call) scalar.Expr {
 		return c.over(datum.Int8, "count", c.EqualityKey(c.args[0]))
 	}
 	return c.over(datum.Int8, "count", scalar.Map(c.args, scalar.Expr.Quantity)...)
-}
-
-func sum(c call) scalar.Expr {
-	arg := c.args[0]
-	c.checkDistinct(arg)
-	switch t := arg.Type; {
-	case t.Is(datum.Duration):
-		return sumIntervals(c)
-	case t.IsFixed():
-		return c.over(datum.Fixed(min(t.Digits+sumDigits, datum.MaxDigits), t.Scale), "sum", arg)
-	case arg.Twin != nil:
-		scale := c.over(datum.Int4, "max", scalar.Expr{SQL: arg.Twin.Scale})
-		return Call(c.Builder, "round", []scalar.Expr{sum(c.with(arg.Twin.Value)), scale}, nil)
-	case t.IsLoose():
-		return sumLoose(c)
-	case c.result.Is(datum.Numeric):
-		c.result = datum.Fixed(19+sumDigits, 0)
-	}
-	return scalar.Stored(c.over(c.result, "sum", arg).SQL, c.result)
-}
-
-func sumIntervals(c call) scalar.Expr {
-	// The last two parts count the infinities of each sign.
-	parts := c.returning(datum.Int8.List()).computed(pure1(func(v datum.Interval) []any {
-		if sign := v.InfiniteSign(); sign != 0 {
-			return boxed([]int64{0, 0, 0, max(sign, 0), max(-sign, 0)})
-		}
-		return boxed([]int64{int64(v.Months), int64(v.Days), v.Micros, 0, 0})
-	}))
-	totals := scalar.Map([]int{1, 2, 3, 4, 5}, func(i int) scalar.Expr {
-		return scalar.Stored(c.over(datum.Int8, "sum", Subscript(c.Builder, parts, scalar.Integer(i))).SQL, datum.Int8)
-	})
-	return c.with(totals...).computed(func(args []any) (any, error) {
-		total := scalar.Map(args, as[int64])
-		sign, err := datum.SumOfSigns(datum.Duration, min(total[3], 1), -min(total[4], 1))
-		if sign != 0 || err != nil {
-			return datum.InfiniteInterval(sign), err
-		}
-		return datum.NewInterval(total[0], total[1], total[2])
-	})
-}
-
-func average(c call) scalar.Expr {
-	if c.result.Is(datum.Float8) {
-		return c.over(c.result, "avg", c.args[0])
-	}
-	return Operator(c.Builder, "/", sum(c), count(c))
 }
 
 func extreme(c call) scalar.Expr {
@@ -215,4 +165,40 @@ func aggregateFunctions(c catalog) {
 	add("every(bool) bool", func(c call) scalar.Expr { return c.over(c.result, "bool_and", c.args...) })
 	add("array_agg(any) any", arrayAgg)
 	add("string_agg(text,text) text", stringAgg)
+}
+
+// picking is for a function that returns its first argument from one of the rows.
+func picking(c call) scalar.Expr {
+	result := c.args[0].Type
+	result.Modifier = -1
+	return scalar.Expr{SQL: c.group.EmitInOrder(c.name, strings.Join(scalar.SQLOf(c.args), ", ")), Type: result}
+}
+
+// positive checks an argument for which DuckDB would give NULL or an error of its own.
+func (c call) positive(arg scalar.Expr, code string) scalar.Expr {
+	return c.with(arg).returning(arg.Type).computed(try1(func(n int64) (int64, error) {
+		if n <= 0 {
+			return 0, pgerror.New(code, "argument of %s must be greater than zero", c.name)
+		}
+		return n, nil
+	}))
+}
+
+func windowFunctions(c catalog) {
+	c.define(Window, "row_number rank dense_rank() int8; percent_rank cume_dist() float8", plain)
+	c.define(Window, "ntile(int4) int4", func(c call) scalar.Expr {
+		if !c.args[0].Constant {
+			return c.refusedWhenRun("ntile of a number that varies")
+		}
+		return plain(c.with(c.positive(c.args[0], pgerror.InvalidArgumentForNtile)))
+	})
+	c.define(Window, "first_value last_value lag lead(any) any; lag lead(any,int4) any", picking)
+	c.define(Window, "nth_value(any,int4) any", func(c call) scalar.Expr {
+		return picking(c.with(c.args[0], c.positive(c.args[1], pgerror.InvalidArgumentForNthValue)))
+	})
+	c.define(Window, "lag lead(T,int4,T) T", func(c call) scalar.Expr {
+		// DuckDB casts the default to the type of the value, so that must hold both.
+		common, values := c.Unify(c.name, []scalar.Expr{c.args[0], c.args[2]})
+		return picking(c.with(scalar.Stored(values[0].SQL, common), c.args[1], values[1]))
+	})
 }

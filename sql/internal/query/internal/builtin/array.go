@@ -142,10 +142,10 @@ func splitToArray(c call) scalar.Expr {
 		case args[0] == nil:
 			return nil, nil
 		case text != "" && args[1] != nil:
-			parts = search.split(text, as[string](args[1]))
+			parts = search.Split(text, as[string](args[1]))
 		}
 		return scalar.Map(parts, func(part string) any {
-			if args[2] != nil && search.equal(part, as[string](args[2])) {
+			if args[2] != nil && search.Equal(part, as[string](args[2])) {
 				return nil
 			}
 			return part

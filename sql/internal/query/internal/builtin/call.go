@@ -7,9 +7,6 @@ import (
 	"serac/sql/internal/query/internal/scalar"
 )
 
-// maxValueBytes bounds a value that a function makes out of much smaller ones.
-const maxValueBytes = 64 << 20
-
 // call is one use of an overload, with the arguments converted to its types.
 type call struct {
 	*scalar.Builder
@@ -145,11 +142,8 @@ func invalidParameter(format string, args ...any) error {
 	return pgerror.New(pgerror.InvalidParameterValue, format, args...)
 }
 
-func checkLength(bytes int64) error {
-	if bytes > maxValueBytes {
-		return pgerror.New(pgerror.ProgramLimitExceeded, "a computed value may take at most %d MB", maxValueBytes>>20)
-	}
-	return nil
-}
-
 func boxed[T any](items []T) []any { return scalar.Map(items, func(item T) any { return item }) }
+
+func constant(value any) implementation {
+	return func(c call) scalar.Expr { return scalar.Literal(c.result, value) }
+}

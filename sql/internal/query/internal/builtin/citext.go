@@ -49,14 +49,14 @@ func citextCall(b *scalar.Builder, name string, args []scalar.Expr) scalar.Expr 
 		parts := apply("regexp_split_to_array", texts[0], quoted(texts[1]), scalar.Text("i"))
 		return Subscript(b, parts, b.Coerce(texts[2], datum.Int4))
 	}
-	place := 2
+	flags := 2
 	if name == "regexp_replace" {
-		place = 3
+		flags = 3
 	}
-	if len(texts) == place {
+	if len(texts) == flags {
 		return apply(name, append(texts, scalar.Text("i"))...)
 	}
-	texts[place] = b.Go("caseless flags", datum.Text, scalar.Strict(pure1(caselessFlags)), b.Coerce(texts[place], datum.Text))
+	texts[flags] = b.Go("caseless flags", datum.Text, scalar.Strict(pure1(caselessFlags)), b.Coerce(texts[flags], datum.Text))
 	return apply(name, texts...)
 }
 

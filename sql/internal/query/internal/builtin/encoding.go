@@ -130,7 +130,7 @@ func format(texts []any) (_ any, err error) {
 		width, _ := strconv.ParseInt(parts[3], 10, 64)
 		padding := strings.Repeat(" ", int(max(width-characters(text), 0)))
 		if written += len(text) + len(padding); err == nil {
-			err = checkLength(int64(written))
+			err = datum.CheckLength(int64(written))
 		}
 		if parts[2] == "-" {
 			return text + padding

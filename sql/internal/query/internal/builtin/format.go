@@ -1,197 +1,29 @@
 package builtin
 
 import (
-	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
-	"time"
 
 	"serac/internal/pgerror"
+	"serac/sql/internal/query/internal/builtin/datetime"
 	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/scalar"
 )
 
-// momentToken splits a pattern of to_char into FM, a field, and an ordinal suffix; or else literal text.
-var momentToken = func() *regexp.Regexp {
-	fields := `A\.[DM]\.|B\.C\.|P\.M\.|AD|AM|BC|PM|CC|DAY|DDD|DD|DY|D|FF[1-6]|FX|HH24|HH12|HH|IDDD|ID|IW|IYYY|IYY|IY|I|J|MI|MM|MONTH|MON|MS|` +
-		`OF|Q|RM|SSSSS|SSSS|SS|TZH|TZM|TZ|US|WW|W|Y,YYY|YYYY|YYY|YY|Y`
-	return regexp.MustCompile(`(?s)(FM|fm|TM|tm)?(Day|Dy|Month|Mon|` + fields + `|` + strings.ToLower(fields) + `)(TH|th|SP)?|"(?:\\.|[^"])*"?|\\"|FM|fm|.`)
-}()
-
-var backslashed = regexp.MustCompile(`(?s)\\(.)`)
-
-func literalText(token string) string {
-	switch {
-	case token == `\"`:
-		return `"`
-	case token[0] == '"':
-		return backslashed.ReplaceAllString(strings.TrimSuffix(token[1:], `"`), "$1")
-	case token == "FM" || token == "fm":
-		return ""
-	}
-	return token
-}
-
-func numberField(field string, d civil) (number int64, width int) {
-	year := int64(max(d.Year(), 1-d.Year()))
-	if strings.HasPrefix(field, "IY") {
-		year = dateFields["isoyear"](d)
-		year = max(year, -year)
-	}
-	switch field {
-	case "YYYY", "IYYY":
-		return year, 4
-	case "YY":
-		return year % 100, 2
-	case "MM":
-		return int64(d.Month()), 2
-	case "DD":
-		return int64(d.Day()), 2
-	case "DDD":
-		return int64(d.YearDay()), 3
-	case "D":
-		return int64(d.Weekday()) + 1, 1
-	case "ID":
-		return dateFields["isodow"](d), 1
-	case "IW":
-		return dateFields["week"](d), 2
-	case "WW":
-		return int64(d.YearDay()+6) / 7, 2
-	case "W":
-		return int64(d.Day()+6) / 7, 1
-	case "Q":
-		return dateFields["quarter"](d), 1
-	case "HH24":
-		return d.micros / datum.Hour, 2
-	case "HH", "HH12":
-		return (d.micros/datum.Hour+11)%12 + 1, 2
-	case "MI":
-		return d.micros / datum.Minute % 60, 2
-	case "SS":
-		return d.micros / datum.Second % 60, 2
-	}
-	return 0, 0
-}
-
-// wordField returns the text in title case, and its width.
-func wordField(field string, d civil) (word string, width int) {
-	const longestName = 9
-	switch fraction := fmt.Sprintf("%06d", d.micros%datum.Second); field {
-	case "MONTH":
-		return d.Month().String(), longestName
-	case "DAY":
-		return d.Weekday().String(), longestName
-	case "MON":
-		return d.Month().String()[:3], 0
-	case "DY":
-		return d.Weekday().String()[:3], 0
-	case "AM", "PM":
-		return []string{"AM", "PM"}[d.micros/(12*datum.Hour)], 0
-	case "MS":
-		return fraction[:3], 0
-	case "US":
-		return fraction, 0
-	case "FF1", "FF2", "FF3", "FF4", "FF5", "FF6":
-		return fraction[:field[2]-'0'], 0
-	}
-	return "", 0
-}
-
-func formatField(prefix, field, suffix string, moment int64, zone *time.Location) (string, bool) {
-	day, upper, fill := civilOf(datum.ToLocal(zone, moment)), strings.ToUpper(field), !strings.EqualFold(prefix, "FM")
-	number, digits := numberField(upper, day)
-	word, width := wordField(upper, day)
-	if !fill {
-		digits, width = min(digits, 1), 0
-	}
-	switch {
-	case strings.EqualFold(prefix, "TM") || suffix != "":
-		return "", false
-	case digits > 0:
-		return fmt.Sprintf("%0*d", digits, number), true
-	case upper == "OF" && fill:
-		offset := datum.OffsetAt(zone, moment)
-		return string(datum.AppendOffset(nil, offset-offset%60, false)), true
-	case field == upper:
-		word = strings.ToUpper(word)
-	case field == strings.ToLower(field):
-		word = strings.ToLower(word)
-	}
-	return fmt.Sprintf("%-*s", width, word), word != ""
-}
-
-// momentPattern is a split pattern: each token with its prefix, field and suffix.
-func momentPattern(pattern string) [][]string { return momentToken.FindAllStringSubmatch(pattern, -1) }
-
 func formatMoment(c call) scalar.Expr {
-	zone, known := c.zoneOf(c.args[0].Type), momentPattern(as[string](c.args[1].Value))
+	zone := c.zoneOf(c.args[0].Type)
+	known := datetime.SplitPattern(as[string](c.args[1].Value))
 	c.signature += as[string](c.args[1].Value)
 	return c.computed(try2(func(moment int64, pattern string) (any, error) {
-		if datum.InfiniteSign(datum.Timestamp, moment) != 0 {
-			return nil, nil
+		if known == nil {
+			return datetime.SplitPattern(pattern).Format(moment, zone)
 		}
-		tokens := known
-		if tokens == nil {
-			tokens = momentPattern(pattern)
-		}
-		var text strings.Builder
-		for _, token := range tokens {
-			if token[2] == "" {
-				text.WriteString(literalText(token[0]))
-			} else if field, ok := formatField(token[1], token[2], token[3], moment, zone); ok {
-				text.WriteString(field)
-			} else {
-				return nil, pgerror.Unsupported(`the pattern "%s" of to_char`, token[0])
-			}
-		}
-		if pattern == "" {
-			return nil, nil
-		}
-		return text.String(), nil
+		return known.Format(moment, zone)
 	}))
-}
-
-// readFields reads text in which every field has its full width, and every separator is in its place.
-func readFields(text, pattern string) (map[string]int64, error) {
-	fields := map[string]int64{"MM": 1, "DD": 1}
-	widths := map[string]int{"YYYY": 4, "MM": 2, "DD": 2, "HH24": 2, "MI": 2, "SS": 2}
-	rest, seen, ok := text, map[string]bool{}, true
-	for _, token := range momentPattern(pattern) {
-		field := strings.ToUpper(token[0])
-		if width := widths[field]; width > 0 && width <= len(rest) && !seen[field] {
-			number, err := strconv.ParseUint(rest[:width], 10, 32)
-			fields[field], seen[field], rest, ok = int64(number), true, rest[width:], err == nil
-		} else {
-			rest, ok = strings.CutPrefix(rest, literalText(token[0]))
-			ok = ok && token[2] == ""
-		}
-		if !ok {
-			break
-		}
-	}
-	if !ok || rest != "" || fields["YYYY"] == 0 || fields["MM"] == 0 || fields["DD"] == 0 {
-		return nil, pgerror.Unsupported(`reading "%s" with the pattern "%s"`, text, pattern).
-			WithHint("Serac reads YYYY, MM, DD, HH24, MI and SS, each at its full width.")
-	}
-	if fields["HH24"] > 23 || fields["MI"] > 59 || fields["SS"] > 59 {
-		return nil, pgerror.New(pgerror.DatetimeFieldOverflow, `date/time field value out of range: "%s"`, text)
-	}
-	return fields, nil
 }
 
 func readMoment(c call) scalar.Expr {
-	return c.computed(try2(func(text, pattern string) (any, error) {
-		fields, err := readFields(text, pattern)
-		if err != nil {
-			return nil, err
-		}
-		date, err := makeDate(fields["YYYY"], fields["MM"], fields["DD"])
-		if err != nil || c.result.Is(datum.Date) {
-			return date, err
-		}
-		return datum.FromLocal(c.Zone, as[int64](date)*datum.Day+fields["HH24"]*datum.Hour+fields["MI"]*datum.Minute+fields["SS"]*datum.Second), nil
-	}))
+	return c.computed(try2(func(text, pattern string) (any, error) { return datetime.Read(c.result, text, pattern, c.Zone) }))
 }
 
 func formattingFunctions(c catalog) {
@@ -201,4 +33,53 @@ func formattingFunctions(c catalog) {
 	})
 	c.add(forTypes("float4 float8 interval", "to_char(X,text) text"), unsupported)
 	c.add("to_date(text,text) date; to_timestamp(text,text) timestamptz", readMoment)
+}
+
+// numberPattern has the patterns of to_char that Serac knows: FM, a prefix, the whole part, the fraction and a suffix.
+var numberPattern = regexp.MustCompile(`^(FM|fm)?([$€£]?)([90](?:[90,]*[90])?)(?:\.([90]+))?(%?)$`)
+
+func formatNumber(text, pattern string) (any, error) {
+	parts, number := numberPattern.FindStringSubmatch(pattern), datum.MustDecimal(text)
+	if parts == nil || !number.IsFinite() {
+		return nil, pgerror.Unsupported(`to_char of %s with the pattern "%s"`, text, pattern).WithHint("Serac knows patterns such as FM999,990.00.")
+	}
+	fill, wholePattern, fractionPattern := parts[1] == "", parts[3], parts[4]
+	rounded, negative := strings.CutPrefix(number.Round(len(fractionPattern), datum.Nearest).String(), "-")
+	whole, fraction, _ := strings.Cut(rounded, ".")
+	places := len(wholePattern) - strings.Count(wholePattern, ",")
+	switch {
+	case len(whole) > places:
+		whole, fraction = strings.Repeat("#", places), strings.Repeat("#", len(fraction))
+	case !fill:
+		fraction = fraction[:max(len(strings.TrimRight(fraction, "0")), strings.LastIndex(fractionPattern, "0")+1)]
+	}
+	if whole == "0" && fraction != "" {
+		whole = ""
+	}
+	digits := fillDigits(whole, wholePattern)
+	sign, padding := " ", strings.Repeat(" ", len(wholePattern)-len(digits))
+	if !fill {
+		sign, padding = "", ""
+	}
+	if negative {
+		sign = "-"
+	}
+	if fractionPattern != "" {
+		digits += "." + fraction
+	}
+	return parts[2] + padding + sign + digits + parts[5], nil
+}
+
+// fillDigits fills a pattern from its end, as far as there are digits or the pattern has zeros.
+func fillDigits(digits, pattern string) string {
+	placed, firstZero := []byte(pattern), strings.Index(pattern+"0", "0")
+	i := len(pattern) - 1
+	for ; i >= 0 && (digits != "" || i >= firstZero); i-- {
+		if placed[i] != ',' && digits == "" {
+			placed[i] = '0'
+		} else if placed[i] != ',' {
+			placed[i], digits = digits[len(digits)-1], digits[:len(digits)-1]
+		}
+	}
+	return string(placed[i+1:])
 }

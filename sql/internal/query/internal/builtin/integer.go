@@ -28,12 +28,6 @@ func checkedNatively(template string, operation integerOperation) implementation
 	return func(c call) scalar.Expr { return c.either(template, c.checked(operation)) }
 }
 
-func subtractExact(a, b int64) (int64, bool) { return a - b, (a-b < a) == (b > 0) }
-
-func multiplyExact(a, b int64) (int64, bool) {
-	return a * b, a == 0 || a*b/a == b && (a != -1 || b != math.MinInt64)
-}
-
 func absolute(a, _ int64) (int64, bool) { return max(a, -a), a != math.MinInt64 }
 
 func greatestDivisor(a, b int64) (int64, bool) {
@@ -78,12 +72,12 @@ func integerFunctions(c catalog) {
 	binary := func(name string) string { return forTypes(integers, name+"(X,X) X") }
 	unary := func(name string) string { return forTypes(integers, name+"(X) X") }
 	c.add(binary("+"), checkedNatively("$1 + $2", datum.AddExact))
-	c.add(binary("-"), checkedNatively("$1 - $2", subtractExact))
-	c.add(binary("*"), checkedNatively("$1 * $2", multiplyExact))
+	c.add(binary("-"), checkedNatively("$1 - $2", datum.SubtractExact))
+	c.add(binary("*"), checkedNatively("$1 * $2", datum.MultiplyExact))
 	c.add(binary("/"), integerDivision("$1 // $2", func(a, b int64) (int64, bool) { return a / b, a != math.MinInt64 || b != -1 }))
 	c.add(binary("% mod"), integerDivision("$1 % $2", func(a, b int64) (int64, bool) { return a % b, true }))
 	c.add(unary("+"), identity)
-	c.add(unary("-"), checkedNatively("- $1", func(a, _ int64) (int64, bool) { return subtractExact(0, a) }))
+	c.add(unary("-"), checkedNatively("- $1", func(a, _ int64) (int64, bool) { return datum.SubtractExact(0, a) }))
 	c.add(unary("@ abs"), checkedNatively("abs($1)", absolute))
 	c.add(unary("~"), native("~ $1"))
 	c.add(binary("&"), native("$1 & $2"))
@@ -97,7 +91,7 @@ func integerFunctions(c catalog) {
 				return 0, true
 			}
 			divisor, _ := greatestDivisor(a, b)
-			product, fits := multiplyExact(a/divisor, b)
+			product, fits := datum.MultiplyExact(a/divisor, b)
 			return max(product, -product), fits && product != math.MinInt64
 		}))
 	})

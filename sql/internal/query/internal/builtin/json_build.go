@@ -169,73 +169,6 @@ func objectAggregate(c call) scalar.Expr {
 	})
 }
 
-func concatenateJSON(left, right string) (any, error) {
-	a, b := datum.JSONOf(left), datum.JSONOf(right)
-	brackets := "[]"
-	if a.IsObject() && b.IsObject() {
-		brackets = "{}"
-	}
-	var parts []string
-	for _, v := range []datum.JSONValue{a, b} {
-		if v[0] == brackets[0] {
-			v = v[1 : len(v)-1]
-		}
-		if v != "" {
-			parts = append(parts, string(v))
-		}
-	}
-	return datum.NormalizeJSON(brackets[:1] + strings.Join(parts, ",") + brackets[1:])
-}
-
-// rebuilt returns an object or array with each member changed, or dropped if the change gives "".
-func rebuilt(v datum.JSONValue, change func(i int, key string, member datum.JSONValue) datum.JSONValue) datum.JSONValue {
-	var parts []string
-	i := 0
-	for key, member := range v.Members() {
-		if member = change(i, key, member); member != "" && v.IsObject() {
-			parts = append(parts, string(datum.AppendJSONString(nil, key))+": "+string(member))
-		} else if member != "" {
-			parts = append(parts, string(member))
-		}
-		i++
-	}
-	return v[:1] + datum.JSONValue(strings.Join(parts, ", ")) + v[len(v)-1:]
-}
-
-func deleteJSON(text string, selector any) (any, error) {
-	v := datum.JSONOf(text)
-	index, byIndex := selector.(int64)
-	if !v.IsArray() && (byIndex || !v.IsObject()) {
-		return nil, invalidParameter("cannot delete from a JSON %s in this way", v.Kind())
-	}
-	if index < 0 {
-		index += int64(len(elementsOf(v)))
-	}
-	keys := append(slices.Clone(as[[]any](selector)), as[string](selector))
-	if _, byKey := selector.(string); !byKey {
-		keys = keys[:len(keys)-1]
-	}
-	return string(rebuilt(v, func(i int, key string, member datum.JSONValue) datum.JSONValue {
-		if byIndex && int64(i) == index || v.IsObject() && slices.Contains(keys, any(key)) ||
-			v.IsArray() && member.Kind() == "string" && slices.Contains(keys, member.Text()) {
-			return ""
-		}
-		return member
-	})), nil
-}
-
-func stripNulls(v datum.JSONValue) datum.JSONValue {
-	if !v.IsObject() && !v.IsArray() {
-		return v
-	}
-	return rebuilt(v, func(_ int, _ string, member datum.JSONValue) datum.JSONValue {
-		if v.IsObject() && member == "null" {
-			return ""
-		}
-		return stripNulls(member)
-	})
-}
-
 func jsonBuilders(c catalog) {
 	c.add(forTypes(jsons, "to_X(any) X")+"; array_to_json(T[]) json", toJSON)
 	c.add("row_to_json(json) json", func(c call) scalar.Expr {
@@ -246,9 +179,6 @@ func jsonBuilders(c catalog) {
 	})
 	c.add(forTypes(jsons, "X_build_array() X; X_build_array(any...) X"), buildArray)
 	c.add(forTypes(jsons, "X_build_object() X; X_build_object(any...) X"), buildObject)
-	c.add("||(jsonb,jsonb) jsonb", computed(try2(concatenateJSON)))
-	c.add(forTypes("text text[] int4", "-(jsonb,X) jsonb"), computed(try2(deleteJSON)))
-	c.add("jsonb_strip_nulls(jsonb) jsonb", computed(pure1(func(text string) string { return string(stripNulls(datum.JSONOf(text))) })))
 	c.define(Aggregate, forTypes(jsons, "X_agg(any) X"), arrayAggregate)
 	c.define(Aggregate, forTypes(jsons, "X_object_agg(any,any) X"), objectAggregate)
 }

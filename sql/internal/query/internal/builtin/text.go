@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"serac/internal/pgerror"
+	"serac/sql/internal/query/internal/builtin/textmatch"
 	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/scalar"
 )
@@ -57,7 +58,7 @@ func pad(c call) scalar.Expr {
 			return text, nil
 		}
 		times := missing/characters(filler) + 1
-		if err := checkLength(times * int64(len(filler))); err != nil {
+		if err := datum.CheckLength(times * int64(len(filler))); err != nil {
 			return "", err
 		}
 		padding, _ := cutAt(strings.Repeat(filler, int(times)), missing)
@@ -66,27 +67,6 @@ func pad(c call) scalar.Expr {
 		}
 		return text + padding, nil
 	}))
-}
-
-func (s search) splitPart(text, delimiter string, n int64) (string, error) {
-	parts := s.split(text, delimiter)
-	switch {
-	case n == 0:
-		return "", invalidParameter("field position must not be zero")
-	case max(n, -n) > int64(len(parts)):
-		return "", nil
-	case n < 0:
-		return parts[int64(len(parts))+n], nil
-	}
-	return parts[n-1], nil
-}
-
-func (s search) replace(text, old, replacement string) (string, error) {
-	parts := s.split(text, old)
-	if err := checkLength(int64(len(parts)-1) * int64(len(replacement))); err != nil {
-		return "", err
-	}
-	return strings.Join(parts, replacement), nil
 }
 
 func translate(text, from, to string) string {
@@ -120,7 +100,7 @@ func join(texts []any, separator string) (any, error) {
 			present = append(present, as[string](text))
 		}
 	}
-	if err := checkLength(int64(len(present)) * int64(len(separator))); err != nil {
+	if err := datum.CheckLength(int64(len(present)) * int64(len(separator))); err != nil {
 		return nil, err
 	}
 	return strings.Join(present, separator), nil
@@ -144,6 +124,7 @@ func substringOfLength(c call) scalar.Expr {
 }
 
 func textFunctions(c catalog) {
+	c.add("lower upper initcap(text) text", mappingCase)
 	c.add("||(text,text) text; ||(text,scalar) text; ||(scalar,text) text; ||(bytea,bytea) bytea", concatenate)
 	c.add("concat(any...) text", func(c call) scalar.Expr {
 		return c.computedWithNulls(func(args []any) (any, error) { return join(c.printed(args), "") })
@@ -170,8 +151,8 @@ func textFunctions(c catalog) {
 		c.add(name+"(text) text; "+name+"(text,text) text", withDefaults(2, native(template), scalar.Text(" ")))
 	}
 	c.add("strpos position(text,text) int4", func(c call) scalar.Expr {
-		if search := c.search(); !search.isExact() {
-			return c.computed(pure2(search.position))
+		if search := c.search(); !search.IsExact() {
+			return c.computed(pure2(search.Position))
 		}
 		return c.native("CAST(strpos($1, $2) AS INTEGER)")
 	})
@@ -179,8 +160,8 @@ func textFunctions(c catalog) {
 		c.requireDeterministic("substring searches")
 		return c.native("starts_with($1, $2)")
 	})
-	c.add("split_part(text,text,int4) text", searchingText("$2 <> '' AND $3 > 0", "split_part($1, $2, $3)", search.splitPart))
-	c.add("replace(text,text,text) text", searchingText("strlen($3) <= strlen($2)", "replace($1, $2, $3)", search.replace))
+	c.add("split_part(text,text,int4) text", searchingText("$2 <> '' AND $3 > 0", "split_part($1, $2, $3)", textmatch.Search.SplitPart))
+	c.add("replace(text,text,text) text", searchingText("strlen($3) <= strlen($2)", "replace($1, $2, $3)", textmatch.Search.Replace))
 	c.add("translate(text,text,text) text", computed(pure3(translate)))
 	c.add("reverse(text) text", computed(pure1(func(text string) string {
 		reversed := make([]byte, len(text))
@@ -190,9 +171,29 @@ func textFunctions(c catalog) {
 		return string(reversed)
 	})))
 	c.add("repeat(text,int4) text", computed(try2(func(text string, times int64) (string, error) {
-		if err := checkLength(times * int64(len(text))); err != nil {
+		if err := datum.CheckLength(times * int64(len(text))); err != nil {
 			return "", err
 		}
 		return strings.Repeat(text, int(max(times, 0))), nil
 	})))
+}
+
+// mappingCase is lower, upper or initcap, by the collation of the text.
+func mappingCase(c call) scalar.Expr {
+	collation := scalar.UsedCollation(c.Source, c.args[0].Type)
+	rules, functions := collation.CaseRules(), collation.CaseMap()
+	switch {
+	case c.name == "initcap":
+		return c.computed(pure1(functions.Title))
+	case c.name == "lower" && rules == datum.SimpleCase:
+		return c.either("lower($1)", pure1(functions.Lower))
+	}
+	convert := pure1(functions.Lower)
+	if c.name == "upper" {
+		convert = pure1(functions.Upper)
+	}
+	if rules == datum.TailoredCase {
+		return c.computed(convert)
+	}
+	return c.guarded(isASCII, c.name+"($1)", convert)
 }

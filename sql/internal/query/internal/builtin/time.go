@@ -3,10 +3,13 @@ package builtin
 import (
 	"cmp"
 	"math"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"serac/internal/pgerror"
+	"serac/sql/internal/query/internal/builtin/datetime"
 	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/duck"
 	"serac/sql/internal/query/internal/scalar"
@@ -111,74 +114,9 @@ func infiniteInterval(length float64) (any, error) {
 	return datum.InfiniteInterval(int64(cmp.Compare(length, 0))), nil
 }
 
-// balance moves one larger unit over, if the two parts differ in sign.
-func balance(large, small, ratio int64) (_, _ int64) {
-	switch {
-	case large > 0 && small < 0:
-		return large - 1, small + ratio
-	case large < 0 && small > 0:
-		return large + 1, small - ratio
-	}
-	return large, small
-}
-
-func justifyHours(v datum.Interval) (datum.Interval, error) {
-	days, micros := balance(int64(v.Days)+v.Micros/datum.Day, v.Micros%datum.Day, datum.Day)
-	return datum.NewInterval(int64(v.Months), days, micros)
-}
-
-func justifyDays(v datum.Interval) (datum.Interval, error) {
-	months, days := balance(int64(v.Months)+int64(v.Days/datum.DaysPerMonth), int64(v.Days%datum.DaysPerMonth), datum.DaysPerMonth)
-	return datum.NewInterval(months, days, v.Micros)
-}
-
-func justify(v datum.Interval) (datum.Interval, error) {
-	days, micros := balance(int64(v.Months)*datum.DaysPerMonth+int64(v.Days)+v.Micros/datum.Day, v.Micros%datum.Day, datum.Day)
-	return datum.NewInterval(days/datum.DaysPerMonth, days%datum.DaysPerMonth, micros)
-}
-
-func difference(later, earlier int64) (any, error) {
-	micros, fits := subtractExact(later, earlier)
-	if !fits {
-		return nil, datum.MomentOutOfRange(datum.Duration)
-	}
-	return justifyHours(datum.Interval{Micros: micros})
-}
-
-// age subtracts field by field, and borrows days from the earlier month.
 func age(c call) scalar.Expr {
 	zone := c.zoneOf(c.args[0].Type)
-	return c.computed(subtracting(try2(func(a, b int64) (datum.Interval, error) {
-		later, earlier := civilOf(datum.ToLocal(zone, max(a, b))), civilOf(datum.ToLocal(zone, min(a, b)))
-		months := int64(later.Year()-earlier.Year())*12 + int64(later.Month()-earlier.Month())
-		days, micros := int64(later.Day()-earlier.Day()), later.micros-earlier.micros
-		if micros < 0 {
-			days, micros = days-1, micros+datum.Day
-		}
-		if days < 0 {
-			months, days = months-1, days+int64(datum.DaysIn(earlier.Year(), earlier.Month()))
-		}
-		sign := int64(cmp.Compare(a, b))
-		return datum.NewInterval(sign*months, sign*days, sign*micros)
-	})))
-}
-
-func makeDate(year, month, day int64) (any, error) {
-	valid := year != 0
-	if year < 0 {
-		year++
-	}
-	if !valid || month < 1 || month > 12 || day < 1 || day > int64(datum.DaysIn(int(year), time.Month(month))) {
-		return nil, pgerror.New(pgerror.DatetimeFieldOverflow, "date field value out of range: %d-%02d-%02d", year, month, day)
-	}
-	return datum.CheckMoment(datum.Date, datum.DayNumber(int(year), time.Month(month), int(day)))
-}
-
-func makeTime(hour, minute int64, second float64) (any, error) {
-	if hour < 0 || minute < 0 || minute > 59 || !(second >= 0 && second <= 60) {
-		return nil, pgerror.New(pgerror.DatetimeFieldOverflow, "time field value out of range: %d:%02d:%02g", hour, minute, second)
-	}
-	return datum.CheckMoment(datum.Time, hour*datum.Hour+minute*datum.Minute+int64(math.RoundToEven(second*datum.Second)))
+	return c.computed(subtracting(try2(func(a, b int64) (datum.Interval, error) { return datetime.Age(a, b, zone) })))
 }
 
 func makeTimestamp(c call) scalar.Expr {
@@ -197,33 +135,6 @@ func makeInterval(args []any) (any, error) {
 		return nil, datum.MomentOutOfRange(datum.Duration)
 	}
 	return datum.NewInterval(part(0)*12+part(1), part(2)*7+part(3), micros)
-}
-
-func fromEpoch(seconds float64) (any, error) {
-	// Postgres rounds after it has moved to its own epoch.
-	const year2000 = 946684800
-	micros := math.RoundToEven((seconds - year2000) * datum.Second)
-	switch {
-	case isInfinite(seconds):
-		return datum.Infinity(datum.Timestamptz, int64(cmp.Compare(seconds, 0))), nil
-	case !(math.Abs(micros) < math.MaxInt64-year2000*datum.Second):
-		return nil, datum.MomentOutOfRange(datum.Timestamp)
-	}
-	return datum.CheckMoment(datum.Timestamptz, int64(micros)+year2000*datum.Second)
-}
-
-func dateBin(stride datum.Interval, instant, origin int64) (any, error) {
-	width, fits := multiplyExact(int64(stride.Days), datum.Day)
-	distance, near := subtractExact(instant, origin)
-	switch width += stride.Micros; {
-	case datum.InfiniteSign(datum.Timestamp, origin) != 0 || stride.InfiniteSign() != 0:
-		return nil, pgerror.New(pgerror.DatetimeFieldOverflow, "the origin and the stride must be finite")
-	case stride.Months != 0:
-		return nil, pgerror.New(pgerror.FeatureNotSupported, "timestamps cannot be binned into intervals containing months or years")
-	case width <= 0 || !fits || !near:
-		return nil, pgerror.New(pgerror.DatetimeFieldOverflow, "stride must be greater than zero, and in range")
-	}
-	return datum.CheckMoment(datum.Timestamp, origin+datum.FloorDiv(distance, width)*width)
 }
 
 // inZone is AT TIME ZONE.
@@ -286,7 +197,7 @@ func timeFunctions(c catalog) {
 	c.add("+(time,interval) time", aroundClock)
 	c.add("+(interval,time) time", swapped(aroundClock))
 	c.add("-(date,interval) timestamp; "+forTypes("time interval "+timestamps, "-(X,interval) X"), negating)
-	c.add(forTypes(timestamps, "-(X,X) interval"), computed(subtracting(try2(difference))))
+	c.add(forTypes(timestamps, "-(X,X) interval"), computed(subtracting(try2(datetime.Difference))))
 	c.add("-(time,time) interval", computed(pure2(func(a, b int64) datum.Interval { return datum.Interval{Micros: a - b} })))
 	c.add("+(interval,interval) interval", computed(try2(datum.Interval.Add)))
 	c.add("-(interval) interval", computed(try1(datum.Interval.Negate)))
@@ -294,20 +205,20 @@ func timeFunctions(c catalog) {
 	c.add("*(interval,float8) interval", multiplied)
 	c.add("*(float8,interval) interval", swapped(multiplied))
 	c.add("/(interval,float8) interval", scaled(func(part, divisor float64) float64 { return part / divisor }))
-	c.add("justify_hours(interval) interval", keepingInfinity(0, try1(justifyHours)))
-	c.add("justify_days(interval) interval", keepingInfinity(0, try1(justifyDays)))
-	c.add("justify_interval(interval) interval", keepingInfinity(0, try1(justify)))
+	c.add("justify_hours(interval) interval", keepingInfinity(0, try1(datetime.JustifyHours)))
+	c.add("justify_days(interval) interval", keepingInfinity(0, try1(datetime.JustifyDays)))
+	c.add("justify_interval(interval) interval", keepingInfinity(0, try1(datetime.Justify)))
 	c.add(forTypes(timestamps, "age(X,X) interval"), age)
 	c.add(forTypes(timestamps, "age(X) interval"), func(c call) scalar.Expr {
 		today := c.Coerce(scalar.Literal(datum.Timestamptz, c.Now), datum.Date)
 		return age(c.with(c.Coerce(today, c.args[0].Type), c.args[0]))
 	})
-	c.add("make_date(int4,int4,int4) date", computed(try3(makeDate)))
-	c.add("make_time(int4,int4,float8) time", computed(try3(makeTime)))
+	c.add("make_date(int4,int4,int4) date", computed(try3(datetime.MakeDate)))
+	c.add("make_time(int4,int4,float8) time", computed(try3(datetime.MakeTime)))
 	c.add(forTypes(timestamps, "make_X(int4,int4,int4,int4,int4,float8) X")+"; make_timestamptz(int4,int4,int4,int4,int4,float8,text) timestamptz", makeTimestamp)
 	c.add("make_interval(int4,int4,int4,int4,int4,int4,float8) interval", computed(makeInterval))
-	c.add("to_timestamp(float8) timestamptz", computed(try1(fromEpoch)))
-	c.add(forTypes(timestamps, "date_bin(interval,X,X) X"), keepingInfinity(1, try3(dateBin)))
+	c.add("to_timestamp(float8) timestamptz", computed(try1(datetime.FromEpoch)))
+	c.add(forTypes(timestamps, "date_bin(interval,X,X) X"), keepingInfinity(1, try3(datetime.Bin)))
 	c.add("timezone(text,timestamptz) timestamp", inZone(datum.ToLocal))
 	c.add("timezone(text,timestamp) timestamptz", inZone(datum.FromLocal))
 	c.add(forTypes(timestamps+" time", "timezone(interval,X) X")+"; timezone(text,time) time", unsupported)
@@ -319,4 +230,64 @@ func timeFunctions(c catalog) {
 	})
 	c.add(forTypes("time "+timestamps, "overlaps(X,X,X,X) bool"), overlaps)
 	c.add("now transaction_timestamp() timestamptz", func(c call) scalar.Expr { return scalar.Literal(c.result, c.Now) })
+}
+
+// nativeFields have the same meaning in DuckDB, from the year 1 on.
+var nativeFields = []string{"day", "month", "quarter", "year", "dow", "isodow", "doy", "week", "hour", "minute"}
+
+func extract(c call) scalar.Expr {
+	if c.result.Is(datum.Float8) && c.args[1].Type.Is(datum.Date) {
+		c = c.with(c.args[0], c.Coerce(c.args[1], datum.Timestamp))
+	}
+	t, zone := c.args[1].Type, c.zoneOf(c.args[1].Type)
+	unit := datum.Unit(as[string](c.args[0].Value))
+	hasField := t.Is(datum.Timestamp, datum.Timestamptz) || t.Is(datum.Date) && datetime.IsDateField(unit)
+	// The year of infinity is no integer. Its other native fields are NULL in both engines.
+	if slices.Contains(nativeFields, unit) && !c.args[1].Constant && hasField && (unit != "year" || t.Finite) {
+		local := c.args[1]
+		if t.Is(datum.Timestamptz) {
+			local = c.Coerce(local, datum.Timestamp)
+		}
+		template := "date_part('" + unit + "', $1)"
+		if unit == "year" {
+			template = "CASE WHEN year($1) > 0 THEN year($1) ELSE year($1) - 1 END"
+		}
+		return c.Coerce(scalar.Stored(c.with(local).native(template).SQL, datum.Int4), c.result)
+	}
+	return c.computed(try2(func(word string, value any) (any, error) {
+		field, err := datetime.Extract(datum.Unit(word), t, value, zone)
+		if field == nil || !c.result.Is(datum.Float8) {
+			return field, err
+		}
+		return strconv.ParseFloat(as[string](field), 64)
+	}))
+}
+
+func truncate(c call) scalar.Expr {
+	zone, unit := c.zoneOf(c.result), datum.Unit(as[string](c.args[0].Value))
+	if zone == time.UTC && !c.args[1].Constant && slices.Contains([]string{"minute", "hour", "day", "week", "month", "quarter", "year"}, unit) {
+		moment := c.Coerce(c.args[1], datum.Timestamp)
+		local := c.SQL(datum.Timestamp, "CAST(date_trunc('"+unit+"', $1) AS TIMESTAMP)", moment)
+		local.Type.Finite = moment.Type.Finite
+		c.Lineage.NoteTruncation(local, moment, unit, zone)
+		return c.Coerce(local, c.result)
+	}
+	result := c.computed(try2(func(word string, moment int64) (any, error) {
+		return datetime.Truncate(datum.Unit(word), c.result, moment, zone)
+	}))
+	c.Lineage.NoteTruncation(result, c.args[1], unit, zone)
+	return result
+}
+
+func fieldFunctions(c catalog) {
+	c.add(forTypes("date time interval "+timestamps, "extract(text,X) numeric; date_part(text,X) float8"), extract)
+	c.add(forTypes(timestamps, "date_trunc(text,X) X"), truncate)
+	c.add("date_trunc(text,timestamptz,text) timestamptz", computed(try3(func(word string, moment int64, name string) (any, error) {
+		zone, err := datum.LoadZoneArgument(name)
+		if err != nil {
+			return nil, err
+		}
+		return datetime.Truncate(datum.Unit(word), datum.Timestamptz, moment, zone)
+	})))
+	c.add("date_trunc(text,interval) interval", keepingInfinity(1, try2(datetime.TruncateInterval)))
 }

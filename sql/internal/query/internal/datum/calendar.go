@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 	"time"
-	_ "time/tzdata" // zones must not depend on the host
+	_ "time/tzdata"
 
 	"serac/internal/pgerror"
 )
@@ -25,14 +25,6 @@ const (
 	lastDate         = 2145042905
 	lastTimestampDay = 106751989
 )
-
-// FloorDiv divides by a positive number and rounds down.
-func FloorDiv(dividend, divisor int64) int64 {
-	if dividend%divisor < 0 {
-		return dividend/divisor - 1
-	}
-	return dividend / divisor
-}
 
 // Civil returns the start of a day, counted from 1970.
 func Civil(days int64) time.Time { return time.Unix(days*(Day/Second), 0).UTC() }

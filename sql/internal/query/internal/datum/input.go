@@ -122,19 +122,6 @@ func parseBool(text string) (any, error) {
 	return nil, invalidText(Bool, text)
 }
 
-// CheckInteger reports a value that an integer type cannot hold.
-func CheckInteger(t Type, value int64) (any, error) {
-	if t.Is(Int2) && value != int64(int16(value)) || t.Is(Int4) && value != int64(int32(value)) || t.Is(OID) && value != int64(uint32(value)) {
-		return nil, OutOfRange(t)
-	}
-	return value, nil
-}
-
-// OutOfRange is the error for a number that does not fit its type.
-func OutOfRange(t Type) error {
-	return pgerror.New(pgerror.NumericValueOutOfRange, "%s out of range", t)
-}
-
 var (
 	decimalInteger  = regexp.MustCompile(`^[-+]?\d+(_\d+)*$`)
 	prefixedInteger = regexp.MustCompile(`^[-+]?0([xX](_?[[:xdigit:]])+|[oO](_?[0-7])+|[bB](_?[01])+)$`)

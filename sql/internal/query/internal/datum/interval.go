@@ -39,9 +39,6 @@ func NewInterval(months, days, micros int64) (Interval, error) {
 	return Interval{int32(months), int32(days), micros}, nil
 }
 
-// AddExact returns a + b, and whether that fits.
-func AddExact(a, b int64) (int64, bool) { return a + b, (a+b > a) == (b > 0) }
-
 // Add returns v + other.
 func (v Interval) Add(other Interval) (Interval, error) {
 	sign, err := SumOfSigns(Duration, v.InfiniteSign(), other.InfiniteSign())

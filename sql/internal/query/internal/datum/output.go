@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
+
+	"serac/internal/pgerror"
 )
 
 // AppendText appends the text form of a value that is not NULL.
@@ -179,4 +181,15 @@ func Size(value any) int {
 		}
 	}
 	return size
+}
+
+// maxValueBytes bounds a value that a function makes out of much smaller ones.
+const maxValueBytes = 64 << 20
+
+// CheckLength refuses to make a value of that many bytes.
+func CheckLength(bytes int64) error {
+	if bytes > maxValueBytes {
+		return pgerror.New(pgerror.ProgramLimitExceeded, "a computed value may take at most %d MB", maxValueBytes>>20)
+	}
+	return nil
 }

@@ -1,4 +1,6 @@
-package builtin
+// Package textmatch finds patterns in text as Postgres does: regular expressions, LIKE, SIMILAR TO, and substrings
+// under a collation. It works on values, and knows no SQL.
+package textmatch
 
 import (
 	"regexp"
@@ -12,11 +14,12 @@ import (
 	"serac/internal/pgerror"
 )
 
-// regex is one of Postgres's regular expressions, in the syntax that Go and DuckDB share.
-type regex struct {
+// Regex is one of Postgres's regular expressions, in the syntax that Go and DuckDB share.
+type Regex struct {
 	*regexp.Regexp
 	pattern, flags string
-	global         bool
+	// Global is the flag g.
+	Global bool
 	// ambiguous means that Postgres might match another part of the text, though only if this matches too.
 	ambiguous bool
 	// anchored is set if it tests for the start or the end of the text or of a line.
@@ -170,9 +173,9 @@ func (w *regexWriter) token(token string) string {
 	return token
 }
 
-// compileRegex takes only ASCII characters for letters, spaces or punctuation if onlyASCII is set.
-func compileRegex(pattern, flags string, onlyASCII bool) (*regex, error) {
-	r := &regex{pattern: strings.Clone(pattern), flags: strings.Clone(flags)}
+// Compile takes only ASCII characters for letters, spaces or punctuation if onlyASCII is set.
+func Compile(pattern, flags string, onlyASCII bool) (*Regex, error) {
+	r := &Regex{pattern: strings.Clone(pattern), flags: strings.Clone(flags)}
 	if options := regexOptions.FindStringSubmatch(pattern); options != nil {
 		pattern, flags = pattern[len(options[0]):], flags+options[1]
 	}
@@ -181,7 +184,7 @@ func compileRegex(pattern, flags string, onlyASCII bool) (*regex, error) {
 	for _, flag := range flags {
 		switch flag {
 		case 'g':
-			r.global = true
+			r.Global = true
 		case 'i', 'c':
 			caseless = strings.Trim(string(flag), "c")
 		case 'n', 'm', 's':
@@ -189,7 +192,7 @@ func compileRegex(pattern, flags string, onlyASCII bool) (*regex, error) {
 		case 'b', 'e', 'p', 'q', 't', 'w', 'x':
 			w.refuse("the flag " + string(flag))
 		default:
-			return nil, invalidParameter(`invalid regular expression option: "%c"`, flag)
+			return nil, pgerror.New(pgerror.InvalidParameterValue, `invalid regular expression option: "%c"`, flag)
 		}
 	}
 	if strings.HasPrefix(pattern, "***") {
@@ -241,22 +244,18 @@ func mirrorOf(pattern string) (*regexp.Regexp, error) {
 	return mirror, err
 }
 
-// splitsTwoWays reports that the groups depend on which alternative is preferred. Go takes the first, and Postgres the longest.
-func (r *regex) splitsTwoWays(text string) bool {
-	return r.mirror != nil && !slices.EqualFunc(r.FindAllStringSubmatchIndex(text, -1), r.mirror.FindAllStringSubmatchIndex(text, -1), slices.Equal)
+// Cache keeps the latest expression of one call, which is usually the same for all rows.
+type Cache struct {
+	OnlyASCII bool
+	latest    atomic.Pointer[Regex]
 }
 
-// regexCache keeps the latest expression of one call, which is usually the same for all rows.
-type regexCache struct {
-	onlyASCII bool
-	latest    atomic.Pointer[regex]
-}
-
-func (c *regexCache) compile(pattern, flags string) (*regex, error) {
+// Compile is safe for concurrent use.
+func (c *Cache) Compile(pattern, flags string) (*Regex, error) {
 	if r := c.latest.Load(); r != nil && r.pattern == pattern && r.flags == flags {
 		return r, nil
 	}
-	r, err := compileRegex(pattern, flags, c.onlyASCII)
+	r, err := Compile(pattern, flags, c.OnlyASCII)
 	if err == nil {
 		c.latest.Store(r)
 	}

@@ -10,6 +10,56 @@ import (
 	"serac/sql/internal/query/internal/scalar"
 )
 
+// sumDigits is what a sum can add to its terms' digits: no query gets through 10^13 rows.
+const sumDigits = 13
+
+func sum(c call) scalar.Expr {
+	arg := c.args[0]
+	c.checkDistinct(arg)
+	switch t := arg.Type; {
+	case t.Is(datum.Duration):
+		return sumIntervals(c)
+	case t.IsFixed():
+		return c.over(datum.Fixed(min(t.Digits+sumDigits, datum.MaxDigits), t.Scale), "sum", arg)
+	case arg.Twin != nil:
+		scale := c.over(datum.Int4, "max", scalar.Expr{SQL: arg.Twin.Scale})
+		return Call(c.Builder, "round", []scalar.Expr{sum(c.with(arg.Twin.Value)), scale}, nil)
+	case t.IsLoose():
+		return sumLoose(c)
+	case c.result.Is(datum.Numeric):
+		c.result = datum.Fixed(19+sumDigits, 0)
+	}
+	return scalar.Stored(c.over(c.result, "sum", arg).SQL, c.result)
+}
+
+func sumIntervals(c call) scalar.Expr {
+	// The last two parts count the infinities of each sign.
+	parts := c.returning(datum.Int8.List()).computed(pure1(func(v datum.Interval) []any {
+		if sign := v.InfiniteSign(); sign != 0 {
+			return boxed([]int64{0, 0, 0, max(sign, 0), max(-sign, 0)})
+		}
+		return boxed([]int64{int64(v.Months), int64(v.Days), v.Micros, 0, 0})
+	}))
+	totals := scalar.Map([]int{1, 2, 3, 4, 5}, func(i int) scalar.Expr {
+		return scalar.Stored(c.over(datum.Int8, "sum", Subscript(c.Builder, parts, scalar.Integer(i))).SQL, datum.Int8)
+	})
+	return c.with(totals...).computed(func(args []any) (any, error) {
+		total := scalar.Map(args, as[int64])
+		sign, err := datum.SumOfSigns(datum.Duration, min(total[3], 1), -min(total[4], 1))
+		if sign != 0 || err != nil {
+			return datum.InfiniteInterval(sign), err
+		}
+		return datum.NewInterval(total[0], total[1], total[2])
+	})
+}
+
+func average(c call) scalar.Expr {
+	if c.result.Is(datum.Float8) {
+		return c.over(c.result, "avg", c.args[0])
+	}
+	return Operator(c.Builder, "/", sum(c), count(c))
+}
+
 // A loose numeric is cut into limbs, whose sums DuckDB keeps in 128 bits. Half of them are after the point.
 const (
 	limbDigits = 18
@@ -19,7 +69,7 @@ const (
 
 var notFinite = []string{"NaN", "Infinity", "-Infinity"}
 
-// cutIntoLimbs returns the limbs, and then a bit for the number's scale or for its place in notFinite.
+// cutIntoLimbs returns the limbs, and then a bit for the number's scale or for its index in notFinite.
 func cutIntoLimbs(text string) ([]any, error) {
 	parts := make([]any, limbs+1)
 	for i := range parts {

@@ -1,14 +1,14 @@
-package builtin
+// Package datetime computes Postgres's functions on dates, times and intervals, on the values of package datum.
+// A unit is a canonical name, as datum.Unit gives it.
+package datetime
 
 import (
 	"math/big"
 	"slices"
-	"strconv"
 	"time"
 
 	"serac/internal/pgerror"
 	"serac/sql/internal/query/internal/datum"
-	"serac/sql/internal/query/internal/scalar"
 )
 
 // civil is a day, and the time since its midnight.
@@ -51,9 +51,6 @@ var dateFields = map[string]func(civil) int64{
 		return withoutYearZero(int64(year))
 	},
 }
-
-// nativeFields have the same meaning in DuckDB, from the year 1 on.
-var nativeFields = []string{"day", "month", "quarter", "year", "dow", "isodow", "doy", "week", "hour", "minute"}
 
 func clockField(unit string, micros int64) (datum.Decimal, bool) {
 	switch unit {
@@ -116,7 +113,7 @@ func badUnit(unit string, t datum.Type, alsoKnown ...string) error {
 	if _, isLength := datum.UnitLengths[unit]; isLength || slices.Contains(alsoKnown, unit) {
 		return pgerror.New(pgerror.FeatureNotSupported, `unit "%s" not supported for type %s`, unit, t)
 	}
-	return invalidParameter(`unit "%s" not recognized for type %s`, unit, t)
+	return pgerror.New(pgerror.InvalidParameterValue, `unit "%s" not recognized for type %s`, unit, t)
 }
 
 // growsWithTime reports whether a field of an infinite value is infinite. The others go round, and are NULL.
@@ -125,57 +122,8 @@ func growsWithTime(unit string, t datum.Type) bool {
 		t.Is(datum.Duration) && (unit == "hour" || unit == "day")
 }
 
-func extract(c call) scalar.Expr {
-	if c.result.Is(datum.Float8) && c.args[1].Type.Is(datum.Date) {
-		c = c.with(c.args[0], c.Coerce(c.args[1], datum.Timestamp))
-	}
-	t, zone := c.args[1].Type, c.zoneOf(c.args[1].Type)
-	unit := datum.Unit(as[string](c.args[0].Value))
-	hasField := t.Is(datum.Timestamp, datum.Timestamptz) || t.Is(datum.Date) && dateFields[unit] != nil
-	// The year of infinity is no integer. Its other native fields are NULL in both engines.
-	if slices.Contains(nativeFields, unit) && !c.args[1].Constant && hasField && (unit != "year" || t.Finite) {
-		local := c.args[1]
-		if t.Is(datum.Timestamptz) {
-			local = c.Coerce(local, datum.Timestamp)
-		}
-		template := "date_part('" + unit + "', $1)"
-		if unit == "year" {
-			template = "CASE WHEN year($1) > 0 THEN year($1) ELSE year($1) - 1 END"
-		}
-		return c.Coerce(scalar.Stored(c.with(local).native(template).SQL, datum.Int4), c.result)
-	}
-	return c.computed(try2(func(word string, value any) (any, error) {
-		unit := datum.Unit(word)
-		// Any finite value tells whether the type has the field.
-		sign := datum.InfiniteSign(t, value)
-		if _, isInterval := value.(datum.Interval); sign != 0 && !isInterval {
-			value = int64(0)
-		}
-		var field datum.Decimal
-		var found bool
-		if v, isInterval := value.(datum.Interval); isInterval {
-			field, found = intervalField(unit, v)
-		} else {
-			field, found = momentField(unit, t, as[int64](value), zone)
-		}
-		switch {
-		case !found:
-			return nil, badUnit(unit, t, "dow", "isodow", "doy", "isoyear", "julian", "timezone", "timezone_hour", "timezone_minute")
-		case sign != 0 && !growsWithTime(unit, t):
-			return nil, nil
-		case sign > 0:
-			field = datum.MustDecimal("Infinity")
-		case sign < 0:
-			field = datum.MustDecimal("-Infinity")
-		}
-		if c.result.Is(datum.Float8) {
-			return strconv.ParseFloat(field.String(), 64)
-		}
-		return field.String(), nil
-	}))
-}
-
-func truncateMoment(unit string, t datum.Type, moment int64, zone *time.Location) (any, error) {
+// Truncate is date_trunc of a timestamp.
+func Truncate(unit string, t datum.Type, moment int64, zone *time.Location) (any, error) {
 	length, found := datum.UnitLengths[unit]
 	if !found {
 		return nil, badUnit(unit, t, "timezone", "timezone_hour", "timezone_minute")
@@ -200,37 +148,41 @@ func truncateMoment(unit string, t datum.Type, moment int64, zone *time.Location
 	return datum.CheckMoment(t, datum.FromLocal(zone, day.days*datum.Day))
 }
 
-func truncate(c call) scalar.Expr {
-	zone, unit := c.zoneOf(c.result), datum.Unit(as[string](c.args[0].Value))
-	if zone == time.UTC && !c.args[1].Constant && slices.Contains([]string{"minute", "hour", "day", "week", "month", "quarter", "year"}, unit) {
-		moment := c.Coerce(c.args[1], datum.Timestamp)
-		local := c.SQL(datum.Timestamp, "CAST(date_trunc('"+unit+"', $1) AS TIMESTAMP)", moment)
-		local.Type.Finite = moment.Type.Finite
-		c.Lineage.NoteTruncation(local, moment, unit, zone)
-		return c.Coerce(local, c.result)
+// TruncateInterval is date_trunc of a finite interval.
+func TruncateInterval(word string, v datum.Interval) (any, error) {
+	unit := datum.Unit(word)
+	if length, found := datum.UnitLengths[unit]; found && unit != "week" {
+		return v.Truncate(length), nil
 	}
-	result := c.computed(try2(func(word string, moment int64) (any, error) {
-		return truncateMoment(datum.Unit(word), c.result, moment, zone)
-	}))
-	c.Lineage.NoteTruncation(result, c.args[1], unit, zone)
-	return result
+	return nil, badUnit(unit, datum.Duration)
 }
 
-func fieldFunctions(c catalog) {
-	c.add(forTypes("date time interval "+timestamps, "extract(text,X) numeric; date_part(text,X) float8"), extract)
-	c.add(forTypes(timestamps, "date_trunc(text,X) X"), truncate)
-	c.add("date_trunc(text,timestamptz,text) timestamptz", computed(try3(func(word string, moment int64, name string) (any, error) {
-		zone, err := datum.LoadZoneArgument(name)
-		if err != nil {
-			return nil, err
+// IsDateField reports whether a unit is a field of the calendar.
+func IsDateField(unit string) bool { return dateFields[unit] != nil }
+
+// Extract returns a field of a date, time, timestamp or interval as a numeric, or NULL.
+func Extract(unit string, t datum.Type, value any, zone *time.Location) (any, error) {
+	var field datum.Decimal
+	var found bool
+	sign := datum.InfiniteSign(t, value)
+	switch value := value.(type) {
+	case datum.Interval:
+		field, found = intervalField(unit, value)
+	case int64:
+		if sign != 0 {
+			value = 0 // any finite value tells whether the type has the field
 		}
-		return truncateMoment(datum.Unit(word), datum.Timestamptz, moment, zone)
-	})))
-	c.add("date_trunc(text,interval) interval", keepingInfinity(1, try2(func(word string, v datum.Interval) (any, error) {
-		unit := datum.Unit(word)
-		if length, found := datum.UnitLengths[unit]; found && unit != "week" {
-			return v.Truncate(length), nil
-		}
-		return nil, badUnit(unit, datum.Duration)
-	})))
+		field, found = momentField(unit, t, value, zone)
+	}
+	switch {
+	case !found:
+		return nil, badUnit(unit, t, "dow", "isodow", "doy", "isoyear", "julian", "timezone", "timezone_hour", "timezone_minute")
+	case sign == 0:
+		return field.String(), nil
+	case !growsWithTime(unit, t):
+		return nil, nil
+	case sign > 0:
+		return "Infinity", nil
+	}
+	return "-Infinity", nil
 }

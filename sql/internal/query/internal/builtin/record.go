@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -88,4 +89,37 @@ func parseFields(record string) (fields []any) {
 		}
 	}
 	return fields
+}
+
+// pairTypes has the type of x in each kind of row that _pg_expandarray gives.
+var pairTypes = map[string]datum.Type{"record of int2": datum.Int2, "record of int4": datum.Int4, "record of oid": datum.OID}
+
+// expandArray pairs each element x with its position n. Drivers use it on the columns of keys.
+func expandArray(c call) scalar.Expr {
+	for name, element := range pairTypes {
+		if c.args[0].Type.Element().Is(element) {
+			c.result = datum.Type{OID: pgtype.RecordOID, Opaque: name, Array: true, Modifier: -1}
+		}
+	}
+	return c.computed(pure1(func(elements []any) (pairs []any) {
+		for i, x := range elements {
+			pairs = append(pairs, fmt.Sprintf("(%s,%d)", datum.Format(datum.Int8, x, nil), i+1))
+		}
+		return pairs
+	}))
+}
+
+// Field is (row).name, for the rows of _pg_expandarray, and of json_each and its kin.
+func Field(b *scalar.Builder, row scalar.Expr, name string) scalar.Expr {
+	if value, isMember := memberValueType(row.Type); isMember {
+		return memberField(b, row, name, value)
+	}
+	x, isPair := pairTypes[row.Type.Opaque]
+	if !isPair || name != "x" && name != "n" {
+		scalar.Refuse("taking a part of a value of type %s", row.Type)
+	}
+	if name == "n" {
+		return b.SQL(datum.Int4, "CAST(split_part(trim($1, '()'), ',', 2) AS INTEGER)", row)
+	}
+	return scalar.Stored(b.SQL(x, "nullif(split_part(trim($1, '()'), ',', 1), '')", row).SQL, x)
 }
