@@ -1,10 +1,5 @@
 package query
 
-// Iceberg has no infinite date and no time 24:00, so a replica stores a stand-in, such as 9999-12-31. Applications
-// use those same days for "never" and "always", so a stand-in alone proves nothing. A scan restores the source's value
-// only in the rows for which the replica's side table has a record, found by the row's key. A record that names
-// no key, as in a table without one, counts for all rows.
-
 import (
 	"context"
 	"encoding/json"
@@ -17,8 +12,14 @@ import (
 	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/duck"
 	"serac/sql/internal/query/internal/scalar"
+	"serac/sql/internal/query/internal/storage"
 	"serac/sql/internal/query/internal/translate"
 )
+
+// Iceberg has no infinite date and no time 24:00, so a replica stores a stand-in, such as 9999-12-31. Applications
+// use those same days for "never" and "always", so a stand-in alone proves nothing. A scan restores the source's value
+// only in the rows for which the replica's side table has a record, found by the row's key. A record that names
+// no key, as in a table without one, counts for all rows.
 
 // standIn is a stored value that may stand for another.
 type standIn struct {
@@ -114,7 +115,7 @@ func (s standIn) widen(r scalar.Range) scalar.Range {
 }
 
 // scanRestored returns a query of a table's rows in which the stand-ins have the source's values again.
-func (p *plan) scanRestored(ctx context.Context, t *table, scan *translate.Scan) (string, error) {
+func (s *scanner) scanRestored(ctx context.Context, t *table, scan *translate.Scan) (string, error) {
 	stored := *scan
 	stored.Ranges = t.storedRanges(scan.Columns, scan.Ranges)
 	var doubtful []int
@@ -124,9 +125,9 @@ func (p *plan) scanRestored(ctx context.Context, t *table, scan *translate.Scan)
 		}
 	}
 	if doubtful == nil {
-		return p.scanStored(ctx, t, &stored)
+		return s.scanStored(ctx, t, &stored)
 	}
-	records, key, err := p.scanRecords(ctx, t)
+	records, key, err := s.scanRecords(ctx, t)
 	if err != nil {
 		return "", err
 	}
@@ -138,7 +139,7 @@ func (p *plan) scanRestored(ctx context.Context, t *table, scan *translate.Scan)
 		}
 		keyNames = append(keyNames, stored.Columns[i])
 	}
-	rows, err := p.scanStored(ctx, t, &stored)
+	rows, err := s.scanStored(ctx, t, &stored)
 	values := scalar.Map(doubtful, func(i int) string {
 		return t.restoredValue(t.stored.Columns[i], scan.Columns[i], keyHash(keyNames)) + " AS " + scan.Columns[i]
 	})
@@ -164,7 +165,7 @@ func (t *table) restoredValue(c row.Column, value, key string) string {
 	known := slices.Concat(scalar.Map(t.stored.Columns, t.namesOf)...)
 	// A record under a name that no column is known to have had may be of this one.
 	ofColumn := fmt.Sprintf("(list_contains(%s, name) OR NOT list_contains(%s, name))", quoteList(t.namesOf(c)), quoteList(known))
-	element := storedType(c).Element()
+	element := storage.ParquetType(c).Element()
 	var tests, cases []string
 	for i, s := range t.standInsOf(c) {
 		// An array's record has the text of all elements.
@@ -191,7 +192,7 @@ func (t *table) restoredValue(c row.Column, value, key string) string {
 
 // scanRecords returns a query of the side table, and the columns of the replica whose hash it has in key. That is
 // NULL for a record that lacks one of them.
-func (p *plan) scanRecords(ctx context.Context, t *table) (sql string, key []int, err error) {
+func (s *scanner) scanRecords(ctx context.Context, t *table) (sql string, key []int, err error) {
 	side, err := t.stored.Adjustments(ctx)
 	if err != nil {
 		return "", nil, err
@@ -208,11 +209,11 @@ func (p *plan) scanRecords(ctx context.Context, t *table) (sql string, key []int
 	for _, i := range key {
 		c := t.stored.Columns[i]
 		pointer := "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(c.Name)
-		part := fmt.Sprintf("TRY_CAST(json_extract_string(object, %s) AS %s)", duck.Quote(pointer), duck.TypeName(storedType(c)))
+		part := fmt.Sprintf("TRY_CAST(json_extract_string(object, %s) AS %s)", duck.Quote(pointer), duck.TypeName(storage.ParquetType(c)))
 		parts = append(parts, part)
 		known = append(known, part+" IS NOT NULL")
 	}
-	rows, err := p.scanStored(ctx, records, &translate.Scan{Table: records, Columns: []string{`"object"`, `"name"`, `"text"`}})
+	rows, err := s.scanStored(ctx, records, &translate.Scan{Table: records, Columns: []string{`"object"`, `"name"`, `"text"`}})
 	sql = fmt.Sprintf("SELECT CASE WHEN %s THEN %s END AS key, name, text FROM (%s)", strings.Join(known, " AND "), keyHash(parts), rows)
 	return sql, key, err
 }
@@ -236,7 +237,7 @@ func (t *table) recordedKey(ctx context.Context, records *table) (key []int, err
 	for i, c := range t.stored.Columns {
 		_, isNamed := named[c.Name]
 		// A text in a column of the user's choice may be padded or spelled in another way than the source's.
-		isConverted := c.Postgres.Declared && c.Type.Kind == row.String && !typeOf(c).Is(datum.Text, datum.Varchar)
+		isConverted := c.Postgres.Declared && c.Type.Kind == row.String && !storage.TypeOf(c).Is(datum.Text, datum.Varchar)
 		if (isNamed || c.Identifier) && slices.Contains(keyKinds, c.Type.Kind) && !isConverted {
 			key = append(key, i)
 		}

@@ -1,60 +1,15 @@
 package query
 
 import (
-	"encoding/binary"
-	"math"
-	"math/big"
 	"strings"
 	"time"
-
-	"github.com/google/uuid"
 
 	"serac/internal/pgerror"
 	"serac/internal/row"
 	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/scalar"
+	"serac/sql/internal/query/internal/storage"
 )
-
-// unpack undoes appendCell.
-func unpack(stored row.Type, t datum.Type, cell row.Cell) (any, error) {
-	if cell.IsNull() {
-		return nil, nil
-	}
-	bytes := cell.Value()
-	if stored.IsList() {
-		elements := []any{}
-		for _, element := range row.Row(bytes).Cells(nil) {
-			value, err := unpack(stored.Element(), t.Element(), element)
-			if elements = append(elements, value); err != nil {
-				return nil, err
-			}
-		}
-		return elements, nil
-	}
-	switch stored.Kind {
-	case row.Boolean:
-		return bytes[0] != 0, nil
-	case row.Int, row.Date:
-		return int64(int32(binary.BigEndian.Uint32(bytes))), nil
-	case row.Float:
-		return float64(math.Float32frombits(binary.BigEndian.Uint32(bytes))), nil
-	case row.Double:
-		return math.Float64frombits(binary.BigEndian.Uint64(bytes)), nil
-	case row.Decimal:
-		unscaled := new(big.Int).SetBytes(bytes)
-		if int8(bytes[0]) < 0 {
-			unscaled.Sub(unscaled, twoTo128)
-		}
-		return datum.NewDecimal(unscaled, stored.Scale).String(), nil
-	case row.UUID:
-		return uuid.UUID(bytes).String(), nil
-	case row.Binary:
-		return string(bytes), nil
-	case row.String:
-		return datum.Parse(t, string(bytes), datum.Clock{})
-	}
-	return int64(binary.BigEndian.Uint64(bytes)), nil
-}
 
 // conversion goes by way of a value's text, as a Postgres subscriber does.
 type conversion struct {
@@ -65,7 +20,7 @@ type conversion struct {
 // NewConversion returns nil if the cells of one column suit another as they are. Otherwise its function appends a
 // cell that is not NULL, or fails if the value would change.
 func NewConversion(from, to row.Column) (func(row.Row, row.Cell) (row.Row, error), error) {
-	c := conversion{from, to, typeOf(from), typeOf(to)}
+	c := conversion{from, to, storage.TypeOf(from), storage.TypeOf(to)}
 	sameBase := c.source.Is(c.target) || c.target.Element().Is(datum.Text, datum.Varchar)
 	if from.Type == to.Type && (from.Postgres.Bare() == to.Postgres.Bare() || to.Postgres.Name == "" || sameBase && c.target.Modifier < 0 && c.target.Opaque == "" ||
 		c.source.Is(c.target) && c.source.Modifier == c.target.Modifier) {
@@ -93,23 +48,30 @@ func mayHold(target, source datum.Type) bool {
 }
 
 func (c conversion) append(to row.Row, cell row.Cell) (row.Row, error) {
-	value, err := unpack(c.from.Type, c.source, cell)
+	value, err := storage.ReadCell(c.from.Type, c.source, cell)
 	if err != nil {
 		return nil, err
 	}
-	start, text := len(to), datum.Format(c.source, value, time.UTC)
-	converted, err := c.read(text, value)
-	if err == nil {
-		to, err = appendCell(to, c.to.Type, c.target, converted)
-	}
-	if err == nil {
-		converted, err = unpack(c.to.Type, c.target, row.Cell(to[start:]))
-	}
-	if err != nil || !isSame(c.source, value, c.target, converted) {
+	to, isExact := c.appendExactly(to, value)
+	if !isExact {
 		// The value itself stays out of the log.
 		return nil, pgerror.New(pgerror.DataException, "a value of the source's %s does not fit its type %s", c.from.Postgres.Name, c.target.Spelled())
 	}
 	return to, nil
+}
+
+// appendExactly reads the new cell back, to see that it still holds the value.
+func (c conversion) appendExactly(to row.Row, value any) (_ row.Row, isExact bool) {
+	converted, err := c.read(datum.Format(c.source, value, time.UTC), value)
+	if err != nil {
+		return nil, false
+	}
+	start := len(to)
+	if to, err = storage.AppendCell(to, c.to.Type, c.target, converted); err != nil {
+		return nil, false
+	}
+	converted, err = storage.ReadCell(c.to.Type, c.target, row.Cell(to[start:]))
+	return to, err == nil && isSame(c.source, value, c.target, converted)
 }
 
 func (c conversion) read(text string, value any) (any, error) {

@@ -1,7 +1,18 @@
 // Package query answers SELECT statements over Iceberg tables, heap tables and views, with Postgres's results.
 //
-// A statement goes through internal/translate, which writes it for DuckDB; this package supplies the scans
-// of its tables, runs it in internal/duck, and puts the rows into wire format.
+// One SELECT passes through these steps:
+//
+//  1. internal/translate resolves its names and types, and writes it for DuckDB. Its package comment has the details.
+//     It asks this package for each table (table.go), and lists a scan for each use of one.
+//  2. The privileges on those tables are checked (authorize.go).
+//  3. A scanner writes the query behind each scan (scan.go). For an Iceberg table it skips the files that the
+//     statement's conditions rule out (prune.go), and fetches the others (parquet.go). prepare.go has these three steps.
+//  4. internal/duck runs the SQL once there is memory for it, and calls back into Go where DuckDB would answer
+//     otherwise than Postgres.
+//  5. Rows puts the result into wire format (rows.go), or StoredRows into that of a table (packed_rows.go).
+//
+// Beneath translate, each package imports only later ones: builtin (functions and operators), scalar (typed
+// expressions, casts and comparisons), duck, datum (types and values) and icu (collations).
 package query
 
 import (
@@ -9,18 +20,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
-	"time"
 
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
 	"serac/iceberg/cache"
 	"serac/internal/pgerror"
-	"serac/internal/row"
 	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/duck"
-	"serac/sql/internal/query/internal/scalar"
-	"serac/sql/internal/query/internal/translate"
 )
 
 // Engine runs queries. It is safe for concurrent use.
@@ -40,26 +46,10 @@ type Scope interface {
 	Function(ctx context.Context, name string) (*Function, error)
 }
 
-// Field describes a column of a result.
-type Field struct {
-	Name     string
-	OID      uint32
-	Size     int16
-	Modifier int32
-}
-
 // Argument is a parameter as the client sent it. A nil Value is NULL.
 type Argument struct {
 	Value  []byte
 	Binary bool
-}
-
-// Description tells what a statement takes and returns.
-type Description struct {
-	Parameters []uint32
-	Fields     []Field
-	// Columns are those of a table that could store the rows.
-	Columns []row.Column
 }
 
 // Open starts an embedded DuckDB that can reach only the cache's files, spillDir and its own file in heapDir.
@@ -81,71 +71,6 @@ func (e *Engine) Close() error {
 	return nil
 }
 
-// CheckTimeZone reports whether queries can run under a value of the TimeZone setting.
-func CheckTimeZone(name string) error {
-	_, err := datum.LoadZone(name)
-	return err
-}
-
-// ClockSettings decide what a literal such as 'today' stands for.
-var ClockSettings = []string{"timezone", "transaction_timestamp"}
-
-func newClock(scope Scope) (clock datum.Clock, err error) {
-	clock = datum.Clock{Zone: time.UTC, Now: time.Now().UnixMicro()}
-	if text, found := scope.Setting("transaction_timestamp"); found {
-		start, err := time.Parse(time.RFC3339Nano, text)
-		if err != nil {
-			return clock, err
-		}
-		clock.Now = start.UnixMicro()
-	}
-	if name, found := scope.Setting("timezone"); found {
-		clock.Zone, err = datum.LoadZone(name)
-	}
-	return clock, err
-}
-
-// newInput declares at least count parameters. With data set, tables load their lists of files.
-func newInput(ctx context.Context, scope Scope, parameterOIDs []uint32, count int, data bool) (input translate.Input, err error) {
-	input.Parameters = slices.Repeat([]datum.Type{datum.Unknown}, max(count, len(parameterOIDs)))
-	for i, oid := range parameterOIDs {
-		// One of a source's types stays unknown, and is inferred from its use.
-		if declared, found := datum.ByOID(oid); found {
-			input.Parameters[i] = declared
-		} else if oid != 0 && oid < datum.FirstUserOID {
-			return input, pgerror.Unsupported("a parameter of the type with OID %d", oid)
-		}
-	}
-	tables := &source{ctx: ctx, scope: scope}
-	input.Table = tables.tablesOf(ctx, scope, data)
-	input.Builder = &scalar.Builder{Functions: duck.NewFunctions(), Setting: scope.Setting, Catalog: functionsOf(ctx, scope), Source: tables}
-	input.Builder.Clock, err = newClock(scope)
-	return input, err
-}
-
-// Describe reads no data. It infers the types of the parameters that have no OID, or 0.
-func (e *Engine) Describe(ctx context.Context, scope Scope, statement *pg_query.SelectStmt, parameterOIDs []uint32) (description Description, err error) {
-	defer duck.Recover(&err)
-	input, err := newInput(ctx, scope, parameterOIDs, 0, false)
-	if err != nil {
-		return Description{}, err
-	}
-	output, err := translate.Select(ctx, statement, input)
-	for _, parameter := range output.Parameters {
-		oid, _ := parameter.Described()
-		description.Parameters = append(description.Parameters, oid)
-	}
-	description.Fields, description.Columns = fieldsOf(output.Columns), declaredColumns(input.Builder, output.Columns)
-	return description, err
-}
-
-func fieldsOf(columns []translate.Column) []Field {
-	return scalar.Map(columns, func(c translate.Column) Field {
-		oid, size := c.Type.Described()
-		return Field{Name: c.Name, OID: oid, Size: size, Modifier: c.Type.Modifier}
-	})
-}
-
 func (a Argument) read(t datum.Type, clock datum.Clock) (any, error) {
 	switch {
 	case a.Value == nil:
@@ -163,7 +88,7 @@ func (a Argument) read(t datum.Type, clock datum.Clock) (any, error) {
 // of the result; nil means text for all.
 func (e *Engine) Run(ctx context.Context, scope Scope, statement *pg_query.SelectStmt, parameterOIDs []uint32, arguments []Argument, binary []bool) (_ *Rows, err error) {
 	defer duck.Recover(&err)
-	p, err := e.plan(ctx, scope, statement, parameterOIDs, arguments)
+	p, err := e.prepare(ctx, scope, statement, parameterOIDs, arguments)
 	if err != nil {
 		return nil, err
 	}

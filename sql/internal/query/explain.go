@@ -32,11 +32,11 @@ type step struct {
 // Explain returns the lines of a query's plan, and then how many files it reads of each table.
 func (e *Engine) Explain(ctx context.Context, scope Scope, statement *pg_query.SelectStmt, parameterOIDs []uint32, arguments []Argument, options ExplainOptions) (lines []string, err error) {
 	defer duck.Recover(&err)
-	p, err := e.plan(ctx, scope, statement, parameterOIDs, arguments)
+	p, err := e.prepare(ctx, scope, statement, parameterOIDs, arguments)
 	if err != nil {
 		return nil, err
 	}
-	defer p.release()
+	defer p.scans.release()
 	steps, err := e.stepsOf(ctx, p)
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func (e *Engine) Explain(ctx context.Context, scope Scope, statement *pg_query.S
 	for _, root := range steps {
 		lines = root.appendLines(lines, 0, options.Estimates)
 	}
-	for _, note := range p.notes {
+	for _, note := range p.scans.notes {
 		lines = append(lines, note())
 	}
 	if !options.Run {
@@ -55,7 +55,7 @@ func (e *Engine) Explain(ctx context.Context, scope Scope, statement *pg_query.S
 	return append(lines, fmt.Sprint("Rows: ", count), fmt.Sprintf("Execution Time: %.3f ms", time.Since(began).Seconds()*1000)), err
 }
 
-func (e *Engine) stepsOf(ctx context.Context, p *plan) (steps []step, err error) {
+func (e *Engine) stepsOf(ctx context.Context, p *prepared) (steps []step, err error) {
 	result, err := e.db.Query(ctx, "EXPLAIN (FORMAT json) "+p.sql, p.builder.Functions)
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (e *Engine) stepsOf(ctx context.Context, p *plan) (steps []step, err error)
 	return steps, json.Unmarshal([]byte(text), &steps)
 }
 
-func (e *Engine) countRows(ctx context.Context, p *plan) (count int64, err error) {
+func (e *Engine) countRows(ctx context.Context, p *prepared) (count int64, err error) {
 	result, err := e.db.Query(ctx, p.sql, p.builder.Functions)
 	if err != nil {
 		return 0, err

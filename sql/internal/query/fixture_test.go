@@ -21,6 +21,7 @@ import (
 	"serac/internal/catalogdb"
 	"serac/internal/row"
 	"serac/sql/internal/query/internal/datum"
+	"serac/sql/internal/query/internal/storage"
 )
 
 // fixture is an engine with a warehouse of its own, and the Scope of its queries.
@@ -113,11 +114,11 @@ func (f *fixture) pack(columns []row.Column, texts [][]byte) (r row.Row) {
 			r = r.AppendNull()
 			continue
 		}
-		parsed := kindTypes[c.Type.Element().Kind][0]
+		parsed := storage.ParquetType(c).Base()
 		parsed.Array = c.Type.IsList()
 		value, err := datum.Parse(parsed, string(texts[i]), datum.Clock{Zone: time.UTC})
 		require.NoError(f.t, err)
-		r, err = appendCell(r, c.Type, parsed, value)
+		r, err = storage.AppendCell(r, c.Type, parsed, value)
 		require.NoError(f.t, err)
 	}
 	return r

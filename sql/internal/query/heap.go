@@ -11,6 +11,7 @@ import (
 	"serac/internal/row"
 	"serac/sql/internal/query/internal/duck"
 	"serac/sql/internal/query/internal/scalar"
+	"serac/sql/internal/query/internal/storage"
 )
 
 const heapPrefix = "heap_"
@@ -43,7 +44,9 @@ func (h Heap) table() string { return `"` + heapPrefix + h.ID + `"` }
 
 func heapField(c row.Column) string { return fmt.Sprint("field_", c.FieldID) }
 
-func heapColumn(c row.Column) string { return heapField(c) + " " + duck.TypeName(storedType(c)) }
+func heapColumn(c row.Column) string {
+	return heapField(c) + " " + duck.TypeName(storage.ParquetType(c))
+}
 
 // scan is a query of the rows, with the columns that have a name.
 func (h Heap) scan(columns []row.Column, names, address []string) string {
@@ -89,7 +92,7 @@ func (e *Engine) AddHeapColumns(ctx context.Context, heap Heap, columns []row.Co
 // WidenHeapColumns gives decimals more digits, which older versions do not mind.
 func (e *Engine) WidenHeapColumns(ctx context.Context, heap Heap, columns []row.Column) error {
 	return e.db.Exec(ctx, scalar.Map(columns, func(c row.Column) string {
-		return "ALTER TABLE " + heap.table() + " ALTER " + heapField(c) + " TYPE " + duck.TypeName(storedType(c))
+		return "ALTER TABLE " + heap.table() + " ALTER " + heapField(c) + " TYPE " + duck.TypeName(storage.ParquetType(c))
 	})...)
 }
 
@@ -125,7 +128,10 @@ func (e *Engine) DropHeapsBut(ctx context.Context, kept map[string]int64) error 
 	if err != nil {
 		return err
 	}
-	ids = slices.DeleteFunc(ids, func(id string) bool { _, isKept := kept[id]; return isKept })
+	ids = slices.DeleteFunc(ids, func(id string) bool {
+		_, isKept := kept[id]
+		return isKept
+	})
 	return e.db.Exec(ctx, scalar.Map(ids, func(id string) string { return "DROP TABLE " + Heap{ID: id}.table() })...)
 }
 

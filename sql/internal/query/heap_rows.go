@@ -42,14 +42,16 @@ func (e *Engine) ScanHeap(ctx context.Context, heap Heap, columns []row.Column, 
 		return err
 	}
 	defer rows.Close()
-	for stored := rows.Stored(columns, true); ; {
+	stored := rows.Stored(columns, true)
+	for {
 		file, position, r, err := stored.Next()
-		if err == nil {
-			err = visit(file, position, r)
-		}
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
+			return err
+		}
+		if err := visit(file, position, r); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"serac/internal/row"
 	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/duck"
+	"serac/sql/internal/query/internal/storage"
 	"serac/sql/internal/query/internal/translate"
 )
 
@@ -63,7 +64,7 @@ func holds(wide, c row.Column) bool {
 	if wide.Type != c.Type {
 		return c.Type.PromotesTo(wide.Type)
 	}
-	from, to := typeOf(c).Element(), typeOf(wide).Element()
+	from, to := storage.TypeOf(c).Element(), storage.TypeOf(wide).Element()
 	switch {
 	case from.Is(datum.Int2) && to.Is(datum.Int4), from.Is(datum.Text, datum.Varchar) && to.Is(datum.Text, datum.Varchar):
 		return true
@@ -95,13 +96,13 @@ func (t *table) Only() translate.Table {
 }
 
 // scanMembers returns a query of the rows of all members. Each skips the files that the statement's conditions rule out.
-func (p *plan) scanMembers(ctx context.Context, t *table, scan *translate.Scan) (string, error) {
+func (s *scanner) scanMembers(ctx context.Context, t *table, scan *translate.Scan) (string, error) {
 	var parts []string
 	for _, member := range t.members {
 		if member.stored.isEmpty() {
 			continue
 		}
-		part, err := p.scanMember(ctx, t, member, len(parts), scan)
+		part, err := s.scanMember(ctx, t, member, len(parts), scan)
 		if err != nil {
 			return "", err
 		}
@@ -113,7 +114,7 @@ func (p *plan) scanMembers(ctx context.Context, t *table, scan *translate.Scan) 
 	return unionAll(parts), nil
 }
 
-func (p *plan) scanMember(ctx context.Context, parent, member *table, turn int, scan *translate.Scan) (string, error) {
+func (s *scanner) scanMember(ctx context.Context, parent, member *table, turn int, scan *translate.Scan) (string, error) {
 	own := &translate.Scan{Table: member, Columns: make([]string, len(member.columns)), Ranges: scan.Ranges}
 	var values []string
 	for number, name := range scan.Columns {
@@ -131,14 +132,14 @@ func (p *plan) scanMember(ctx context.Context, parent, member *table, turn int, 
 		if i < 0 || member.stored.Columns[i].Type != column.Type {
 			own.Ranges = nil
 		}
-		values = append(values, fmt.Sprintf("CAST(%s AS %s) AS %s", value, duck.TypeName(storedType(column)), name))
+		values = append(values, fmt.Sprintf("CAST(%s AS %s) AS %s", value, duck.TypeName(storage.ParquetType(column)), name))
 	}
 	if scan.Position != "" {
 		// The member's turn goes above the 64 bits of its own positions.
 		own.Position = scan.Position
 		values = append(values, fmt.Sprintf("(CAST(%d AS HUGEINT) << 64) + %s AS %[2]s", turn, scan.Position))
 	}
-	rows, err := p.scanWithPosition(ctx, own)
+	rows, err := s.scanWithPosition(ctx, own)
 	return "SELECT " + selectList(values) + " FROM (" + rows + ")", err
 }
 

@@ -35,36 +35,39 @@ func (t *table) addPending() {
 
 // addRemoved adds to each file's deleted positions those of the pending changes.
 func (t *table) addRemoved(data []iceberg.File, deleted []*roaring.Bitmap) {
-	for i := 0; i < len(data) && t.stored.Pending != nil; i++ {
-		deleted[i].Or(t.stored.Pending.Deletes.In(data[i].Location()))
+	if t.stored.Pending == nil {
+		return
+	}
+	for i, file := range data {
+		deleted[i].Or(t.stored.Pending.Deletes.In(file.Location()))
 	}
 }
 
 // scanPending returns a query of the rows that are left of the table's own, and of the new ones.
-func (p *plan) scanPending(ctx context.Context, t *table, scan *translate.Scan, names []string) (sql string, err error) {
+func (s *scanner) scanPending(ctx context.Context, t *table, scan *translate.Scan, names []string) (sql string, err error) {
 	pending := t.stored.Pending
-	p.releases = append(p.releases, pending.Hold())
+	s.releases = append(s.releases, pending.Hold())
 	switch {
 	case t.stored.Heap == nil:
-		sql, err = p.scanIceberg(ctx, t, scan, names, nil)
+		sql, err = s.scanIceberg(ctx, t, scan, names, nil)
 	case pending.Replace:
 		sql = scanNothing(t, names, nil)
 	default:
-		sql = t.stored.Heap.scan(t.stored.Columns, names, nil) + " AND " + p.isLiveInHeap(pending.Deletes)
+		sql = t.stored.Heap.scan(t.stored.Columns, names, nil) + " AND " + s.isLiveInHeap(pending.Deletes)
 	}
 	if len(pending.Local) == 0 || err != nil {
 		return sql, err
 	}
 	rows := countRows(pending.Local)
-	p.notes = append(p.notes, func() string { return fmt.Sprintf("Scan of %s: %d staged rows", t.stored.Name, rows) })
+	s.notes = append(s.notes, func() string { return fmt.Sprintf("Scan of %s: %d staged rows", t.stored.Name, rows) })
 	paths := scalar.Map(pending.Local, func(file iceberg.File) string { return strings.TrimPrefix(file.Location(), "file://") })
 	deleted := scalar.Map(pending.Local, func(file iceberg.File) *roaring.Bitmap { return pending.Deletes.In(file.Location()) })
 	return fmt.Sprintf("(%s) UNION ALL (SELECT %s FROM %s AS data WHERE %s)", sql, selectList(names),
-		readParquet(paths, rows*filterShrinkage, parquetFields(pending.Columns, names)), p.builder.Functions.IsLive(deleted, "data.file_index", "data.file_row_number")), nil
+		readParquet(paths, rows*filterShrinkage, parquetFields(pending.Columns, names)), s.builder.Functions.IsLive(deleted, "data.file_index", "data.file_row_number")), nil
 }
 
 // isLiveInHeap is a condition on a heap's row, whose location is the version in which it was born.
-func (p *plan) isLiveInHeap(deletes iceberg.Deletes) string {
+func (s *scanner) isLiveInHeap(deletes iceberg.Deletes) string {
 	deleted, versions := []*roaring.Bitmap{roaring.New()}, []string{}
 	for _, location := range deletes.Locations() {
 		if _, err := strconv.ParseInt(location, 10, 64); err == nil {
@@ -72,5 +75,5 @@ func (p *plan) isLiveInHeap(deletes iceberg.Deletes) string {
 		}
 	}
 	index := fmt.Sprintf("CAST(coalesce(list_position(CAST([%s] AS BIGINT[]), born), 0) AS UBIGINT)", strings.Join(versions, ", "))
-	return p.builder.Functions.IsLive(deleted, index, "ordinal")
+	return s.builder.Functions.IsLive(deleted, index, "ordinal")
 }

@@ -12,10 +12,10 @@ import (
 )
 
 // prune returns the files that a scan has to read, and notes them for EXPLAIN.
-func (p *plan) prune(t *table, scan *translate.Scan) (data, deletes []iceberg.File) {
+func (s *scanner) prune(t *table, scan *translate.Scan) (data, deletes []iceberg.File) {
 	data = t.within(t.data, scan.Columns, scan.Ranges)
 	deletes = iceberg.DeletesFor(data, t.deletes)
-	p.notes = append(p.notes, func() string {
+	s.notes = append(s.notes, func() string {
 		var partitions string
 		if all := countPartitions(t.data); all > 1 || len(t.stored.Iceberg.Layout().PartitionBy) > 0 {
 			partitions = fmt.Sprintf("%d of %d partitions, ", countPartitions(data), all)

@@ -55,3 +55,10 @@ func Assignment(value *pg_query.Node, table iceberg.Name, column string) *pg_que
 	name := &pg_query.TypeName{PctType: true, Location: -1, Names: scalar.Map([]string{table.Namespace, table.Table, column}, pg_query.MakeStrNode)}
 	return &pg_query.Node{Node: &pg_query.Node_TypeCast{TypeCast: &pg_query.TypeCast{Arg: value, TypeName: name, Location: -1}}}
 }
+
+// Function is a function that reads the system catalogs. It runs on several threads at once.
+type Function = scalar.CatalogFunction
+
+// Values makes rows in memory, once a query is about to run. The arguments are those of a function in FROM. A value
+// is nil, a bool, an int64, a float64, a string, or an []any of those, and is asked for on several threads at once.
+type Values func(ctx context.Context, arguments []any) (rows int, at func(row, column int) any, err error)

@@ -9,7 +9,7 @@ import (
 
 // Rows is a running query. It is not safe for concurrent use.
 type Rows struct {
-	*plan
+	*prepared
 	result *duck.Result
 	binary []bool
 	// err is the end of the rows, or why there are no more.
@@ -20,8 +20,8 @@ type Rows struct {
 	row     [][]byte
 }
 
-func newRows(p *plan, binary []bool) *Rows {
-	r := &Rows{plan: p, binary: binary, values: make([]any, len(p.columns)), row: make([][]byte, len(p.columns))}
+func newRows(p *prepared, binary []bool) *Rows {
+	r := &Rows{prepared: p, binary: binary, values: make([]any, len(p.columns)), row: make([][]byte, len(p.columns))}
 	for range p.columns {
 		// An empty value must not be nil.
 		r.buffers = append(r.buffers, []byte{})
@@ -73,6 +73,6 @@ func (r *Rows) Close() {
 	if r.result != nil {
 		r.result.Close()
 	}
-	r.release()
+	r.scans.release()
 	r.result, r.err = nil, io.EOF
 }

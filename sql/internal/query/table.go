@@ -11,6 +11,7 @@ import (
 	"serac/internal/row"
 	"serac/sql/internal/query/internal/datum"
 	"serac/sql/internal/query/internal/scalar"
+	"serac/sql/internal/query/internal/storage"
 	"serac/sql/internal/query/internal/translate"
 )
 
@@ -25,17 +26,8 @@ type table struct {
 	members []*table
 }
 
-// kindTypes has the type that a column has if it records none, and the others that are stored in its way.
-var kindTypes = map[row.Kind][]datum.Type{
-	row.Boolean: {datum.Bool}, row.Int: {datum.Int4, datum.Int2}, row.Long: {datum.Int8, datum.OID},
-	row.Float: {datum.Float4}, row.Double: {datum.Float8}, row.Decimal: {datum.Numeric}, row.Date: {datum.Date},
-	row.Time: {datum.Time}, row.Timestamp: {datum.Timestamp}, row.Timestamptz: {datum.Timestamptz}, row.UUID: {datum.UUID},
-	row.Binary: {datum.Bytea},
-	row.String: {datum.Text, datum.Varchar, datum.Char, datum.Name, datum.QChar, datum.Numeric, datum.Duration, datum.JSON, datum.JSONB},
-}
-
 // tablesOf looks up names in a scope. With data set, tables load their lists of files.
-func (s *source) tablesOf(ctx context.Context, scope Scope, data bool) translate.Finder {
+func (s *sourceTypes) tablesOf(ctx context.Context, scope Scope, data bool) translate.Finder {
 	return func(schema, name string) (translate.Table, error) {
 		stored, err := scope.Table(ctx, schema, name)
 		if stored == nil || err != nil {
@@ -63,9 +55,9 @@ func openTable(ctx context.Context, stored *Relation, data bool) (_ translate.Ta
 	if err := t.openMembers(ctx, data); err != nil {
 		return nil, err
 	}
-	describe := typeOf
+	describe := storage.TypeOf
 	if stored.Values != nil {
-		describe = valueType
+		describe = storage.SystemType
 	}
 	for _, c := range stored.Columns {
 		described := describe(c)
@@ -75,7 +67,7 @@ func openTable(ctx context.Context, stored *Relation, data bool) (_ translate.Ta
 		if described.Element().Is(datum.Name) && c.Postgres.Collation.Name == "" {
 			described.Collation = datum.NameCollation
 		} else if described.IsCollatable() {
-			described.Collation = collationOf(c.Postgres)
+			described.Collation = storage.CollationOf(c.Postgres)
 		}
 		if data && described.Category() == datum.Moment {
 			described.Finite = t.isFinite(c)
@@ -86,24 +78,6 @@ func openTable(ctx context.Context, stored *Relation, data bool) (_ translate.Ta
 		t.columns = append(t.columns, translate.Column{Name: FileColumn, Type: datum.Text}, translate.Column{Name: RowColumn, Type: datum.Int8})
 	}
 	return t, nil
-}
-
-func typeOf(c row.Column) datum.Type {
-	declared, isKnown := datum.ByOID(c.Postgres.OID)
-	declared.Modifier = c.Postgres.Modifier
-	candidates := kindTypes[c.Type.Element().Kind]
-	switch {
-	case isKnown && declared.Array == c.Type.IsList() && declared.Element().Is(candidates...):
-		return declared
-	case c.Type.Element().Kind != row.String || c.Postgres.Name == "":
-		return datum.Type{OID: candidates[0].OID, Array: c.Type.IsList(), Modifier: -1}
-	case c.Postgres.OID == 0 && (c.Type.IsList() || c.Postgres.Base != ""):
-		described := sourceType(c.Postgres)
-		described.Array = c.Type.IsList()
-		return described
-	}
-	// Read gives a list of other built-in types as one text, too.
-	return datum.Type{OID: c.Postgres.OID, Opaque: c.Postgres.Name, Modifier: c.Postgres.Modifier}
 }
 
 // digitsOf returns the digits that a decimal column's values really have. The fewer, the more arithmetic
@@ -130,21 +104,11 @@ func (t *table) Name() (schema, name string) { return t.stored.Name.Namespace, t
 
 func (t *table) Columns() []translate.Column { return t.columns }
 
-// storedType is the type in which DuckDB reads a column from Parquet.
-func storedType(c row.Column) datum.Type {
-	stored := kindTypes[c.Type.Element().Kind][0]
-	if described := typeOf(c); described.Element().Is(datum.Int2) {
-		stored = datum.Int2
-	}
-	stored.Array, stored.Digits, stored.Scale = c.Type.IsList(), c.Type.Element().Precision, c.Type.Element().Scale
-	return stored
-}
-
 func (t *table) Read(b *scalar.Builder, column int, sql string) scalar.Expr {
 	if column >= len(t.stored.Columns) || t.stored.Values != nil {
 		return scalar.Expr{SQL: sql, Type: t.columns[column].Type}
 	}
-	described, stored := t.columns[column].Type, scalar.Expr{SQL: sql, Type: storedType(t.stored.Columns[column])}
+	described, stored := t.columns[column].Type, scalar.Expr{SQL: sql, Type: storage.ParquetType(t.stored.Columns[column])}
 	switch {
 	case described.Element().Is(datum.Duration):
 		stored = b.Coerce(stored, described)

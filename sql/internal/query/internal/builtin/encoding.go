@@ -98,45 +98,59 @@ func quoteLiteral(text any) string {
 var formatSpecifier = regexp.MustCompile(`(?s)%(?:([1-9]\d{0,3})\$)?(-?)(\d{0,4})(.?)`)
 
 // format takes the template and the output of each argument.
-func format(texts []any) (_ any, err error) {
+func format(texts []any) (any, error) {
 	if texts[0] == nil {
 		return nil, nil
 	}
+	var result strings.Builder
+	template := as[string](texts[0])
+	literals := formatSpecifier.Split(template, -1)
 	position, written := 0, 0
-	return formatSpecifier.ReplaceAllStringFunc(as[string](texts[0]), func(specifier string) (text string) {
-		if specifier == "%%" || err != nil {
-			return "%"
+	for i, parts := range formatSpecifier.FindAllStringSubmatch(template, -1) {
+		result.WriteString(literals[i])
+		if parts[0] == "%%" {
+			result.WriteByte('%')
+			continue
 		}
-		parts := formatSpecifier.FindStringSubmatch(specifier)
-		if position++; parts[1] != "" {
+		position++
+		if parts[1] != "" {
 			position, _ = strconv.Atoi(parts[1])
 		}
-		switch kind := parts[4]; {
-		case strings.ContainsAny(kind, "*0123456789"):
-			err = pgerror.Unsupported("this width in format()")
-		case !strings.ContainsAny(kind, "sIL"):
-			err = invalidParameter(`unrecognized format() type specifier "%s"`, kind)
-		case position >= len(texts):
-			err = invalidParameter("too few arguments for format()")
-		case kind == "L":
-			text = quoteLiteral(texts[position])
-		case kind == "s":
-			text = as[string](texts[position])
-		case texts[position] == nil:
-			err = pgerror.New(pgerror.NullValueNotAllowed, "null values cannot be formatted as an SQL identifier")
-		default:
-			text = QuoteName(as[string](texts[position]))
+		text, err := formatArgument(parts[4], texts, position)
+		if err != nil {
+			return nil, err
 		}
 		width, _ := strconv.ParseInt(parts[3], 10, 64)
 		padding := strings.Repeat(" ", int(max(width-characters(text), 0)))
-		if written += len(text) + len(padding); err == nil {
-			err = datum.CheckLength(int64(written))
+		written += len(text) + len(padding)
+		if err := datum.CheckLength(int64(written)); err != nil {
+			return nil, err
 		}
 		if parts[2] == "-" {
-			return text + padding
+			result.WriteString(text + padding)
+		} else {
+			result.WriteString(padding + text)
 		}
-		return padding + text
-	}), err
+	}
+	return result.String() + literals[len(literals)-1], nil
+}
+
+func formatArgument(kind string, texts []any, position int) (string, error) {
+	switch {
+	case strings.ContainsAny(kind, "*0123456789"):
+		return "", pgerror.Unsupported("this width in format()")
+	case !strings.ContainsAny(kind, "sIL"):
+		return "", invalidParameter(`unrecognized format() type specifier "%s"`, kind)
+	case position >= len(texts):
+		return "", invalidParameter("too few arguments for format()")
+	case kind == "L":
+		return quoteLiteral(texts[position]), nil
+	case kind == "s":
+		return as[string](texts[position]), nil
+	case texts[position] == nil:
+		return "", pgerror.New(pgerror.NullValueNotAllowed, "null values cannot be formatted as an SQL identifier")
+	}
+	return QuoteName(as[string](texts[position])), nil
 }
 
 func encodingFunctions(c catalog) {

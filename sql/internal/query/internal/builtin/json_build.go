@@ -74,7 +74,8 @@ func (w *jsonWriter) key(t datum.Type, value any) {
 func (c call) writing(strict bool, write func(w *jsonWriter, args []any)) scalar.Expr {
 	f := func(args []any) (any, error) {
 		w := &jsonWriter{call: c}
-		if write(w, args); w.err != nil || c.result.Is(datum.JSON) {
+		write(w, args)
+		if w.err != nil || c.result.Is(datum.JSON) {
 			return string(w.text), w.err
 		}
 		return datum.NormalizeJSON(string(w.text))

@@ -98,12 +98,16 @@ func series(add func(c call, value, step any) (any, error), zero any) implementa
 			}
 			var values []any
 			end := datum.Key(t, args[1])
-			for value := args[0]; err == nil && value != nil && strings.Compare(datum.Key(t, value), end) != direction; value, err = add(c, value, args[2]) {
+			value := args[0]
+			for value != nil && strings.Compare(datum.Key(t, value), end) != direction {
 				if values = append(values, value); len(values) > maxSeries {
 					return nil, pgerror.New(pgerror.ProgramLimitExceeded, "this series may have at most %d rows", maxSeries)
 				}
+				if value, err = add(c, value, args[2]); err != nil {
+					return nil, err
+				}
 			}
-			return values, err
+			return values, nil
 		}))
 	}, scalar.Integer(1))
 }

@@ -21,9 +21,9 @@ func sum(c call) scalar.Expr {
 		return sumIntervals(c)
 	case t.IsFixed():
 		return c.over(datum.Fixed(min(t.Digits+sumDigits, datum.MaxDigits), t.Scale), "sum", arg)
-	case arg.Twin != nil:
-		scale := c.over(datum.Int4, "max", scalar.Expr{SQL: arg.Twin.Scale})
-		return Call(c.Builder, "round", []scalar.Expr{sum(c.with(arg.Twin.Value)), scale}, nil)
+	case arg.FixedForm != nil:
+		scale := c.over(datum.Int4, "max", scalar.Expr{SQL: arg.FixedForm.Scale})
+		return Call(c.Builder, "round", []scalar.Expr{sum(c.with(arg.FixedForm.Value)), scale}, nil)
 	case t.IsLoose():
 		return sumLoose(c)
 	case c.result.Is(datum.Numeric):

@@ -138,10 +138,10 @@ func transcode(to []byte, t Type, text string) ([]byte, error) {
 	} else {
 		value, err = described.Codec.DecodeValue(types, t.OID, pgtype.TextFormatCode, []byte(text))
 	}
-	if err == nil {
-		to, err = types.Encode(t.OID, pgtype.BinaryFormatCode, value, to)
-	}
 	if err != nil {
+		return nil, refusal()
+	}
+	if to, err = types.Encode(t.OID, pgtype.BinaryFormatCode, value, to); err != nil {
 		return nil, refusal()
 	}
 	return to, nil

@@ -17,8 +17,8 @@ const (
 // ErrDivisionByZero returns the error of that name.
 func ErrDivisionByZero() error { return pgerror.New(pgerror.DivisionByZero, "division by zero") }
 
-// standIn is a float that behaves like the number when the other operand is not finite.
-func (d Decimal) standIn() float64 {
+// asFloat is a float that behaves like the number when the other operand is not finite.
+func (d Decimal) asFloat() float64 {
 	if d.digits == nil {
 		return d.special
 	}
@@ -41,7 +41,7 @@ func aligned(a, b Decimal) (_, _ *big.Int, scale int) {
 // Add returns d + other.
 func (d Decimal) Add(other Decimal) Decimal {
 	if d.digits == nil || other.digits == nil {
-		return Decimal{special: d.standIn() + other.standIn()}
+		return Decimal{special: d.asFloat() + other.asFloat()}
 	}
 	a, b, scale := aligned(d, other)
 	return NewDecimal(new(big.Int).Add(a, b), scale)
@@ -50,7 +50,7 @@ func (d Decimal) Add(other Decimal) Decimal {
 // Multiply returns d * other.
 func (d Decimal) Multiply(other Decimal) Decimal {
 	if d.digits == nil || other.digits == nil {
-		return Decimal{special: d.standIn() * other.standIn()}
+		return Decimal{special: d.asFloat() * other.asFloat()}
 	}
 	product := NewDecimal(new(big.Int).Mul(d.digits, other.digits), d.scale+other.scale)
 	return product.Round(product.scale, Nearest)
@@ -95,7 +95,7 @@ func (d Decimal) DivideTo(divisor Decimal, scale int, mode Rounding) (Decimal, e
 	case d.digits != nil && math.IsInf(divisor.special, 0):
 		return DecimalOf(0, 0), nil
 	case d.digits == nil || divisor.digits == nil:
-		return Decimal{special: d.standIn() / divisor.standIn()}, nil
+		return Decimal{special: d.asFloat() / divisor.asFloat()}, nil
 	}
 	a, b, _ := aligned(d, divisor)
 	return NewDecimal(divideRounding(new(big.Int).Mul(a, powerOfTen(scale)), b, mode), scale), nil

@@ -13,7 +13,7 @@ const enumSize = 4
 // Enum has the labels of an enum type. Values are held as their labels.
 type Enum struct {
 	row.Labels
-	places map[string]uint32
+	ranks map[string]uint32
 }
 
 // NewEnum returns nil if there are no labels.
@@ -21,9 +21,9 @@ func NewEnum(labels row.Labels) *Enum {
 	if labels == "" {
 		return nil
 	}
-	e := &Enum{Labels: labels, places: map[string]uint32{}}
+	e := &Enum{Labels: labels, ranks: map[string]uint32{}}
 	for i, label := range labels.List() {
-		e.places[label] = uint32(i)
+		e.ranks[label] = uint32(i)
 	}
 	return e
 }
@@ -33,12 +33,12 @@ func (e *Enum) Len() int {
 	if e == nil {
 		return 0
 	}
-	return len(e.places)
+	return len(e.ranks)
 }
 
 // Has reports whether a text is one of the labels.
 func (e *Enum) Has(label string) bool {
-	_, found := e.places[label]
+	_, found := e.ranks[label]
 	return found
 }
 
@@ -51,8 +51,8 @@ func parseLabel(t Type, text string) (any, error) {
 
 // appendKey puts last the labels that the enum no longer has, which a change log may still hold.
 func (e *Enum) appendKey(to []byte, label string) []byte {
-	if place, found := e.places[label]; found {
-		return binary.BigEndian.AppendUint32(to, place)
+	if rank, found := e.ranks[label]; found {
+		return binary.BigEndian.AppendUint32(to, rank)
 	}
 	return appendBytesKey(binary.BigEndian.AppendUint32(to, uint32(e.Len())), label)
 }

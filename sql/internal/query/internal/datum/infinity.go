@@ -30,17 +30,17 @@ func InfiniteSign(t Type, value any) int64 {
 // InfiniteInterval returns the infinite interval of a sign.
 func InfiniteInterval(sign int64) Interval {
 	if sign < 0 {
-		return endlessPast
+		return negativeInfinity
 	}
-	return endlessFuture
+	return positiveInfinity
 }
 
 // InfiniteSign returns 1 for infinity, -1 for -infinity, and otherwise 0.
 func (v Interval) InfiniteSign() int64 {
 	switch v {
-	case endlessFuture:
+	case positiveInfinity:
 		return 1
-	case endlessPast:
+	case negativeInfinity:
 		return -1
 	}
 	return 0

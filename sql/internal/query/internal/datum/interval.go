@@ -19,8 +19,8 @@ type Interval struct {
 
 // The infinite intervals.
 var (
-	endlessFuture = Interval{math.MaxInt32, math.MaxInt32, math.MaxInt64}
-	endlessPast   = Interval{math.MinInt32, math.MinInt32, math.MinInt64}
+	positiveInfinity = Interval{math.MaxInt32, math.MaxInt32, math.MaxInt64}
+	negativeInfinity = Interval{math.MinInt32, math.MinInt32, math.MinInt64}
 )
 
 // CheckFinite refuses an infinite interval.

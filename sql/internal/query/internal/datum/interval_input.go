@@ -81,11 +81,12 @@ func (s *intervalSum) add(sign, quantity string, unit Interval) {
 	// A half goes towards zero.
 	micros := int64(math.Copysign(math.Ceil(math.Abs(fraction)-0.5), fraction))
 	micros, fits := AddExact(whole*unit.Micros, micros)
-	s.overflowed = s.overflowed || !fits
 	part, err := NewInterval(months, days, micros)
-	if err == nil {
-		s.total, err = s.total.Add(part)
+	if err != nil || !fits {
+		s.overflowed = true
+		return
 	}
+	s.total, err = s.total.Add(part)
 	s.overflowed = s.overflowed || err != nil
 }
 
@@ -132,9 +133,9 @@ func parseInterval(text string, modifier int32) (any, error) {
 	words := strings.ToLower(strings.Trim(text, spaces))
 	switch words {
 	case "infinity", "+infinity":
-		return endlessFuture, nil
+		return positiveInfinity, nil
 	case "-infinity":
-		return endlessPast, nil
+		return negativeInfinity, nil
 	}
 	words, ago := strings.CutSuffix(strings.TrimLeft(words, "@ "), " ago")
 	if parts := isoInterval.FindStringSubmatch(text); parts != nil {

@@ -2,9 +2,13 @@ package duck
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"serac/internal/pgerror"
+	"serac/internal/tempspace"
 )
 
 // DuckDB shares one memory limit among all queries, and fails whichever asks for more. So clients' queries take turns:
@@ -58,8 +62,8 @@ type turn struct {
 	began, lastBusy time.Time
 	// busy is set during a call into DuckDB.
 	busy bool
-	// hadCompany is set if another query was open at some time beside it.
-	hadCompany bool
+	// wasConcurrent is set if another query was open at some time beside it.
+	wasConcurrent bool
 	// spilledBytes is its share of the growth of the temporary files.
 	spilledBytes int64
 }
@@ -162,8 +166,8 @@ func (a *admission) dispatch(extra bool) {
 func (a *admission) start(t *turn) {
 	a.waiting = slices.DeleteFunc(a.waiting, func(other *turn) bool { return other == t })
 	for other := range a.open {
-		other.hadCompany = true
-		t.hadCompany = true
+		other.wasConcurrent = true
+		t.wasConcurrent = true
 	}
 	a.open[t] = struct{}{}
 	t.began = time.Now()
@@ -198,4 +202,90 @@ func (a *admission) leave(t *turn) {
 	a.waiting = slices.DeleteFunc(a.waiting, func(other *turn) bool { return other == t })
 	a.mu.Unlock()
 	a.dispatch(false)
+}
+
+// abandonedAfter is how long a cursor must have been idle before it is closed for another query's sake.
+const abandonedAfter = 5 * time.Second
+
+func (a *admission) wasConcurrent(t *turn) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return t.wasConcurrent
+}
+
+// closeAbandoned ends the query that has been idle for longest, once that is long enough. It reports whether some idle
+// query has ended or gone on meanwhile.
+func (a *admission) closeAbandoned(ctx context.Context) bool {
+	victim, _ := a.idlest()
+	if victim == nil {
+		return false
+	}
+	for {
+		idlest, idle := a.idlest()
+		if idlest != victim {
+			return true
+		}
+		if idle >= abandonedAfter {
+			victim.stop(pgerror.New(pgerror.OutOfMemory, "the query was ended while it was idle, to free memory for others").
+				WithHint("Read or close cursors sooner, or raise --query-memory."))
+			return true
+		}
+		select {
+		case <-ctx.Done():
+			return true // the next turn reports it
+		case <-time.After(pollPeriod):
+		}
+	}
+}
+
+func (a *admission) idlest() (idlest *turn, idle time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for t := range a.open {
+		if !t.busy && (idlest == nil || t.lastBusy.Before(idlest.lastBusy)) {
+			idlest = t
+		}
+	}
+	if idlest == nil {
+		return nil, 0
+	}
+	return idlest, idlest.idleFor()
+}
+
+func (a *admission) openTurns() []*turn {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Collect(maps.Keys(a.open))
+}
+
+// ifEmpty calls then if no query is open, before another can start.
+func (a *admission) ifEmpty(then func()) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.open) == 0 {
+		then()
+	}
+	return len(a.open) == 0
+}
+
+// charge shares out new temporary bytes among the queries that have just been at work, since DuckDB does not tell whose
+// they are. It returns the open query with the most, or nil if none has any.
+func (a *admission) charge(grownBytes int64) (most *turn) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var working []*turn
+	for t := range a.open {
+		if t.idleFor() < 2*tempspace.Period {
+			working = append(working, t)
+		}
+	}
+	for _, t := range working {
+		t.spilledBytes += max(0, grownBytes) / int64(len(working))
+	}
+	for t := range a.open {
+		if t.spilledBytes > 0 && (most == nil || t.spilledBytes > most.spilledBytes) {
+			most = t
+		}
+	}
+	return most
 }

@@ -189,10 +189,10 @@ func (s *Functions) run(f Function, inputs []vector, output vector, rows int) (e
 			args[i] = inputs[i].get(row)
 		}
 		value, err := f(args)
-		if err == nil {
-			err = s.ctx.Err()
-		}
 		if err != nil {
+			return err
+		}
+		if err := s.ctx.Err(); err != nil {
 			return err
 		}
 		if written += datum.Size(value); written > maxChunkBytes {

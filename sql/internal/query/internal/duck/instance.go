@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,8 +15,8 @@ import (
 	"serac/internal/task"
 )
 
-// restartPatience is how long a new connection waits for those of a failed instance to end.
-const restartPatience = 10 * time.Second
+// restartTimeout is how long a new connection waits for those of a failed instance to end.
+const restartTimeout = 10 * time.Second
 
 // instance is the DuckDB that a Database runs on.
 //
@@ -99,7 +97,7 @@ func (i *instance) newConnection() (conn capi.Connection, err error) {
 
 // connect returns a connection that must be given to disconnect.
 func (i *instance) connect() (capi.Connection, error) {
-	deadline := time.Now().Add(restartPatience)
+	deadline := time.Now().Add(restartTimeout)
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	for i.failed && i.connections > 0 {
@@ -118,10 +116,11 @@ func (i *instance) connect() (capi.Connection, error) {
 		i.failed = false
 	}
 	conn, err := i.newConnection()
-	if err == nil {
-		i.connections++
+	if err != nil {
+		return conn, err
 	}
-	return conn, err
+	i.connections++
+	return conn, nil
 }
 
 func (i *instance) disconnect(conn *capi.Connection) {
@@ -131,13 +130,13 @@ func (i *instance) disconnect(conn *capi.Connection) {
 	i.connections--
 }
 
-// markFailed reports whether that is news.
+// markFailed reports whether it is the first to do so.
 func (i *instance) markFailed() bool {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	isNews := !i.failed
+	isFirst := !i.failed
 	i.failed = true
-	return isNews
+	return isFirst
 }
 
 func (i *instance) close() {
@@ -158,10 +157,4 @@ func (db *Database) restartIfFatal(message string) {
 		// A running query stops only once it has come back from DuckDB, and the caller may be one.
 		task.Go(func() { t.stop(new(*cause)) })
 	}
-}
-
-func (a *admission) openTurns() []*turn {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return slices.Collect(maps.Keys(a.open))
 }

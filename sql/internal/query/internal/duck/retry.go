@@ -4,16 +4,11 @@ import (
 	"context"
 	"errors"
 	"regexp"
-	"time"
 
 	capi "github.com/duckdb/duckdb-go-bindings"
 
-	"serac/internal/pgerror"
 	"serac/internal/tempspace"
 )
-
-// abandonedAfter is how long a cursor must have been idle before it is closed for another query's sake.
-const abandonedAfter = 5 * time.Second
 
 // readsRows finds the sources of many rows in generated SQL. Queries without any, such as most on the system
 // catalogs, must go through while the engine is crowded, so that an administrator can see why.
@@ -44,7 +39,7 @@ func (db *Database) inTurn(ctx context.Context, need demand, stop func(cause err
 		}
 		db.watchSpill(budget)
 		err = run(t)
-		if _, isShort := errors.AsType[shortage](err); !isShort || !db.admission.hadCompany(t) {
+		if _, isShort := errors.AsType[shortage](err); !isShort || !db.admission.wasConcurrent(t) {
 			return err
 		}
 		// Whatever is still in use after it has failed alone belongs to idle cursors.
@@ -67,51 +62,6 @@ func (db *Database) withoutTurn(ctx context.Context, run func(*turn) error) erro
 			return err
 		}
 	}
-}
-
-func (a *admission) hadCompany(t *turn) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return t.hadCompany
-}
-
-// closeAbandoned ends the query that has been idle for longest, once that is long enough. It reports whether some idle
-// query has ended or gone on meanwhile.
-func (a *admission) closeAbandoned(ctx context.Context) bool {
-	victim, _ := a.idlest()
-	if victim == nil {
-		return false
-	}
-	for {
-		idlest, idle := a.idlest()
-		if idlest != victim {
-			return true
-		}
-		if idle >= abandonedAfter {
-			victim.stop(pgerror.New(pgerror.OutOfMemory, "the query was ended while it was idle, to free memory for others").
-				WithHint("Read or close cursors sooner, or raise --query-memory."))
-			return true
-		}
-		select {
-		case <-ctx.Done():
-			return true // the next turn reports it
-		case <-time.After(pollPeriod):
-		}
-	}
-}
-
-func (a *admission) idlest() (idlest *turn, idle time.Duration) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for t := range a.open {
-		if !t.busy && (idlest == nil || t.lastBusy.Before(idlest.lastBusy)) {
-			idlest = t
-		}
-	}
-	if idlest == nil {
-		return nil, 0
-	}
-	return idlest, idlest.idleFor()
 }
 
 // isMemoryAmple reports whether queries hold less than half of the memory. Caches give way, and do not count.

@@ -8,9 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"serac/internal/task"
-
 	"serac/internal/pgerror"
+	"serac/internal/task"
 	"serac/internal/tempspace"
 )
 
@@ -51,42 +50,10 @@ func (db *Database) keepWatching(budget *tempspace.Budget) {
 			return
 		}
 		usage := budget.Measure()
-		culprit := db.admission.charge(usage.EngineBytes - before)
+		largest := db.admission.charge(usage.EngineBytes - before)
 		before = usage.EngineBytes
-		if shortage := usage.Shortage(); shortage != nil && usage.EngineBytes > 0 && culprit != nil {
-			culprit.stop(shortage)
+		if shortage := usage.Shortage(); shortage != nil && usage.EngineBytes > 0 && largest != nil {
+			largest.stop(shortage)
 		}
 	}
-}
-
-// ifEmpty calls then if no query is open, before another can start.
-func (a *admission) ifEmpty(then func()) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if len(a.open) == 0 {
-		then()
-	}
-	return len(a.open) == 0
-}
-
-// charge shares out new temporary bytes among the queries that have just been at work, since DuckDB does not tell whose
-// they are. It returns the open query with the most, or nil if none has any.
-func (a *admission) charge(grownBytes int64) (most *turn) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	var working []*turn
-	for t := range a.open {
-		if t.idleFor() < 2*tempspace.Period {
-			working = append(working, t)
-		}
-	}
-	for _, t := range working {
-		t.spilledBytes += max(0, grownBytes) / int64(len(working))
-	}
-	for t := range a.open {
-		if t.spilledBytes > 0 && (most == nil || t.spilledBytes > most.spilledBytes) {
-			most = t
-		}
-	}
-	return most
 }

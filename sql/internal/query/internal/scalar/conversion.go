@@ -39,11 +39,14 @@ func (c conversion) forEach() conversion {
 	return from(func(elements []any) (_ any, err error) {
 		converted := make([]any, len(elements))
 		for i, element := range elements {
-			if element != nil && err == nil {
-				converted[i], err = c(element)
+			if element == nil {
+				continue
+			}
+			if converted[i], err = c(element); err != nil {
+				return nil, err
 			}
 		}
-		return converted, err
+		return converted, nil
 	})
 }
 

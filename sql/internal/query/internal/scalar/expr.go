@@ -23,8 +23,8 @@ type Expr struct {
 	Resolve func(datum.Type) Expr
 	// Ranges hold for every row for which a condition is true.
 	Ranges []Range
-	// Twin is a faster form of a loose numeric, if there is one.
-	Twin *Twin
+	// FixedForm is a faster form of a loose numeric, if there is one.
+	FixedForm *FixedForm
 	// FromRow marks JSON that stands for a row.
 	FromRow bool
 	// IsParameter marks a parameter of the statement.
@@ -41,16 +41,16 @@ type Range struct {
 	Branches [][]Range
 }
 
-// Twin is a fixed numeric that equals a loose one, and the SQL for the scale that the loose one displays.
-type Twin struct {
+// FixedForm is a fixed numeric that equals a loose one, and the SQL for the scale that the loose one displays.
+type FixedForm struct {
 	Value Expr
 	Scale string
 }
 
 // Quantity returns an expression for the same number, whose scale may differ.
 func (e Expr) Quantity() Expr {
-	if e.Twin != nil {
-		return e.Twin.Value
+	if e.FixedForm != nil {
+		return e.FixedForm.Value
 	}
 	return e
 }

@@ -105,7 +105,7 @@ func (b *Builder) Choose(construct string, values []Expr, assemble func([]string
 	}
 	// Only the scales differ, as in CASE WHEN … THEN price ELSE 0 END.
 	if fixed, _ := commonFixed(Map(values, Expr.Quantity)); fixed.IsFixed() {
-		chosen.Twin = &Twin{
+		chosen.FixedForm = &FixedForm{
 			Value: Expr{Type: fixed, SQL: assemble(Map(values, func(e Expr) string { return Rescale(e.Quantity(), fixed.Scale).SQL }))},
 			Scale: assemble(Map(values, scaleOf)),
 		}
@@ -114,8 +114,8 @@ func (b *Builder) Choose(construct string, values []Expr, assemble func([]string
 }
 
 func scaleOf(e Expr) string {
-	if e.Twin != nil {
-		return e.Twin.Scale
+	if e.FixedForm != nil {
+		return e.FixedForm.Scale
 	}
 	return fmt.Sprintf("(CASE WHEN %s IS NOT NULL THEN %d END)", e.SQL, e.Type.Scale)
 }

@@ -153,7 +153,10 @@ func readFields(text, pattern string) (map[string]int64, error) {
 		field := strings.ToUpper(token[0])
 		if width := widths[field]; width > 0 && width <= len(rest) && !seen[field] {
 			number, err := strconv.ParseUint(rest[:width], 10, 32)
-			fields[field], seen[field], rest, ok = int64(number), true, rest[width:], err == nil
+			fields[field] = int64(number)
+			seen[field] = true
+			rest = rest[width:]
+			ok = err == nil
 		} else {
 			rest, ok = strings.CutPrefix(rest, literalText(token[0]))
 			ok = ok && token[2] == ""

@@ -238,10 +238,11 @@ func mirrorOf(pattern string) (*regexp.Regexp, error) {
 		}
 	}
 	mirror, err := regexp.Compile(tree.String())
-	if err == nil {
-		mirror.Longest()
+	if err != nil {
+		return nil, err
 	}
-	return mirror, err
+	mirror.Longest()
+	return mirror, nil
 }
 
 // Cache keeps the latest expression of one call, which is usually the same for all rows.
@@ -256,8 +257,9 @@ func (c *Cache) Compile(pattern, flags string) (*Regex, error) {
 		return r, nil
 	}
 	r, err := Compile(pattern, flags, c.OnlyASCII)
-	if err == nil {
-		c.latest.Store(r)
+	if err != nil {
+		return nil, err
 	}
-	return r, err
+	c.latest.Store(r)
+	return r, nil
 }

@@ -35,7 +35,7 @@ func (s *RowStep) Precompute(e scalar.Expr, reuse bool) scalar.Expr {
 		s.values = append(s.values, namedValue{s.p.NewName("c"), e.SQL})
 	}
 	e.SQL = s.values[i].name
-	e.Twin, e.Ranges = nil, nil
+	e.FixedForm, e.Ranges = nil, nil
 	return e
 }
 

@@ -6,6 +6,41 @@ import (
 	"serac/sql/internal/query/internal/datum"
 )
 
+// CheckTimeZone reports whether queries can run under a value of the TimeZone setting.
+func CheckTimeZone(name string) error {
+	_, err := datum.LoadZone(name)
+	return err
+}
+
+// ClockSettings decide what a literal such as 'today' stands for.
+var ClockSettings = []string{"timezone", "transaction_timestamp"}
+
+func newClock(scope Scope) (clock datum.Clock, err error) {
+	clock = datum.Clock{Zone: time.UTC, Now: time.Now().UnixMicro()}
+	if text, found := scope.Setting("transaction_timestamp"); found {
+		start, err := time.Parse(time.RFC3339Nano, text)
+		if err != nil {
+			return clock, err
+		}
+		clock.Now = start.UnixMicro()
+	}
+	if name, found := scope.Setting("timezone"); found {
+		clock.Zone, err = datum.LoadZone(name)
+	}
+	return clock, err
+}
+
+// ParseTimestamp reads a timestamptz as a statement in the scope would.
+func ParseTimestamp(scope Scope, text string) (time.Time, error) {
+	clock, err := newClock(scope)
+	if err != nil {
+		return time.Time{}, err
+	}
+	value, err := datum.Parse(datum.Timestamptz, text, clock)
+	microseconds, _ := value.(int64)
+	return time.UnixMicro(microseconds), err
+}
+
 // NormalizeMoment reads a timestamptz under a value of the TimeZone setting, and prints it with its offset.
 func NormalizeMoment(text, zoneName string) (string, error) {
 	zone, err := datum.LoadZone(zoneName)
