@@ -61,25 +61,33 @@ func (t *table) standInsOf(c row.Column) []standIn {
 	if t.stored.Adjustments == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(standIns[c.Type.Element().Kind]), func(s standIn) bool { return !t.mayContain(c, s.stored, true) })
+	return slices.DeleteFunc(slices.Clone(standIns[c.Type.Element().Kind]), func(s standIn) bool {
+		return !t.mayContain(c, s.stored, true)
+	})
 }
 
 // isFinite reports whether no value of a column is infinite. Only SQL stores infinity as it is, and always with bounds.
 func (t *table) isFinite(c row.Column) bool {
 	if t.members != nil {
 		return !slices.ContainsFunc(t.members, func(member *table) bool {
-			return slices.ContainsFunc(member.columns, func(own translate.Column) bool { return own.Name == c.Name && !own.Type.Finite })
+			return slices.ContainsFunc(member.columns, func(own translate.Column) bool {
+				return own.Name == c.Name && !own.Type.Finite
+			})
 		})
 	}
 	return t.stored.Iceberg != nil && len(t.standInsOf(c)) == 0 &&
-		!slices.ContainsFunc(standIns[c.Type.Element().Kind], func(s standIn) bool { return t.mayContain(c, s.restored, false) })
+		!slices.ContainsFunc(standIns[c.Type.Element().Kind], func(s standIn) bool {
+			return t.mayContain(c, s.restored, false)
+		})
 }
 
 // storedRanges widens the ranges on dates and times, so that they also hold for the stand-ins of their values.
 func (t *table) storedRanges(names []string, ranges []scalar.Range) []scalar.Range {
 	return scalar.Map(ranges, func(r scalar.Range) scalar.Range {
 		if r.Branches != nil {
-			r.Branches = scalar.Map(r.Branches, func(branch []scalar.Range) []scalar.Range { return t.storedRanges(names, branch) })
+			r.Branches = scalar.Map(r.Branches, func(branch []scalar.Range) []scalar.Range {
+				return t.storedRanges(names, branch)
+			})
 			return r
 		}
 		column := slices.Index(names, r.Column)
@@ -96,7 +104,8 @@ func (t *table) storedRanges(names []string, ranges []scalar.Range) []scalar.Ran
 
 // widen pulls in the near end of a range that lies beyond the stand-in, and opens the far end.
 func (s standIn) widen(r scalar.Range) scalar.Range {
-	near, far := &r.Low, &r.High
+	near := &r.Low
+	far := &r.High
 	if s.restored < s.stored {
 		near, far = far, near
 	}
@@ -143,7 +152,8 @@ func (s *scanner) scanRestored(ctx context.Context, t *table, scan *translate.Sc
 	values := scalar.Map(doubtful, func(i int) string {
 		return t.restoredValue(t.stored.Columns[i], scan.Columns[i], keyHash(keyNames)) + " AS " + scan.Columns[i]
 	})
-	return fmt.Sprintf("WITH records AS MATERIALIZED (%s) SELECT * REPLACE (%s) FROM (%s)", records, strings.Join(values, ", "), rows), err
+	return fmt.Sprintf("WITH records AS MATERIALIZED (%s) SELECT * REPLACE (%s) FROM (%s)",
+		records, strings.Join(values, ", "), rows), err
 }
 
 // keyHash stands for a key. Two keys with one hash could only turn a true stand-in beside an infinity into another.
@@ -164,14 +174,17 @@ func (t *table) namesOf(c row.Column) []string {
 func (t *table) restoredValue(c row.Column, value, key string) string {
 	known := slices.Concat(scalar.Map(t.stored.Columns, t.namesOf)...)
 	// A record under a name that no column is known to have had may be of this one.
-	ofColumn := fmt.Sprintf("(list_contains(%s, name) OR NOT list_contains(%s, name))", quoteList(t.namesOf(c)), quoteList(known))
+	ofColumn := fmt.Sprintf("(list_contains(%s, name) OR NOT list_contains(%s, name))",
+		quoteList(t.namesOf(c)), quoteList(known))
 	element := storage.ParquetType(c).Element()
 	var tests, cases []string
 	for i, s := range t.standInsOf(c) {
 		// An array's record has the text of all elements.
-		from := fmt.Sprintf("FROM records WHERE %s AND (text = '%s' OR suffix(text, '}') AND regexp_matches(text, '[{,]%[2]s[,}]'))",
+		from := fmt.Sprintf(
+			"FROM records WHERE %s AND (text = '%s' OR suffix(text, '}') AND regexp_matches(text, '[{,]%[2]s[,}]'))",
 			ofColumn, s.text)
-		tests = append(tests, fmt.Sprintf("(%s IN (SELECT key %s) OR EXISTS (SELECT true %[2]s AND key IS NULL))", key, from))
+		tests = append(tests,
+			fmt.Sprintf("(%s IN (SELECT key %s) OR EXISTS (SELECT true %[2]s AND key IS NULL))", key, from))
 		cases = append(cases, fmt.Sprintf("WHEN $0 = %s AND $%d THEN %s",
 			scalar.Literal(element, s.stored).SQL, i+1, scalar.Literal(element, s.restored).SQL))
 	}
@@ -187,7 +200,8 @@ func (t *table) restoredValue(c row.Column, value, key string) string {
 	}
 	// DuckDB allows no subquery inside a lambda.
 	each := choice("e", []string{"recorded[1]", "recorded[2]"})
-	return fmt.Sprintf("list_transform([[%s]], lambda recorded: list_transform(%s, lambda e: %s))[1]", strings.Join(tests, ", "), value, each)
+	return fmt.Sprintf("list_transform([[%s]], lambda recorded: list_transform(%s, lambda e: %s))[1]",
+		strings.Join(tests, ", "), value, each)
 }
 
 // scanRecords returns a query of the side table, and the columns of the replica whose hash it has in key. That is
@@ -209,35 +223,45 @@ func (s *scanner) scanRecords(ctx context.Context, t *table) (sql string, key []
 	for _, i := range key {
 		c := t.stored.Columns[i]
 		pointer := "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(c.Name)
-		part := fmt.Sprintf("TRY_CAST(json_extract_string(object, %s) AS %s)", duck.Quote(pointer), duck.TypeName(storage.ParquetType(c)))
+		part := fmt.Sprintf("TRY_CAST(json_extract_string(object, %s) AS %s)",
+			duck.Quote(pointer), duck.TypeName(storage.ParquetType(c)))
 		parts = append(parts, part)
 		known = append(known, part+" IS NOT NULL")
 	}
-	rows, err := s.scanStored(ctx, records, &translate.Scan{Table: records, Columns: []string{`"object"`, `"name"`, `"text"`}})
-	sql = fmt.Sprintf("SELECT CASE WHEN %s THEN %s END AS key, name, text FROM (%s)", strings.Join(known, " AND "), keyHash(parts), rows)
+	rows, err := s.scanStored(ctx, records, &translate.Scan{
+		Table:   records,
+		Columns: []string{`"object"`, `"name"`, `"text"`},
+	})
+	sql = fmt.Sprintf("SELECT CASE WHEN %s THEN %s END AS key, name, text FROM (%s)",
+		strings.Join(known, " AND "), keyHash(parts), rows)
 	return sql, key, err
 }
 
 // keyKinds are those that DuckDB reads back exactly from a record's key.
-var keyKinds = []row.Kind{row.Boolean, row.Int, row.Long, row.Decimal, row.UUID, row.String, row.Date, row.Timestamp, row.Timestamptz}
+var keyKinds = []row.Kind{
+	row.Boolean, row.Int, row.Long, row.Decimal, row.UUID, row.String, row.Date, row.Timestamp, row.Timestamptz,
+}
 
 // recordedKey returns the columns that records name their rows by. Not every key can be Iceberg's identifier fields,
 // so without those it looks at a record.
 func (t *table) recordedKey(ctx context.Context, records *table) (key []int, err error) {
 	var named map[string]any
-	if len(records.data) > 0 && !slices.ContainsFunc(t.stored.Columns, func(c row.Column) bool { return c.Identifier }) {
+	if len(records.data) > 0 &&
+		!slices.ContainsFunc(t.stored.Columns, func(c row.Column) bool { return c.Identifier }) {
 		first := slices.Values([]int64{0})
-		err = records.stored.Iceberg.Reader().Read(ctx, records.data[0], records.stored.Columns[:1], first, func(_ int64, r row.Row) error {
-			if row.Cell(r).IsNull() {
-				return nil
-			}
-			return json.Unmarshal(row.Cell(r).Value(), &named)
-		})
+		err = records.stored.Iceberg.Reader().Read(ctx, records.data[0], records.stored.Columns[:1], first,
+			func(_ int64, r row.Row) error {
+				if row.Cell(r).IsNull() {
+					return nil
+				}
+				return json.Unmarshal(row.Cell(r).Value(), &named)
+			})
 	}
 	for i, c := range t.stored.Columns {
 		_, isNamed := named[c.Name]
 		// A text in a column of the user's choice may be padded or spelled in another way than the source's.
-		isConverted := c.Postgres.Declared && c.Type.Kind == row.String && !storage.TypeOf(c).Is(datum.Text, datum.Varchar)
+		isConverted := c.Postgres.Declared && c.Type.Kind == row.String &&
+			!storage.TypeOf(c).Is(datum.Text, datum.Varchar)
 		if (isNamed || c.Identifier) && slices.Contains(keyKinds, c.Type.Kind) && !isConverted {
 			key = append(key, i)
 		}

@@ -10,7 +10,9 @@ import (
 )
 
 // Authorize asks a statement's relations as Run would, and runs nothing.
-func (e *Engine) Authorize(ctx context.Context, scope Scope, statement *pg_query.SelectStmt, parameterOIDs []uint32) (err error) {
+func (e *Engine) Authorize(
+	ctx context.Context, scope Scope, statement *pg_query.SelectStmt, parameterOIDs []uint32,
+) (err error) {
 	defer duck.Recover(&err)
 	input, err := newInput(ctx, scope, parameterOIDs, 0, false)
 	if err != nil {

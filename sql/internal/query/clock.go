@@ -67,5 +67,6 @@ func ParseSpan(text string) (_ time.Duration, ok bool) {
 	v, _ := value.(datum.Interval)
 	const day, mostDays = 24 * time.Hour, 100 * 366
 	days := int64(v.Months/12)*366 + int64(v.Months%12)*31 + int64(v.Days) + v.Micros/day.Microseconds()
-	return time.Duration(days)*day + time.Duration(v.Micros%day.Microseconds())*time.Microsecond, err == nil && days >= 0 && days <= mostDays
+	span := time.Duration(days)*day + time.Duration(v.Micros%day.Microseconds())*time.Microsecond
+	return span, err == nil && days >= 0 && days <= mostDays
 }

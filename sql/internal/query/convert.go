@@ -21,19 +21,31 @@ type conversion struct {
 // cell that is not NULL, or fails if the value would change.
 func NewConversion(from, to row.Column) (func(row.Row, row.Cell) (row.Row, error), error) {
 	c := conversion{from, to, storage.TypeOf(from), storage.TypeOf(to)}
-	sameBase := c.source.Is(c.target) || c.target.Element().Is(datum.Text, datum.Varchar)
-	if from.Type == to.Type && (from.Postgres.Bare() == to.Postgres.Bare() || to.Postgres.Name == "" || sameBase && c.target.Modifier < 0 && c.target.Opaque == "" ||
-		c.source.Is(c.target) && c.source.Modifier == c.target.Modifier) {
+	if c.keepsCells() {
 		return nil, nil
 	}
 	if c.source.Opaque != "" {
 		c.source = datum.Type{OID: datum.Text.OID, Array: from.Type.IsList(), Modifier: -1}
 	}
 	if !mayHold(c.target, c.source) {
-		return nil, pgerror.New(pgerror.DatatypeMismatch, "its type %s cannot hold the source's %s", c.target.Spelled(), from.Postgres.Name).
+		return nil, pgerror.New(pgerror.DatatypeMismatch, "its type %s cannot hold the source's %s",
+			c.target.Spelled(), from.Postgres.Name).
 			WithHint("Give the column the source's type, a wider one, or text.")
 	}
 	return c.append, nil
+}
+
+// keepsCells reports whether every cell of the source's column is valid in the target's as it is.
+func (c conversion) keepsCells() bool {
+	switch {
+	case c.from.Type != c.to.Type:
+		return false
+	case c.from.Postgres.Bare() == c.to.Postgres.Bare() || c.to.Postgres.Name == "":
+		return true
+	case c.target.Modifier < 0 && c.target.Opaque == "":
+		return c.source.Is(c.target) || c.target.Element().Is(datum.Text, datum.Varchar)
+	}
+	return c.source.Is(c.target) && c.source.Modifier == c.target.Modifier
 }
 
 func mayHold(target, source datum.Type) bool {
@@ -43,7 +55,8 @@ func mayHold(target, source datum.Type) bool {
 	case target.Array && source.Array:
 		return mayHold(target.Element(), source.Element())
 	default:
-		return target.Category() == datum.String || source.Category() == datum.String || scalar.IsAssignable(source, target)
+		return target.Category() == datum.String || source.Category() == datum.String ||
+			scalar.IsAssignable(source, target)
 	}
 }
 
@@ -55,7 +68,8 @@ func (c conversion) append(to row.Row, cell row.Cell) (row.Row, error) {
 	to, isExact := c.appendExactly(to, value)
 	if !isExact {
 		// The value itself stays out of the log.
-		return nil, pgerror.New(pgerror.DataException, "a value of the source's %s does not fit its type %s", c.from.Postgres.Name, c.target.Spelled())
+		return nil, pgerror.New(pgerror.DataException, "a value of the source's %s does not fit its type %s",
+			c.from.Postgres.Name, c.target.Spelled())
 	}
 	return to, nil
 }

@@ -31,7 +31,9 @@ type Description struct {
 }
 
 // Describe reads no data. It infers the types of the parameters that have no OID, or 0.
-func (e *Engine) Describe(ctx context.Context, scope Scope, statement *pg_query.SelectStmt, parameterOIDs []uint32) (description Description, err error) {
+func (e *Engine) Describe(
+	ctx context.Context, scope Scope, statement *pg_query.SelectStmt, parameterOIDs []uint32,
+) (description Description, err error) {
 	defer duck.Recover(&err)
 	input, err := newInput(ctx, scope, parameterOIDs, 0, false)
 	if err != nil {
@@ -42,7 +44,8 @@ func (e *Engine) Describe(ctx context.Context, scope Scope, statement *pg_query.
 		oid, _ := parameter.Described()
 		description.Parameters = append(description.Parameters, oid)
 	}
-	description.Fields, description.Columns = fieldsOf(output.Columns), declaredColumns(input.Builder, output.Columns)
+	description.Fields = fieldsOf(output.Columns)
+	description.Columns = declaredColumns(input.Builder, output.Columns)
 	return description, err
 }
 

@@ -86,7 +86,14 @@ func (a Argument) read(t datum.Type, clock datum.Clock) (any, error) {
 
 // Run starts a query, which ctx cancels for as long as the rows are open. binary has a flag for each column
 // of the result; nil means text for all.
-func (e *Engine) Run(ctx context.Context, scope Scope, statement *pg_query.SelectStmt, parameterOIDs []uint32, arguments []Argument, binary []bool) (_ *Rows, err error) {
+func (e *Engine) Run(
+	ctx context.Context,
+	scope Scope,
+	statement *pg_query.SelectStmt,
+	parameterOIDs []uint32,
+	arguments []Argument,
+	binary []bool,
+) (_ *Rows, err error) {
 	defer duck.Recover(&err)
 	p, err := e.prepare(ctx, scope, statement, parameterOIDs, arguments)
 	if err != nil {
@@ -94,7 +101,8 @@ func (e *Engine) Run(ctx context.Context, scope Scope, statement *pg_query.Selec
 	}
 	rows := newRows(p, binary)
 	if binary != nil && len(binary) != len(p.columns) {
-		err = pgerror.New(pgerror.ProtocolViolation, "the query has %d columns, and was given %d formats", len(p.columns), len(binary))
+		err = pgerror.New(pgerror.ProtocolViolation, "the query has %d columns, and was given %d formats",
+			len(p.columns), len(binary))
 	} else {
 		rows.result, err = e.db.Query(ctx, p.sql, p.builder.Functions)
 	}

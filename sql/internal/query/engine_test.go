@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,10 +39,13 @@ func (f *fixture) code(sql string, arguments ...Argument) string {
 
 // storeNumbers makes a table without Postgres types, with the numbers 0 to 299 in three files.
 func (f *fixture) storeNumbers() {
-	columns := []row.Column{{Name: "n", Type: row.Type{Kind: row.Long}}, {Name: "word", Type: row.Type{Kind: row.String}}}
+	columns := []row.Column{
+		{Name: "n", Type: row.Type{Kind: row.Long}}, {Name: "word", Type: row.Type{Kind: row.String}},
+	}
 	batches := make([][]row.Row, 3)
 	for n := range 300 {
-		batches[n/100] = append(batches[n/100], f.pack(columns, [][]byte{fmt.Append(nil, n), fmt.Appendf(nil, "w%03d", n)}))
+		batches[n/100] = append(batches[n/100],
+			f.pack(columns, [][]byte{fmt.Append(nil, n), fmt.Appendf(nil, "w%03d", n)}))
 	}
 	f.store("numbers", columns, batches...)
 }
@@ -58,7 +62,8 @@ func TestFilesOutsideTheBoundsAreNotRead(t *testing.T) {
 	}
 	require.Len(t, deletes, 3)
 	assert.Equal(t, []string{`"100"`}, f.rows("SELECT count(*) FROM numbers WHERE n BETWEEN 100 AND 199"))
-	assert.Equal(t, []string{`"110"`, `"150"`}, f.rows("SELECT n FROM numbers WHERE word IN ('w110', 'w150') ORDER BY 1"))
+	assert.Equal(t, []string{`"110"`, `"150"`},
+		f.rows("SELECT n FROM numbers WHERE word IN ('w110', 'w150') ORDER BY 1"))
 	assert.Equal(t, pgerror.IOError, f.code("SELECT count(*) FROM numbers WHERE n >= 199"))
 }
 
@@ -66,7 +71,8 @@ func TestRowsStreamUntilCancelled(t *testing.T) {
 	f := newFixture(t, smallMemory)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	rows, err := f.engine.Run(ctx, f, parseSelect(t, "SELECT g, repeat('x', 100) FROM generate_series(1, 100000000000) g"), nil, nil, nil)
+	rows, err := f.engine.Run(ctx, f,
+		parseSelect(t, "SELECT g, repeat('x', 100) FROM generate_series(1, 100000000000) g"), nil, nil, nil)
 	require.NoError(t, err)
 	defer rows.Close()
 	for i := range 100_000 {
@@ -74,10 +80,8 @@ func TestRowsStreamUntilCancelled(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, fmt.Sprint(i+1), string(values[0]))
 	}
-	for cancel(); err == nil; {
-		_, err = rows.Next()
-	}
-	assert.ErrorIs(t, err, context.Canceled)
+	cancel()
+	assert.ErrorIs(t, skipRows(rows, math.MaxInt), context.Canceled)
 }
 
 func TestCancelEndsAnEndlessQuery(t *testing.T) {
@@ -99,8 +103,10 @@ func TestAnErrorAfterManyRowsIsNotTheEnd(t *testing.T) {
 
 func TestLargeQueriesSpillOrFail(t *testing.T) {
 	f := newFixture(t, smallMemory)
-	assert.Equal(t, []string{`"4000000"`}, f.rows("SELECT count(*) FROM (SELECT DISTINCT g, g + 1 FROM generate_series(1, 4000000) g) t"))
-	assert.Equal(t, pgerror.OutOfMemory, f.code("SELECT cardinality(array_agg(g)) FROM generate_series(1, 100000000) g"))
+	assert.Equal(t, []string{`"4000000"`},
+		f.rows("SELECT count(*) FROM (SELECT DISTINCT g, g + 1 FROM generate_series(1, 4000000) g) t"))
+	assert.Equal(t, pgerror.OutOfMemory,
+		f.code("SELECT cardinality(array_agg(g)) FROM generate_series(1, 100000000) g"))
 	assert.Equal(t, []string{`"1"`}, f.rows("SELECT 1"))
 }
 
@@ -108,7 +114,8 @@ func TestOpenRowsDoNotBlockOtherQueries(t *testing.T) {
 	f := newFixture(t, 4*smallMemory)
 	f.storeNumbers()
 	for range 8 {
-		rows, err := f.engine.Run(t.Context(), f, parseSelect(t, "SELECT a.n / 3.0 FROM numbers a, numbers b, numbers c, numbers d"), nil, nil, nil)
+		rows, err := f.engine.Run(t.Context(), f,
+			parseSelect(t, "SELECT a.n / 3.0 FROM numbers a, numbers b, numbers c, numbers d"), nil, nil, nil)
 		require.NoError(t, err)
 		defer rows.Close()
 		_, err = rows.Next()
@@ -151,7 +158,8 @@ func TestNestingDoesNotMultiplyWork(t *testing.T) {
 	f := newFixture(t, 4*smallMemory)
 	f.storeNumbers()
 	for _, form := range []string{
-		"nullif(@, 0)", "(@ / (n - 6))", "(@ * 1::float8)", "sqrt(@ * 7.0::float8)", "length(upper(repeat('x', (@)::int)))",
+		"nullif(@, 0)", "(@ / (n - 6))", "(@ * 1::float8)",
+		"sqrt(@ * 7.0::float8)", "length(upper(repeat('x', (@)::int)))",
 		"CASE @ WHEN 1 THEN 1 WHEN 7 THEN 7 END", "(((@) BETWEEN 1 AND 9)::int * 7)", "(((@) IN (1, 7, 2.5))::int * 7)",
 		"coalesce(CASE WHEN n > 0 THEN @ ELSE 0.5 END, 1)", "(((@) = ANY (ARRAY[n]))::int * 7)", "greatest(@, 1)",
 	} {
@@ -182,7 +190,9 @@ func TestDeepNestingIsRefused(t *testing.T) {
 
 func TestDeletedRowsCauseNoErrors(t *testing.T) {
 	f := newFixture(t, smallMemory)
-	columns := []row.Column{{Name: "n", Type: row.Type{Kind: row.Int}}, {Name: "word", Type: row.Type{Kind: row.String}}}
+	columns := []row.Column{
+		{Name: "n", Type: row.Type{Kind: row.Int}}, {Name: "word", Type: row.Type{Kind: row.String}},
+	}
 	var batch []row.Row
 	for range 3000 {
 		batch = append(batch, f.pack(columns, [][]byte{[]byte("5"), []byte("12")}))
@@ -190,7 +200,9 @@ func TestDeletedRowsCauseNoErrors(t *testing.T) {
 	table := f.store("t", columns, batch)
 	var deletes iceberg.Deletes
 	writer := table.NewWriter()
-	for i, r := range slices.Concat(batch, []row.Row{f.pack(columns, [][]byte{[]byte("0"), []byte("junk")}), f.pack(columns, [][]byte{[]byte("2147483647"), nil})}) {
+	for i, r := range slices.Concat(batch, []row.Row{
+		f.pack(columns, [][]byte{[]byte("0"), []byte("junk")}), f.pack(columns, [][]byte{[]byte("2147483647"), nil}),
+	}) {
 		location, position, err := writer.Write(t.Context(), r)
 		require.NoError(t, err)
 		if i >= len(batch) {
@@ -198,11 +210,15 @@ func TestDeletedRowsCauseNoErrors(t *testing.T) {
 		}
 	}
 	f.commit(table, writer, deletes)
-	for _, condition := range []string{"10 / n = 2", "word::int = 12", "n * n = 25", "n::int2 = 5", "n + n IN (SELECT 10)", "ln(n) > 0", "word::int = 12 OR n = 5"} {
+	for _, condition := range []string{
+		"10 / n = 2", "word::int = 12", "n * n = 25", "n::int2 = 5",
+		"n + n IN (SELECT 10)", "ln(n) > 0", "word::int = 12 OR n = 5",
+	} {
 		assert.Equal(t, []string{`"6000"`}, f.rows("SELECT count(*) FROM t WHERE "+condition), condition)
 	}
 	assert.Equal(t, []string{`"72000"`}, f.rows("SELECT sum(word::int) FROM t"))
-	assert.Equal(t, []string{`"6000"`}, f.rows("SELECT count(*) FROM (SELECT lower(word)::int AS k FROM t) u WHERE k > 0"))
+	assert.Equal(t, []string{`"6000"`},
+		f.rows("SELECT count(*) FROM (SELECT lower(word)::int AS k FROM t) u WHERE k > 0"))
 	assert.Equal(t, []string{`"12" "6000"`}, f.rows("SELECT word::int, count(*) FROM t GROUP BY 1"))
 	assert.Equal(t, []string{`"12"`}, f.rows("SELECT word::int FROM t ORDER BY 1 LIMIT 1"))
 	assert.Equal(t, []string{`"6000"`}, f.rows("SELECT count(*) FROM t JOIN (SELECT 12 AS k) u ON k = word::int"))
@@ -212,8 +228,12 @@ func TestErrorsPointAtTheirNode(t *testing.T) {
 	f := newFixture(t, smallMemory)
 	f.storeNumbers()
 	for sql, culprit := range map[string]string{
-		"SELECT 'é', absent FROM numbers": "absent", "SELECT 1 FROM numbers, nowhere": "nowhere", "SELECT n + word FROM numbers": "+",
-		"SELECT 1, shout(n) FROM numbers": "shout", "SELECT count(*), word FROM numbers": "word", "SELECT 1 + 'one'::int": "'one'",
+		"SELECT 'é', absent FROM numbers":    "absent",
+		"SELECT 1 FROM numbers, nowhere":     "nowhere",
+		"SELECT n + word FROM numbers":       "+",
+		"SELECT 1, shout(n) FROM numbers":    "shout",
+		"SELECT count(*), word FROM numbers": "word",
+		"SELECT 1 + 'one'::int":              "'one'",
 	} {
 		_, err := f.engine.Describe(t.Context(), f, parseSelect(t, sql), nil)
 		require.Error(t, err, sql)
@@ -232,7 +252,10 @@ func TestMalformedArguments(t *testing.T) {
 		{"text", Argument{Value: []byte("\xff"), Binary: true}, pgerror.CharacterNotInRepertoire},
 		{"int4", Argument{Value: []byte{1}, Binary: true}, pgerror.InvalidBinaryRepresentation},
 		{"numeric", Argument{Value: []byte{0, 9, 0, 0, 0, 0, 0, 0}, Binary: true}, pgerror.InvalidBinaryRepresentation},
-		{"int4[]", Argument{Value: []byte{0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 23, 127, 0, 0, 0, 0, 0, 0, 1}, Binary: true}, pgerror.InvalidBinaryRepresentation},
+		{"int4[]", Argument{
+			Value:  []byte{0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 23, 127, 0, 0, 0, 0, 0, 0, 1},
+			Binary: true,
+		}, pgerror.InvalidBinaryRepresentation},
 	} {
 		assert.Equal(t, c.code, f.code("SELECT $1::"+c.typeName, c.argument), c.typeName)
 	}

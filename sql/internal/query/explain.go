@@ -30,7 +30,14 @@ type step struct {
 }
 
 // Explain returns the lines of a query's plan, and then how many files it reads of each table.
-func (e *Engine) Explain(ctx context.Context, scope Scope, statement *pg_query.SelectStmt, parameterOIDs []uint32, arguments []Argument, options ExplainOptions) (lines []string, err error) {
+func (e *Engine) Explain(
+	ctx context.Context,
+	scope Scope,
+	statement *pg_query.SelectStmt,
+	parameterOIDs []uint32,
+	arguments []Argument,
+	options ExplainOptions,
+) (lines []string, err error) {
 	defer duck.Recover(&err)
 	p, err := e.prepare(ctx, scope, statement, parameterOIDs, arguments)
 	if err != nil {
@@ -52,7 +59,8 @@ func (e *Engine) Explain(ctx context.Context, scope Scope, statement *pg_query.S
 	}
 	began := time.Now()
 	count, err := e.countRows(ctx, p)
-	return append(lines, fmt.Sprint("Rows: ", count), fmt.Sprintf("Execution Time: %.3f ms", time.Since(began).Seconds()*1000)), err
+	return append(lines, fmt.Sprint("Rows: ", count),
+		fmt.Sprintf("Execution Time: %.3f ms", time.Since(began).Seconds()*1000)), err
 }
 
 func (e *Engine) stepsOf(ctx context.Context, p *prepared) (steps []step, err error) {
@@ -98,7 +106,8 @@ func (s step) appendLines(lines []string, depth int, estimates bool) []string {
 		if depth > 0 {
 			line = strings.Repeat(" ", 6*depth-4) + "->  " + line
 		}
-		lines, depth = append(lines, line), depth+1
+		lines = append(lines, line)
+		depth++
 	}
 	for _, child := range s.Children {
 		lines = child.appendLines(lines, depth, estimates)

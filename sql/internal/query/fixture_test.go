@@ -48,7 +48,11 @@ func newFixture(t testing.TB, memoryBytes int64) *fixture {
 		require.NoError(t, db.Close())
 	})
 	return &fixture{t, engine, catalog.New(db, warehouse), map[string]*iceberg.Table{}, map[string]string{
-		"timezone": "UTC", "current_user": "postgres", "session_user": "postgres", "current_database": "oracle", "current_schema": "public",
+		"timezone":         "UTC",
+		"current_user":     "postgres",
+		"session_user":     "postgres",
+		"current_database": "oracle",
+		"current_schema":   "public",
 	}}
 }
 
@@ -101,7 +105,9 @@ func (f *fixture) commit(table *iceberg.Table, writer *iceberg.Writer, deletes i
 	require.NoError(f.t, err)
 	deleteFiles, err := table.WriteDeletes(f.t.Context(), deletes)
 	require.NoError(f.t, err)
-	next, err := f.catalog.Commit(f.t.Context(), []iceberg.Change{{Table: table, Data: data, Deletes: deleteFiles}}, nothingElse)
+	next, err := f.catalog.Commit(f.t.Context(), []iceberg.Change{
+		{Table: table, Data: data, Deletes: deleteFiles},
+	}, nothingElse)
 	require.NoError(f.t, err)
 	f.tables[table.Name.Table] = next[0]
 	return next[0]

@@ -57,12 +57,14 @@ func (h Heap) scan(columns []row.Column, names, address []string) string {
 		}
 	}
 	values = append(values, addressValues(address, "CAST(born AS VARCHAR)", "ordinal")...)
-	return fmt.Sprintf("SELECT %s FROM %s WHERE born <= %d AND (died IS NULL OR died > %[3]d)", selectList(values), h.table(), h.Version)
+	return fmt.Sprintf("SELECT %s FROM %s WHERE born <= %d AND (died IS NULL OR died > %[3]d)",
+		selectList(values), h.table(), h.Version)
 }
 
 // CreateHeap makes an empty heap.
 func (e *Engine) CreateHeap(ctx context.Context, heap Heap, columns []row.Column) error {
-	return e.db.Exec(ctx, fmt.Sprintf("CREATE TABLE %s (born BIGINT, ordinal BIGINT, died BIGINT, %s)", heap.table(), strings.Join(scalar.Map(columns, heapColumn), ", ")), heap.mark())
+	return e.db.Exec(ctx, fmt.Sprintf("CREATE TABLE %s (born BIGINT, ordinal BIGINT, died BIGINT, %s)",
+		heap.table(), strings.Join(scalar.Map(columns, heapColumn), ", ")), heap.mark())
 }
 
 func (h Heap) mark() string {
@@ -75,7 +77,9 @@ func (e *Engine) HasHeap(ctx context.Context, heap Heap) (bool, error) {
 	if ids, err := e.heapIDs(ctx); err != nil || !slices.Contains(ids, heap.ID) {
 		return false, err
 	}
-	misfits, err := e.texts(ctx, fmt.Sprintf("SELECT 'misfit' FROM %s WHERE ordinal IS NULL HAVING %d NOT BETWEEN min(born) - 1 AND max(born)", heap.table(), heap.Version))
+	misfits, err := e.texts(ctx,
+		fmt.Sprintf("SELECT 'misfit' FROM %s WHERE ordinal IS NULL HAVING %d NOT BETWEEN min(born) - 1 AND max(born)",
+			heap.table(), heap.Version))
 	return misfits == nil, err
 }
 
@@ -84,7 +88,8 @@ func (e *Engine) AddHeapColumns(ctx context.Context, heap Heap, columns []row.Co
 	var statements []string
 	for _, c := range columns {
 		alter := "ALTER TABLE " + heap.table()
-		statements = append(statements, alter+" DROP COLUMN IF EXISTS "+heapField(c), alter+" ADD COLUMN "+heapColumn(c))
+		statements = append(statements, alter+" DROP COLUMN IF EXISTS "+heapField(c),
+			alter+" ADD COLUMN "+heapColumn(c))
 	}
 	return e.db.Exec(ctx, statements...)
 }
@@ -92,7 +97,8 @@ func (e *Engine) AddHeapColumns(ctx context.Context, heap Heap, columns []row.Co
 // WidenHeapColumns gives decimals more digits, which older versions do not mind.
 func (e *Engine) WidenHeapColumns(ctx context.Context, heap Heap, columns []row.Column) error {
 	return e.db.Exec(ctx, scalar.Map(columns, func(c row.Column) string {
-		return "ALTER TABLE " + heap.table() + " ALTER " + heapField(c) + " TYPE " + duck.TypeName(storage.ParquetType(c))
+		return "ALTER TABLE " + heap.table() + " ALTER " + heapField(c) + " TYPE " +
+			duck.TypeName(storage.ParquetType(c))
 	})...)
 }
 
@@ -105,19 +111,26 @@ func (e *Engine) WriteHeap(ctx context.Context, w HeapWrite) (Heap, error) {
 		fmt.Sprintf("UPDATE %s SET died = NULL WHERE died >= %d", next.table(), next.Version),
 		next.mark(),
 	}
-	deletes, unlessDeleted := readParquet(w.Deletes, unknownRows, deleteFields), ""
+	deletes := readParquet(w.Deletes, unknownRows, deleteFields)
+	unlessDeleted := ""
 	if w.Replace {
-		statements = append(statements, fmt.Sprintf("UPDATE %s SET died = %d WHERE died IS NULL", next.table(), next.Version))
+		statements = append(statements,
+			fmt.Sprintf("UPDATE %s SET died = %d WHERE died IS NULL", next.table(), next.Version))
 	}
 	if len(w.Deletes) > 0 {
-		statements = append(statements, fmt.Sprintf("UPDATE %s SET died = %d FROM %s WHERE born = TRY_CAST(path AS BIGINT) AND ordinal = position",
-			next.table(), next.Version, deletes))
-		unlessDeleted = " ANTI JOIN " + deletes + " ON path = 'file://' || added.filename AND position = added.file_row_number"
+		statements = append(statements,
+			fmt.Sprintf("UPDATE %s SET died = %d FROM %s WHERE born = TRY_CAST(path AS BIGINT) AND ordinal = position",
+				next.table(), next.Version, deletes))
+		unlessDeleted = " ANTI JOIN " + deletes +
+			" ON path = 'file://' || added.filename AND position = added.file_row_number"
 	}
 	if len(w.Added.Files) > 0 {
 		names := scalar.Map(w.Columns, heapField)
-		statements = append(statements, fmt.Sprintf("INSERT INTO %s (born, ordinal, %s) SELECT %d, row_number() OVER (), %[2]s FROM %[4]s AS added%s",
-			next.table(), strings.Join(names, ", "), next.Version, readParquet(w.Added.Files, unknownRows, parquetFields(w.Added.Columns, names)), unlessDeleted))
+		statements = append(statements,
+			fmt.Sprintf(
+				"INSERT INTO %s (born, ordinal, %s) SELECT %d, row_number() OVER (), %[2]s FROM %[4]s AS added%s",
+				next.table(), strings.Join(names, ", "), next.Version,
+				readParquet(w.Added.Files, unknownRows, parquetFields(w.Added.Columns, names)), unlessDeleted))
 	}
 	return next, e.db.Exec(ctx, statements...)
 }

@@ -72,7 +72,8 @@ func (s *StoredRows) Next() (file string, position uint32, _ row.Row, err error)
 		if location != s.file {
 			s.file = strings.Clone(location)
 		}
-		position, values = uint32(ordinal), values[2:]
+		position = uint32(ordinal)
+		values = values[2:]
 	}
 	packed, err := s.pack(func(column int) (any, error) { return values[column], nil })
 	return s.file, position, packed, err
@@ -94,5 +95,7 @@ func NewRowParser(scope Scope, columns []row.Column, binary bool) (*RowParser, e
 // Parse takes nil for NULL, and returns a row that is valid until the next call.
 func (p *RowParser) Parse(wire [][]byte) (_ row.Row, err error) {
 	defer duck.Recover(&err)
-	return p.pack(func(column int) (any, error) { return Argument{wire[column], p.binary}.read(p.types[column], p.clock) })
+	return p.pack(func(column int) (any, error) {
+		return Argument{wire[column], p.binary}.read(p.types[column], p.clock)
+	})
 }

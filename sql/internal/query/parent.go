@@ -13,8 +13,9 @@ import (
 )
 
 // Unite returns a parent that reads its members as one table, matching their columns by name. The first member has the
-// parent's own rows, if any, and its name and columns. A child that lacks one of those has NULL there, unless the column
-// is among the inherited ones. No value is guessed: a column that the members disagree on is left out, and named.
+// parent's own rows, if any, and its name and columns. A child that lacks one of those has NULL there, unless the
+// column is among the inherited ones. No value is guessed: a column that the members disagree on is left out, and
+// named.
 func Unite(members []*Relation, inherited []row.Column) (united *Relation, disputed []string) {
 	own := members[0]
 	united = &Relation{Name: own.Name, Members: members}
@@ -48,8 +49,8 @@ func numberOf(columns []row.Column, name string) int {
 	return slices.IndexFunc(columns, func(c row.Column) bool { return c.Name == name })
 }
 
-// commonColumn returns one that holds the values of all that were found: the wanted one if it can, or else one of those.
-// They differ while a migration has copied some partitions again, and not yet the others.
+// commonColumn returns one that holds the values of all that were found: the wanted one if it can, or else one of
+// those. They differ while a migration has copied some partitions again, and not yet the others.
 func commonColumn(wanted row.Column, found []row.Column) (_ row.Column, agreed bool) {
 	for _, candidate := range slices.Concat([]row.Column{wanted}, found) {
 		if !slices.ContainsFunc(found, func(c row.Column) bool { return !holds(candidate, c) }) {
@@ -64,9 +65,11 @@ func holds(wide, c row.Column) bool {
 	if wide.Type != c.Type {
 		return c.Type.PromotesTo(wide.Type)
 	}
-	from, to := storage.TypeOf(c).Element(), storage.TypeOf(wide).Element()
+	from := storage.TypeOf(c).Element()
+	to := storage.TypeOf(wide).Element()
 	switch {
-	case from.Is(datum.Int2) && to.Is(datum.Int4), from.Is(datum.Text, datum.Varchar) && to.Is(datum.Text, datum.Varchar):
+	case from.Is(datum.Int2) && to.Is(datum.Int4),
+		from.Is(datum.Text, datum.Varchar) && to.Is(datum.Text, datum.Varchar):
 		return true
 	default:
 		return from.OID == to.OID && (from.OID != 0 || wide.Postgres.Name == c.Postgres.Name)
@@ -95,7 +98,8 @@ func (t *table) Only() translate.Table {
 	return own
 }
 
-// scanMembers returns a query of the rows of all members. Each skips the files that the statement's conditions rule out.
+// scanMembers returns a query of the rows of all members.
+// Each skips the files that the statement's conditions rule out.
 func (s *scanner) scanMembers(ctx context.Context, t *table, scan *translate.Scan) (string, error) {
 	var parts []string
 	for _, member := range t.members {
@@ -114,7 +118,9 @@ func (s *scanner) scanMembers(ctx context.Context, t *table, scan *translate.Sca
 	return unionAll(parts), nil
 }
 
-func (s *scanner) scanMember(ctx context.Context, parent, member *table, turn int, scan *translate.Scan) (string, error) {
+func (s *scanner) scanMember(
+	ctx context.Context, parent, member *table, turn int, scan *translate.Scan,
+) (string, error) {
 	own := &translate.Scan{Table: member, Columns: make([]string, len(member.columns)), Ranges: scan.Ranges}
 	var values []string
 	for number, name := range scan.Columns {
@@ -132,7 +138,8 @@ func (s *scanner) scanMember(ctx context.Context, parent, member *table, turn in
 		if i < 0 || member.stored.Columns[i].Type != column.Type {
 			own.Ranges = nil
 		}
-		values = append(values, fmt.Sprintf("CAST(%s AS %s) AS %s", value, duck.TypeName(storage.ParquetType(column)), name))
+		values = append(values,
+			fmt.Sprintf("CAST(%s AS %s) AS %s", value, duck.TypeName(storage.ParquetType(column)), name))
 	}
 	if scan.Position != "" {
 		// The member's turn goes above the 64 bits of its own positions.

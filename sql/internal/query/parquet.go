@@ -26,7 +26,9 @@ const filterShrinkage = 5
 // deleteFields have the ids that Iceberg reserves for position deletes.
 var deleteFields = []string{parquetField(2147483546, "path", "VARCHAR"), parquetField(2147483545, "position", "BIGINT")}
 
-func (s *scanner) scanIceberg(ctx context.Context, t *table, scan *translate.Scan, names, address []string) (string, error) {
+func (s *scanner) scanIceberg(
+	ctx context.Context, t *table, scan *translate.Scan, names, address []string,
+) (string, error) {
 	data, deletes := s.prune(t, scan)
 	if len(data) == 0 {
 		return scanNothing(t, names, address, filePosition(scan, "0", "0")...), nil
@@ -36,10 +38,13 @@ func (s *scanner) scanIceberg(ctx context.Context, t *table, scan *translate.Sca
 		return "", t.fetchFailure(ctx, err)
 	}
 	s.releases = append(s.releases, release)
-	rows, filter := countRows(data), " WHERE true"
+	rows := countRows(data)
+	filter := " WHERE true"
 	// Given a schema, DuckDB reads a lone file on one thread. So it gets the file twice, and skips the second.
 	if len(paths) == 1 && rows > oneThreadRows {
-		paths, rows, filter = []string{paths[0], paths[0]}, rows*filterShrinkage, " WHERE data.file_index < 1"
+		paths = []string{paths[0], paths[0]}
+		rows *= filterShrinkage
+		filter = " WHERE data.file_index < 1"
 	}
 	if len(deletes) > 0 || t.stored.Pending != nil {
 		deleted, err := s.cache.DeletedPositions(ctx, data, deletes)
@@ -48,7 +53,8 @@ func (s *scanner) scanIceberg(ctx context.Context, t *table, scan *translate.Sca
 		}
 		t.addRemoved(data, deleted)
 		deleted = slices.Repeat(deleted, len(paths)/len(data))
-		rows, filter = rows*filterShrinkage, filter+" AND "+s.builder.Functions.IsLive(deleted, "data.file_index", "data.file_row_number")
+		rows *= filterShrinkage
+		filter = filter + " AND " + s.builder.Functions.IsLive(deleted, "data.file_index", "data.file_row_number")
 	}
 	location := quoteList(scalar.Map(data, iceberg.File.Location)) + "[CAST(data.file_index AS BIGINT) + 1]"
 	position := filePosition(scan, "data.file_index", "data.file_row_number")
@@ -68,7 +74,8 @@ func parquetField(id int, name, duckType string) string {
 func parquetFields(columns []row.Column, names []string) (fields []string) {
 	for i, c := range columns {
 		if names[i] != "" {
-			fields = append(fields, parquetField(c.FieldID, strings.Trim(names[i], `"`), duck.TypeName(storage.ParquetType(c))))
+			fields = append(fields,
+				parquetField(c.FieldID, strings.Trim(names[i], `"`), duck.TypeName(storage.ParquetType(c))))
 		}
 	}
 	if fields == nil {
@@ -86,5 +93,6 @@ func countRows(files []iceberg.File) (rows int64) {
 
 // readParquet states the number of rows: given a schema, DuckDB would order joins as if each file had 1000.
 func readParquet(paths []string, rows int64, fields []string) string {
-	return fmt.Sprintf("read_parquet(%s, hive_partitioning = false, explicit_cardinality = %d, schema = MAP {%s})", quoteList(paths), rows, strings.Join(fields, ", "))
+	return fmt.Sprintf("read_parquet(%s, hive_partitioning = false, explicit_cardinality = %d, schema = MAP {%s})",
+		quoteList(paths), rows, strings.Join(fields, ", "))
 }

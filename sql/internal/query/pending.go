@@ -28,9 +28,11 @@ type Pending struct {
 func (t *table) addPending() {
 	pending := t.stored.Pending
 	if pending.Replace {
-		t.data, t.deletes = nil, nil
+		t.data = nil
+		t.deletes = nil
 	}
-	t.data, t.local = slices.Concat(t.data, pending.Data), pending.Local
+	t.data = slices.Concat(t.data, pending.Data)
+	t.local = pending.Local
 }
 
 // addRemoved adds to each file's deleted positions those of the pending changes.
@@ -44,7 +46,9 @@ func (t *table) addRemoved(data []iceberg.File, deleted []*roaring.Bitmap) {
 }
 
 // scanPending returns a query of the rows that are left of the table's own, and of the new ones.
-func (s *scanner) scanPending(ctx context.Context, t *table, scan *translate.Scan, names []string) (sql string, err error) {
+func (s *scanner) scanPending(
+	ctx context.Context, t *table, scan *translate.Scan, names []string,
+) (sql string, err error) {
 	pending := t.stored.Pending
 	s.releases = append(s.releases, pending.Hold())
 	switch {
@@ -60,20 +64,28 @@ func (s *scanner) scanPending(ctx context.Context, t *table, scan *translate.Sca
 	}
 	rows := countRows(pending.Local)
 	s.notes = append(s.notes, func() string { return fmt.Sprintf("Scan of %s: %d staged rows", t.stored.Name, rows) })
-	paths := scalar.Map(pending.Local, func(file iceberg.File) string { return strings.TrimPrefix(file.Location(), "file://") })
-	deleted := scalar.Map(pending.Local, func(file iceberg.File) *roaring.Bitmap { return pending.Deletes.In(file.Location()) })
+	paths := scalar.Map(pending.Local, func(file iceberg.File) string {
+		return strings.TrimPrefix(file.Location(), "file://")
+	})
+	deleted := scalar.Map(pending.Local, func(file iceberg.File) *roaring.Bitmap {
+		return pending.Deletes.In(file.Location())
+	})
 	return fmt.Sprintf("(%s) UNION ALL (SELECT %s FROM %s AS data WHERE %s)", sql, selectList(names),
-		readParquet(paths, rows*filterShrinkage, parquetFields(pending.Columns, names)), s.builder.Functions.IsLive(deleted, "data.file_index", "data.file_row_number")), nil
+		readParquet(paths, rows*filterShrinkage, parquetFields(pending.Columns, names)),
+		s.builder.Functions.IsLive(deleted, "data.file_index", "data.file_row_number")), nil
 }
 
 // isLiveInHeap is a condition on a heap's row, whose location is the version in which it was born.
 func (s *scanner) isLiveInHeap(deletes iceberg.Deletes) string {
-	deleted, versions := []*roaring.Bitmap{roaring.New()}, []string{}
+	deleted := []*roaring.Bitmap{roaring.New()}
+	versions := []string{}
 	for _, location := range deletes.Locations() {
 		if _, err := strconv.ParseInt(location, 10, 64); err == nil {
-			deleted, versions = append(deleted, deletes.In(location)), append(versions, location)
+			deleted = append(deleted, deletes.In(location))
+			versions = append(versions, location)
 		}
 	}
-	index := fmt.Sprintf("CAST(coalesce(list_position(CAST([%s] AS BIGINT[]), born), 0) AS UBIGINT)", strings.Join(versions, ", "))
+	index := fmt.Sprintf("CAST(coalesce(list_position(CAST([%s] AS BIGINT[]), born), 0) AS UBIGINT)",
+		strings.Join(versions, ", "))
 	return s.builder.Functions.IsLive(deleted, index, "ordinal")
 }

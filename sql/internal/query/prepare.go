@@ -60,7 +60,9 @@ func (e *Engine) prepare(
 }
 
 // newInput declares at least count parameters. With data set, tables load their lists of files.
-func newInput(ctx context.Context, scope Scope, parameterOIDs []uint32, count int, data bool) (input translate.Input, err error) {
+func newInput(
+	ctx context.Context, scope Scope, parameterOIDs []uint32, count int, data bool,
+) (input translate.Input, err error) {
 	input.Parameters = slices.Repeat([]datum.Type{datum.Unknown}, max(count, len(parameterOIDs)))
 	for i, oid := range parameterOIDs {
 		// One of a source's types stays unknown, and is inferred from its use.

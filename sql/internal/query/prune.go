@@ -20,8 +20,10 @@ func (s *scanner) prune(t *table, scan *translate.Scan) (data, deletes []iceberg
 		if all := countPartitions(t.data); all > 1 || len(t.stored.Iceberg.Layout().PartitionBy) > 0 {
 			partitions = fmt.Sprintf("%d of %d partitions, ", countPartitions(data), all)
 		}
-		return fmt.Sprintf("Scan of %s: %s%d of %d data files, %d of %d delete files, %d of %d bytes", t.stored.Name, partitions,
-			len(data), len(t.data), len(deletes), len(t.deletes), countBytes(data, deletes), countBytes(t.data, t.deletes))
+		return fmt.Sprintf("Scan of %s: %s%d of %d data files, %d of %d delete files, %d of %d bytes",
+			t.stored.Name, partitions,
+			len(data), len(t.data), len(deletes), len(t.deletes), countBytes(data, deletes),
+			countBytes(t.data, t.deletes))
 	})
 	return data, deletes
 }

@@ -16,7 +16,8 @@ const (
 	RowColumn  = "\x00row"
 )
 
-// Relation is something that a query can read. With none of Iceberg, Heap, View, Values, Members and Files, it is empty.
+// Relation is something that a query can read.
+// With none of Iceberg, Heap, View, Values, Members and Files, it is empty.
 type Relation struct {
 	Name    iceberg.Name
 	Columns []row.Column
@@ -52,8 +53,14 @@ type View struct {
 // precision apply when the row is stored.
 func Assignment(value *pg_query.Node, table iceberg.Name, column string) *pg_query.Node {
 	// The grammar allows %TYPE in no cast, so this one cannot be taken for a user's.
-	name := &pg_query.TypeName{PctType: true, Location: -1, Names: scalar.Map([]string{table.Namespace, table.Table, column}, pg_query.MakeStrNode)}
-	return &pg_query.Node{Node: &pg_query.Node_TypeCast{TypeCast: &pg_query.TypeCast{Arg: value, TypeName: name, Location: -1}}}
+	name := &pg_query.TypeName{
+		PctType:  true,
+		Location: -1,
+		Names:    scalar.Map([]string{table.Namespace, table.Table, column}, pg_query.MakeStrNode),
+	}
+	return &pg_query.Node{
+		Node: &pg_query.Node_TypeCast{TypeCast: &pg_query.TypeCast{Arg: value, TypeName: name, Location: -1}},
+	}
 }
 
 // Function is a function that reads the system catalogs. It runs on several threads at once.

@@ -74,5 +74,6 @@ func (r *Rows) Close() {
 		r.result.Close()
 	}
 	r.scans.release()
-	r.result, r.err = nil, io.EOF
+	r.result = nil
+	r.err = io.EOF
 }

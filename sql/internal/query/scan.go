@@ -67,7 +67,8 @@ func (s *scanner) scan(ctx context.Context, scan *translate.Scan) (string, error
 
 // scanStored returns a query of the rows with their values as they are stored.
 func (s *scanner) scanStored(ctx context.Context, t *table, scan *translate.Scan) (string, error) {
-	names, address := scan.Columns[:len(t.stored.Columns)], scan.Columns[len(t.stored.Columns):]
+	names := scan.Columns[:len(t.stored.Columns)]
+	address := scan.Columns[len(t.stored.Columns):]
 	switch {
 	case t.stored.Values != nil:
 		return s.scanValues(ctx, t, scan)
@@ -78,14 +79,16 @@ func (s *scanner) scanStored(ctx context.Context, t *table, scan *translate.Scan
 	case t.stored.Iceberg != nil:
 		return s.scanIceberg(ctx, t, scan, names, address)
 	case len(t.stored.Files) > 0:
-		return "SELECT " + selectList(names) + " FROM " + readParquet(t.stored.Files, unknownRows, parquetFields(t.stored.Columns, names)), nil
+		return "SELECT " + selectList(names) + " FROM " +
+			readParquet(t.stored.Files, unknownRows, parquetFields(t.stored.Columns, names)), nil
 	}
 	return scanNothing(t, names, address), nil
 }
 
 // selectList ends with a constant, since it may not be empty.
 func selectList(values ...[]string) string {
-	return strings.Join(append(slices.DeleteFunc(slices.Concat(values...), func(value string) bool { return value == "" }), "true"), ", ")
+	return strings.Join(append(
+		slices.DeleteFunc(slices.Concat(values...), func(value string) bool { return value == "" }), "true"), ", ")
 }
 
 // addressValues returns the items of a select list for FileColumn and RowColumn, given their names or "".
@@ -102,7 +105,8 @@ func scanNothing(t *table, names, address []string, more ...string) string {
 	nulls := addressValues(address, "''", "CAST(0 AS BIGINT)")
 	for i, c := range t.stored.Columns {
 		if names[i] != "" {
-			nulls = append(nulls, fmt.Sprintf("CAST(NULL AS %s) AS %s", duck.TypeName(storage.ParquetType(c)), names[i]))
+			nulls = append(nulls,
+				fmt.Sprintf("CAST(NULL AS %s) AS %s", duck.TypeName(storage.ParquetType(c)), names[i]))
 		}
 	}
 	return "SELECT " + selectList(nulls, more) + " WHERE false"

@@ -19,7 +19,8 @@ func TestScansSkipExactlyTheDeletedRows(t *testing.T) {
 	for _, name := range []string{"few", "growing", "serial", "scattered"} {
 		columns = append(columns, row.Column{Name: name, Type: row.Type{Kind: row.Long}})
 	}
-	table, dice := f.store("t", columns), rand.New(rand.NewPCG(7, 8))
+	table := f.store("t", columns)
+	dice := rand.New(rand.NewPCG(7, 8))
 	var count, serial int
 	var sums [4]int
 	for _, file := range []struct {
@@ -36,7 +37,8 @@ func TestScansSkipExactlyTheDeletedRows(t *testing.T) {
 		writer := table.NewWriter()
 		for i := range file.rows {
 			serial++
-			values, texts := []int{dice.IntN(50), i / 2000 * dice.IntN(1<<30), serial / 4, dice.IntN(1 << 24)}, [][]byte{}
+			values := []int{dice.IntN(50), i / 2000 * dice.IntN(1<<30), serial / 4, dice.IntN(1 << 24)}
+			texts := [][]byte{}
 			for _, value := range values {
 				texts = append(texts, fmt.Append(nil, value))
 			}

@@ -18,8 +18,8 @@ type Replicas interface {
 	StoredColumns(ctx context.Context) iter.Seq2[[]row.Column, error]
 }
 
-// sourceTypes implements scalar.Source. Serac keeps no catalog of its sources' types and collations: each column has its
-// own. So a name is looked for in the statement's tables first, and only then in all others.
+// sourceTypes implements scalar.Source. Serac keeps no catalog of its sources' types and collations: each column has
+// its own. So a name is looked for in the statement's tables first, and only then in all others.
 type sourceTypes struct {
 	ctx   context.Context
 	scope Scope
@@ -109,7 +109,9 @@ func (s *sourceTypes) Type(schema, name string) (datum.Type, bool) {
 	if i >= 0 {
 		return storage.SourceType(s.opened[i]), true
 	}
-	column, found := s.findInReplicas(func(t row.PostgresType) bool { return isNamed(t.Base) && storage.SourceType(t).HasOwnOID() })
+	column, found := s.findInReplicas(func(t row.PostgresType) bool {
+		return isNamed(t.Base) && storage.SourceType(t).HasOwnOID()
+	})
 	return storage.SourceType(column), found
 }
 

@@ -36,7 +36,13 @@ func (s *sourceTypes) tablesOf(ctx context.Context, scope Scope, data bool) tran
 		t, err := openTable(ctx, s.note(stored), data)
 		if stored.View != nil {
 			clock, clockErr := newClock(stored.View.Scope)
-			return translate.View{Table: t, Query: stored.View.Query, Find: s.tablesOf(ctx, stored.View.Scope, data), Renames: stored.View.Renames, Clock: clock}, cmp.Or(err, clockErr)
+			return translate.View{
+				Table:   t,
+				Query:   stored.View.Query,
+				Find:    s.tablesOf(ctx, stored.View.Scope, data),
+				Renames: stored.View.Renames,
+				Clock:   clock,
+			}, cmp.Or(err, clockErr)
 		}
 		return t, err
 	}
@@ -62,7 +68,8 @@ func openTable(ctx context.Context, stored *Relation, data bool) (_ translate.Ta
 	for _, c := range stored.Columns {
 		described := describe(c)
 		if c.Type.Kind == row.Decimal {
-			described.Digits, described.Scale = t.digitsOf(c), c.Type.Scale
+			described.Digits = t.digitsOf(c)
+			described.Scale = c.Type.Scale
 		}
 		if described.Element().Is(datum.Name) && c.Postgres.Collation.Name == "" {
 			described.Collation = datum.NameCollation
@@ -75,7 +82,8 @@ func openTable(ctx context.Context, stored *Relation, data bool) (_ translate.Ta
 		t.columns = append(t.columns, translate.Column{Name: c.Name, Type: described, Identifier: c.Identifier})
 	}
 	if stored.Addressed || stored.Placed {
-		t.columns = append(t.columns, translate.Column{Name: FileColumn, Type: datum.Text}, translate.Column{Name: RowColumn, Type: datum.Int8})
+		t.columns = append(t.columns, translate.Column{Name: FileColumn, Type: datum.Text},
+			translate.Column{Name: RowColumn, Type: datum.Int8})
 	}
 	return t, nil
 }
@@ -108,7 +116,8 @@ func (t *table) Read(b *scalar.Builder, column int, sql string) scalar.Expr {
 	if column >= len(t.stored.Columns) || t.stored.Values != nil {
 		return scalar.Expr{SQL: sql, Type: t.columns[column].Type}
 	}
-	described, stored := t.columns[column].Type, scalar.Expr{SQL: sql, Type: storage.ParquetType(t.stored.Columns[column])}
+	described := t.columns[column].Type
+	stored := scalar.Expr{SQL: sql, Type: storage.ParquetType(t.stored.Columns[column])}
 	switch {
 	case described.Element().Is(datum.Duration):
 		stored = b.Coerce(stored, described)

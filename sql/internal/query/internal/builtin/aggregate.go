@@ -13,7 +13,8 @@ import (
 
 // Group stands for the rows that an aggregate or window function is called on.
 type Group struct {
-	// Emit returns the SQL for a function of DuckDB over those rows, with the call's DISTINCT, ORDER BY, FILTER and OVER.
+	// Emit returns the SQL for a function of DuckDB over those rows, with the call's DISTINCT, ORDER BY, FILTER and
+	// OVER.
 	Emit func(function, arguments string) string
 	// EmitInOrder is for a function whose result depends on the order in which it gets the rows.
 	EmitInOrder func(function, arguments string) string
@@ -121,12 +122,13 @@ func stringAgg(c call) scalar.Expr {
 		return c.inOrder(c.result, "string_agg", c.args[0], scalar.Expr{SQL: duck.Quote(as[string](separator.Value))})
 	}
 	if c.args[1].Constant {
-		return c.with(c.collect(c.args[0]), c.args[1]).computedWithNulls(try2(func(texts []any, separator string) (any, error) {
-			if !slices.ContainsFunc(texts, func(text any) bool { return text != nil }) {
-				return nil, nil
-			}
-			return join(texts, separator)
-		}))
+		return c.with(c.collect(c.args[0]), c.args[1]).
+			computedWithNulls(try2(func(texts []any, separator string) (any, error) {
+				if !slices.ContainsFunc(texts, func(text any) bool { return text != nil }) {
+					return nil, nil
+				}
+				return join(texts, separator)
+			}))
 	}
 	c.signature += strconv.FormatBool(c.group.Distinct)
 	return c.with(c.collect(c.args[0]), c.collect(c.args[1])).computed(try2(func(texts, separators []any) (any, error) {
@@ -157,8 +159,10 @@ func plain(c call) scalar.Expr {
 func aggregateFunctions(c catalog) {
 	add := func(signatures string, build implementation) { c.define(Aggregate, signatures, build) }
 	add("count() int8; count(any) int8", count)
-	add(forTypes("int2 int4", "sum(X) int8")+"; sum(int8) numeric; "+forTypes("numeric interval "+floats, "sum(X) X"), sum)
-	add(forTypes("numeric "+integers, "avg(X) numeric")+"; avg(interval) interval; "+forTypes(floats, "avg(X) float8"), average)
+	add(forTypes("int2 int4", "sum(X) int8")+"; sum(int8) numeric; "+forTypes("numeric interval "+floats, "sum(X) X"),
+		sum)
+	add(forTypes("numeric "+integers, "avg(X) numeric")+"; avg(interval) interval; "+forTypes(floats, "avg(X) float8"),
+		average)
 	add("min max(any) any", extreme)
 	add("any_value(any) any", picking)
 	add("bool_and bool_or(bool) bool; "+forTypes(integers, "bit_and bit_or bit_xor(X) X"), plain)

@@ -32,10 +32,12 @@ func Subscript(b *scalar.Builder, array, index scalar.Expr) scalar.Expr {
 
 // Slice is array[low:high].
 func Slice(b *scalar.Builder, array, low, high scalar.Expr) scalar.Expr {
-	result, shift := array.Type, int64(1-array.Type.Origin())
+	result := array.Type
+	shift := int64(1 - array.Type.Origin())
 	result.Bounds = datum.FromOne
 	return b.Go("slice", result, scalar.Strict(pure3(func(elements []any, low, high int64) []any {
-		low, high = low+shift, min(max(high+shift, 0), int64(len(elements)))
+		low += shift
+		high = min(max(high+shift, 0), int64(len(elements)))
 		return elements[min(max(low, 1)-1, high):high]
 	})), array, low, high)
 }
@@ -51,7 +53,8 @@ func membership(decide func(found, total int) bool) implementation {
 	return func(c call) scalar.Expr {
 		key := c.keyer(c.args[0])
 		return c.computed(pure2(func(haystack, needles []any) bool {
-			present, found := map[string]bool{}, 0
+			present := map[string]bool{}
+			found := 0
 			for _, value := range haystack {
 				present[key(value)] = value != nil
 			}
@@ -110,7 +113,8 @@ func concatenateArrays(c call) scalar.Expr {
 			if !c.args[i].Type.Array {
 				arg = []any{arg}
 			}
-			joined, present = append(joined, as[[]any](arg)...), present || arg != nil
+			joined = append(joined, as[[]any](arg)...)
+			present = present || arg != nil
 		}
 		if !present {
 			return nil, nil
@@ -167,7 +171,8 @@ func arrayFunctions(c catalog) {
 		}
 		return native("CASE WHEN $2 = 1 AND len($1) > 0 THEN CAST(len($1) AS INTEGER) END")(c)
 	})
-	c.add("array_upper(T[],int4) int4", withOrigin("CASE WHEN $2 = 1 AND len($1) > 0 THEN CAST(len($1) + $3 - 1 AS INTEGER) END"))
+	c.add("array_upper(T[],int4) int4",
+		withOrigin("CASE WHEN $2 = 1 AND len($1) > 0 THEN CAST(len($1) + $3 - 1 AS INTEGER) END"))
 	c.add("array_lower(T[],int4) int4", withOrigin("CASE WHEN $2 = 1 AND len($1) > 0 THEN $3 END"))
 	c.add("array_ndims(T[]) int4", native("CASE WHEN len($1) > 0 THEN 1 END"))
 	c.add("array_position(T[],T) int4", func(c call) scalar.Expr {
@@ -185,13 +190,16 @@ func arrayFunctions(c catalog) {
 			return value
 		})
 	}))
-	c.add("array_dims(T[]) text", withDefaults(2, withOrigin("CASE WHEN len($1) > 0 THEN '[' || $3 || ':' || len($1) + $3 - 1 || ']' END"), scalar.Integer(1)))
+	c.add("array_dims(T[]) text", withDefaults(2,
+		withOrigin("CASE WHEN len($1) > 0 THEN '[' || $3 || ':' || len($1) + $3 - 1 || ']' END"), scalar.Integer(1)))
 	c.add("array_reverse(T[]) T[]", native("list_reverse($1)"))
 	c.add("array_sort(T[]) T[]", func(c call) scalar.Expr {
 		ordered := scalar.ForOrder(c.Source, c.args[0].Type)
 		return c.computed(pure1(func(elements []any) []any {
 			key := func(value any) string { return datum.Key(ordered, []any{value}) }
-			return slices.SortedStableFunc(slices.Values(elements), func(a, b any) int { return strings.Compare(key(a), key(b)) })
+			return slices.SortedStableFunc(slices.Values(elements), func(a, b any) int {
+				return strings.Compare(key(a), key(b))
+			})
 		}))
 	})
 	c.add("array_to_string(T[],text) text; array_to_string(T[],text,text) text", withDefaults(3, arrayToString, noText))

@@ -47,7 +47,10 @@ func (c call) guarded(test, template string, f duck.Function) scalar.Expr {
 			return slow
 		}
 	}
-	return scalar.Expr{Type: c.result, SQL: "(CASE WHEN " + c.native(test).SQL + " THEN " + c.native(template).SQL + " ELSE " + slow.SQL + " END)"}
+	return scalar.Expr{
+		Type: c.result,
+		SQL:  "(CASE WHEN " + c.native(test).SQL + " THEN " + c.native(template).SQL + " ELSE " + slow.SQL + " END)",
+	}
 }
 
 // refusedWhenRun is for arguments that must be constants. Parameters are, but not while a statement is described.

@@ -54,9 +54,12 @@ var functions = catalog{}
 // An initializer would be a cycle, since some functions are built from others.
 func init() {
 	for _, define := range []func(catalog){
-		integerFunctions, floatFunctions, numericFunctions, textFunctions, encodingFunctions, patternFunctions, timeFunctions,
-		fieldFunctions, formattingFunctions, arrayFunctions, jsonReaders, jsonBuilders, jsonEditors, sessionFunctions, setFunctions, systemFunctions,
-		enumFunctions, randomFunctions, aggregateFunctions, statisticFunctions, windowFunctions,
+		integerFunctions, floatFunctions, numericFunctions,
+		textFunctions, encodingFunctions, patternFunctions,
+		timeFunctions, fieldFunctions, formattingFunctions,
+		arrayFunctions, jsonReaders, jsonBuilders, jsonEditors,
+		sessionFunctions, setFunctions, systemFunctions, enumFunctions, randomFunctions,
+		aggregateFunctions, statisticFunctions, windowFunctions,
 	} {
 		define(functions)
 	}
@@ -93,7 +96,9 @@ func (c catalog) add(signatures string, build implementation) { c.define(Plain, 
 
 // forTypes repeats signatures with each type in the place of X.
 func forTypes(types, signatures string) string {
-	return strings.Join(scalar.Map(strings.Fields(types), func(t string) string { return strings.ReplaceAll(signatures, "X", t) }), "; ")
+	return strings.Join(scalar.Map(strings.Fields(types), func(t string) string {
+		return strings.ReplaceAll(signatures, "X", t)
+	}), "; ")
 }
 
 // KindOf returns a function's kind. A name that is not known is Plain.

@@ -42,7 +42,8 @@ func citextCall(b *scalar.Builder, name string, args []scalar.Expr) scalar.Expr 
 		return apply(name, apply("lower", texts[0]), apply("lower", texts[1]))
 	case "translate":
 		b.Repeat(texts[1].SQL + texts[2].SQL)
-		return apply(name, apply(name, texts[0], apply("lower", texts[1]), texts[2]), apply("upper", texts[1]), texts[2])
+		return apply(name, apply(name, texts[0], apply("lower", texts[1]), texts[2]),
+			apply("upper", texts[1]), texts[2])
 	case "replace":
 		return apply("regexp_replace", texts[0], quoted(texts[1]), texts[2], scalar.Text("gi"))
 	case "split_part":
@@ -56,7 +57,8 @@ func citextCall(b *scalar.Builder, name string, args []scalar.Expr) scalar.Expr 
 	if len(texts) == flags {
 		return apply(name, append(texts, scalar.Text("i"))...)
 	}
-	texts[flags] = b.Go("caseless flags", datum.Text, scalar.Strict(pure1(caselessFlags)), b.Coerce(texts[flags], datum.Text))
+	texts[flags] = b.Go("caseless flags", datum.Text, scalar.Strict(pure1(caselessFlags)),
+		b.Coerce(texts[flags], datum.Text))
 	return apply(name, texts...)
 }
 

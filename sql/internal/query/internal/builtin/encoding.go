@@ -32,7 +32,8 @@ func encode(data, encoding string) (any, error) {
 	case "base64":
 		var encoded []byte
 		for line := range slices.Chunk([]byte(data), bytesPerLine) {
-			if encoded = base64.StdEncoding.AppendEncode(encoded, line); len(line) == bytesPerLine {
+			encoded = base64.StdEncoding.AppendEncode(encoded, line)
+			if len(line) == bytesPerLine {
 				encoded = append(encoded, '\n')
 			}
 		}
@@ -77,7 +78,8 @@ var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
 // QuoteName is quote_ident.
 func QuoteName(name string) string {
 	if plainName.MatchString(name) {
-		if scanned, err := pg_query.Scan(name); err == nil && scanned.Tokens[0].KeywordKind <= pg_query.KeywordKind_UNRESERVED_KEYWORD {
+		scanned, err := pg_query.Scan(name)
+		if err == nil && scanned.Tokens[0].KeywordKind <= pg_query.KeywordKind_UNRESERVED_KEYWORD {
 			return name
 		}
 	}
@@ -105,7 +107,8 @@ func format(texts []any) (any, error) {
 	var result strings.Builder
 	template := as[string](texts[0])
 	literals := formatSpecifier.Split(template, -1)
-	position, written := 0, 0
+	position := 0
+	written := 0
 	for i, parts := range formatSpecifier.FindAllStringSubmatch(template, -1) {
 		result.WriteString(literals[i])
 		if parts[0] == "%%" {
@@ -164,10 +167,13 @@ func encodingFunctions(c catalog) {
 	c.add("convert_to(text,name) bytea; convert_from(bytea,name) text", computed(try2(convertUTF8)))
 	c.add("ascii(text) int4", native("ascii($1)"))
 	c.add("chr(int4) text", computed(try1(character)))
-	c.add("to_hex(int4) text", computed(pure1(func(n int64) string { return strconv.FormatUint(uint64(uint32(n)), 16) })))
+	c.add("to_hex(int4) text",
+		computed(pure1(func(n int64) string { return strconv.FormatUint(uint64(uint32(n)), 16) })))
 	c.add("to_hex(int8) text", computed(pure1(func(n int64) string { return strconv.FormatUint(uint64(n), 16) })))
 	c.add("quote_ident(text) text", computed(pure1(QuoteName)))
-	c.add("quote_literal(any) text", func(c call) scalar.Expr { return c.with(c.Coerce(c.args[0], datum.Text)).computed(pure1(quoteLiteral)) })
+	c.add("quote_literal(any) text", func(c call) scalar.Expr {
+		return c.with(c.Coerce(c.args[0], datum.Text)).computed(pure1(quoteLiteral))
+	})
 	c.add("quote_nullable(any) text", func(c call) scalar.Expr {
 		return c.with(c.Coerce(c.args[0], datum.Text)).computedWithNulls(pure1(quoteLiteral))
 	})

@@ -29,7 +29,8 @@ func floatArithmetic(operator string, operation func(a, b float64) float64) impl
 			if c.result.Is(datum.Float4) {
 				result = float64(float32(result))
 			}
-			return scalar.CheckFloat(result, isInfinite(a) || isInfinite(b), operator == "+" || operator == "-" || a == 0 || b == 0 || isInfinite(b))
+			mayBeZero := operator == "+" || operator == "-" || a == 0 || b == 0 || isInfinite(b)
+			return scalar.CheckFloat(result, isInfinite(a) || isInfinite(b), mayBeZero)
 		}))
 	}
 }
@@ -51,7 +52,8 @@ func logarithm(template string) implementation {
 func inLibrary(test, template string, odd func([]any) (any, error)) implementation {
 	return func(c call) scalar.Expr {
 		placeholders := []scalar.Expr{{SQL: "$1", Type: datum.Float8}, {SQL: "$2", Type: datum.Float8}}
-		return c.native("CASE WHEN " + test + " THEN " + template + " ELSE " + c.with(placeholders[:len(c.args)]...).computed(odd).SQL + " END")
+		return c.native("CASE WHEN " + test + " THEN " + template + " ELSE " +
+			c.with(placeholders[:len(c.args)]...).computed(odd).SQL + " END")
 	}
 }
 
@@ -67,7 +69,8 @@ func floatFunctions(c catalog) {
 		"+": func(a, b float64) float64 { return a + b }, "-": func(a, b float64) float64 { return a - b },
 		"*": func(a, b float64) float64 { return a * b }, "/": func(a, b float64) float64 { return a / b },
 	} {
-		c.add(operator+"(float4,float4) float4; "+operator+"(float4,float8) float8; "+forTypes(floats, operator+"(float8,X) float8"), floatArithmetic(operator, operation))
+		c.add(operator+"(float4,float4) float4; "+operator+"(float4,float8) float8; "+
+			forTypes(floats, operator+"(float8,X) float8"), floatArithmetic(operator, operation))
 	}
 	c.add(forTypes(floats, "+(X) X"), identity)
 	c.add(forTypes(floats, "-(X) X"), either("- $1", pure1(func(x float64) float64 { return -x })))
@@ -81,10 +84,12 @@ func floatFunctions(c catalog) {
 	c.add("sqrt |/(float8) float8", inLibrary("$1 >= 0", "sqrt($1)", func([]any) (any, error) {
 		return nil, pgerror.New(pgerror.InvalidArgumentForPower, "cannot take square root of a negative number")
 	}))
-	c.add("^ power pow(float8,float8) float8", inLibrary("isfinite(pow($1, $2)) AND pow($1, $2) <> 0 AND isfinite($1)", "pow($1, $2)", try2(floatPower)))
-	c.add("exp(float8) float8", inLibrary("isfinite(exp($1)) AND exp($1) <> 0", "exp($1)", try1(func(x float64) (any, error) {
-		return scalar.CheckFloat(math.Exp(x), isInfinite(x), isInfinite(x))
-	})))
+	c.add("^ power pow(float8,float8) float8",
+		inLibrary("isfinite(pow($1, $2)) AND pow($1, $2) <> 0 AND isfinite($1)", "pow($1, $2)", try2(floatPower)))
+	c.add("exp(float8) float8",
+		inLibrary("isfinite(exp($1)) AND exp($1) <> 0", "exp($1)", try1(func(x float64) (any, error) {
+			return scalar.CheckFloat(math.Exp(x), isInfinite(x), isInfinite(x))
+		})))
 	c.add("ln(float8) float8", logarithm("ln($1)"))
 	c.add("log log10(float8) float8", logarithm("log10($1)"))
 	for _, name := range []string{"sin", "cos", "tan"} {

@@ -23,7 +23,9 @@ func formatMoment(c call) scalar.Expr {
 }
 
 func readMoment(c call) scalar.Expr {
-	return c.computed(try2(func(text, pattern string) (any, error) { return datetime.Read(c.result, text, pattern, c.Zone) }))
+	return c.computed(try2(func(text, pattern string) (any, error) {
+		return datetime.Read(c.result, text, pattern, c.Zone)
+	}))
 }
 
 func formattingFunctions(c catalog) {
@@ -39,17 +41,22 @@ func formattingFunctions(c catalog) {
 var numberPattern = regexp.MustCompile(`^(FM|fm)?([$€£]?)([90](?:[90,]*[90])?)(?:\.([90]+))?(%?)$`)
 
 func formatNumber(text, pattern string) (any, error) {
-	parts, number := numberPattern.FindStringSubmatch(pattern), datum.MustDecimal(text)
+	parts := numberPattern.FindStringSubmatch(pattern)
+	number := datum.MustDecimal(text)
 	if parts == nil || !number.IsFinite() {
-		return nil, pgerror.Unsupported(`to_char of %s with the pattern "%s"`, text, pattern).WithHint("Serac knows patterns such as FM999,990.00.")
+		return nil, pgerror.Unsupported(`to_char of %s with the pattern "%s"`, text, pattern).
+			WithHint("Serac knows patterns such as FM999,990.00.")
 	}
-	fill, wholePattern, fractionPattern := parts[1] == "", parts[3], parts[4]
+	fill := parts[1] == ""
+	wholePattern := parts[3]
+	fractionPattern := parts[4]
 	rounded, negative := strings.CutPrefix(number.Round(len(fractionPattern), datum.Nearest).String(), "-")
 	whole, fraction, _ := strings.Cut(rounded, ".")
 	places := len(wholePattern) - strings.Count(wholePattern, ",")
 	switch {
 	case len(whole) > places:
-		whole, fraction = strings.Repeat("#", places), strings.Repeat("#", len(fraction))
+		whole = strings.Repeat("#", places)
+		fraction = strings.Repeat("#", len(fraction))
 	case !fill:
 		fraction = fraction[:max(len(strings.TrimRight(fraction, "0")), strings.LastIndex(fractionPattern, "0")+1)]
 	}
@@ -57,9 +64,11 @@ func formatNumber(text, pattern string) (any, error) {
 		whole = ""
 	}
 	digits := fillDigits(whole, wholePattern)
-	sign, padding := " ", strings.Repeat(" ", len(wholePattern)-len(digits))
+	sign := " "
+	padding := strings.Repeat(" ", len(wholePattern)-len(digits))
 	if !fill {
-		sign, padding = "", ""
+		sign = ""
+		padding = ""
 	}
 	if negative {
 		sign = "-"
@@ -72,7 +81,8 @@ func formatNumber(text, pattern string) (any, error) {
 
 // fillDigits fills a pattern from its end, as far as there are digits or the pattern has zeros.
 func fillDigits(digits, pattern string) string {
-	placed, firstZero := []byte(pattern), strings.Index(pattern+"0", "0")
+	placed := []byte(pattern)
+	firstZero := strings.Index(pattern+"0", "0")
 	i := len(pattern) - 1
 	for ; i >= 0 && (digits != "" || i >= firstZero); i-- {
 		if placed[i] != ',' && digits == "" {

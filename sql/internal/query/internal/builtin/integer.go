@@ -56,7 +56,8 @@ func integerDivision(template string, operation integerOperation) implementation
 // shift wraps around as C does. A smallint is shifted as an integer.
 func shift(c call) scalar.Expr {
 	return c.computed(pure2(func(number, by int64) int64 {
-		if by &= 63; !c.result.Is(datum.Int8) {
+		by &= 63
+		if !c.result.Is(datum.Int8) {
 			by &= 31
 		}
 		if c.name == ">>" {
@@ -74,7 +75,9 @@ func integerFunctions(c catalog) {
 	c.add(binary("+"), checkedNatively("$1 + $2", datum.AddExact))
 	c.add(binary("-"), checkedNatively("$1 - $2", datum.SubtractExact))
 	c.add(binary("*"), checkedNatively("$1 * $2", datum.MultiplyExact))
-	c.add(binary("/"), integerDivision("$1 // $2", func(a, b int64) (int64, bool) { return a / b, a != math.MinInt64 || b != -1 }))
+	c.add(binary("/"), integerDivision("$1 // $2", func(a, b int64) (int64, bool) {
+		return a / b, a != math.MinInt64 || b != -1
+	}))
 	c.add(binary("% mod"), integerDivision("$1 % $2", func(a, b int64) (int64, bool) { return a % b, true }))
 	c.add(unary("+"), identity)
 	c.add(unary("-"), checkedNatively("- $1", func(a, _ int64) (int64, bool) { return datum.SubtractExact(0, a) }))
@@ -84,7 +87,9 @@ func integerFunctions(c catalog) {
 	c.add(binary("|"), native("$1 | $2"))
 	c.add(binary("#"), native("xor($1, $2)"))
 	c.add(forTypes(integers, "<< >>(X,int4) X"), shift)
-	c.add(forTypes("int4 int8", "gcd(X,X) X"), func(c call) scalar.Expr { return c.computed(c.checked(greatestDivisor)) })
+	c.add(forTypes("int4 int8", "gcd(X,X) X"), func(c call) scalar.Expr {
+		return c.computed(c.checked(greatestDivisor))
+	})
 	c.add(forTypes("int4 int8", "lcm(X,X) X"), func(c call) scalar.Expr {
 		return c.computed(c.checked(func(a, b int64) (int64, bool) {
 			if a == 0 || b == 0 {

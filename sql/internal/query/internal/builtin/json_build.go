@@ -13,7 +13,8 @@ import (
 func TakesRows(name string) bool {
 	_, suffix, _ := strings.Cut(name, "_")
 	return name == "row_to_json" || name == "to_json" || name == "to_jsonb" || name == "count" ||
-		strings.HasPrefix(name, "json") && slices.Contains([]string{"agg", "object_agg", "build_array", "build_object"}, suffix)
+		strings.HasPrefix(name, "json") &&
+			slices.Contains([]string{"agg", "object_agg", "build_array", "build_object"}, suffix)
 }
 
 // TakesArraysOfRows reports whether a function only turns an array among its arguments into JSON.
@@ -27,7 +28,8 @@ func checkEncodable(t datum.Type, value any) error {
 	if !isArray {
 		values = []any{value}
 	}
-	if t.Opaque != "" && slices.ContainsFunc(values, func(v any) bool { return strings.IndexAny(as[string](v), "({") == 0 }) {
+	if t.Opaque != "" &&
+		slices.ContainsFunc(values, func(v any) bool { return strings.IndexAny(as[string](v), "({") == 0 }) {
 		return pgerror.Unsupported("turning a value of type %s into JSON", t)
 	}
 	return nil
@@ -66,7 +68,8 @@ func (w *jsonWriter) key(t datum.Type, value any) {
 	case t.Array || t.Is(datum.JSON, datum.JSONB):
 		w.err = invalidParameter("key value must be scalar, not array, composite, or json")
 	default:
-		w.text = datum.AppendJSONString(w.text, as[string](datum.JSONValue(datum.AppendJSON(nil, t, value, w.Zone)).Text()))
+		w.text = datum.AppendJSONString(w.text,
+			as[string](datum.JSONValue(datum.AppendJSON(nil, t, value, w.Zone)).Text()))
 	}
 }
 
@@ -88,7 +91,13 @@ func (c call) writing(strict bool, write func(w *jsonWriter, args []any)) scalar
 
 // Row returns the JSON for a row.
 func Row(b *scalar.Builder, names []string, values []scalar.Expr) scalar.Expr {
-	c := call{Builder: b, name: "row", signature: strings.Join(names, "\x00"), args: scalar.Map(values, b.Known), result: datum.JSON}
+	c := call{
+		Builder:   b,
+		name:      "row",
+		signature: strings.Join(names, "\x00"),
+		args:      scalar.Map(values, b.Known),
+		result:    datum.JSON,
+	}
 	row := c.writing(false, func(w *jsonWriter, args []any) {
 		w.write("{")
 		for i, arg := range args {
@@ -136,9 +145,11 @@ func buildObject(c call) scalar.Expr {
 }
 
 func arrayAggregate(c call) scalar.Expr {
-	arg, separator := c.args[0], ", "
+	arg := c.args[0]
+	separator := ", "
 	if arg.FromRow || arg.Type.Array {
-		separator, c.signature = ", \n ", c.signature+" of rows or arrays"
+		separator = ", \n "
+		c.signature += " of rows or arrays"
 	}
 	return c.with(c.collect(arg)).writing(true, func(w *jsonWriter, args []any) {
 		w.write("[")

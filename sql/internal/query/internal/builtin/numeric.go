@@ -31,7 +31,8 @@ func onDecimals(f func(a, b datum.Decimal) (datum.Decimal, error)) duck.Function
 func numericArithmetic(operator string, operation func(a, b datum.Decimal) datum.Decimal) implementation {
 	f := onDecimals(func(a, b datum.Decimal) (datum.Decimal, error) { return operation(a, b), nil })
 	return func(c call) scalar.Expr {
-		a, b := c.args[0].Type, c.args[1].Type
+		a := c.args[0].Type
+		b := c.args[1].Type
 		scale := max(a.Scale, b.Scale)
 		result := datum.Fixed(max(a.Digits-a.Scale, b.Digits-b.Scale)+1+scale, scale)
 		if operator == "*" {
@@ -41,7 +42,8 @@ func numericArithmetic(operator string, operation func(a, b datum.Decimal) datum
 		case !a.IsFixed() || !b.IsFixed() || !result.IsFixed() || result.Scale == datum.MaxDigits:
 			return c.computed(f)
 		case result.Digits > narrowDigits:
-			return c.returning(result).either(fmt.Sprintf("CAST($1 AS DECIMAL(%d,%d)) %s $2", datum.MaxDigits, a.Scale, operator), f)
+			return c.returning(result).
+				either(fmt.Sprintf("CAST($1 AS DECIMAL(%d,%d)) %s $2", datum.MaxDigits, a.Scale, operator), f)
 		}
 		return c.returning(result).either("$1 "+operator+" $2", f)
 	}
@@ -77,8 +79,11 @@ func rounding(template string, mode datum.Rounding) implementation {
 }
 
 func widthBucket(args []any) (any, error) {
-	value, low, high := datum.MustDecimal(as[string](args[0])), datum.MustDecimal(as[string](args[1])), datum.MustDecimal(as[string](args[2]))
-	count, width := as[int64](args[3]), high.Add(low.Negate())
+	value := datum.MustDecimal(as[string](args[0]))
+	low := datum.MustDecimal(as[string](args[1]))
+	high := datum.MustDecimal(as[string](args[2]))
+	count := as[int64](args[3])
+	width := high.Add(low.Negate())
 	if count <= 0 || value.IsNaN() || !width.IsFinite() || width.Sign() == 0 {
 		return nil, errBuckets()
 	}
@@ -94,13 +99,19 @@ func widthBucket(args []any) (any, error) {
 }
 
 func errBuckets() error {
-	return pgerror.New(pgerror.InvalidArgumentForWidthBucket, "width_bucket needs a positive count and two finite bounds that differ")
+	return pgerror.New(pgerror.InvalidArgumentForWidthBucket,
+		"width_bucket needs a positive count and two finite bounds that differ")
 }
 
 func floatBucket(args []any) (any, error) {
-	value, low, high, count := as[float64](args[0]), as[float64](args[1]), as[float64](args[2]), as[int64](args[3])
+	value := as[float64](args[0])
+	low := as[float64](args[1])
+	high := as[float64](args[2])
+	count := as[int64](args[3])
 	if low > high {
-		value, low, high = -value, -low, -high
+		value = -value
+		low = -low
+		high = -high
 	}
 	switch {
 	case count <= 0 || math.IsNaN(value) || !(low < high) || math.IsInf(low, 0) || math.IsInf(high, 0):
@@ -110,7 +121,9 @@ func floatBucket(args []any) (any, error) {
 	case value >= high:
 		return datum.CheckInteger(datum.Int4, count+1)
 	case math.IsInf(high-low, 0):
-		value, low, high = value/2, low/2, high/2
+		value /= 2
+		low /= 2
+		high /= 2
 	}
 	return min(int64(float64(count)*((value-low)/(high-low))), count-1) + 1, nil
 }
@@ -123,7 +136,9 @@ func numericFunctions(c catalog) {
 	c.add("/"+binary, computed(onDecimals(datum.Decimal.Divide)))
 	c.add("% mod"+binary, computed(onDecimals(datum.Decimal.Remainder)))
 	c.add("^ power pow"+binary, computed(onDecimals(datum.Decimal.Power)))
-	c.add("div"+binary, computed(onDecimals(func(a, b datum.Decimal) (datum.Decimal, error) { return a.DivideTo(b, 0, datum.TowardZero) })))
+	c.add("div"+binary, computed(onDecimals(func(a, b datum.Decimal) (datum.Decimal, error) {
+		return a.DivideTo(b, 0, datum.TowardZero)
+	})))
 	c.add("+"+unary, identity)
 	c.add("-"+unary, keepingDigits("- $1", datum.Decimal.Negate))
 	c.add("@ abs"+unary, keepingDigits("abs($1)", func(d datum.Decimal) datum.Decimal {
@@ -150,7 +165,10 @@ func numericFunctions(c catalog) {
 		return nil
 	})))
 	for name, f := range map[string]func(datum.Decimal) (datum.Decimal, error){
-		"sqrt": datum.Decimal.Sqrt, "exp": datum.Decimal.Exp, "ln": datum.Decimal.Ln, "log log10": datum.DecimalOf(10, 0).Log,
+		"sqrt":      datum.Decimal.Sqrt,
+		"exp":       datum.Decimal.Exp,
+		"ln":        datum.Decimal.Ln,
+		"log log10": datum.DecimalOf(10, 0).Log,
 	} {
 		c.add(name+unary, computed(try1(func(text string) (any, error) {
 			result, err := f(datum.MustDecimal(text))

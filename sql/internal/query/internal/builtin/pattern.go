@@ -29,7 +29,9 @@ func (c call) requireDeterministic(purpose string) {
 }
 
 // searchingText is guarded for a function whose template compares bytes.
-func searchingText[T any](test, template string, f func(s textmatch.Search, text, wanted string, more T) (string, error)) implementation {
+func searchingText[T any](
+	test, template string, f func(s textmatch.Search, text, wanted string, more T) (string, error),
+) implementation {
 	return func(c call) scalar.Expr {
 		s := c.search()
 		inGo := try3(func(text, wanted string, more T) (string, error) { return f(s, text, wanted, more) })
@@ -46,13 +48,15 @@ func like(c call) scalar.Expr {
 	pattern := c.args[1]
 	if strings.HasSuffix(c.name, "*") {
 		c.requireDeterministic("ILIKE")
-		text, pattern = Call(c.Builder, "lower", []scalar.Expr{text}, nil), Call(c.Builder, "lower", []scalar.Expr{pattern}, nil)
+		text = Call(c.Builder, "lower", []scalar.Expr{text}, nil)
+		pattern = Call(c.Builder, "lower", []scalar.Expr{pattern}, nil)
 	}
 	if search := c.search(); !search.IsExact() {
 		return negatedBy(c.name, c.with(text, pattern).computed(try2(search.Like)))
 	}
 	// DuckDB's LIKE has no escape by default, and backtracks on a pattern with _ and several %.
-	if known, isKnown := pattern.Value.(string); isKnown && !strings.Contains(known, `\`) && (!strings.Contains(known, "_") || strings.Count(known, "%") <= 2) {
+	known, isKnown := pattern.Value.(string)
+	if isKnown && !strings.Contains(known, `\`) && (!strings.Contains(known, "_") || strings.Count(known, "%") <= 2) {
 		return negatedBy(c.name, c.with(text, pattern).native("$1 LIKE $2"))
 	}
 	regex := c.with(pattern).returning(datum.Text).computed(try1(textmatch.LikeRegex))
@@ -74,7 +78,9 @@ func matches(c call) scalar.Expr {
 			return c.with(c.args[0], scalar.Text("("+r.String()+")")).native("regexp_matches($1, $2)")
 		}
 	}
-	return c.withRegex(2, func(r *textmatch.Regex, text string, _ []any) (any, error) { return r.MatchString(text), nil })
+	return c.withRegex(2, func(r *textmatch.Regex, text string, _ []any) (any, error) {
+		return r.MatchString(text), nil
+	})
 }
 
 // withRegex calls f with the pattern of the second argument, and the flags of the given one.
@@ -120,19 +126,24 @@ func regexReplace(r *textmatch.Regex, text string, args []any) (any, error) {
 func patternFunctions(c catalog) {
 	c.add(forTypes("text bpchar", "~~ !~~ ~~* !~~*(X,text) bool"), like)
 	c.add("like_escape(text,text) text", computed(try2(textmatch.LikeEscape)))
-	c.add("similar_to_escape(text) text; similar_to_escape(text,text) text", withDefaults(2, computed(try2(textmatch.SimilarRegex)), scalar.Text(`\`)))
+	c.add("similar_to_escape(text) text; similar_to_escape(text,text) text",
+		withDefaults(2, computed(try2(textmatch.SimilarRegex)), scalar.Text(`\`)))
 	c.add(forTypes("text bpchar", "~ !~ ~* !~*(X,text) bool"), func(c call) scalar.Expr {
 		flags := strings.Repeat("i", strings.Count(c.name, "*"))
 		return negatedBy(c.name, matches(c.with(c.args[0], c.args[1], scalar.Text(flags))))
 	})
 	c.add("regexp_like(text,text) bool; regexp_like(text,text,text) bool", withDefaults(3, matches, scalar.Text("")))
 	c.add("regexp_match(text,text) text[]; regexp_match(text,text,text) text[]", searching((*textmatch.Regex).Groups))
-	c.add("regexp_split_to_array(text,text) text[]; regexp_split_to_array(text,text,text) text[]", searching((*textmatch.Regex).Parts))
-	c.define(SetReturning, "regexp_split_to_table(text,text) text[]; regexp_split_to_table(text,text,text) text[]", searching((*textmatch.Regex).Parts))
+	c.add("regexp_split_to_array(text,text) text[]; regexp_split_to_array(text,text,text) text[]",
+		searching((*textmatch.Regex).Parts))
+	c.define(SetReturning, "regexp_split_to_table(text,text) text[]; regexp_split_to_table(text,text,text) text[]",
+		searching((*textmatch.Regex).Parts))
 	c.define(SetReturning, "regexp_matches(text,text) text[]; regexp_matches(text,text,text) text[]",
 		withDefaults(3, func(c call) scalar.Expr { return c.withRegex(2, regexMatches) }, scalar.Text("")))
-	c.add("substring(text,text) text", searching(func(r *textmatch.Regex, text string) any { return append(as[[]any](r.Groups(text)), nil)[0] }))
-	c.add("regexp_substr(text,text) text", searching(func(r *textmatch.Regex, text string) any { return append(boxed(r.FindAllString(text, 1)), nil)[0] }))
+	c.add("substring(text,text) text",
+		searching(func(r *textmatch.Regex, text string) any { return append(as[[]any](r.Groups(text)), nil)[0] }))
+	c.add("regexp_substr(text,text) text",
+		searching(func(r *textmatch.Regex, text string) any { return append(boxed(r.FindAllString(text, 1)), nil)[0] }))
 	c.add("regexp_count(text,text) int4", withDefaults(3, func(c call) scalar.Expr {
 		return c.withRegex(2, func(r *textmatch.Regex, text string, _ []any) (any, error) {
 			all, err := r.AllMatches(text)
@@ -141,6 +152,7 @@ func patternFunctions(c catalog) {
 	}, scalar.Text("")))
 	c.add("regexp_replace(text,text,text) text; regexp_replace(text,text,text,text) text",
 		withDefaults(4, func(c call) scalar.Expr { return c.withRegex(3, regexReplace) }, scalar.Text("")))
-	c.add("substring(text,text,text) text; regexp_count regexp_substr(text,text,any...) text; regexp_replace(text,text,text,int4) text; "+
+	c.add("substring(text,text,text) text; regexp_count regexp_substr(text,text,any...) text; "+
+		"regexp_replace(text,text,text,int4) text; "+
 		"regexp_replace(text,text,text,int4,any...) text", unsupported)
 }

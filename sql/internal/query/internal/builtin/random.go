@@ -40,7 +40,8 @@ func randomInteger(low, high int64) (any, error) {
 
 // randomNumeric gives as many decimals as the bound with more of them has.
 func randomNumeric(lowText, highText string) (any, error) {
-	low, high := datum.MustDecimal(lowText), datum.MustDecimal(highText)
+	low := datum.MustDecimal(lowText)
+	high := datum.MustDecimal(highText)
 	if !low.IsFinite() || !high.IsFinite() {
 		return nil, invalidParameter("a bound cannot be NaN or infinity")
 	}

@@ -53,7 +53,8 @@ func memberField(b *scalar.Builder, record scalar.Expr, name string, value datum
 		scalar.Failf(pgerror.UndefinedColumn, `could not identify column "%s" in record data type`, name)
 	}
 	result := []datum.Type{datum.Text, value}[i]
-	return b.Go("field "+name, result, scalar.Strict(pure1(func(text string) any { return parseFields(text)[i] })), record)
+	return b.Go("field "+name, result,
+		scalar.Strict(pure1(func(text string) any { return parseFields(text)[i] })), record)
 }
 
 var fieldEscaper = strings.NewReplacer(`\`, `\\`, `"`, `""`)
@@ -70,7 +71,8 @@ func recordField(value any) string {
 // parseFields reads a record whose fields recordField has written.
 func parseFields(record string) (fields []any) {
 	var text []byte
-	start, isQuoted := 1, false
+	start := 1
+	isQuoted := false
 	for i := 1; i < len(record); i++ {
 		switch c := record[i]; {
 		case isQuoted && (c == '\\' || c == '"' && record[i+1] == '"'):
@@ -85,14 +87,19 @@ func parseFields(record string) (fields []any) {
 			start = i + 1
 		default:
 			fields = append(fields, string(text))
-			text, start = nil, i+1
+			text = nil
+			start = i + 1
 		}
 	}
 	return fields
 }
 
 // pairTypes has the type of x in each kind of row that _pg_expandarray gives.
-var pairTypes = map[string]datum.Type{"record of int2": datum.Int2, "record of int4": datum.Int4, "record of oid": datum.OID}
+var pairTypes = map[string]datum.Type{
+	"record of int2": datum.Int2,
+	"record of int4": datum.Int4,
+	"record of oid":  datum.OID,
+}
 
 // expandArray pairs each element x with its position n. Drivers use it on the columns of keys.
 func expandArray(c call) scalar.Expr {

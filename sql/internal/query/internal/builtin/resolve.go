@@ -37,13 +37,22 @@ func (o overload) match(args []scalar.Expr) (candidate, bool) {
 	common, _, code := scalar.CommonType(elements)
 	actual := func(t datum.Type) datum.Type {
 		if t.Opaque == element.Opaque {
-			return datum.Type{OID: common.OID, Opaque: common.Opaque, Enum: common.Enum, Unreadable: common.Unreadable, Array: t.Array, Modifier: -1}
+			return datum.Type{
+				OID:        common.OID,
+				Opaque:     common.Opaque,
+				Enum:       common.Enum,
+				Unreadable: common.Unreadable,
+				Array:      t.Array,
+				Modifier:   -1,
+			}
 		}
 		return t
 	}
-	c.actual, c.result = scalar.Map(c.declared, actual), actual(o.result)
+	c.actual = scalar.Map(c.declared, actual)
+	c.result = actual(o.result)
 	for i, arg := range args {
-		fits := c.actual[i].Is(anything) || c.actual[i].Is(nonArray) && !arg.Type.Array || scalar.IsImplicit(arg.Type, c.actual[i])
+		fits := c.actual[i].Is(anything) || c.actual[i].Is(nonArray) && !arg.Type.Array ||
+			scalar.IsImplicit(arg.Type, c.actual[i])
 		if code != "" || !fits {
 			return candidate{}, false
 		}
@@ -82,17 +91,21 @@ func (f *function) choose(args []scalar.Expr, isOperator bool) (candidates []can
 	}
 	candidates = keepBest(candidates, args, func(given, declared datum.Type) bool { return given.Is(declared) })
 	candidates = keepBest(candidates, args, func(given, declared datum.Type) bool {
-		return given.Is(declared) || scalar.IsPreferred(declared) && given.Category() == declared.Category() && given.Category() != datum.Other
+		return given.Is(declared) ||
+			scalar.IsPreferred(declared) && given.Category() == declared.Category() && given.Category() != datum.Other
 	})
 	candidates = keepBest(candidates, args, func(given, declared datum.Type) bool {
 		return given.Is(datum.Unknown) && declared.Category() == datum.String
 	})
 	if inOneCategory(candidates, args) {
-		candidates = keepBest(candidates, args, func(given, declared datum.Type) bool { return given.Is(datum.Unknown) && scalar.IsPreferred(declared) })
+		candidates = keepBest(candidates, args, func(given, declared datum.Type) bool {
+			return given.Is(datum.Unknown) && scalar.IsPreferred(declared)
+		})
 	}
 	if len(typed) > 0 {
 		candidates = keepBest(candidates, args, func(given, declared datum.Type) bool {
-			return given.Is(datum.Unknown) && (scalar.IsImplicit(typed[0].Type, declared) || typed[0].Type.Array && declared.Array)
+			return given.Is(datum.Unknown) &&
+				(scalar.IsImplicit(typed[0].Type, declared) || typed[0].Type.Array && declared.Array)
 		})
 	}
 	return candidates
@@ -121,7 +134,14 @@ func (c candidate) apply(b *scalar.Builder, name string, args []scalar.Expr, gro
 		}
 		converted[i] = converted[i].WithCollation(collation)
 	}
-	result := c.build(call{Builder: b, name: name, signature: c.signature, args: converted, result: c.result, group: group})
+	result := c.build(call{
+		Builder:   b,
+		name:      name,
+		signature: c.signature,
+		args:      converted,
+		result:    c.result,
+		group:     group,
+	})
 	return result.WithCollation(cmp.Or(collation, result.Type.Collation))
 }
 
@@ -164,7 +184,8 @@ func Call(b *scalar.Builder, name string, args []scalar.Expr, group *Group) scal
 	case len(candidates) > 1:
 		scalar.Failf(pgerror.AmbiguousFunction, "function %s is not unique", spell(name, args))
 	case len(candidates) == 1:
-	case f != nil && hasGaps(args), f == nil && (strings.HasPrefix(name, "pg_") || slices.Contains(strings.Fields(postgresFunctions), name)):
+	case f != nil && hasGaps(args),
+		f == nil && (strings.HasPrefix(name, "pg_") || slices.Contains(strings.Fields(postgresFunctions), name)):
 		scalar.Refuse("function %s", spell(name, args))
 	default:
 		scalar.Fail(noFunction(name, args))

@@ -23,7 +23,9 @@ func Columns(b *scalar.Builder, name string, args []scalar.Expr) []Column {
 	prefix, suffix, _ := strings.Cut(name, "_")
 	switch {
 	case name == "unnest" && len(args) > 1:
-		return scalar.Map(args, func(arg scalar.Expr) Column { return Column{name, Call(b, name, []scalar.Expr{arg}, nil)} })
+		return scalar.Map(args, func(arg scalar.Expr) Column {
+			return Column{name, Call(b, name, []scalar.Expr{arg}, nil)}
+		})
 	case HasSeveralColumns(name):
 		values := Call(b, name, args, nil)
 		b.Repeat(values.SQL)
@@ -101,7 +103,8 @@ func series(add func(c call, value, step any) (any, error), zero any) implementa
 			value := args[0]
 			for value != nil && strings.Compare(datum.Key(t, value), end) != direction {
 				if values = append(values, value); len(values) > maxSeries {
-					return nil, pgerror.New(pgerror.ProgramLimitExceeded, "this series may have at most %d rows", maxSeries)
+					return nil, pgerror.New(pgerror.ProgramLimitExceeded,
+						"this series may have at most %d rows", maxSeries)
 				}
 				if value, err = add(c, value, args[2]); err != nil {
 					return nil, err
@@ -114,19 +117,23 @@ func series(add func(c call, value, step any) (any, error), zero any) implementa
 
 func setFunctions(c catalog) {
 	c.define(SetReturning, "unnest(T[]) T[]", func(c call) scalar.Expr { return c.args[0] })
-	c.define(SetReturning, "generate_subscripts(T[],int4) int4[]", withOrigin("CASE WHEN $2 = 1 THEN CAST(generate_series($3, len($1) + $3 - 1) AS INTEGER[]) END"))
-	c.define(SetReturning, forTypes("int4 int8", "generate_series(X,X) X[]; generate_series(X,X,X) X[]"), series(func(_ call, value, step any) (any, error) {
-		if next, fits := datum.AddExact(as[int64](value), as[int64](step)); fits {
-			return next, nil
-		}
-		return nil, nil
-	}, int64(0)))
+	c.define(SetReturning, "generate_subscripts(T[],int4) int4[]",
+		withOrigin("CASE WHEN $2 = 1 THEN CAST(generate_series($3, len($1) + $3 - 1) AS INTEGER[]) END"))
+	c.define(SetReturning, forTypes("int4 int8", "generate_series(X,X) X[]; generate_series(X,X,X) X[]"),
+		series(func(_ call, value, step any) (any, error) {
+			if next, fits := datum.AddExact(as[int64](value), as[int64](step)); fits {
+				return next, nil
+			}
+			return nil, nil
+		}, int64(0)))
 	numbers := series(func(_ call, value, step any) (any, error) {
 		return datum.MustDecimal(as[string](value)).Add(datum.MustDecimal(as[string](step))).Text()
 	}, "0")
-	c.define(SetReturning, "generate_series(numeric,numeric) numeric[]; generate_series(numeric,numeric,numeric) numeric[]",
+	c.define(SetReturning,
+		"generate_series(numeric,numeric) numeric[]; generate_series(numeric,numeric,numeric) numeric[]",
 		withDefaults(3, numbers, scalar.Literal(datum.Numeric, "1")))
-	c.define(SetReturning, forTypes(timestamps, "generate_series(X,X,interval) X[]"), series(func(c call, value, step any) (any, error) {
-		return as[datum.Interval](step).AddTo(as[int64](value), c.zoneOf(c.result.Element()))
-	}, datum.Interval{}))
+	c.define(SetReturning, forTypes(timestamps, "generate_series(X,X,interval) X[]"),
+		series(func(c call, value, step any) (any, error) {
+			return as[datum.Interval](step).AddTo(as[int64](value), c.zoneOf(c.result.Element()))
+		}, datum.Interval{}))
 }

@@ -84,7 +84,8 @@ func cutIntoLimbs(text string) ([]any, error) {
 	unsigned, negative := strings.CutPrefix(text, "-")
 	whole, fraction, _ := strings.Cut(unsigned, ".")
 	if len(whole) > sideDigits || len(fraction) > sideDigits {
-		return nil, pgerror.New(pgerror.NumericValueOutOfRange, "a sum takes numerics of at most %d digits on each side of the point", sideDigits).
+		return nil, pgerror.New(pgerror.NumericValueOutOfRange,
+			"a sum takes numerics of at most %d digits on each side of the point", sideDigits).
 			WithHint("Round them first.")
 	}
 	const zeros = "000000000000000000000000000000000000000000000000000000"
@@ -103,7 +104,8 @@ func cutIntoLimbs(text string) ([]any, error) {
 }
 
 func joinLimbs(sums []any) (any, error) {
-	total, seen := datum.DecimalOf(0, 0), big.NewInt(as[int64](sums[limbs]))
+	total := datum.DecimalOf(0, 0)
+	seen := big.NewInt(as[int64](sums[limbs]))
 	for i, limb := range sums[:limbs] {
 		total = total.Add(datum.NewDecimal(datum.MustDecimal(as[string](limb)).Unscaled(), (i+1)*limbDigits-sideDigits))
 	}

@@ -17,7 +17,8 @@ func prettySize(size int64) string {
 	if -limit < size && size < limit {
 		return fmt.Sprint(size, " bytes")
 	}
-	units, halves := []string{"kB", "MB", "GB", "TB", "PB"}, size/512
+	units := []string{"kB", "MB", "GB", "TB", "PB"}
+	halves := size / 512
 	for ; len(units) > 1 && max(halves, -halves) >= 2*limit-1; halves /= 1024 {
 		units = units[1:]
 	}
@@ -68,28 +69,38 @@ func systemFunctions(c catalog) {
 	c.add("pg_typeof(any) regtype", typeOf)
 	c.add("pg_collation_for(any) text", collationFor)
 	c.add("pg_size_pretty(int8) text", computed(pure1(prettySize)))
-	c.add("pg_size_pretty(numeric) text", func(c call) scalar.Expr { return c.with(c.Coerce(c.args[0], datum.Int8)).computed(pure1(prettySize)) })
+	c.add("pg_size_pretty(numeric) text", func(c call) scalar.Expr {
+		return c.with(c.Coerce(c.args[0], datum.Int8)).computed(pure1(prettySize))
+	})
 	c.add("pg_sleep(float8) any", sleep)
 	// Pools call it between clients. No advisory lock can have been taken.
 	c.add("pg_advisory_unlock_all() any", func(call) scalar.Expr { return scalar.Literal(void, "") })
-	c.add("pg_char_to_encoding(name) int4", computed(pure1(func(name string) int64 { return int64(slices.Index(encodings, strings.ToUpper(name))) })))
+	c.add("pg_char_to_encoding(name) int4",
+		computed(pure1(func(name string) int64 { return int64(slices.Index(encodings, strings.ToUpper(name))) })))
 	c.add("getdatabaseencoding pg_client_encoding() name", constant("UTF8"))
-	c.add("pg_encoding_to_char(int4) name", computed(pure1(func(code int64) string { return append(encodings[min(uint64(code), uint64(len(encodings))):], "")[0] })))
+	c.add("pg_encoding_to_char(int4) name",
+		computed(pure1(func(code int64) string {
+			return append(encodings[min(uint64(code), uint64(len(encodings))):], "")[0]
+		})))
 	// The catalogs hold expressions as SQL.
 	c.add("pg_get_expr(text,oid) text; pg_get_expr(text,oid,bool) text", identity)
 	c.define(SetReturning, forTypes("int2 int4 oid", "_pg_expandarray(X[]) any"), expandArray)
 
-	// Serac has no comments on these, and no sequences, partitions, rules, triggers, statistics, publications or functions of the user's.
-	c.add("shobj_description(oid,name) text; col_description(oid,int4) text; "+
-		"pg_get_serial_sequence(text,text) text; pg_get_ruledef pg_get_triggerdef(oid,bool) text; pg_get_ruledef pg_get_triggerdef "+
-		"pg_get_partkeydef pg_get_partition_constraintdef pg_get_statisticsobjdef_columns pg_get_function_result pg_get_function_arguments "+
+	// Serac has no comments on these, and no sequences, partitions, rules, triggers, statistics, publications or
+	// functions of the user's.
+	c.add("shobj_description(oid,name) text; col_description(oid,int4) text", constant(nil))
+	c.add("pg_get_serial_sequence(text,text) text; pg_get_ruledef pg_get_triggerdef(oid,bool) text", constant(nil))
+	c.add("pg_get_ruledef pg_get_triggerdef pg_get_partkeydef pg_get_partition_constraintdef "+
+		"pg_get_statisticsobjdef_columns pg_get_function_result pg_get_function_arguments "+
 		"pg_get_function_identity_arguments pg_get_function_sqlbody(oid) text", constant(nil))
 	c.define(SetReturning, "pg_partition_ancestors(regclass) regclass[]", constant([]any{}))
 	c.add("pg_relation_is_publishable(regclass) bool", constant(false))
 	c.add("pg_tablespace_location(oid) text", constant(""))
-	c.add("pg_function_is_visible pg_collation_is_visible pg_opclass_is_visible pg_statistics_obj_is_visible(oid) bool", constant(true))
+	c.add("pg_function_is_visible pg_collation_is_visible pg_opclass_is_visible pg_statistics_obj_is_visible(oid) bool",
+		constant(true))
 	// Every role may use all types and functions, and there is no sequence to refuse.
-	c.add("has_type_privilege has_function_privilege has_sequence_privilege(any,any...) bool", computed(func([]any) (any, error) { return true, nil }))
+	c.add("has_type_privilege has_function_privilege has_sequence_privilege(any,any...) bool",
+		computed(func([]any) (any, error) { return true, nil }))
 }
 
 // setting returns a constant with the value of a setting, or NULL.
@@ -125,7 +136,8 @@ func sessionFunctions(c catalog) {
 	c.add("current_schema() name", setting("current_schema"))
 	c.add("pg_backend_pid() int4", setting("backend_pid"))
 	c.add("pg_is_in_recovery() bool", constant(false))
-	c.add("current_setting(text) text; current_setting(text,bool) text", withDefaults(2, currentSetting, scalar.Literal(datum.Bool, false)))
+	c.add("current_setting(text) text; current_setting(text,bool) text",
+		withDefaults(2, currentSetting, scalar.Literal(datum.Bool, false)))
 	// The session runs the calls that stand by themselves.
 	c.add("set_config(text,text,bool) text", func(c call) scalar.Expr {
 		return c.refusedWhenRun("set_config inside an expression, or in a query with clauses")

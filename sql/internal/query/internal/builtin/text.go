@@ -41,7 +41,9 @@ func substring(text string, start, length int64) (string, error) {
 }
 
 func overlay(args []any) (any, error) {
-	text, inserted, start := as[string](args[0]), as[string](args[1]), as[int64](args[2])
+	text := as[string](args[0])
+	inserted := as[string](args[1])
+	start := as[int64](args[2])
 	replaced := characters(inserted)
 	if len(args) > 3 {
 		replaced = as[int64](args[3])
@@ -70,7 +72,8 @@ func pad(c call) scalar.Expr {
 }
 
 func translate(text, from, to string) string {
-	replacements, rest := map[rune]rune{}, []rune(to)
+	replacements := map[rune]rune{}
+	rest := []rune(to)
 	for i, r := range []rune(from) {
 		if _, taken := replacements[r]; !taken && i < len(rest) {
 			replacements[r] = rest[i]
@@ -109,9 +112,11 @@ func join(texts []any, separator string) (any, error) {
 func concatenate(c call) scalar.Expr {
 	// Beside an opaque type, a literal may be of that type too.
 	if slices.ContainsFunc(c.args, func(e scalar.Expr) bool { return e.Type.Opaque != "" && e.Type.OID != 0 }) {
-		scalar.Fail(pgerror.Unsupported("|| on %s and %s", c.args[0].Type, c.args[1].Type).WithHint("Cast to text first."))
+		scalar.Fail(pgerror.Unsupported("|| on %s and %s", c.args[0].Type, c.args[1].Type).
+			WithHint("Cast to text first."))
 	}
-	return c.with(c.Coerce(c.args[0], c.result), c.Coerce(c.args[1], c.result)).either("$1 || $2", pure2(func(a, b string) string { return a + b }))
+	return c.with(c.Coerce(c.args[0], c.result), c.Coerce(c.args[1], c.result)).
+		either("$1 || $2", pure2(func(a, b string) string { return a + b }))
 }
 
 // substringOfLength needs no guard for the usual constants, which keeps its SQL cheap enough to repeat.
@@ -147,7 +152,11 @@ func textFunctions(c catalog) {
 	c.add("left(text,int4) text", native("left($1, $2)"))
 	c.add("right(text,int4) text", native("right($1, $2)"))
 	c.add("lpad rpad(text,int4) text; lpad rpad(text,int4,text) text", withDefaults(3, pad, scalar.Text(" ")))
-	for name, template := range map[string]string{"btrim": "trim($1, $2)", "ltrim": "ltrim($1, $2)", "rtrim": "rtrim($1, $2)"} {
+	for name, template := range map[string]string{
+		"btrim": "trim($1, $2)",
+		"ltrim": "ltrim($1, $2)",
+		"rtrim": "rtrim($1, $2)",
+	} {
 		c.add(name+"(text) text; "+name+"(text,text) text", withDefaults(2, native(template), scalar.Text(" ")))
 	}
 	c.add("strpos position(text,text) int4", func(c call) scalar.Expr {
@@ -160,8 +169,10 @@ func textFunctions(c catalog) {
 		c.requireDeterministic("substring searches")
 		return c.native("starts_with($1, $2)")
 	})
-	c.add("split_part(text,text,int4) text", searchingText("$2 <> '' AND $3 > 0", "split_part($1, $2, $3)", textmatch.Search.SplitPart))
-	c.add("replace(text,text,text) text", searchingText("strlen($3) <= strlen($2)", "replace($1, $2, $3)", textmatch.Search.Replace))
+	c.add("split_part(text,text,int4) text",
+		searchingText("$2 <> '' AND $3 > 0", "split_part($1, $2, $3)", textmatch.Search.SplitPart))
+	c.add("replace(text,text,text) text",
+		searchingText("strlen($3) <= strlen($2)", "replace($1, $2, $3)", textmatch.Search.Replace))
 	c.add("translate(text,text,text) text", computed(pure3(translate)))
 	c.add("reverse(text) text", computed(pure1(func(text string) string {
 		reversed := make([]byte, len(text))
@@ -181,7 +192,8 @@ func textFunctions(c catalog) {
 // mappingCase is lower, upper or initcap, by the collation of the text.
 func mappingCase(c call) scalar.Expr {
 	collation := scalar.UsedCollation(c.Source, c.args[0].Type)
-	rules, functions := collation.CaseRules(), collation.CaseMap()
+	rules := collation.CaseRules()
+	functions := collation.CaseMap()
 	switch {
 	case c.name == "initcap":
 		return c.computed(pure1(functions.Title))

@@ -54,7 +54,8 @@ func keepingInfinity(argument int, f duck.Function) implementation {
 // subtracting has f subtract two timestamps, unless one of them is infinite.
 func subtracting(f duck.Function) duck.Function {
 	return func(args []any) (any, error) {
-		later, earlier := datum.InfiniteSign(datum.Timestamp, args[0]), datum.InfiniteSign(datum.Timestamp, args[1])
+		later := datum.InfiniteSign(datum.Timestamp, args[0])
+		earlier := datum.InfiniteSign(datum.Timestamp, args[1])
 		sign, err := datum.SumOfSigns(datum.Duration, later, -earlier)
 		if sign != 0 || err != nil {
 			return datum.InfiniteInterval(sign), err
@@ -120,7 +121,8 @@ func age(c call) scalar.Expr {
 }
 
 func makeTimestamp(c call) scalar.Expr {
-	local := Operator(c.Builder, "+", Call(c.Builder, "make_date", c.args[:3], nil), Call(c.Builder, "make_time", c.args[3:6], nil))
+	local := Operator(c.Builder, "+", Call(c.Builder, "make_date", c.args[:3], nil),
+		Call(c.Builder, "make_time", c.args[3:6], nil))
 	if len(c.args) > 6 {
 		scalar.Refuse("%s with a time zone", c.name)
 	}
@@ -129,7 +131,8 @@ func makeTimestamp(c call) scalar.Expr {
 
 func makeInterval(args []any) (any, error) {
 	part := func(i int) int64 { return as[int64](args[i]) }
-	clock, fraction := part(4)*datum.Hour+part(5)*datum.Minute, math.RoundToEven(as[float64](args[6])*datum.Second)
+	clock := part(4)*datum.Hour + part(5)*datum.Minute
+	fraction := math.RoundToEven(as[float64](args[6]) * datum.Second)
 	micros, fits := datum.AddExact(clock, int64(fraction))
 	if !fits || !(math.Abs(fraction) < math.MaxInt64) {
 		return nil, datum.MomentOutOfRange(datum.Duration)
@@ -159,7 +162,8 @@ func inZone(convert func(*time.Location, int64) int64) implementation {
 // overlaps takes two periods, each with its ends in either order. One NULL end stands for a later time.
 func overlaps(c call) scalar.Expr {
 	return c.computedWithNulls(func(args []any) (any, error) {
-		a, b := [2]any(args[:2]), [2]any(args[2:])
+		a := [2]any(args[:2])
+		b := [2]any(args[2:])
 		for _, period := range []*[2]any{&a, &b} {
 			if period[0] == nil || period[1] != nil && as[int64](period[1]) < as[int64](period[0]) {
 				period[0], period[1] = period[1], period[0]
@@ -181,10 +185,12 @@ func overlaps(c call) scalar.Expr {
 }
 
 func timeFunctions(c catalog) {
-	addDays := keepingInfinity(0, try2(func(date, days int64) (any, error) { return datum.CheckMoment(datum.Date, date+days) }))
+	addDays := keepingInfinity(0,
+		try2(func(date, days int64) (any, error) { return datum.CheckMoment(datum.Date, date+days) }))
 	c.add("+(date,int4) date", addDays)
 	c.add("+(int4,date) date", swapped(addDays))
-	c.add("-(date,int4) date", keepingInfinity(0, try2(func(date, days int64) (any, error) { return datum.CheckMoment(datum.Date, date-days) })))
+	c.add("-(date,int4) date", keepingInfinity(0,
+		try2(func(date, days int64) (any, error) { return datum.CheckMoment(datum.Date, date-days) })))
 	c.add("-(date,date) int4", daysBetween)
 	c.add("+(date,interval) timestamp; "+forTypes(timestamps, "+(X,interval) X"), moved)
 	c.add("+(interval,date) timestamp; "+forTypes(timestamps, "+(interval,X) X"), swapped(moved))
@@ -198,7 +204,8 @@ func timeFunctions(c catalog) {
 	c.add("+(interval,time) time", swapped(aroundClock))
 	c.add("-(date,interval) timestamp; "+forTypes("time interval "+timestamps, "-(X,interval) X"), negating)
 	c.add(forTypes(timestamps, "-(X,X) interval"), computed(subtracting(try2(datetime.Difference))))
-	c.add("-(time,time) interval", computed(pure2(func(a, b int64) datum.Interval { return datum.Interval{Micros: a - b} })))
+	c.add("-(time,time) interval",
+		computed(pure2(func(a, b int64) datum.Interval { return datum.Interval{Micros: a - b} })))
 	c.add("+(interval,interval) interval", computed(try2(datum.Interval.Add)))
 	c.add("-(interval) interval", computed(try1(datum.Interval.Negate)))
 	multiplied := scaled(func(part, factor float64) float64 { return part * factor })
@@ -215,7 +222,8 @@ func timeFunctions(c catalog) {
 	})
 	c.add("make_date(int4,int4,int4) date", computed(try3(datetime.MakeDate)))
 	c.add("make_time(int4,int4,float8) time", computed(try3(datetime.MakeTime)))
-	c.add(forTypes(timestamps, "make_X(int4,int4,int4,int4,int4,float8) X")+"; make_timestamptz(int4,int4,int4,int4,int4,float8,text) timestamptz", makeTimestamp)
+	c.add(forTypes(timestamps, "make_X(int4,int4,int4,int4,int4,float8) X")+
+		"; make_timestamptz(int4,int4,int4,int4,int4,float8,text) timestamptz", makeTimestamp)
 	c.add("make_interval(int4,int4,int4,int4,int4,int4,float8) interval", computed(makeInterval))
 	c.add("to_timestamp(float8) timestamptz", computed(try1(datetime.FromEpoch)))
 	c.add(forTypes(timestamps, "date_bin(interval,X,X) X"), keepingInfinity(1, try3(datetime.Bin)))
@@ -224,12 +232,16 @@ func timeFunctions(c catalog) {
 	c.add(forTypes(timestamps+" time", "timezone(interval,X) X")+"; timezone(text,time) time", unsupported)
 	c.add(forTypes("date "+timestamps, "isfinite(X) bool"), native("isfinite($1)"))
 	c.add("isfinite(interval) bool", computed(pure1(func(v datum.Interval) bool { return v.InfiniteSign() == 0 })))
-	c.add("statement_timestamp() timestamptz", func(c call) scalar.Expr { return scalar.Literal(c.result, time.Now().UnixMicro()) })
+	c.add("statement_timestamp() timestamptz", func(c call) scalar.Expr {
+		return scalar.Literal(c.result, time.Now().UnixMicro())
+	})
 	c.add("clock_timestamp() timestamptz", func(c call) scalar.Expr {
 		return c.with(volatile).computed(func([]any) (any, error) { return time.Now().UnixMicro(), nil })
 	})
 	c.add(forTypes("time "+timestamps, "overlaps(X,X,X,X) bool"), overlaps)
-	c.add("now transaction_timestamp() timestamptz", func(c call) scalar.Expr { return scalar.Literal(c.result, c.Now) })
+	c.add("now transaction_timestamp() timestamptz", func(c call) scalar.Expr {
+		return scalar.Literal(c.result, c.Now)
+	})
 }
 
 // nativeFields have the same meaning in DuckDB, from the year 1 on.
@@ -239,7 +251,8 @@ func extract(c call) scalar.Expr {
 	if c.result.Is(datum.Float8) && c.args[1].Type.Is(datum.Date) {
 		c = c.with(c.args[0], c.Coerce(c.args[1], datum.Timestamp))
 	}
-	t, zone := c.args[1].Type, c.zoneOf(c.args[1].Type)
+	t := c.args[1].Type
+	zone := c.zoneOf(t)
 	unit := datum.Unit(as[string](c.args[0].Value))
 	hasField := t.Is(datum.Timestamp, datum.Timestamptz) || t.Is(datum.Date) && datetime.IsDateField(unit)
 	// The year of infinity is no integer. Its other native fields are NULL in both engines.
@@ -264,8 +277,10 @@ func extract(c call) scalar.Expr {
 }
 
 func truncate(c call) scalar.Expr {
-	zone, unit := c.zoneOf(c.result), datum.Unit(as[string](c.args[0].Value))
-	if zone == time.UTC && !c.args[1].Constant && slices.Contains([]string{"minute", "hour", "day", "week", "month", "quarter", "year"}, unit) {
+	zone := c.zoneOf(c.result)
+	unit := datum.Unit(as[string](c.args[0].Value))
+	if zone == time.UTC && !c.args[1].Constant &&
+		slices.Contains([]string{"minute", "hour", "day", "week", "month", "quarter", "year"}, unit) {
 		moment := c.Coerce(c.args[1], datum.Timestamp)
 		local := c.SQL(datum.Timestamp, "CAST(date_trunc('"+unit+"', $1) AS TIMESTAMP)", moment)
 		local.Type.Finite = moment.Type.Finite
@@ -282,12 +297,13 @@ func truncate(c call) scalar.Expr {
 func fieldFunctions(c catalog) {
 	c.add(forTypes("date time interval "+timestamps, "extract(text,X) numeric; date_part(text,X) float8"), extract)
 	c.add(forTypes(timestamps, "date_trunc(text,X) X"), truncate)
-	c.add("date_trunc(text,timestamptz,text) timestamptz", computed(try3(func(word string, moment int64, name string) (any, error) {
-		zone, err := datum.LoadZoneArgument(name)
-		if err != nil {
-			return nil, err
-		}
-		return datetime.Truncate(datum.Unit(word), datum.Timestamptz, moment, zone)
-	})))
+	c.add("date_trunc(text,timestamptz,text) timestamptz",
+		computed(try3(func(word string, moment int64, name string) (any, error) {
+			zone, err := datum.LoadZoneArgument(name)
+			if err != nil {
+				return nil, err
+			}
+			return datetime.Truncate(datum.Unit(word), datum.Timestamptz, moment, zone)
+		})))
 	c.add("date_trunc(text,interval) interval", keepingInfinity(1, try2(datetime.TruncateInterval)))
 }

@@ -36,7 +36,8 @@ func appendArray(to []byte, element Type, values []any, delimiter string, zone *
 		}
 		start := len(to)
 		to = AppendText(to, element, value, zone)
-		if text := to[start:]; len(text) == 0 || bytes.ContainsAny(text, `{}"\`+spaces+delimiter) || bytes.EqualFold(text, []byte("NULL")) {
+		text := to[start:]
+		if len(text) == 0 || bytes.ContainsAny(text, `{}"\`+spaces+delimiter) || bytes.EqualFold(text, []byte("NULL")) {
 			to = append(to[:start], `"`+elementEscaper.Replace(string(text))+`"`...)
 		}
 	}
@@ -52,7 +53,8 @@ func parseArray(element Type, text string, clock Clock) (any, error) {
 	rest, opened := strings.CutPrefix(strings.Trim(text, spaces), "{")
 	rest = strings.TrimLeft(rest, spaces)
 	switch {
-	case !opened && strings.HasPrefix(rest, "[") && strings.Contains(rest, "]="), opened && strings.HasPrefix(rest, "{"):
+	case !opened && strings.HasPrefix(rest, "[") && strings.Contains(rest, "]="),
+		opened && strings.HasPrefix(rest, "{"):
 		return nil, ErrDimensions()
 	case !opened:
 		return nil, malformed()
@@ -72,7 +74,9 @@ func parseArray(element Type, text string, clock Clock) (any, error) {
 				return nil, err
 			}
 		}
-		if values, rest = append(values, value), after[1:]; after[0] == '}' {
+		values = append(values, value)
+		rest = after[1:]
+		if after[0] == '}' {
 			return values, nil
 		}
 	}
@@ -88,7 +92,8 @@ func scanElement(text string) (word string, literal bool, rest string, ok bool) 
 		c := rest[0]
 		switch {
 		case c == '\\' && len(rest) > 1:
-			rest, literal = rest[1:], true
+			rest = rest[1:]
+			literal = true
 			scanned = append(scanned, rest[0])
 			significant = len(scanned)
 		case quoted && c == '"':
@@ -97,7 +102,8 @@ func scanElement(text string) (word string, literal bool, rest string, ok bool) 
 		case !quoted && strings.IndexByte(`,}{"`, c) >= 0:
 			return string(scanned[:significant]), literal, rest, significant > 0 && (c == ',' || c == '}')
 		default:
-			if scanned = append(scanned, c); strings.IndexByte(spaces, c) < 0 {
+			scanned = append(scanned, c)
+			if strings.IndexByte(spaces, c) < 0 {
 				significant = len(scanned)
 			}
 		}

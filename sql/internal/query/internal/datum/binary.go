@@ -67,7 +67,8 @@ func AppendBinary(to []byte, t Type, value any) ([]byte, error) {
 		return binary.BigEndian.AppendUint64(to, math.Float64bits(value)), nil
 	case Interval:
 		to = binary.BigEndian.AppendUint64(to, uint64(value.Micros))
-		return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(to, uint32(value.Days)), uint32(value.Months)), nil
+		return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(to, uint32(value.Days)),
+			uint32(value.Months)), nil
 	case []any:
 		return appendBinaryArray(to, t, value)
 	case string:
@@ -91,14 +92,22 @@ func AppendBinary(to []byte, t Type, value any) ([]byte, error) {
 
 // appendBinaryNumeric writes groups of four digits. pgtype would go through a big.Int, and keep groups of zeros.
 func appendBinaryNumeric(to []byte, text string) []byte {
-	if header, found := map[string]uint64{nanText: 0xC0000000, infinityText: 0xD0000020, "-" + infinityText: 0xF0000020}[text]; found {
+	header, found := map[string]uint64{
+		nanText:            0xC0000000,
+		infinityText:       0xD0000020,
+		"-" + infinityText: 0xF0000020,
+	}[text]
+	if found {
 		return binary.BigEndian.AppendUint64(to, header)
 	}
 	unsigned, negative := strings.CutPrefix(text, "-")
 	whole, fraction, _ := strings.Cut(unsigned, ".")
-	digits, weight, sign := "000"[:-len(whole)&3]+whole+fraction+"000"[:-len(fraction)&3], (len(whole)-1)/4, 0
+	digits := "000"[:-len(whole)&3] + whole + fraction + "000"[:-len(fraction)&3]
+	weight := (len(whole) - 1) / 4
+	sign := 0
 	for strings.HasPrefix(digits, "0000") {
-		digits, weight = digits[4:], weight-1
+		digits = digits[4:]
+		weight--
 	}
 	for strings.HasSuffix(digits, "0000") {
 		digits = digits[:len(digits)-4]
@@ -122,7 +131,8 @@ func transcode(to []byte, t Type, text string) ([]byte, error) {
 	types := borrowTypeMap()
 	defer typeMaps.Put(types)
 	refusal := func() error {
-		return pgerror.Unsupported("binary output of type %s", t).WithHint("Ask for text results, or cast the column to text.")
+		return pgerror.Unsupported("binary output of type %s", t).
+			WithHint("Ask for text results, or cast the column to text.")
 	}
 	described, found := types.TypeForOID(t.OID)
 	if !found || !described.Codec.FormatSupported(pgtype.BinaryFormatCode) {
@@ -159,7 +169,8 @@ func appendBinaryArray(to []byte, array Type, values []any) (_ []byte, err error
 		to = binary.BigEndian.AppendUint32(to, word)
 	}
 	for _, value := range values {
-		if to = binary.BigEndian.AppendUint32(to, math.MaxUint32); value == nil {
+		to = binary.BigEndian.AppendUint32(to, math.MaxUint32)
+		if value == nil {
 			binary.BigEndian.PutUint32(to[start+4:], 1)
 			continue
 		}
@@ -206,7 +217,11 @@ func ParseBinary(t Type, wire []byte) (any, error) {
 	case t.Is(UUID):
 		return uuid.UUID(wire).String(), nil
 	case t.Is(Duration):
-		return Interval{Micros: signed(wire[:8]), Days: int32(signed(wire[8:12])), Months: int32(signed(wire[12:]))}, nil
+		return Interval{
+			Micros: signed(wire[:8]),
+			Days:   int32(signed(wire[8:12])),
+			Months: int32(signed(wire[12:])),
+		}, nil
 	}
 	return fromBits(t, signed(wire))
 }
@@ -271,14 +286,16 @@ func parseBinaryArray(element Type, wire []byte) (any, error) {
 	case signed(wire[:4]) != 1 || signed(wire[16:20]) != 1:
 		return nil, ErrDimensions()
 	}
-	values, count := []any{}, signed(wire[12:16])
+	values := []any{}
+	count := signed(wire[12:16])
 	for wire = wire[headerBytes+dimensionBytes:]; len(wire) > 0; {
 		if len(wire) < 4 || signed(wire[:4]) > int64(len(wire)-4) {
 			return nil, invalidBinary()
 		}
 		var value any
 		length := signed(wire[:4])
-		if wire = wire[4:]; length >= 0 {
+		wire = wire[4:]
+		if length >= 0 {
 			var err error
 			if value, err = ParseBinary(element, wire[:length]); err != nil {
 				return nil, err

@@ -46,12 +46,15 @@ func MomentOutOfRange(t Type) error {
 
 // CheckMoment reports a date, time or timestamp that is out of range.
 func CheckMoment(t Type, value int64) (any, error) {
-	low, high := int64(firstDay*Day), int64(lastTimestampDay*Day)
+	low := int64(firstDay * Day)
+	high := int64(lastTimestampDay * Day)
 	switch t.OID {
 	case Date.OID:
-		low, high = firstDay, lastDate
+		low = firstDay
+		high = lastDate
 	case Time.OID:
-		low, high = 0, Day
+		low = 0
+		high = Day
 	}
 	if value < low || value > high {
 		return nil, MomentOutOfRange(t)
@@ -109,7 +112,8 @@ func LoadZone(name string) (*time.Location, error) {
 		return zone, nil
 	}
 	if parts := posixZone.FindStringSubmatch(name); parts != nil {
-		return time.FixedZone(parts[1]+strings.ToUpper(parts[2]), -int(offsetSeconds(parts[3], parts[4], parts[5], parts[6]))), nil
+		return time.FixedZone(parts[1]+strings.ToUpper(parts[2]),
+			-int(offsetSeconds(parts[3], parts[4], parts[5], parts[6]))), nil
 	}
 	// The host's own zone goes by "Local" and "localtime".
 	if zoneName.MatchString(name) && !strings.HasPrefix(strings.ToLower(name), "local") {
@@ -123,7 +127,8 @@ func LoadZone(name string) (*time.Location, error) {
 		}
 	}
 	if isAbbreviation(name) {
-		return nil, pgerror.Unsupported(`the time zone abbreviation "%s"`, name).WithHint("Use a full name, such as Europe/Paris.")
+		return nil, pgerror.Unsupported(`the time zone abbreviation "%s"`, name).
+			WithHint("Use a full name, such as Europe/Paris.")
 	}
 	return nil, pgerror.New(pgerror.InvalidParameterValue, `time zone "%s" not recognized`, name)
 }

@@ -105,17 +105,24 @@ func PredefinedCollation(name string) (row.Collation, bool) {
 		_, err := language.Parse(ICULocale(c))
 		found = err == nil
 	}
-	c.Schema, c.Name = "pg_catalog", name
+	c.Schema = "pg_catalog"
+	c.Name = name
 	return c, found
 }
 
 // NameCollation is that of the type name.
-var NameCollation = NewCollation(row.Collation{Schema: "pg_catalog", Name: "C", Provider: row.Libc, Locale: "C"}, FromColumn)
+var NameCollation = NewCollation(row.Collation{
+	Schema:   "pg_catalog",
+	Name:     "C",
+	Provider: row.Libc,
+	Locale:   "C",
+}, FromColumn)
 
 // Check reports a collation that cannot be used.
 func (c *Collation) Check() error {
 	if c.Derivation == Conflicting {
-		return pgerror.New(pgerror.IndeterminateCollation, "could not determine which collation to use for string comparison").
+		return pgerror.New(pgerror.IndeterminateCollation,
+			"could not determine which collation to use for string comparison").
 			WithHint("Use the COLLATE clause to set the collation explicitly.")
 	}
 	if !c.UsesICU() {

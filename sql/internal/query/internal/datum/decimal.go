@@ -52,7 +52,8 @@ func MustDecimal(text string) Decimal {
 	return Decimal{special: special}
 }
 
-var decimalForm = regexp.MustCompile(`^([-+]?(?:\d+(?:_\d+)*\.?(?:\d+(?:_\d+)*)?|\.\d+(?:_\d+)*))(?:e([-+]?\d+(?:_\d+)*))?$`)
+var decimalForm = regexp.MustCompile(
+	`^([-+]?(?:\d+(?:_\d+)*\.?(?:\d+(?:_\d+)*)?|\.\d+(?:_\d+)*))(?:e([-+]?\d+(?:_\d+)*))?$`)
 
 // ParseDecimal reads numeric's input form.
 func ParseDecimal(text string) (Decimal, error) {
@@ -178,7 +179,8 @@ const (
 func divideRounding(dividend, divisor *big.Int, mode Rounding) *big.Int {
 	quotient, remainder := new(big.Int).QuoRem(dividend, divisor, new(big.Int))
 	sign := remainder.Sign() * divisor.Sign()
-	if mode == Up && sign > 0 || mode == Down && sign < 0 || mode == Nearest && remainder.Lsh(remainder, 1).CmpAbs(divisor) >= 0 {
+	if mode == Up && sign > 0 || mode == Down && sign < 0 ||
+		mode == Nearest && remainder.Lsh(remainder, 1).CmpAbs(divisor) >= 0 {
 		quotient.Add(quotient, big.NewInt(int64(sign)))
 	}
 	return quotient
@@ -210,7 +212,8 @@ func (d Decimal) Trim() Decimal {
 // Fit applies the modifier of numeric(p, s).
 func (d Decimal) Fit(modifier int32) (any, error) {
 	precision, scale := NumericModifier(modifier)
-	if d = d.Round(scale, Nearest); math.IsInf(d.special, 0) || d.IsFinite() && d.Sign() != 0 && d.WholeDigits() > precision-scale {
+	d = d.Round(scale, Nearest)
+	if math.IsInf(d.special, 0) || d.IsFinite() && d.Sign() != 0 && d.WholeDigits() > precision-scale {
 		return nil, pgerror.New(pgerror.NumericValueOutOfRange, "numeric field overflow")
 	}
 	return d.Text()

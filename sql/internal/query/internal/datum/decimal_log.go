@@ -28,7 +28,8 @@ func checkLogOperands(operands ...Decimal) error {
 }
 
 func errBeyondLogs() error {
-	return pgerror.Unsupported("a logarithm or power of a numeric that is not finite, or has over %d digits", maxLogDigits).WithHint("Cast to double precision.")
+	return pgerror.Unsupported("a logarithm or power of a numeric that is not finite, or has over %d digits",
+		maxLogDigits).WithHint("Cast to double precision.")
 }
 
 // inexactScale gives a result of about 10^magnitude its significant digits.
@@ -69,7 +70,8 @@ func (d Decimal) ln(scale int) Decimal {
 		d = d.SqrtTo(scale + max(-d.WholeDigits(), 0))
 	}
 	power, _ := d.Add(one.Negate()).DivideTo(d.Add(one), scale, TowardZero)
-	sum, square := power, power.Multiply(power).Round(scale, TowardZero)
+	sum := power
+	square := power.Multiply(power).Round(scale, TowardZero)
 	for n := int64(3); power.Sign() != 0; n += 2 {
 		power = power.Multiply(square).Round(scale, TowardZero)
 		sum = sum.Add(power.over(n))
@@ -82,7 +84,8 @@ func (d Decimal) exp(magnitude, scale int) Decimal {
 	const halvings = 20
 	scale += guardDigits + max(magnitude, 0)
 	small := d.Round(scale, TowardZero).over(1 << halvings)
-	sum, term := one, one
+	sum := one
+	term := one
 	for n := int64(1); term.Sign() != 0; n++ {
 		term = term.Multiply(small).Round(scale, TowardZero).over(n)
 		sum = sum.Add(term)
@@ -148,7 +151,8 @@ func CheckPower(base, exponent float64, isWhole bool) error {
 	case base == 0 && exponent < 0:
 		return pgerror.New(pgerror.InvalidArgumentForPower, "zero raised to a negative power is undefined")
 	case base < 0 && !isWhole:
-		return pgerror.New(pgerror.InvalidArgumentForPower, "a negative number raised to a non-integer power yields a complex result")
+		return pgerror.New(pgerror.InvalidArgumentForPower,
+			"a negative number raised to a non-integer power yields a complex result")
 	}
 	return nil
 }
@@ -156,7 +160,8 @@ func CheckPower(base, exponent float64, isWhole bool) error {
 // Power returns d ^ exponent as Postgres's operator does.
 func (d Decimal) Power(exponent Decimal) (Decimal, error) {
 	whole := exponent.Trim()
-	if err := cmp.Or(checkLogOperands(d, exponent), CheckPower(d.Sign(), exponent.Sign(), whole.scale == 0)); err != nil {
+	if err := cmp.Or(checkLogOperands(d, exponent),
+		CheckPower(d.Sign(), exponent.Sign(), whole.scale == 0)); err != nil {
 		return Decimal{}, err
 	}
 	const maxExactDigits = 50_000
@@ -188,7 +193,8 @@ func (d Decimal) wholePower(n int64, exponent Decimal) (Decimal, error) {
 		magnitude = int(float64(n) * d.log10())
 	}
 	times := max(n, -n)
-	digits, unit := new(big.Int).Exp(d.digits, big.NewInt(times), nil), powerOfTen(d.scale*int(times))
+	digits := new(big.Int).Exp(d.digits, big.NewInt(times), nil)
+	unit := powerOfTen(d.scale * int(times))
 	if n < 0 {
 		digits, unit = unit, digits
 	}

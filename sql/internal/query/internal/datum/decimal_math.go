@@ -76,7 +76,8 @@ func (d Decimal) QuotientScale(divisor Decimal) int {
 	}
 	group, weight := d.leadingGroup()
 	divisorGroup, divisorWeight := divisor.leadingGroup()
-	if weight -= divisorWeight; group <= divisorGroup {
+	weight -= divisorWeight
+	if group <= divisorGroup {
 		weight--
 	}
 	return min(max(significantDigits-4*weight, d.scale, divisor.scale), maxResultScale)

@@ -102,7 +102,8 @@ func charText(c byte) string {
 	return strings.TrimPrefix(string(rune(c)), "\x00")
 }
 
-// parseOpaque takes what may be the label of an enum whose labels are not known. Other text could differ from the stored text of an equal value.
+// parseOpaque takes what may be the label of an enum whose labels are not known. Other text could differ from the
+// stored text of an equal value.
 func parseOpaque(t Type, text string) (any, error) {
 	if t.OID != 0 || t.Unreadable || strings.IndexAny(strings.TrimLeft(text, spaces), "([{") == 0 {
 		return nil, pgerror.Unsupported("reading a value of type %s", t).WithHint("Cast the column to text instead.")
@@ -170,9 +171,11 @@ func parseBytea(text string) (any, error) {
 		if text[0] != '\\' {
 			value = append(value, text[0])
 		} else if strings.HasPrefix(text, `\\`) {
-			value, text = append(value, '\\'), text[1:]
+			value = append(value, '\\')
+			text = text[1:]
 		} else if code, err := strconv.ParseUint(text[1:min(4, len(text))], 8, 8); err == nil && len(text) >= 4 {
-			value, text = append(value, byte(code)), text[3:]
+			value = append(value, byte(code))
+			text = text[3:]
 		} else {
 			return nil, pgerror.New(pgerror.InvalidTextRepresentation, "invalid input syntax for type bytea")
 		}

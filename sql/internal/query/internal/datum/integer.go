@@ -8,7 +8,8 @@ import (
 
 // CheckInteger reports a value that an integer type cannot hold.
 func CheckInteger(t Type, value int64) (any, error) {
-	if t.Is(Int2) && value != int64(int16(value)) || t.Is(Int4) && value != int64(int32(value)) || t.Is(OID) && value != int64(uint32(value)) {
+	if t.Is(Int2) && value != int64(int16(value)) || t.Is(Int4) && value != int64(int32(value)) ||
+		t.Is(OID) && value != int64(uint32(value)) {
 		return nil, OutOfRange(t)
 	}
 	return value, nil

@@ -73,7 +73,8 @@ func (v Interval) Scale(apply func(float64) float64) (Interval, error) {
 	seconds := toMicrosecond((dayFraction + extraFraction) * secondsPerDay)
 	carried := math.Trunc(seconds / secondsPerDay)
 	micros := math.RoundToEven(apply(float64(v.Micros)) + float64((seconds-carried*secondsPerDay)*Second))
-	if days += extraDays + carried; !(math.Abs(months)+math.Abs(days) < math.MaxInt64 && math.Abs(micros) < math.MaxInt64) {
+	days += extraDays + carried
+	if !(math.Abs(months)+math.Abs(days) < math.MaxInt64 && math.Abs(micros) < math.MaxInt64) {
 		return Interval{}, MomentOutOfRange(Duration)
 	}
 	return NewInterval(int64(months), int64(days), int64(micros))
@@ -110,7 +111,8 @@ func (v Interval) appendText(to []byte) []byte {
 	if sign := v.InfiniteSign(); sign != 0 {
 		return appendInfinity(to, sign)
 	}
-	start, afterNegative := len(to), false
+	start := len(to)
+	afterNegative := false
 	begin := func(value int64) {
 		if len(to) > start {
 			to = append(to, ' ')
@@ -123,7 +125,8 @@ func (v Interval) appendText(to []byte) []byte {
 	for i, value := range []int32{v.Months / 12, v.Months % 12, v.Days} {
 		if value != 0 {
 			begin(int64(value))
-			if to = append(strconv.AppendInt(to, int64(value), 10), []string{" year", " mon", " day"}[i]...); value != 1 {
+			to = append(strconv.AppendInt(to, int64(value), 10), []string{" year", " mon", " day"}[i]...)
+			if value != 1 {
 				to = append(to, 's')
 			}
 		}
@@ -131,7 +134,8 @@ func (v Interval) appendText(to []byte) []byte {
 	if v.Micros == 0 && len(to) > start {
 		return to
 	}
-	if begin(v.Micros); v.Micros < 0 {
+	begin(v.Micros)
+	if v.Micros < 0 {
 		return appendClock(append(to, '-'), uint64(-v.Micros))
 	}
 	return appendClock(to, uint64(v.Micros))

@@ -13,7 +13,8 @@ import (
 var units = func() map[string]string {
 	names := map[string]string{}
 	for _, spellings := range []string{
-		"microsecond microseconds us usec usecs usecond useconds", "millisecond milliseconds ms msec msecs msecond mseconds",
+		"microsecond microseconds us usec usecs usecond useconds",
+		"millisecond milliseconds ms msec msecs msecond mseconds",
 		"second seconds s sec secs", "minute minutes m min mins", "hour hours h hr hrs", "day days d", "week weeks w",
 		"month months mon mons", "quarter qtr", "year years y yr yrs", "decade decades dec decs",
 		"century centuries c cent", "millennium millennia millenniums mil mils",
@@ -46,7 +47,8 @@ var (
 	intervalClock    = regexp.MustCompile(`^([-+]?) *(\d+):(\d\d?)(?::(\d\d?)(\.\d*)?)?(?:\s+|$)`)
 	intervalYears    = regexp.MustCompile(`^([-+]?)(\d+)-(\d\d?)(?:\s+|$)`)
 	intervalQuantity = regexp.MustCompile(`^([-+]?) *(\d+\.?\d*|\.\d+)\s*([a-z]*)[\s,]*`)
-	isoInterval      = regexp.MustCompile(strings.ReplaceAll(`^P(?:#Y)?(?:#M)?(?:#W)?(?:#D)?(?:T(?:#H)?(?:#M)?(?:#S)?)?$`, "#", `(-?\d+\.?\d*)`))
+	isoInterval      = regexp.MustCompile(
+		strings.ReplaceAll(`^P(?:#Y)?(?:#M)?(?:#W)?(?:#D)?(?:T(?:#H)?(?:#M)?(?:#S)?)?$`, "#", `(-?\d+\.?\d*)`))
 )
 
 // intervalSum adds up the parts of an interval's text.
@@ -67,7 +69,8 @@ func (s *intervalSum) add(sign, quantity string, unit Interval) {
 		s.overflowed = true
 		return
 	}
-	months, days := whole*int64(unit.Months), whole*int64(unit.Days)
+	months := whole * int64(unit.Months)
+	days := whole * int64(unit.Days)
 	fraction *= float64(length)
 	switch {
 	case unit.Months > 1:
@@ -145,7 +148,8 @@ func parseInterval(text string, modifier int32) (any, error) {
 			}
 		}
 	} else if rest := sum.addWords(words, modifier); strings.ContainsAny(rest, ":-") {
-		return nil, pgerror.Unsupported(`the form of "%s" for type interval`, text).WithHint("Write it as in 1 day 02:03:04.")
+		return nil, pgerror.Unsupported(`the form of "%s" for type interval`, text).
+			WithHint("Write it as in 1 day 02:03:04.")
 	} else if rest != "" {
 		return nil, invalidText(Duration, text)
 	}

@@ -66,7 +66,8 @@ func (v JSONValue) unquote() string {
 
 // scanJSON splits off the value at the start of text, and finds the depth of its nesting.
 func scanJSON(text string) (value JSONValue, rest string, deepest int) {
-	depth, i := 0, 0
+	depth := 0
+	i := 0
 	for ; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '"':
@@ -153,7 +154,8 @@ func checkEscapes(text string, source JSONValue) error {
 	switch {
 	case strings.Contains(text, "\x00"):
 		return pgerror.New(pgerror.UntranslatableCharacter, "unsupported Unicode escape sequence")
-	case strings.Contains(text, replacement) && !strings.Contains(string(source), replacement) && !strings.Contains(strings.ToLower(string(source)), `\ufffd`):
+	case strings.Contains(text, replacement) && !strings.Contains(string(source), replacement) &&
+		!strings.Contains(strings.ToLower(string(source)), `\ufffd`):
 		// Go put it in the place of half a surrogate pair.
 		return pgerror.New(pgerror.InvalidTextRepresentation, "invalid input syntax for type json")
 	}
@@ -185,7 +187,9 @@ func appendNormalJSON(to []byte, v JSONValue, trimNumbers bool) []byte {
 	}
 	if v.IsObject() {
 		slices.Reverse(members)
-		slices.SortStableFunc(members, func(a, b jsonMember) int { return cmp.Or(len(a.key)-len(b.key), strings.Compare(a.key, b.key)) })
+		slices.SortStableFunc(members, func(a, b jsonMember) int {
+			return cmp.Or(len(a.key)-len(b.key), strings.Compare(a.key, b.key))
+		})
 		members = slices.CompactFunc(members, func(a, b jsonMember) bool { return a.key == b.key })
 	}
 	to = append(to, v[0])

@@ -37,10 +37,12 @@ func (m *momentText) overflow() error {
 
 // unreadable tells plain nonsense from the many forms that Postgres reads and Serac does not.
 func (m *momentText) unreadable() error {
-	if strings.Count(strings.Map(keepDigits, m.whole), "") <= 4 && !strings.Contains(strings.ToLower(m.whole), "allballs") {
+	if strings.Count(strings.Map(keepDigits, m.whole), "") <= 4 &&
+		!strings.Contains(strings.ToLower(m.whole), "allballs") {
 		return invalidText(m.t, m.whole)
 	}
-	return pgerror.Unsupported(`the form of "%s" for type %s`, m.whole, m.t).WithHint("Write it as in ISO 8601: 2026-01-31 23:59:59+01.")
+	return pgerror.Unsupported(`the form of "%s" for type %s`, m.whole, m.t).
+		WithHint("Write it as in ISO 8601: 2026-01-31 23:59:59+01.")
 }
 
 func keepDigits(r rune) rune {
@@ -122,14 +124,17 @@ func (m *momentText) date() (days int64, found bool, err error) {
 			continue
 		}
 		part := func(name string) string { return parts[form.SubexpIndex(name)] }
-		year, month, day := int(number(part("y"))), time.Month(monthNumber(part("m"))), int(number(part("d")))
+		year := int(number(part("y")))
+		month := time.Month(monthNumber(part("m")))
+		day := int(number(part("d")))
 		m.rest = m.rest[len(parts[0]):]
 		if month == 0 && part("m")[0] != '0' || m.rest != "" && keepDigits(rune(m.rest[0])) >= 0 {
 			return 0, false, m.unreadable()
 		}
 		valid := year > 0
 		if era := eraForm.FindStringSubmatch(m.rest); era != nil {
-			if m.rest = strings.Replace(m.rest, era[0], "", 1); strings.EqualFold(era[1], "bc") {
+			m.rest = strings.Replace(m.rest, era[0], "", 1)
+			if strings.EqualFold(era[1], "bc") {
 				year = 1 - year
 			}
 		}
@@ -153,12 +158,15 @@ func (m *momentText) clock() (micros int64, found bool, err error) {
 		return 0, false, nil
 	}
 	m.rest = strings.TrimLeft(m.rest[len(parts[0]):], spaces)
-	hour, minute, second := number(parts[1]), number(parts[2]), number(parts[3])
+	hour := number(parts[1])
+	minute := number(parts[2])
+	second := number(parts[3])
 	if half := strings.ToLower(parts[5]); half != "" {
 		if hour > 12 {
 			return 0, false, m.overflow()
 		}
-		if hour %= 12; half == "pm" {
+		hour %= 12
+		if half == "pm" {
 			hour += 12
 		}
 	}
@@ -175,7 +183,8 @@ func (m *momentText) zone(session *time.Location) (*time.Location, error) {
 	}
 	if parts := offsetForm.FindStringSubmatch(m.rest); parts != nil {
 		if number(parts[2]) > 15 || number(parts[3]) > 59 || number(parts[4]) > 59 {
-			return nil, pgerror.New(pgerror.InvalidTimeZoneDisplacement, `time zone displacement out of range: "%s"`, m.whole)
+			return nil, pgerror.New(pgerror.InvalidTimeZoneDisplacement,
+				`time zone displacement out of range: "%s"`, m.whole)
 		}
 		return time.FixedZone("", int(offsetSeconds(parts[1], parts[2], parts[3], parts[4]))), nil
 	}

@@ -42,7 +42,8 @@ func AppendText(to []byte, t Type, value any, zone *time.Location) []byte {
 		return value.appendText(to)
 	case []any:
 		if t.Bounds == Vector {
-			return append(to, bytes.ReplaceAll(bytes.Trim(appendArray(nil, t.Element(), value, ",", zone), "{}"), []byte(","), []byte(" "))...)
+			return append(to, bytes.ReplaceAll(bytes.Trim(appendArray(nil, t.Element(), value, ",", zone), "{}"),
+				[]byte(","), []byte(" "))...)
 		}
 		if t.Bounds == FromZero && len(value) > 0 {
 			to = fmt.Appendf(to, "[0:%d]=", len(value)-1)
@@ -53,7 +54,9 @@ func AppendText(to []byte, t Type, value any, zone *time.Location) []byte {
 }
 
 // zonedRanges are the opaque types whose stored text has timestamps in UTC.
-var zonedRanges = []uint32{pgtype.TstzrangeOID, pgtype.TstzrangeArrayOID, pgtype.TstzmultirangeOID, pgtype.TstzmultirangeArrayOID}
+var zonedRanges = []uint32{
+	pgtype.TstzrangeOID, pgtype.TstzrangeArrayOID, pgtype.TstzmultirangeOID, pgtype.TstzmultirangeArrayOID,
+}
 
 var utcTimestamp = regexp.MustCompile(`\d{4,}-\d\d-\d\d [\d:.]+\+00( BC)?`)
 
@@ -73,9 +76,11 @@ func Format(t Type, value any, zone *time.Location) string {
 }
 
 func appendFloat(to []byte, value float64, single bool) []byte {
-	bits, plainDigits := 64, 15
+	bits := 64
+	plainDigits := 15
 	if single {
-		bits, plainDigits = 32, 6
+		bits = 32
+		plainDigits = 6
 	}
 	switch {
 	case math.IsInf(value, 1):
@@ -157,7 +162,8 @@ func appendMomentStyled(to []byte, t Type, value int64, zone *time.Location, str
 func AppendOffset(to []byte, offset int64, withMinutes bool) []byte {
 	sign := byte('+')
 	if offset < 0 {
-		sign, offset = '-', -offset
+		sign = '-'
+		offset = -offset
 	}
 	to = appendPadded(append(to, sign), offset/3600, 2)
 	if withMinutes || offset%3600 != 0 {

@@ -13,7 +13,8 @@ var intervalFields = []struct {
 
 // Spelled is the type with its modifier, as format_type gives it.
 func (t Type) Spelled() string {
-	switch name := t.String(); {
+	name := t.String()
+	switch {
 	case t.Array:
 		return t.Element().Spelled() + "[]"
 	case t.Is(Char) && t.Modifier < 0:

@@ -33,7 +33,8 @@ type Type struct {
 	Collation *Collation
 	// Enum is set if the opaque type is one.
 	Enum *Enum
-	// Unreadable is set if the opaque type is known to be no enum, so that a text could be one of several for its value.
+	// Unreadable is set if the opaque type is known to be no enum, so that a text could be one of several for its
+	// value.
 	Unreadable bool
 	// Folding is set in the type of a citext's key. It maps the text to lower case first.
 	Folding *Collation
@@ -113,29 +114,31 @@ func define(oid, arrayOID uint32, name, catalogName string, size int16, category
 
 // The types that Serac computes on.
 var (
-	Unknown     = define(pgtype.UnknownOID, 0, "unknown", "unknown", -2, Other)
-	Bool        = define(pgtype.BoolOID, pgtype.BoolArrayOID, "boolean", "bool", 1, Other)
-	Int2        = define(pgtype.Int2OID, pgtype.Int2ArrayOID, "smallint", "int2", 2, Number)
-	Int4        = define(pgtype.Int4OID, pgtype.Int4ArrayOID, "integer", "int4", 4, Number)
-	Int8        = define(pgtype.Int8OID, pgtype.Int8ArrayOID, "bigint", "int8", 8, Number)
-	OID         = define(pgtype.OIDOID, pgtype.OIDArrayOID, "oid", "oid", 4, Number)
-	Numeric     = define(pgtype.NumericOID, pgtype.NumericArrayOID, "numeric", "numeric", -1, Number)
-	Float4      = define(pgtype.Float4OID, pgtype.Float4ArrayOID, "real", "float4", 4, Number)
-	Float8      = define(pgtype.Float8OID, pgtype.Float8ArrayOID, "double precision", "float8", 8, Number)
-	Text        = define(pgtype.TextOID, pgtype.TextArrayOID, "text", "text", -1, String)
-	Varchar     = define(pgtype.VarcharOID, pgtype.VarcharArrayOID, "character varying", "varchar", -1, String)
-	Char        = define(pgtype.BPCharOID, pgtype.BPCharArrayOID, "character", "bpchar", -1, String)
-	Name        = define(pgtype.NameOID, pgtype.NameArrayOID, "name", "name", 64, String)
-	Bytea       = define(pgtype.ByteaOID, pgtype.ByteaArrayOID, "bytea", "bytea", -1, Other)
-	UUID        = define(pgtype.UUIDOID, pgtype.UUIDArrayOID, "uuid", "uuid", 16, Other)
-	Date        = define(pgtype.DateOID, pgtype.DateArrayOID, "date", "date", 4, Moment)
-	Time        = define(pgtype.TimeOID, pgtype.TimeArrayOID, "time without time zone", "time", 8, Moment)
-	Timestamp   = define(pgtype.TimestampOID, pgtype.TimestampArrayOID, "timestamp without time zone", "timestamp", 8, Moment)
-	Timestamptz = define(pgtype.TimestamptzOID, pgtype.TimestamptzArrayOID, "timestamp with time zone", "timestamptz", 8, Moment)
-	Duration    = define(pgtype.IntervalOID, pgtype.IntervalArrayOID, "interval", "interval", 16, Span)
-	JSON        = define(pgtype.JSONOID, pgtype.JSONArrayOID, "json", "json", -1, Other)
-	JSONB       = define(pgtype.JSONBOID, pgtype.JSONBArrayOID, "jsonb", "jsonb", -1, Other)
-	QChar       = define(pgtype.QCharOID, pgtype.QCharArrayOID, `"char"`, "char", 1, String)
+	Unknown   = define(pgtype.UnknownOID, 0, "unknown", "unknown", -2, Other)
+	Bool      = define(pgtype.BoolOID, pgtype.BoolArrayOID, "boolean", "bool", 1, Other)
+	Int2      = define(pgtype.Int2OID, pgtype.Int2ArrayOID, "smallint", "int2", 2, Number)
+	Int4      = define(pgtype.Int4OID, pgtype.Int4ArrayOID, "integer", "int4", 4, Number)
+	Int8      = define(pgtype.Int8OID, pgtype.Int8ArrayOID, "bigint", "int8", 8, Number)
+	OID       = define(pgtype.OIDOID, pgtype.OIDArrayOID, "oid", "oid", 4, Number)
+	Numeric   = define(pgtype.NumericOID, pgtype.NumericArrayOID, "numeric", "numeric", -1, Number)
+	Float4    = define(pgtype.Float4OID, pgtype.Float4ArrayOID, "real", "float4", 4, Number)
+	Float8    = define(pgtype.Float8OID, pgtype.Float8ArrayOID, "double precision", "float8", 8, Number)
+	Text      = define(pgtype.TextOID, pgtype.TextArrayOID, "text", "text", -1, String)
+	Varchar   = define(pgtype.VarcharOID, pgtype.VarcharArrayOID, "character varying", "varchar", -1, String)
+	Char      = define(pgtype.BPCharOID, pgtype.BPCharArrayOID, "character", "bpchar", -1, String)
+	Name      = define(pgtype.NameOID, pgtype.NameArrayOID, "name", "name", 64, String)
+	Bytea     = define(pgtype.ByteaOID, pgtype.ByteaArrayOID, "bytea", "bytea", -1, Other)
+	UUID      = define(pgtype.UUIDOID, pgtype.UUIDArrayOID, "uuid", "uuid", 16, Other)
+	Date      = define(pgtype.DateOID, pgtype.DateArrayOID, "date", "date", 4, Moment)
+	Time      = define(pgtype.TimeOID, pgtype.TimeArrayOID, "time without time zone", "time", 8, Moment)
+	Timestamp = define(pgtype.TimestampOID, pgtype.TimestampArrayOID, "timestamp without time zone",
+		"timestamp", 8, Moment)
+	Timestamptz = define(pgtype.TimestamptzOID, pgtype.TimestamptzArrayOID, "timestamp with time zone",
+		"timestamptz", 8, Moment)
+	Duration = define(pgtype.IntervalOID, pgtype.IntervalArrayOID, "interval", "interval", 16, Span)
+	JSON     = define(pgtype.JSONOID, pgtype.JSONArrayOID, "json", "json", -1, Other)
+	JSONB    = define(pgtype.JSONBOID, pgtype.JSONBArrayOID, "jsonb", "jsonb", -1, Other)
+	QChar    = define(pgtype.QCharOID, pgtype.QCharArrayOID, `"char"`, "char", 1, String)
 )
 
 // aliases stand for OIDs in the system catalogs. Their values are held as the names that they show.
@@ -143,7 +146,8 @@ var (
 	Regclass = define(2205, 2210, "regclass", "regclass", 4, Other)
 	aliases  = []Type{
 		Regclass, define(24, 1008, "regproc", "regproc", 4, Other), define(2206, 2211, "regtype", "regtype", 4, Other),
-		define(4089, 4090, "regnamespace", "regnamespace", 4, Other), define(4096, 4097, "regrole", "regrole", 4, Other),
+		define(4089, 4090, "regnamespace", "regnamespace", 4, Other),
+		define(4096, 4097, "regrole", "regrole", 4, Other),
 	}
 )
 
@@ -174,7 +178,8 @@ func ByName(name string) (Type, bool) {
 func Fixed(digits, scale int) Type {
 	t := Numeric
 	if digits = max(digits, scale, 1); digits <= MaxDigits {
-		t.Digits, t.Scale = digits, scale
+		t.Digits = digits
+		t.Scale = scale
 	}
 	return t
 }
@@ -186,7 +191,10 @@ func NumericModifier(modifier int32) (precision, scale int) {
 
 // Base forgets the modifier, and what is known about the range of the values.
 func (t Type) Base() Type {
-	t.Modifier, t.Digits, t.Scale, t.Finite = -1, 0, 0, false
+	t.Modifier = -1
+	t.Digits = 0
+	t.Scale = 0
+	t.Finite = false
 	return t
 }
 
@@ -202,13 +210,16 @@ func (t Type) Is(others ...Type) bool {
 
 // Element returns the type of an array's elements.
 func (t Type) Element() Type {
-	t.Array, t.Bounds = false, FromOne
+	t.Array = false
+	t.Bounds = FromOne
 	return t
 }
 
 // List returns the array of t. Its numerics are loose.
 func (t Type) List() Type {
-	t.Array, t.Digits, t.Scale = true, 0, 0
+	t.Array = true
+	t.Digits = 0
+	t.Scale = 0
 	return t
 }
 

@@ -69,7 +69,11 @@ type turn struct {
 }
 
 func newAdmission(memoryBytes int64, isMemoryAmple func() bool) *admission {
-	return &admission{slots: max(leastSlots, int(memoryBytes/slotBytes)), isMemoryAmple: isMemoryAmple, open: map[*turn]struct{}{}}
+	return &admission{
+		slots:         max(leastSlots, int(memoryBytes/slotBytes)),
+		isMemoryAmple: isMemoryAmple,
+		open:          map[*turn]struct{}{},
+	}
 }
 
 func (t *turn) idleFor() time.Duration {
@@ -135,7 +139,8 @@ func (a *admission) dispatch(extra bool) {
 	if len(a.waiting) == 0 {
 		return
 	}
-	active, hasLongRunning := 0, false
+	active := 0
+	hasLongRunning := false
 	for t := range a.open {
 		if t.demand == light || t.idleFor() >= idleAfter {
 			continue
@@ -226,7 +231,8 @@ func (a *admission) closeAbandoned(ctx context.Context) bool {
 			return true
 		}
 		if idle >= abandonedAfter {
-			victim.stop(pgerror.New(pgerror.OutOfMemory, "the query was ended while it was idle, to free memory for others").
+			victim.stop(pgerror.New(pgerror.OutOfMemory,
+				"the query was ended while it was idle, to free memory for others").
 				WithHint("Read or close cursors sooner, or raise --query-memory."))
 			return true
 		}

@@ -45,8 +45,12 @@ func TestQueriesBeyondTheSlotsWaitInOrder(t *testing.T) {
 	inCrowd(t, func(c *crowd) {
 		ctx := c.t.Context()
 		cancelled, cancel := context.WithCancel(ctx)
-		first, second := c.ask(ctx, shared), c.ask(ctx, shared)
-		gone, third, fourth, fifth := c.ask(cancelled, shared), c.ask(ctx, shared), c.ask(ctx, shared), c.ask(ctx, shared)
+		first := c.ask(ctx, shared)
+		second := c.ask(ctx, shared)
+		gone := c.ask(cancelled, shared)
+		third := c.ask(ctx, shared)
+		fourth := c.ask(ctx, shared)
+		fifth := c.ask(ctx, shared)
 		cancel()
 		c.after(time.Minute)
 		require.Nil(t, third.Load())
@@ -74,7 +78,8 @@ func TestAQueryThatNeedsTheEngineAloneGetsIt(t *testing.T) {
 		ctx := c.t.Context()
 		c.ample.Store(true)
 		long := c.ask(ctx, shared)
-		retried, later := c.ask(ctx, alone), c.ask(ctx, shared)
+		retried := c.ask(ctx, alone)
+		later := c.ask(ctx, shared)
 		c.after(time.Second)
 		require.Nil(t, later.Load())
 		c.after(longRunning)
@@ -107,7 +112,8 @@ func TestOnlyACursorThatStaysIdleIsClosed(t *testing.T) {
 
 func TestSpillIsChargedToThoseAtWork(t *testing.T) {
 	inCrowd(t, func(c *crowd) {
-		idle, working := c.ask(c.t.Context(), shared).Load(), c.ask(c.t.Context(), shared).Load()
+		idle := c.ask(c.t.Context(), shared).Load()
+		working := c.ask(c.t.Context(), shared).Load()
 		c.setBusy(idle, false)
 		c.after(time.Second)
 		require.Nil(t, c.charge(0))

@@ -11,7 +11,8 @@ import (
 var translations = []struct{ phrase, code, message string }{
 	{"ZSTD Decompression failure", pgerror.DataCorrupted, "a file of the query is damaged"},
 	{"No space left on device", pgerror.DiskFull, "the data folder's disk is full"},
-	{"More than one row returned by a subquery", pgerror.CardinalityViolation, "more than one row returned by a subquery used as an expression"},
+	{"More than one row returned by a subquery", pgerror.CardinalityViolation,
+		"more than one row returned by a subquery used as an expression"},
 	{"Max expression depth", pgerror.StatementTooComplex, "the statement is nested too deeply"},
 	{"Maximum recursion depth", pgerror.StatementTooComplex, "the statement is nested too deeply"},
 	{"memory exhausted", pgerror.StatementTooComplex, "the statement is nested too deeply"},

@@ -138,7 +138,8 @@ func registerCallbacks(conn capi.Connection) error {
 func registerCallback(conn capi.Connection, result storage, list bool) error {
 	function := capi.CreateScalarFunction()
 	defer capi.DestroyScalarFunction(&function)
-	anything, scalar := capi.CreateLogicalType(capi.TypeAny), capi.CreateLogicalType(result.id)
+	anything := capi.CreateLogicalType(capi.TypeAny)
+	scalar := capi.CreateLogicalType(result.id)
 	defer capi.DestroyLogicalType(&anything)
 	defer capi.DestroyLogicalType(&scalar)
 	returned := scalar
@@ -183,7 +184,8 @@ func serac_call_go(info, input, output unsafe.Pointer) {
 func (s *Functions) run(f Function, inputs []vector, output vector, rows int) (err error) {
 	// A panic cannot unwind through DuckDB, and would end the process.
 	defer Recover(&err)
-	args, written := make([]any, len(inputs)), 0
+	args := make([]any, len(inputs))
+	written := 0
 	for row := range rows {
 		for i := range inputs {
 			args[i] = inputs[i].get(row)
@@ -196,7 +198,8 @@ func (s *Functions) run(f Function, inputs []vector, output vector, rows int) (e
 			return err
 		}
 		if written += datum.Size(value); written > maxChunkBytes {
-			return pgerror.New(pgerror.OutOfMemory, "the results of one function take more than %d MB", maxChunkBytes>>20)
+			return pgerror.New(pgerror.OutOfMemory, "the results of one function take more than %d MB",
+				maxChunkBytes>>20)
 		}
 		output.set(row, value)
 	}

@@ -42,9 +42,12 @@ func (i *instance) open() error {
 		return errors.New("configure DuckDB: out of memory")
 	}
 	settings := map[string]string{
-		"memory_limit": fmt.Sprintf("%dB", i.memoryBytes), "temp_directory": i.spillDir,
-		"autoinstall_known_extensions": "false", "autoload_known_extensions": "false", "allow_community_extensions": "false",
-		"allow_persistent_secrets": "false",
+		"memory_limit":                 fmt.Sprintf("%dB", i.memoryBytes),
+		"temp_directory":               i.spillDir,
+		"autoinstall_known_extensions": "false",
+		"autoload_known_extensions":    "false",
+		"allow_community_extensions":   "false",
+		"allow_persistent_secrets":     "false",
 	}
 	if limit := i.spillBytes.Load(); limit > 0 {
 		settings["max_temp_directory_size"] = fmt.Sprintf("%dB", limit)
@@ -102,7 +105,8 @@ func (i *instance) connect() (capi.Connection, error) {
 	defer i.mu.Unlock()
 	for i.failed && i.connections > 0 {
 		if time.Now().After(deadline) {
-			return capi.Connection{}, pgerror.New(pgerror.IOError, "the query engine is restarting").WithHint("Try again.")
+			return capi.Connection{}, pgerror.New(pgerror.IOError, "the query engine is restarting").
+				WithHint("Try again.")
 		}
 		i.mu.Unlock()
 		time.Sleep(pollPeriod)

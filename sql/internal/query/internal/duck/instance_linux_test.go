@@ -26,7 +26,8 @@ func TestQueriesGoOnAfterACheckpointOnAFullDisk(t *testing.T) {
 		require.NoError(t, result.Next(values))
 		return values[0]
 	}
-	require.NoError(t, db.Exec(ctx, "CREATE TABLE t AS SELECT md5(CAST(n AS TEXT)) AS v FROM generate_series(1, 50000) AS s(n)"))
+	require.NoError(t,
+		db.Exec(ctx, "CREATE TABLE t AS SELECT md5(CAST(n AS TEXT)) AS v FROM generate_series(1, 50000) AS s(n)"))
 	cursor, err := db.Query(ctx, "SELECT v FROM t", NewFunctions())
 	require.NoError(t, err)
 	defer cursor.Close()
@@ -37,11 +38,11 @@ func TestQueriesGoOnAfterACheckpointOnAFullDisk(t *testing.T) {
 	require.Equal(t, true, answer("SELECT current_setting('max_temp_directory_size') = '1.0 GiB'"))
 	// The cursor still has the rows that it had been handed, and then learns why there are no more.
 	values := []any{nil}
-	for err == nil {
-		err = cursor.Next(values)
-		if err == nil {
-			require.Len(t, values[0], 32)
+	for {
+		if err = cursor.Next(values); err != nil {
+			break
 		}
+		require.Len(t, values[0], 32)
 	}
 	require.Equal(t, pgerror.DiskFull, pgerror.From(err, "").Code)
 

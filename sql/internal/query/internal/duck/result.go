@@ -53,7 +53,8 @@ func interruption(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// Query starts a statement, which waits for its turn if it is a client's. The context cancels it until the result is closed.
+// Query starts a statement, which waits for its turn if it is a client's.
+// The context cancels it until the result is closed.
 func (db *Database) Query(ctx context.Context, sql string, functions *Functions) (*Result, error) {
 	r := &Result{db: db, sql: sql, functions: functions}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
@@ -79,12 +80,7 @@ func (r *Result) start(t *turn) error {
 	r.conn = conn
 	r.unwatch = watch(r.ctx, conn)
 	r.functions.publish(r.ctx)
-	if capi.Prepare(conn, r.sql, &r.statement) == capi.StateError {
-		err = r.failure(capi.PrepareError(r.statement))
-	} else if capi.ExecutePreparedStreaming(r.statement, &r.result) == capi.StateError { //nolint:staticcheck // nothing replaces it yet
-		err = r.failure(capi.ResultError(&r.result))
-	}
-	if err != nil {
+	if err := r.execute(); err != nil {
 		r.end()
 		return err
 	}
@@ -95,8 +91,21 @@ func (r *Result) start(t *turn) error {
 	return nil
 }
 
+func (r *Result) execute() error {
+	if capi.Prepare(r.conn, r.sql, &r.statement) == capi.StateError {
+		return r.failure(capi.PrepareError(r.statement))
+	}
+	//nolint:staticcheck // nothing replaces it yet
+	if capi.ExecutePreparedStreaming(r.statement, &r.result) == capi.StateError {
+		return r.failure(capi.ResultError(&r.result))
+	}
+	return nil
+}
+
+// watch interrupts a connection once ctx ends.
 func watch(ctx context.Context, conn capi.Connection) (unwatch func()) {
-	closing, stopped := make(chan struct{}), make(chan struct{})
+	closing := make(chan struct{})
+	stopped := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		defer close(stopped)
 		for {
@@ -109,7 +118,8 @@ func watch(ctx context.Context, conn capi.Connection) (unwatch func()) {
 		}
 	})
 	return func() {
-		if close(closing); !stop() {
+		close(closing)
+		if !stop() {
 			<-stopped
 		}
 	}

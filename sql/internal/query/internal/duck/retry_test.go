@@ -27,8 +27,15 @@ func TestAnIdleQueryGivesItsMemoryToReplication(t *testing.T) {
 	db.admission.mu.Unlock()
 
 	require.NoError(t, db.Exec(t.Context(), large+" OFFSET 59999"))
-	for err == nil {
-		err = cursor.Next(nil)
-	}
+	err = readToEnd(cursor)
 	require.Equal(t, pgerror.OutOfMemory, pgerror.From(err, "").Code)
+}
+
+// readToEnd returns the error that follows the rows.
+func readToEnd(result *Result) error {
+	for {
+		if err := result.Next(nil); err != nil {
+			return err
+		}
+	}
 }

@@ -23,15 +23,13 @@ func TestAnIdleQueryGivesItsDiskToReplication(t *testing.T) {
 	ctx := tempspace.ForClients(t.Context(), budget)
 	readToTheEnd := func(result *Result) (err error) {
 		defer result.Close()
-		for err == nil {
-			err = result.Next(nil)
-		}
-		return err
+		return readToEnd(result)
 	}
 	innocent, err := db.Query(ctx, "SELECT * FROM generate_series(1, 1000000)", NewFunctions())
 	require.NoError(t, err)
 	time.Sleep(3 * tempspace.Period)
-	sorting, err := db.Query(ctx, "SELECT md5(CAST(n AS TEXT)) FROM generate_series(1, 1500000) AS s(n) ORDER BY 1", NewFunctions())
+	sorting, err := db.Query(ctx,
+		"SELECT md5(CAST(n AS TEXT)) FROM generate_series(1, 1500000) AS s(n) ORDER BY 1", NewFunctions())
 	require.NoError(t, err)
 	require.Positive(t, budget.Measure().EngineBytes)
 

@@ -49,10 +49,17 @@ func openVectors(chunk capi.DataChunk) []vector {
 func openVector(handle capi.Vector) vector {
 	logical := capi.VectorGetColumnType(handle)
 	defer capi.DestroyLogicalType(&logical)
-	v := vector{handle: handle, data: capi.VectorGetData(handle), validity: capi.VectorGetValidity(handle), id: capi.GetTypeId(logical)}
+	v := vector{
+		handle:   handle,
+		data:     capi.VectorGetData(handle),
+		validity: capi.VectorGetValidity(handle),
+		id:       capi.GetTypeId(logical),
+	}
 	switch v.id {
 	case capi.TypeDecimal:
-		v.id, v.isDecimal, v.scale = capi.DecimalInternalType(logical), true, int(capi.DecimalScale(logical))
+		v.id = capi.DecimalInternalType(logical)
+		v.isDecimal = true
+		v.scale = int(capi.DecimalScale(logical))
 	case capi.TypeList:
 		v.elements = new(openVector(capi.ListVectorGetChild(handle)))
 	}
@@ -170,7 +177,9 @@ func slot[T any](v *vector, row int, id capi.Type) *T {
 func (v *vector) setString(row int, value string) {
 	if v.id == capi.TypeUUID {
 		id := uuid.MustParse(value)
-		*at[hugeInt](v.data, row) = hugeInt{binary.BigEndian.Uint64(id[8:]), int64(binary.BigEndian.Uint64(id[:]) ^ 1<<63)}
+		*at[hugeInt](v.data, row) = hugeInt{
+			binary.BigEndian.Uint64(id[8:]), int64(binary.BigEndian.Uint64(id[:]) ^ 1<<63),
+		}
 		return
 	}
 	id := capi.TypeVarchar
@@ -190,7 +199,8 @@ func (v *vector) setList(row int, values []any) {
 	entry := listEntry{v.used, uint64(len(values))}
 	*slot[listEntry](v, row, capi.TypeList) = entry
 	v.used += entry.length
-	if capi.ListVectorReserve(v.handle, capi.IdxT(v.used)) == capi.StateError || capi.ListVectorSetSize(v.handle, capi.IdxT(v.used)) == capi.StateError {
+	if capi.ListVectorReserve(v.handle, capi.IdxT(v.used)) == capi.StateError ||
+		capi.ListVectorSetSize(v.handle, capi.IdxT(v.used)) == capi.StateError {
 		panic("no memory for an array")
 	}
 	// Growing may have moved the elements.

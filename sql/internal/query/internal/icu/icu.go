@@ -121,7 +121,8 @@ func (l *Locale) AppendKey(to []byte, text string) []byte {
 func (l *Locale) Compare(a, b string) int {
 	defer runtime.KeepAlive(l)
 	var status C.int
-	return int(C.ucol_strcollUTF8(l.collator, characters(a), C.int32_t(len(a)), characters(b), C.int32_t(len(b)), &status))
+	return int(C.ucol_strcollUTF8(l.collator, characters(a), C.int32_t(len(a)), characters(b),
+		C.int32_t(len(b)), &status))
 }
 
 func characters(text string) *C.char { return (*C.char)(unsafe.Pointer(unsafe.StringData(text))) }

@@ -66,7 +66,9 @@ var placeholder = regexp.MustCompile(`\$\d`)
 // SQL fills a template, in which $1 to $9 stand for the arguments. Each is evaluated once, or else is cheap.
 func (b *Builder) SQL(result datum.Type, template string, args ...Expr) Expr {
 	fill := func(args []Expr) string {
-		return "(" + placeholder.ReplaceAllStringFunc(template, func(name string) string { return args[name[1]-'1'].SQL }) + ")"
+		return "(" + placeholder.ReplaceAllStringFunc(template, func(name string) string {
+			return args[name[1]-'1'].SQL
+		}) + ")"
 	}
 	for i, arg := range args {
 		if !arg.IsCheap() && strings.Count(template, fmt.Sprintf("$%d", i+1)) > 1 {
@@ -78,9 +80,11 @@ func (b *Builder) SQL(result datum.Type, template string, args ...Expr) Expr {
 
 // let binds values to names for a body, by way of a list of one element.
 func let(values []Expr, body func([]Expr) string) string {
-	names, fields := make([]Expr, len(values)), make([]string, len(values))
+	names := make([]Expr, len(values))
+	fields := make([]string, len(values))
 	for i, value := range values {
-		names[i], fields[i] = Expr{SQL: fmt.Sprintf("v.f%d", i), Type: value.Type}, fmt.Sprintf("f%d: %s", i, value.SQL)
+		names[i] = Expr{SQL: fmt.Sprintf("v.f%d", i), Type: value.Type}
+		fields[i] = fmt.Sprintf("f%d: %s", i, value.SQL)
 	}
 	return "(list_transform([{" + strings.Join(fields, ", ") + "}], lambda v: " + body(names) + ")[1])"
 }
@@ -92,7 +96,8 @@ func (b *Builder) Share(value Expr, uses int, others []Expr, build func(Expr) Ex
 	}
 	// DuckDB allows none of these inside a lambda.
 	if value.Constant || value.Type.Is(datum.Unknown) || slices.ContainsFunc(others, func(e Expr) bool {
-		return strings.Contains(e.SQL, "SELECT ") || strings.Contains(e.SQL, " OVER (") || strings.Contains(e.SQL, "unnest(")
+		return strings.Contains(e.SQL, "SELECT ") || strings.Contains(e.SQL, " OVER (") ||
+			strings.Contains(e.SQL, "unnest(")
 	}) {
 		if value.IsVolatile() {
 			Refuse("comparing a random value with a subquery or window function and with something else")
@@ -131,12 +136,14 @@ func Strict(f duck.Function) duck.Function {
 
 // Fold computes a call on constants now. An error waits until the call is reached, which it may never be.
 func Fold(result datum.Type, f duck.Function, args ...Expr) (folded Expr, ok bool) {
-	values, size := make([]any, len(args)), 0
+	values := make([]any, len(args))
+	size := 0
 	for i, arg := range args {
 		if !arg.Constant {
 			return Expr{}, false
 		}
-		values[i], size = arg.Value, size+datum.Size(arg.Value)
+		values[i] = arg.Value
+		size += datum.Size(arg.Value)
 	}
 	value, err := f(values)
 	if err != nil || datum.Size(value) > max(maxFoldedBytes, 2*size) {
@@ -154,7 +161,9 @@ func (b *Builder) Go(name string, result datum.Type, f duck.Function, args ...Ex
 }
 
 func (b *Builder) call(name string, result datum.Type, f duck.Function, args []Expr) Expr {
-	result.Digits, result.Scale, result.Finite = 0, 0, false
+	result.Digits = 0
+	result.Scale = 0
+	result.Finite = false
 	identity := fmt.Appendf(nil, "%s %s %d", name, identify(result), result.Modifier)
 	var varying string
 	for _, arg := range args {

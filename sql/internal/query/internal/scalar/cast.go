@@ -74,8 +74,10 @@ func (b *Builder) Cast(e Expr, target datum.Type) Expr {
 	if e.Resolve != nil {
 		e = e.Resolve(target.Base()).WithCollation(target.Collation)
 	}
-	if target.Bounds = datum.FromOne; e.Type.Origin() == 0 && target.Array {
-		e.Type.Bounds, target.Bounds = datum.FromZero, datum.FromZero
+	target.Bounds = datum.FromOne
+	if e.Type.Origin() == 0 && target.Array {
+		e.Type.Bounds = datum.FromZero
+		target.Bounds = datum.FromZero
 	}
 	if e.Type.Is(target) && (target.Modifier < 0 || target.Modifier == e.Type.Modifier) {
 		e.Type.Modifier = target.Modifier
@@ -124,7 +126,8 @@ func (b *Builder) nativeCast(e Expr, target datum.Type) (Expr, bool) {
 		}
 		return b.SQL(target, "rtrim($1, ' ')", e), true
 	case source.Category() == datum.String && target.Is(datum.Text, datum.Varchar, datum.Char),
-		source.IsCitext() && target.Is(datum.Text, datum.Varchar), source.Is(datum.Text, datum.Varchar) && target.IsCitext():
+		source.IsCitext() && target.Is(datum.Text, datum.Varchar),
+		source.Is(datum.Text, datum.Varchar) && target.IsCitext():
 		return Expr{SQL: e.SQL, Type: target}, true
 	case source.IsInteger() && (target.IsInteger() || target.Is(datum.Float4, datum.Float8, datum.Text, datum.Varchar)),
 		source.IsFixed() && (target.IsInteger() || target.Is(datum.Float8) && source.Digits <= exactDoubleDigits),
@@ -178,7 +181,8 @@ func nativeNumeric(e Expr, target datum.Type) (Expr, bool) {
 func (b *Builder) Loosen(e Expr) Expr {
 	e.Type.Finite = false
 	loose := e.Type
-	loose.Digits, loose.Scale = 0, 0
+	loose.Digits = 0
+	loose.Scale = 0
 	switch {
 	case !e.Type.IsFixed():
 		return e

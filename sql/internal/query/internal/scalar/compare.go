@@ -22,7 +22,8 @@ func isEquality(operator string) bool { return operator == "=" || operator == "<
 // canonicalTypes are opaque types whose values are equal exactly if their texts are.
 var canonicalTypes = []uint32{
 	pgtype.InetOID, pgtype.CIDROID, pgtype.MacaddrOID, pgtype.Macaddr8OID, pgtype.BitOID, pgtype.VarbitOID,
-	pgtype.TimetzOID, pgtype.Int4rangeOID, pgtype.Int8rangeOID, pgtype.DaterangeOID, pgtype.TsrangeOID, pgtype.TstzrangeOID,
+	pgtype.TimetzOID, pgtype.Int4rangeOID, pgtype.Int8rangeOID,
+	pgtype.DaterangeOID, pgtype.TsrangeOID, pgtype.TstzrangeOID,
 	datum.MoneyOID,
 }
 
@@ -104,7 +105,8 @@ func comparisonType(operator string, left, right datum.Type) datum.Type {
 	case left.Enum != nil || right.Enum != nil:
 	case left.Opaque != "" || right.Opaque != "":
 		// Clients are told that the source's own types are text, and send parameters as such.
-		if !either(datum.Text) && !either(datum.Varchar) || left.OID != 0 && right.OID != 0 || left.Array || right.Array {
+		if !either(datum.Text) && !either(datum.Varchar) || left.OID != 0 && right.OID != 0 ||
+			left.Array || right.Array {
 			Refuse("the operator %s %s %s", left, operator, right)
 		}
 		return map[bool]datum.Type{true: left, false: right}[left.OID == 0]
@@ -123,7 +125,8 @@ func comparisonType(operator string, left, right datum.Type) datum.Type {
 // NoOperator is the error for an operator that does not take the types.
 func NoOperator(operator string, types ...datum.Type) error {
 	names := Map(types, datum.Type.String)
-	return pgerror.New(pgerror.UndefinedFunction, "operator does not exist: %s", strings.Join(slices.Insert(names, len(names)-1, operator), " ")).
+	return pgerror.New(pgerror.UndefinedFunction, "operator does not exist: %s",
+		strings.Join(slices.Insert(names, len(names)-1, operator), " ")).
 		WithHint("No operator matches the given name and argument types. You might need to add explicit type casts.")
 }
 
@@ -166,12 +169,14 @@ func (b *Builder) Keys(operator string, left, right Expr) (_, _ Expr) {
 func (b *Builder) compared(operator string, left, right Expr) (_, _ Expr) {
 	left, right = narrow(left, right, b.Zone), narrow(right, left, b.Zone)
 	left, right = b.Operands(operator, left, right)
-	left, right = left.Quantity(), right.Quantity()
+	left = left.Quantity()
+	right = right.Quantity()
 	prepare := ForOrder
 	if isEquality(operator) {
 		prepare = ForEquality
 	}
-	left.Type, right.Type = prepare(b.Source, left.Type), prepare(b.Source, right.Type)
+	left.Type = prepare(b.Source, left.Type)
+	right.Type = prepare(b.Source, right.Type)
 	return left, right
 }
 
@@ -183,8 +188,10 @@ func (b *Builder) keys(operator string, left, right Expr) (_, _ Expr) {
 		}
 		return b.keyInGo(left), b.keyInGo(right)
 	case left.Type.Is(datum.Char) && isEquality(operator) && !left.Type.Collation.UsesICU():
-		if left, right := padded(left, right.Type), padded(right, left.Type); left.Type.Modifier >= 0 && left.Type.Modifier == right.Type.Modifier {
-			return left, right
+		l := padded(left, right.Type)
+		r := padded(right, left.Type)
+		if l.Type.Modifier >= 0 && l.Type.Modifier == r.Type.Modifier {
+			return l, r
 		}
 	}
 	return b.key(left), b.key(right)
@@ -193,7 +200,8 @@ func (b *Builder) keys(operator string, left, right Expr) (_, _ Expr) {
 // narrow turns a constant at midnight into a date, so that a column of dates needs no cast.
 func narrow(e, other Expr, zone *time.Location) Expr {
 	micros, _ := e.Value.(int64)
-	if e.Value != nil && other.Type.Is(datum.Date) && micros%datum.Day == 0 && (e.Type.Is(datum.Timestamp) || e.Type.Is(datum.Timestamptz) && zone == time.UTC) {
+	if e.Value != nil && other.Type.Is(datum.Date) && micros%datum.Day == 0 &&
+		(e.Type.Is(datum.Timestamp) || e.Type.Is(datum.Timestamptz) && zone == time.UTC) {
 		return Literal(datum.Date, micros/datum.Day)
 	}
 	return e
@@ -202,7 +210,9 @@ func narrow(e, other Expr, zone *time.Location) Expr {
 // padded gives a constant the length of a char(n), so that the column needs no trimming.
 func padded(e Expr, t datum.Type) Expr {
 	text, isText := e.Value.(string)
-	if text = strings.TrimRight(text, " "); !isText || e.Type.Modifier >= 0 || t.Modifier < 0 || lengthOf(t) > cheapBytes || utf8.RuneCountInString(text) > lengthOf(t) {
+	text = strings.TrimRight(text, " ")
+	if !isText || e.Type.Modifier >= 0 || t.Modifier < 0 || lengthOf(t) > cheapBytes ||
+		utf8.RuneCountInString(text) > lengthOf(t) {
 		return e
 	}
 	return Literal(t, fitText(t, text))

@@ -92,11 +92,13 @@ func (c converter) baseConversion(source, target datum.Type) conversion {
 		return c.aliasConversion(source, target)
 	case source.Is(datum.Unknown) && target.Element().IsAlias():
 		return parse.then(c.aliasConversion(source, target.Element()).forEach())
-	case source.Is(datum.Unknown) || source.Category() == datum.String, source.Is(datum.JSON, datum.JSONB) && target.Is(datum.JSON, datum.JSONB):
+	case source.Is(datum.Unknown) || source.Category() == datum.String,
+		source.Is(datum.JSON, datum.JSONB) && target.Is(datum.JSON, datum.JSONB):
 		return parse
 	case source.Enum != nil || target.Enum != nil:
 		return nil
-	case source.Opaque != "" || target.Opaque != "" || source.Is(datum.Bytea) && target.IsInteger() || source.IsInteger() && target.Is(datum.Bytea):
+	case source.Opaque != "" || target.Opaque != "" || source.Is(datum.Bytea) && target.IsInteger() ||
+		source.IsInteger() && target.Is(datum.Bytea):
 		Refuse("a cast from %s to %s", source, target)
 	case source.Category() == datum.Number && target.Category() == datum.Number:
 		return numberConversion(source, target)
@@ -238,7 +240,8 @@ func (c converter) timeConversion(source, target datum.Type) conversion {
 			}
 			return v.Micros - datum.FloorDiv(v.Micros, datum.Day)*datum.Day, nil
 		})
-	case source.Category() != datum.Moment || target.Category() != datum.Moment || source.Is(datum.Time) || source.Is(datum.Date) && target.Is(datum.Time):
+	case source.Category() != datum.Moment || target.Category() != datum.Moment || source.Is(datum.Time) ||
+		source.Is(datum.Date) && target.Is(datum.Time):
 		return nil
 	}
 	return from(func(local int64) (_ any, err error) {
@@ -255,7 +258,8 @@ func (c converter) timeConversion(source, target datum.Type) conversion {
 				return nil, err
 			}
 		}
-		switch days := datum.FloorDiv(local, datum.Day); target.OID {
+		days := datum.FloorDiv(local, datum.Day)
+		switch target.OID {
 		case datum.Date.OID:
 			return days, nil
 		case datum.Time.OID:

@@ -23,7 +23,7 @@ type Expr struct {
 	Resolve func(datum.Type) Expr
 	// Ranges hold for every row for which a condition is true.
 	Ranges []Range
-	// FixedForm is a faster form of a loose numeric, if there is one.
+	// FixedForm, if set, has the same number as a loose numeric in a form that DuckDB computes on by itself.
 	FixedForm *FixedForm
 	// FromRow marks JSON that stands for a row.
 	FromRow bool

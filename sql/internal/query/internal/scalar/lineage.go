@@ -76,7 +76,8 @@ func (l *Lineage) underlying(r Range) Range {
 
 // noteCast knows the casts that widen an integer, and those among dates and timestamps.
 func (l *Lineage) noteCast(result, from Expr, zone *time.Location) {
-	source, target := from.Type, result.Type
+	source := from.Type
+	target := result.Type
 	isMoment := func(t datum.Type) bool { return t.Is(datum.Date, datum.Timestamp, datum.Timestamptz) }
 	if source.IsInteger() && target.IsInteger() && IsImplicit(source, target) {
 		l.noteOrigin(result.SQL, from, nil)
@@ -94,7 +95,9 @@ func (l *Lineage) noteCast(result, from Expr, zone *time.Location) {
 	}
 	l.noteOrigin(result.SQL, from, func(r Range) Range {
 		return Range{
-			Low: mapEnd(r.Low, target, source, func(micros int64) int64 { return micros + shiftsNear(micros, zone, offsets)[0] }),
+			Low: mapEnd(r.Low, target, source, func(micros int64) int64 {
+				return micros + shiftsNear(micros, zone, offsets)[0]
+			}),
 			High: mapEnd(r.High, target, source, func(micros int64) int64 {
 				return micros + unitOf(target) - 1 + shiftsNear(micros, zone, offsets)[1]
 			}),
@@ -107,7 +110,8 @@ var longestDays = map[string]int64{"day": 1, "week": 7, "month": 31, "quarter": 
 
 // NoteTruncation records that a result is date_trunc of a timestamp, in a zone.
 func (l *Lineage) NoteTruncation(result, from Expr, unit string, zone *time.Location) {
-	length := map[string]int64{"minute": datum.Day / 24 / 60, "hour": datum.Day / 24}[unit] + longestDays[unit]*datum.Day
+	length := map[string]int64{"minute": datum.Day / 24 / 60, "hour": datum.Day / 24}[unit] +
+		longestDays[unit]*datum.Day
 	if length == 0 {
 		return
 	}
@@ -137,7 +141,8 @@ func mapEnd(end any, from, to datum.Type, move func(micros int64) int64) any {
 	if limit := math.MaxInt64 / 2 / unitOf(from); !isSet || value > limit || value < -limit {
 		return nil
 	}
-	micros, unit := move(value*unitOf(from)), unitOf(to)
+	micros := move(value * unitOf(from))
+	unit := unitOf(to)
 	return (micros - (micros%unit+unit)%unit) / unit
 }
 

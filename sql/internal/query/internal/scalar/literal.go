@@ -31,7 +31,12 @@ func StoredLiteral(t datum.Type, value any) Expr {
 		t.Collation = datum.NameCollation
 	}
 	t.Finite = t.Category() == datum.Moment && datum.InfiniteSign(t, value) == 0
-	return Expr{SQL: "CAST(" + literalSQL(t, value) + " AS " + duck.TypeName(t) + ")", Type: t, Constant: true, Value: value}
+	return Expr{
+		SQL:      "CAST(" + literalSQL(t, value) + " AS " + duck.TypeName(t) + ")",
+		Type:     t,
+		Constant: true,
+		Value:    value,
+	}
 }
 
 // Integer returns a constant of type integer.

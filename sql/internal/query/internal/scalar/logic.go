@@ -27,7 +27,10 @@ func Or(conditions ...Expr) Expr {
 	}
 	var groups []Expr
 	for group := range slices.Chunk(conditions, longestOr) {
-		groups = append(groups, Expr{SQL: "CAST(CAST(" + Or(group...).SQL + " AS TINYINT) AS BOOLEAN)", Type: datum.Bool})
+		groups = append(groups, Expr{
+			SQL:  "CAST(CAST(" + Or(group...).SQL + " AS TINYINT) AS BOOLEAN)",
+			Type: datum.Bool,
+		})
 	}
 	return Or(groups...)
 }
@@ -41,7 +44,11 @@ func connect(word string, neutral bool, conditions []Expr) Expr {
 
 // Not negates a condition.
 func Not(condition Expr) Expr {
-	return Expr{SQL: "(NOT " + condition.SQL + ")", Type: datum.Bool, Ranges: []Range{rangeOf(condition.SQL, "=", false)}}
+	return Expr{
+		SQL:    "(NOT " + condition.SQL + ")",
+		Type:   datum.Bool,
+		Ranges: []Range{rangeOf(condition.SQL, "=", false)},
+	}
 }
 
 // In compares a value with each of a list.
@@ -65,8 +72,14 @@ func (b *Builder) in(value Expr, list []Expr) Expr {
 	})...)
 	if len(keys) == 1 && !slices.ContainsFunc(items[keys[0]], func(e Expr) bool { return e.Value == nil }) {
 		order := func(a, b Expr) int { return strings.Compare(datum.Key(a.Type, a.Value), datum.Key(b.Type, b.Value)) }
-		found.Ranges = []Range{{Column: keys[0], Low: slices.MinFunc(items[keys[0]], order).Value, High: slices.MaxFunc(items[keys[0]], order).Value,
-			Values: Map(items[keys[0]], func(e Expr) any { return e.Value })}}
+		found.Ranges = []Range{
+			{
+				Column: keys[0],
+				Low:    slices.MinFunc(items[keys[0]], order).Value,
+				High:   slices.MaxFunc(items[keys[0]], order).Value,
+				Values: Map(items[keys[0]], func(e Expr) any { return e.Value }),
+			},
+		}
 	}
 	return found
 }
@@ -74,9 +87,11 @@ func (b *Builder) in(value Expr, list []Expr) Expr {
 // Quantified is value op ANY (array), or ALL.
 func Quantified(value, array Expr, all bool, test func(value, element Expr) Expr) Expr {
 	// The outcome for one element is 0 for false, 1 for NULL and 2 for true.
-	reduce, empty := "list_max", "0"
+	reduce := "list_max"
+	empty := "0"
 	if all {
-		reduce, empty = "list_min", "2"
+		reduce = "list_min"
+		empty = "2"
 	}
 	return Expr{Type: datum.Bool, SQL: let([]Expr{value, array}, func(names []Expr) string {
 		outcome := test(names[0], Expr{SQL: "e", Type: array.Type.Element()}).SQL

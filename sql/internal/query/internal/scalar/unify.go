@@ -50,7 +50,8 @@ func CommonType(exprs []Expr) (common, misfit datum.Type, code string) {
 
 // commonFixed returns the narrowest fixed type for all values, or the loose one, and whether their scales agree.
 func commonFixed(numbers []Expr) (common datum.Type, sameScale bool) {
-	whole, scales := 0, []int{}
+	whole := 0
+	scales := []int{}
 	for _, e := range numbers {
 		if e.IsNull() {
 			continue
@@ -58,7 +59,8 @@ func commonFixed(numbers []Expr) (common datum.Type, sameScale bool) {
 		if !e.Type.IsFixed() {
 			return datum.Numeric, false
 		}
-		whole, scales = max(whole, e.Type.Digits-e.Type.Scale), append(scales, e.Type.Scale)
+		whole = max(whole, e.Type.Digits-e.Type.Scale)
+		scales = append(scales, e.Type.Scale)
 	}
 	if len(scales) == 0 {
 		return datum.Fixed(1, 0), true
@@ -71,7 +73,8 @@ func (b *Builder) coerceAll(construct string, exprs []Expr) (datum.Type, []Expr)
 	if code != "" {
 		Failf(code, "%s types %s and %s cannot be matched", construct, common, misfit)
 	}
-	if !slices.ContainsFunc(exprs, func(e Expr) bool { return !e.Type.Is(common) || e.Type.Modifier != exprs[0].Type.Modifier }) {
+	differs := func(e Expr) bool { return !e.Type.Is(common) || e.Type.Modifier != exprs[0].Type.Modifier }
+	if !slices.ContainsFunc(exprs, differs) {
 		common.Modifier = exprs[0].Type.Modifier
 	}
 	return agree(common, Map(exprs, func(e Expr) Expr { return b.Coerce(e, common) }))
@@ -90,7 +93,8 @@ func (b *Builder) holdAlike(common datum.Type, exprs []Expr) (datum.Type, []Expr
 	if !sameScale || !fixed.IsFixed() {
 		return common, Map(exprs, b.Loosen)
 	}
-	common.Digits, common.Scale = fixed.Digits, fixed.Scale
+	common.Digits = fixed.Digits
+	common.Scale = fixed.Scale
 	return common, Map(exprs, func(e Expr) Expr { return Rescale(e, common.Scale) })
 }
 
@@ -106,7 +110,10 @@ func (b *Builder) Choose(construct string, values []Expr, assemble func([]string
 	// Only the scales differ, as in CASE WHEN … THEN price ELSE 0 END.
 	if fixed, _ := commonFixed(Map(values, Expr.Quantity)); fixed.IsFixed() {
 		chosen.FixedForm = &FixedForm{
-			Value: Expr{Type: fixed, SQL: assemble(Map(values, func(e Expr) string { return Rescale(e.Quantity(), fixed.Scale).SQL }))},
+			Value: Expr{
+				Type: fixed,
+				SQL:  assemble(Map(values, func(e Expr) string { return Rescale(e.Quantity(), fixed.Scale).SQL })),
+			},
 			Scale: assemble(Map(values, scaleOf)),
 		}
 	}

@@ -55,7 +55,8 @@ func appendList(r row.Row, stored row.Type, t datum.Type, value any) (_ row.Row,
 }
 
 func errNoStoredForm(t datum.Type, value any) error {
-	return pgerror.New(pgerror.FeatureNotSupported, "a column of type %s cannot hold %s", t.Spelled(), datum.Format(t, value, time.UTC)).
+	return pgerror.New(pgerror.FeatureNotSupported, "a column of type %s cannot hold %s",
+		t.Spelled(), datum.Format(t, value, time.UTC)).
 		WithDetail("Iceberg has no such value.")
 }
 
@@ -114,7 +115,8 @@ func ReadCell(stored row.Type, t datum.Type, cell row.Cell) (any, error) {
 		elements := []any{}
 		for _, element := range row.Row(bytes).Cells(nil) {
 			value, err := ReadCell(stored.Element(), t.Element(), element)
-			if elements = append(elements, value); err != nil {
+			elements = append(elements, value)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -16,9 +16,11 @@ import (
 var kindTypes = map[row.Kind][]datum.Type{
 	row.Boolean: {datum.Bool}, row.Int: {datum.Int4, datum.Int2}, row.Long: {datum.Int8, datum.OID},
 	row.Float: {datum.Float4}, row.Double: {datum.Float8}, row.Decimal: {datum.Numeric}, row.Date: {datum.Date},
-	row.Time: {datum.Time}, row.Timestamp: {datum.Timestamp}, row.Timestamptz: {datum.Timestamptz}, row.UUID: {datum.UUID},
+	row.Time: {datum.Time}, row.Timestamp: {datum.Timestamp},
+	row.Timestamptz: {datum.Timestamptz}, row.UUID: {datum.UUID},
 	row.Binary: {datum.Bytea},
-	row.String: {datum.Text, datum.Varchar, datum.Char, datum.Name, datum.QChar, datum.Numeric, datum.Duration, datum.JSON, datum.JSONB},
+	row.String: {datum.Text, datum.Varchar, datum.Char, datum.Name, datum.QChar, datum.Numeric, datum.Duration,
+		datum.JSON, datum.JSONB},
 }
 
 // TypeOf returns the type that queries see for a column.
@@ -46,7 +48,9 @@ func ParquetType(c row.Column) datum.Type {
 	if described := TypeOf(c); described.Element().Is(datum.Int2) {
 		stored = datum.Int2
 	}
-	stored.Array, stored.Digits, stored.Scale = c.Type.IsList(), c.Type.Element().Precision, c.Type.Element().Scale
+	stored.Array = c.Type.IsList()
+	stored.Digits = c.Type.Element().Precision
+	stored.Scale = c.Type.Element().Scale
 	return stored
 }
 
@@ -68,7 +72,11 @@ func SystemType(c row.Column) datum.Type {
 
 // SourceType is a type that the source defines, or the element of an array of one.
 func SourceType(t row.PostgresType) datum.Type {
-	described := datum.Type{Opaque: cmp.Or(t.Base, strings.TrimSuffix(t.Name, "[]")), Enum: datum.NewEnum(t.Labels), Modifier: -1}
+	described := datum.Type{
+		Opaque:   cmp.Or(t.Base, strings.TrimSuffix(t.Name, "[]")),
+		Enum:     datum.NewEnum(t.Labels),
+		Modifier: -1,
+	}
 	described.Unreadable = t.Base != "" && !described.HasOwnOID()
 	if t.Collation.Name != "" {
 		described.Collation = CollationOf(t)
@@ -92,7 +100,11 @@ func CollationOf(t row.PostgresType) *datum.Collation {
 
 // ColumnOf returns the column that a replica would have for a type.
 func ColumnOf(name string, t datum.Type) row.Column {
-	column := row.Column{Name: name, Type: row.Type{Kind: row.String}, Postgres: row.PostgresType{Name: t.Spelled(), Modifier: t.Modifier}}
+	column := row.Column{
+		Name:     name,
+		Type:     row.Type{Kind: row.String},
+		Postgres: row.PostgresType{Name: t.Spelled(), Modifier: t.Modifier},
+	}
 	if t.OID != 0 {
 		column.Postgres.OID, _ = t.Described()
 	}

@@ -152,7 +152,8 @@ func (f fromBinder) view(v View, location int32) (plan.Source, *scope.Relation) 
 			i = position
 		}
 		if i < 0 {
-			scalar.Fail(pgerror.New(pgerror.InvalidObjectDefinition, `the columns of the tables under view "%s" have changed`, name).
+			scalar.Fail(pgerror.New(pgerror.InvalidObjectDefinition,
+				`the columns of the tables under view "%s" have changed`, name).
 				WithHint("Drop the view, and create it again."))
 		}
 		columns = append(columns, plan.Column{Name: wanted.Name, Expr: from.Columns[i].Expr})

@@ -48,9 +48,12 @@ func (f fromBinder) function(own *scope.Scope, item *pg_query.RangeFunction) fro
 
 // tableFunction finds a function whose rows are those of a table with () after its name. Its arguments are constant
 // texts.
-func (f fromBinder) tableFunction(own *scope.Scope, call *pg_query.FuncCall, item *pg_query.RangeFunction) (fromItem, bool) {
+func (f fromBinder) tableFunction(
+	own *scope.Scope, call *pg_query.FuncCall, item *pg_query.RangeFunction,
+) (fromItem, bool) {
 	t := f.t
-	schema, name := cmp.Or(syntax.SchemaOf(call.Funcname), "pg_catalog"), syntax.LastName(call.Funcname)
+	schema := cmp.Or(syntax.SchemaOf(call.Funcname), "pg_catalog")
+	name := syntax.LastName(call.Funcname)
 	if table, _ := t.tables.find(schema, name+"()"); table == nil || schema != "pg_catalog" && schema != "serac" {
 		return fromItem{}, false
 	}

@@ -42,11 +42,13 @@ func (f fromBinder) join(join *pg_query.JoinExpr, before []*scope.Relation) from
 	}
 	relations := f.together(left.relations, right.relations)
 
-	leftColumns, rightColumns := scope.VisibleColumns(left.relations), scope.VisibleColumns(right.relations)
+	leftColumns := scope.VisibleColumns(left.relations)
+	rightColumns := scope.VisibleColumns(right.relations)
 	var merged []*scope.Column
 	var conditions []scalar.Expr
 	for _, name := range joinedNames(join, leftColumns, rightColumns) {
-		l, r := takeColumn(&leftColumns, name, "left"), takeColumn(&rightColumns, name, "right")
+		l := takeColumn(&leftColumns, name, "left")
+		r := takeColumn(&rightColumns, name, "right")
 		conditions = append(conditions, t.b.Compare("=", l, r))
 		merged = append(merged, &scope.Column{Column: plan.Column{Name: name, Expr: merge(t.b, kind, l, r)}})
 	}
@@ -62,7 +64,9 @@ func (f fromBinder) join(join *pg_query.JoinExpr, before []*scope.Relation) from
 		r.Nullable = r.Nullable || isLeft && keepsRight || !isLeft && keepsLeft
 	}
 	if alias := join.JoinUsingAlias; alias != nil {
-		relations = f.together(relations, []*scope.Relation{{Name: alias.Aliasname, Columns: merged, QualifiedOnly: true}})
+		relations = f.together(relations, []*scope.Relation{
+			{Name: alias.Aliasname, Columns: merged, QualifiedOnly: true},
+		})
 	}
 	if join.Alias != nil {
 		relations = nil
@@ -98,7 +102,8 @@ func joinedNames(join *pg_query.JoinExpr, left, right []*scope.Column) []string 
 func takeColumn(columns *[]*scope.Column, name, side string) scalar.Expr {
 	c := scope.FindColumn(*columns, name)
 	if c == nil {
-		scalar.Failf(pgerror.UndefinedColumn, `column "%s" specified in USING clause does not exist in %s table`, name, side)
+		scalar.Failf(pgerror.UndefinedColumn,
+			`column "%s" specified in USING clause does not exist in %s table`, name, side)
 	}
 	c.Use()
 	*columns = slices.DeleteFunc(*columns, func(other *scope.Column) bool { return other == c })

@@ -66,10 +66,12 @@ func (c *selectBinder) orderBy() {
 }
 
 func (c *selectBinder) distinct() {
-	p, nodes := c.s.Plan, c.statement.DistinctClause
+	p := c.s.Plan
+	nodes := c.statement.DistinctClause
 	if len(nodes) == 1 && nodes[0].GetNode() == nil {
 		if len(p.Values) > len(p.Columns) {
-			scalar.Failf(pgerror.InvalidColumnReference, "for SELECT DISTINCT, ORDER BY expressions must appear in select list")
+			scalar.Failf(pgerror.InvalidColumnReference,
+				"for SELECT DISTINCT, ORDER BY expressions must appear in select list")
 		}
 		p.DistinctRows()
 		return
@@ -79,7 +81,8 @@ func (c *selectBinder) distinct() {
 	unsorted := slices.Clone(p.Distinct)
 	for _, key := range p.Sort {
 		if len(unsorted) > 0 && !slices.Contains(p.Distinct, key.Index) {
-			scalar.Failf(pgerror.InvalidColumnReference, "SELECT DISTINCT ON expressions must match initial ORDER BY expressions")
+			scalar.Failf(pgerror.InvalidColumnReference,
+				"SELECT DISTINCT ON expressions must match initial ORDER BY expressions")
 		}
 		unsorted = slices.DeleteFunc(unsorted, func(index int) bool { return index == key.Index })
 	}

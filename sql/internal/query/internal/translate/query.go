@@ -65,7 +65,8 @@ func (t *queryBinder) stacked(translate func() int) {
 	added := translate()
 	t.height = max(beside, t.height+added)
 	if t.height > maxHeight {
-		scalar.Fail(pgerror.New(pgerror.StatementTooComplex, "aggregations and subqueries are nested more than %d deep", maxHeight).
+		scalar.Fail(pgerror.New(pgerror.StatementTooComplex,
+			"aggregations and subqueries are nested more than %d deep", maxHeight).
 			WithHint("Move the inner ones into WITH."))
 	}
 }
@@ -119,7 +120,8 @@ func (t *queryBinder) queryPart(statement *pg_query.SelectStmt, outer *scope.Sco
 	if len(ctes) > 0 {
 		q = plan.With(ctes, statement.WithClause.Recursive, q)
 	}
-	write, isVolatile := q.Write, calls.Volatile > volatileCalls
+	write := q.Write
+	isVolatile := calls.Volatile > volatileCalls
 	q.Write = func(r plan.Request) string {
 		if !isVolatile {
 			r.OuterRow = ""

@@ -41,7 +41,8 @@ type target struct {
 
 // bind translates a SELECT whose FROM reads some scans. For isOperand, see queryPart.
 func (c *selectBinder) bind(scans []*Scan, isOperand bool) plan.Query {
-	s, statement := c.s, c.statement
+	s := c.s
+	statement := c.statement
 	if statement.WhereClause != nil {
 		s.Within(scope.BanAll("WHERE"), func() { c.where(scans) })
 	}
@@ -71,12 +72,15 @@ func (c *selectBinder) bind(scans []*Scan, isOperand bool) plan.Query {
 
 func (c *selectBinder) where(scans []*Scan) {
 	s := c.s
-	parts, clause := []*pg_query.Node{c.statement.WhereClause}, "WHERE"
+	parts := []*pg_query.Node{c.statement.WhereClause}
+	clause := "WHERE"
 	if and := parts[0].GetBoolExpr(); and.GetBoolop() == pg_query.BoolExprType_AND_EXPR {
-		parts, clause = and.Args, "AND"
+		parts = and.Args
+		clause = "AND"
 	}
 	for _, part := range parts {
-		volatileCalls, references := s.Calls.Volatile, len(s.References)
+		volatileCalls := s.Calls.Volatile
+		references := len(s.References)
 		condition := c.expressions.Condition(s, part, clause)
 		restrict(c.b, scans, condition)
 		isVolatile := s.Calls.Volatile > volatileCalls
@@ -111,9 +115,11 @@ func (c *selectBinder) expandTargets() {
 }
 
 func (c *selectBinder) expandStar(ref *pg_query.ColumnRef) {
-	columns, level := scope.VisibleColumns(c.s.Relations), c.s
+	columns := scope.VisibleColumns(c.s.Relations)
+	level := c.s
 	if r, owner := c.s.WholeRow(ref); r != nil {
-		columns, level = r.Columns, owner
+		columns = r.Columns
+		level = owner
 	} else if len(c.s.Relations) == 0 {
 		scalar.Failf(pgerror.SyntaxError, "SELECT * with no tables specified is not valid")
 	}
@@ -129,7 +135,9 @@ func (c *selectBinder) expandFields(record *pg_query.Node) {
 	trial.Windows = c.s.Windows
 	for _, name := range builtin.FieldNames(c.expressions.Value(trial, record).Type) {
 		field := &pg_query.A_Indirection{Arg: record, Indirection: []*pg_query.Node{pg_query.MakeStrNode(name)}}
-		c.targets = append(c.targets, target{node: &pg_query.Node{Node: &pg_query.Node_AIndirection{AIndirection: field}}})
+		c.targets = append(c.targets, target{
+			node: &pg_query.Node{Node: &pg_query.Node_AIndirection{AIndirection: field}},
+		})
 	}
 }
 
@@ -178,7 +186,8 @@ func (c *selectBinder) position(constant *pg_query.A_Const, clause string, count
 	}
 	number := int(constant.GetIval().Ival)
 	if number < 1 || number > count {
-		c.cursor.FailAt(constant.Location, pgerror.InvalidColumnReference, "%s position %d is not in select list", clause, number)
+		c.cursor.FailAt(constant.Location, pgerror.InvalidColumnReference,
+			"%s position %d is not in select list", clause, number)
 	}
 	return number - 1
 }

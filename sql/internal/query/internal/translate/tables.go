@@ -82,10 +82,13 @@ func (t *tables) inView(v View, translate func()) {
 		scalar.Failf(pgerror.StatementTooComplex, "views are nested more than %d deep", maxViewDepth)
 	}
 	t.views = append(t.views, v.Table)
-	find, clock := t.find, t.b.LiteralClock
-	t.find, t.b.LiteralClock = v.Find, &v.Clock
+	find := t.find
+	clock := t.b.LiteralClock
+	t.find = v.Find
+	t.b.LiteralClock = &v.Clock
 	translate()
-	t.find, t.b.LiteralClock = find, clock
+	t.find = find
+	t.b.LiteralClock = clock
 	t.viewDepth--
 }
 

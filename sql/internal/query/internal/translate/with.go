@@ -42,7 +42,8 @@ func (t *queryBinder) defineCTE(s *scope.Scope, definition *pg_query.CommonTable
 	if recursive {
 		s.CTEs[name] = cte
 	}
-	outside, effects := t.height, t.expressions.Calls.Effects
+	outside := t.height
+	effects := t.expressions.Calls.Effects
 	t.height = 0
 	d := t.expressions.DependenceOf(s, func() {
 		if statement := definition.Ctequery.GetSelectStmt(); recursive && isPlainUnion(statement) {
@@ -121,7 +122,8 @@ func (t *queryBinder) readCTE(cte *scope.CTE) plan.Source {
 		scalar.Refuse("a reference to a later query of WITH RECURSIVE")
 	}
 	if cte.Query.Columns == nil {
-		scalar.Failf(pgerror.InvalidRecursion, "a recursive query must have the form non-recursive-term UNION [ALL] recursive-term")
+		scalar.Failf(pgerror.InvalidRecursion,
+			"a recursive query must have the form non-recursive-term UNION [ALL] recursive-term")
 	}
 	t.expressions.Calls.Effects += cte.Effects
 	t.height = max(t.height, cte.Height)

@@ -28,13 +28,15 @@ func JustifyHours(v datum.Interval) (datum.Interval, error) {
 
 // JustifyDays is justify_days.
 func JustifyDays(v datum.Interval) (datum.Interval, error) {
-	months, days := balance(int64(v.Months)+int64(v.Days/datum.DaysPerMonth), int64(v.Days%datum.DaysPerMonth), datum.DaysPerMonth)
+	months, days := balance(int64(v.Months)+int64(v.Days/datum.DaysPerMonth), int64(v.Days%datum.DaysPerMonth),
+		datum.DaysPerMonth)
 	return datum.NewInterval(months, days, v.Micros)
 }
 
 // Justify is justify_interval.
 func Justify(v datum.Interval) (datum.Interval, error) {
-	days, micros := balance(int64(v.Months)*datum.DaysPerMonth+int64(v.Days)+v.Micros/datum.Day, v.Micros%datum.Day, datum.Day)
+	days, micros := balance(int64(v.Months)*datum.DaysPerMonth+int64(v.Days)+v.Micros/datum.Day,
+		v.Micros%datum.Day, datum.Day)
 	return datum.NewInterval(days/datum.DaysPerMonth, days%datum.DaysPerMonth, micros)
 }
 
@@ -54,7 +56,8 @@ func MakeDate(year, month, day int64) (any, error) {
 		year++
 	}
 	if !valid || month < 1 || month > 12 || day < 1 || day > int64(datum.DaysIn(int(year), time.Month(month))) {
-		return nil, pgerror.New(pgerror.DatetimeFieldOverflow, "date field value out of range: %d-%02d-%02d", year, month, day)
+		return nil, pgerror.New(pgerror.DatetimeFieldOverflow, "date field value out of range: %d-%02d-%02d",
+			year, month, day)
 	}
 	return datum.CheckMoment(datum.Date, datum.DayNumber(int(year), time.Month(month), int(day)))
 }
@@ -62,9 +65,11 @@ func MakeDate(year, month, day int64) (any, error) {
 // MakeTime is make_time.
 func MakeTime(hour, minute int64, second float64) (any, error) {
 	if hour < 0 || minute < 0 || minute > 59 || !(second >= 0 && second <= 60) {
-		return nil, pgerror.New(pgerror.DatetimeFieldOverflow, "time field value out of range: %d:%02d:%02g", hour, minute, second)
+		return nil, pgerror.New(pgerror.DatetimeFieldOverflow, "time field value out of range: %d:%02d:%02g",
+			hour, minute, second)
 	}
-	return datum.CheckMoment(datum.Time, hour*datum.Hour+minute*datum.Minute+int64(math.RoundToEven(second*datum.Second)))
+	return datum.CheckMoment(datum.Time,
+		hour*datum.Hour+minute*datum.Minute+int64(math.RoundToEven(second*datum.Second)))
 }
 
 // FromEpoch is to_timestamp of a number.
@@ -89,7 +94,8 @@ func Bin(stride datum.Interval, instant, origin int64) (any, error) {
 	case datum.InfiniteSign(datum.Timestamp, origin) != 0 || stride.InfiniteSign() != 0:
 		return nil, pgerror.New(pgerror.DatetimeFieldOverflow, "the origin and the stride must be finite")
 	case stride.Months != 0:
-		return nil, pgerror.New(pgerror.FeatureNotSupported, "timestamps cannot be binned into intervals containing months or years")
+		return nil, pgerror.New(pgerror.FeatureNotSupported,
+			"timestamps cannot be binned into intervals containing months or years")
 	case width <= 0 || !fits || !near:
 		return nil, pgerror.New(pgerror.DatetimeFieldOverflow, "stride must be greater than zero, and in range")
 	}
@@ -98,14 +104,18 @@ func Bin(stride datum.Interval, instant, origin int64) (any, error) {
 
 // Age subtracts field by field, and borrows days from the earlier month.
 func Age(a, b int64, zone *time.Location) (datum.Interval, error) {
-	later, earlier := civilOf(datum.ToLocal(zone, max(a, b))), civilOf(datum.ToLocal(zone, min(a, b)))
+	later := civilOf(datum.ToLocal(zone, max(a, b)))
+	earlier := civilOf(datum.ToLocal(zone, min(a, b)))
 	months := int64(later.Year()-earlier.Year())*12 + int64(later.Month()-earlier.Month())
-	days, micros := int64(later.Day()-earlier.Day()), later.micros-earlier.micros
+	days := int64(later.Day() - earlier.Day())
+	micros := later.micros - earlier.micros
 	if micros < 0 {
-		days, micros = days-1, micros+datum.Day
+		days--
+		micros += datum.Day
 	}
 	if days < 0 {
-		months, days = months-1, days+int64(datum.DaysIn(earlier.Year(), earlier.Month()))
+		months--
+		days += int64(datum.DaysIn(earlier.Year(), earlier.Month()))
 	}
 	sign := int64(cmp.Compare(a, b))
 	return datum.NewInterval(sign*months, sign*days, sign*micros)

@@ -64,7 +64,8 @@ func clockField(unit string, micros int64) (datum.Decimal, bool) {
 }
 
 func intervalField(unit string, v datum.Interval) (datum.Decimal, bool) {
-	months, days := int64(v.Months), int64(v.Days)
+	months := int64(v.Months)
+	days := int64(v.Days)
 	switch unit {
 	case "epoch":
 		const secondsPerDay, secondsPerYear = 86400, 365.25 * 86400
@@ -90,7 +91,9 @@ func momentField(unit string, t datum.Type, moment int64, zone *time.Location) (
 		day = civilOf(datum.ToLocal(zone, moment))
 	}
 	offsets := map[string]func(int64) int64{
-		"timezone": func(s int64) int64 { return s }, "timezone_hour": func(s int64) int64 { return s / 3600 }, "timezone_minute": func(s int64) int64 { return s / 60 % 60 },
+		"timezone":        func(s int64) int64 { return s },
+		"timezone_hour":   func(s int64) int64 { return s / 3600 },
+		"timezone_minute": func(s int64) int64 { return s / 60 % 60 },
 	}
 	switch {
 	case unit == "epoch" && t.Is(datum.Date):
@@ -176,7 +179,8 @@ func Extract(unit string, t datum.Type, value any, zone *time.Location) (any, er
 	}
 	switch {
 	case !found:
-		return nil, badUnit(unit, t, "dow", "isodow", "doy", "isoyear", "julian", "timezone", "timezone_hour", "timezone_minute")
+		return nil, badUnit(unit, t, "dow", "isodow", "doy", "isoyear", "julian", "timezone", "timezone_hour",
+			"timezone_minute")
 	case sign == 0:
 		return field.String(), nil
 	case !growsWithTime(unit, t):

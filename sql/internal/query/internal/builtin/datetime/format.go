@@ -13,9 +13,11 @@ import (
 
 // momentToken splits a pattern of to_char into FM, a field, and an ordinal suffix; or else literal text.
 var momentToken = func() *regexp.Regexp {
-	fields := `A\.[DM]\.|B\.C\.|P\.M\.|AD|AM|BC|PM|CC|DAY|DDD|DD|DY|D|FF[1-6]|FX|HH24|HH12|HH|IDDD|ID|IW|IYYY|IYY|IY|I|J|MI|MM|MONTH|MON|MS|` +
+	fields := `A\.[DM]\.|B\.C\.|P\.M\.|AD|AM|BC|PM|CC|DAY|DDD|DD|DY|D|FF[1-6]|FX|HH24|HH12|HH|` +
+		`IDDD|ID|IW|IYYY|IYY|IY|I|J|MI|MM|MONTH|MON|MS|` +
 		`OF|Q|RM|SSSSS|SSSS|SS|TZH|TZM|TZ|US|WW|W|Y,YYY|YYYY|YYY|YY|Y`
-	return regexp.MustCompile(`(?s)(FM|fm|TM|tm)?(Day|Dy|Month|Mon|` + fields + `|` + strings.ToLower(fields) + `)(TH|th|SP)?|"(?:\\.|[^"])*"?|\\"|FM|fm|.`)
+	return regexp.MustCompile(`(?s)(FM|fm|TM|tm)?(Day|Dy|Month|Mon|` + fields + `|` + strings.ToLower(fields) +
+		`)(TH|th|SP)?|"(?:\\.|[^"])*"?|\\"|FM|fm|.`)
 }()
 
 // Pattern is a split pattern of to_char: each token with its prefix, field and suffix.
@@ -100,7 +102,8 @@ func numberField(field string, d civil) (number int64, width int) {
 // wordField returns the text in title case, and its width.
 func wordField(field string, d civil) (word string, width int) {
 	const longestName = 9
-	switch fraction := fmt.Sprintf("%06d", d.micros%datum.Second); field {
+	fraction := fmt.Sprintf("%06d", d.micros%datum.Second)
+	switch field {
 	case "MONTH":
 		return d.Month().String(), longestName
 	case "DAY":
@@ -122,11 +125,14 @@ func wordField(field string, d civil) (word string, width int) {
 }
 
 func formatField(prefix, field, suffix string, moment int64, zone *time.Location) (string, bool) {
-	day, upper, fill := civilOf(datum.ToLocal(zone, moment)), strings.ToUpper(field), !strings.EqualFold(prefix, "FM")
+	day := civilOf(datum.ToLocal(zone, moment))
+	upper := strings.ToUpper(field)
+	fill := !strings.EqualFold(prefix, "FM")
 	number, digits := numberField(upper, day)
 	word, width := wordField(upper, day)
 	if !fill {
-		digits, width = min(digits, 1), 0
+		digits = min(digits, 1)
+		width = 0
 	}
 	switch {
 	case strings.EqualFold(prefix, "TM") || suffix != "":
@@ -148,7 +154,9 @@ func formatField(prefix, field, suffix string, moment int64, zone *time.Location
 func readFields(text, pattern string) (map[string]int64, error) {
 	fields := map[string]int64{"MM": 1, "DD": 1}
 	widths := map[string]int{"YYYY": 4, "MM": 2, "DD": 2, "HH24": 2, "MI": 2, "SS": 2}
-	rest, seen, ok := text, map[string]bool{}, true
+	rest := text
+	seen := map[string]bool{}
+	ok := true
 	for _, token := range SplitPattern(pattern) {
 		field := strings.ToUpper(token[0])
 		if width := widths[field]; width > 0 && width <= len(rest) && !seen[field] {

@@ -11,7 +11,8 @@ import (
 
 // Concatenate is ||.
 func Concatenate(left, right string) (any, error) {
-	a, b := datum.JSONOf(left), datum.JSONOf(right)
+	a := datum.JSONOf(left)
+	b := datum.JSONOf(right)
 	brackets := "[]"
 	if a.IsObject() && b.IsObject() {
 		brackets = "{}"
@@ -29,7 +30,9 @@ func Concatenate(left, right string) (any, error) {
 }
 
 // rebuilt returns an object or array with each member changed, or dropped if the change gives "".
-func rebuilt(v datum.JSONValue, change func(i int, key string, member datum.JSONValue) datum.JSONValue) datum.JSONValue {
+func rebuilt(
+	v datum.JSONValue, change func(i int, key string, member datum.JSONValue) datum.JSONValue,
+) datum.JSONValue {
 	var parts []string
 	i := 0
 	for key, member := range v.Members() {
@@ -117,7 +120,8 @@ func (e PathEdit) at(v datum.JSONValue, depth int) (_ datum.JSONValue, err error
 	var index int64
 	if v.IsArray() {
 		if index, err = strconv.ParseInt(strings.TrimLeft(step, " "), 10, 32); err != nil {
-			return "", pgerror.New(pgerror.InvalidTextRepresentation, "path element at position %d is not an integer: %q", depth+1, step)
+			return "", pgerror.New(pgerror.InvalidTextRepresentation,
+				"path element at position %d is not an integer: %q", depth+1, step)
 		}
 		if index < 0 {
 			index += int64(len(Elements(v)))
@@ -140,7 +144,8 @@ func (e PathEdit) at(v datum.JSONValue, depth int) (_ datum.JSONValue, err error
 	} else if index < 0 {
 		slices.Reverse(parts)
 	}
-	return v[:1] + datum.JSONValue(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")) + v[len(v)-1:], nil
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	return v[:1] + datum.JSONValue(strings.Join(parts, ", ")) + v[len(v)-1:], nil
 }
 
 // Indented is jsonb_pretty, for a value that starts at a margin.

@@ -98,7 +98,8 @@ func contains(whole, part datum.JSONValue) bool {
 
 // Contains is @>.
 func Contains(whole, part string) bool {
-	container, wanted := datum.JSONOf(whole), datum.JSONOf(part)
+	container := datum.JSONOf(whole)
+	wanted := datum.JSONOf(part)
 	if container.IsArray() {
 		wanted = AsArray(wanted)
 	}

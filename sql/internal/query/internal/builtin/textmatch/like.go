@@ -17,11 +17,13 @@ func checkLikePattern(pattern string) error {
 
 // LikeRegex turns a LIKE pattern into a regular expression. Without the group, DuckDB would turn it back.
 func LikeRegex(pattern string) (string, error) {
-	regex, escaped := []byte("(?s)(^"), false
+	regex := []byte("(?s)(^")
+	escaped := false
 	for _, r := range pattern {
 		switch {
 		case escaped || !strings.ContainsRune(`\%_`, r):
-			regex, escaped = append(regex, regexp.QuoteMeta(string(r))...), false
+			regex = append(regex, regexp.QuoteMeta(string(r))...)
+			escaped = false
 		case r == '\\':
 			escaped = true
 		default:
@@ -46,9 +48,11 @@ func LikeEscape(pattern, escape string) (string, error) {
 	for _, r := range pattern {
 		switch {
 		case escaped:
-			rewritten, escaped = append(rewritten, r), false
+			rewritten = append(rewritten, r)
+			escaped = false
 		case r == mark:
-			rewritten, escaped = append(rewritten, '\\'), true
+			rewritten = append(rewritten, '\\')
+			escaped = true
 		case r == '\\':
 			rewritten = append(rewritten, r, r)
 		default:
@@ -62,16 +66,19 @@ func LikeEscape(pattern, escape string) (string, error) {
 func SimilarRegex(pattern, escape string) (string, error) {
 	mark, err := escapeCharacter(escape)
 	var regex strings.Builder
-	escaped, inBrackets := false, false
+	escaped := false
+	inBrackets := false
 	for _, r := range pattern {
 		text := string(r)
 		switch {
 		case escaped && r == '"', inBrackets && r == '[':
 			return "", pgerror.Unsupported("this pattern of SIMILAR TO")
 		case escaped:
-			text, escaped = `\`+text, false
+			text = `\` + text
+			escaped = false
 		case r == mark:
-			text, escaped = "", true
+			text = ""
+			escaped = true
 		case r == '\\':
 			text = `\\`
 		case inBrackets || r == '[':

@@ -9,15 +9,18 @@ import (
 	"serac/sql/internal/query/internal/datum"
 )
 
-// CheckParts refuses a text in which Postgres might match other parts than Go does. Whether it matches is never in doubt.
+// CheckParts refuses a text in which Postgres might match other parts than Go does.
+// Whether it matches is never in doubt.
 func (r *Regex) CheckParts(text string) error {
 	if r.ambiguous {
 		return pgerror.Unsupported("a regular expression with both greedy and non-greedy parts")
 	}
 	// Of two alternatives, Go takes the first, and Postgres the longest.
 	if r.mirror != nil &&
-		!slices.EqualFunc(r.FindAllStringSubmatchIndex(text, -1), r.mirror.FindAllStringSubmatchIndex(text, -1), slices.Equal) {
-		return pgerror.Unsupported("a regular expression whose alternatives can split a match among its groups in several ways")
+		!slices.EqualFunc(r.FindAllStringSubmatchIndex(text, -1),
+			r.mirror.FindAllStringSubmatchIndex(text, -1), slices.Equal) {
+		return pgerror.Unsupported(
+			"a regular expression whose alternatives can split a match among its groups in several ways")
 	}
 	return nil
 }

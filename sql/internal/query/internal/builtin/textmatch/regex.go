@@ -35,14 +35,17 @@ func invalidRegex(reason string) error {
 // classes has what goes inside brackets for each class.
 var classes = map[string]string{
 	"d": `0-9`, "s": `\t-\r\x{85}\p{Z}`, "w": `\pL0-9_`,
-	"[:digit:]": `0-9`, "[:space:]": `\t-\r\x{85}\p{Z}`, "[:word:]": `\pL0-9_`, "[:alpha:]": `\pL`, "[:alnum:]": `\pL0-9`,
-	"[:upper:]": `\p{Lu}`, "[:lower:]": `\p{Ll}`, "[:xdigit:]": `0-9A-Fa-f`, "[:blank:]": `\t\p{Zs}`, "[:punct:]": `\pP`,
+	"[:digit:]": `0-9`, "[:space:]": `\t-\r\x{85}\p{Z}`,
+	"[:word:]": `\pL0-9_`, "[:alpha:]": `\pL`, "[:alnum:]": `\pL0-9`,
+	"[:upper:]": `\p{Lu}`, "[:lower:]": `\p{Ll}`, "[:xdigit:]": `0-9A-Fa-f`,
+	"[:blank:]": `\t\p{Zs}`, "[:punct:]": `\pP`,
 }
 
 // asciiClasses take the place of those under a collation, such as "C", that knows no other letters.
 var asciiClasses = map[string]string{
 	"d": `0-9`, "s": `\t-\r\x20`, "w": `A-Za-z0-9_`,
-	"[:digit:]": `0-9`, "[:space:]": `\t-\r\x20`, "[:word:]": `A-Za-z0-9_`, "[:alpha:]": `A-Za-z`, "[:alnum:]": `A-Za-z0-9`,
+	"[:digit:]": `0-9`, "[:space:]": `\t-\r\x20`, "[:word:]": `A-Za-z0-9_`,
+	"[:alpha:]": `A-Za-z`, "[:alnum:]": `A-Za-z0-9`,
 	"[:upper:]": `A-Z`, "[:lower:]": `a-z`, "[:xdigit:]": `0-9A-Fa-f`, "[:blank:]": `\t\x20`,
 	"[:punct:]": `\x21-\x2F\x3A-\x40\x5B-\x60\x7B-\x7E`,
 }
@@ -141,7 +144,8 @@ func (w *regexWriter) quantifier(token string) string {
 		}
 	}
 	isLazy := len(token) > 1 && strings.HasSuffix(token, "?")
-	w.lazy, w.greedy = w.lazy || isLazy, w.greedy || !isLazy
+	w.lazy = w.lazy || isLazy
+	w.greedy = w.greedy || !isLazy
 	return token
 }
 
@@ -177,7 +181,8 @@ func (w *regexWriter) token(token string) string {
 func Compile(pattern, flags string, onlyASCII bool) (*Regex, error) {
 	r := &Regex{pattern: strings.Clone(pattern), flags: strings.Clone(flags)}
 	if options := regexOptions.FindStringSubmatch(pattern); options != nil {
-		pattern, flags = pattern[len(options[0]):], flags+options[1]
+		pattern = pattern[len(options[0]):]
+		flags += options[1]
 	}
 	w := regexWriter{classes: classes}
 	caseless := ""
@@ -216,7 +221,8 @@ func Compile(pattern, flags string, onlyASCII bool) (*Regex, error) {
 		return nil, invalidRegex(strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 	}
 	r.anchored = slices.ContainsFunc(regexToken.FindAllString(pattern, -1), isAnchor)
-	if r.ambiguous = w.lazy && w.greedy; !w.lazy {
+	r.ambiguous = w.lazy && w.greedy
+	if !w.lazy {
 		r.Longest()
 	}
 	if r.NumSubexp() > 0 && strings.Contains(translated, "|") {

@@ -18,14 +18,17 @@ import (
 )
 
 func (c functionCall) aggregate() scalar.Expr {
-	x, s := c.x, c.s
+	x := c.x
+	s := c.s
 	isOrderedSet := builtin.KindOf(c.name) == builtin.OrderedSet
 	var args []scalar.Expr
 	if isOrderedSet {
 		// These are computed once for the group. The rows' values are in WITHIN GROUP.
 		args = c.arguments()
 	}
-	wasInAggregate, ungrouped, outerReferences := s.InAggregate, len(s.Ungrouped), s.OuterReferences
+	wasInAggregate := s.InAggregate
+	ungrouped := len(s.Ungrouped)
+	outerReferences := s.OuterReferences
 	rows := aggregateRows{grouping: &s.Plan.Grouping}
 	s.InAggregate = true
 	bans := scope.BanAll("aggregate functions")
@@ -142,7 +145,8 @@ func (x *Binder) groupingCall(s *scope.Scope, call *pg_query.GroupingFunc) scala
 		value := x.Value(s, arg)
 		i := slices.IndexFunc(g.Keys, func(key *plan.GroupKey) bool { return key.Value.SQL == value.SQL })
 		if i < 0 {
-			scalar.Failf(pgerror.GroupingError, "arguments to GROUPING must be grouping expressions of the associated query level")
+			scalar.Failf(pgerror.GroupingError,
+				"arguments to GROUPING must be grouping expressions of the associated query level")
 		}
 		return g.Keys[i].Equality.SQL
 	})

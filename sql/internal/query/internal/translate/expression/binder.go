@@ -46,7 +46,9 @@ type Binder struct {
 }
 
 // NewBinder returns a binder for a statement.
-func NewBinder(b *scalar.Builder, p *plan.Planner, cursor *syntax.Cursor, parameters *Parameters, queries Queries) *Binder {
+func NewBinder(
+	b *scalar.Builder, p *plan.Planner, cursor *syntax.Cursor, parameters *Parameters, queries Queries,
+) *Binder {
 	return &Binder{
 		Namer: syntax.ColumnNamer{},
 		b:     b, planner: p, cursor: cursor, parameters: parameters, queries: queries,
@@ -78,15 +80,20 @@ func (x *Binder) values(s *scope.Scope, nodes []*pg_query.Node) []scalar.Expr {
 // Condition translates the argument of WHERE, ON or HAVING. Before grouping, where NULL is as good as false, it uses
 // the forms that DuckDB can join by.
 func (x *Binder) Condition(s *scope.Scope, node *pg_query.Node, clause string) scalar.Expr {
-	and, link, test := node.GetBoolExpr(), node.GetSubLink(), node.GetAExpr()
+	and := node.GetBoolExpr()
+	link := node.GetSubLink()
+	test := node.GetAExpr()
 	switch {
 	case !s.IsBeforeGrouping():
 	case and.GetBoolop() == pg_query.BoolExprType_AND_EXPR:
-		return scalar.And(scalar.Map(and.Args, func(arg *pg_query.Node) scalar.Expr { return x.Condition(s, arg, "AND") })...)
+		return scalar.And(scalar.Map(and.Args, func(arg *pg_query.Node) scalar.Expr {
+			return x.Condition(s, arg, "AND")
+		})...)
 	case link != nil:
 		return x.b.Require(x.subquery(s, link, true), datum.Bool, clause)
 	case test.GetKind() == pg_query.A_Expr_Kind_AEXPR_NOT_DISTINCT:
-		left, right := x.operands(s, test.Lexpr), x.operands(s, test.Rexpr)
+		left := x.operands(s, test.Lexpr)
+		right := x.operands(s, test.Rexpr)
 		x.cursor.Location = test.Location
 		return notDistinct(x.b, left, right, plainNotDistinct)
 	}

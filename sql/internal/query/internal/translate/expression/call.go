@@ -53,7 +53,8 @@ func (c functionCall) bind() scalar.Expr {
 	case c.AggWithinGroup && kind != builtin.OrderedSet:
 		scalar.Refuse("WITHIN GROUP for %s", c.name)
 	case kind == builtin.OrderedSet && (!c.AggWithinGroup || len(c.AggOrder) != 1):
-		scalar.Failf(pgerror.WrongObjectType, "WITHIN GROUP with one expression is required for ordered-set aggregate %s", c.name)
+		scalar.Failf(pgerror.WrongObjectType,
+			"WITHIN GROUP with one expression is required for ordered-set aggregate %s", c.name)
 	case kind == builtin.Window && c.Over == nil:
 		scalar.Failf(pgerror.WrongObjectType, "window function %s requires an OVER clause", c.name)
 	case c.name == "count" && len(c.Args) == 0 && !c.AggStar:
@@ -88,7 +89,8 @@ func (c functionCall) arguments() []scalar.Expr {
 	if len(c.Args) > maxArguments {
 		scalar.Failf(pgerror.TooManyArguments, "cannot pass more than %d arguments to a function", maxArguments)
 	}
-	if c.FuncVariadic || slices.ContainsFunc(c.Args, func(arg *pg_query.Node) bool { return arg.GetNamedArgExpr() != nil }) {
+	if c.FuncVariadic ||
+		slices.ContainsFunc(c.Args, func(arg *pg_query.Node) bool { return arg.GetNamedArgExpr() != nil }) {
 		scalar.Refuse("VARIADIC or a named argument in %s", c.name)
 	}
 	args := scalar.Map(c.Args, func(arg *pg_query.Node) scalar.Expr {
@@ -117,7 +119,8 @@ func (c functionCall) intervalArguments() []scalar.Expr {
 			arg = named.Arg
 		}
 		if i < 0 || i >= len(names) || given[i] {
-			c.x.cursor.FailAt(c.Location, pgerror.UndefinedFunction, "function make_interval does not take these arguments")
+			c.x.cursor.FailAt(c.Location, pgerror.UndefinedFunction,
+				"function make_interval does not take these arguments")
 		}
 		args[i] = c.x.Value(c.s, arg)
 		given[i] = true
@@ -133,7 +136,8 @@ func (c functionCall) setElement() scalar.Expr {
 		scalar.Failf(pgerror.FeatureNotSupported, "set-returning functions are not supported in %s", s.Bans.Sets)
 	}
 	grouped := s.Plan.Sets.FindGrouped(func() scalar.Expr {
-		ungrouped, wasInAggregate := len(s.Ungrouped), s.InAggregate
+		ungrouped := len(s.Ungrouped)
+		wasInAggregate := s.InAggregate
 		s.InAggregate = true
 		list := builtin.Set(c.x.b, c.name, c.arguments())
 		s.InAggregate = wasInAggregate

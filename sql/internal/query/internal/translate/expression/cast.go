@@ -55,7 +55,8 @@ func (x *Binder) typeCast(s *scope.Scope, cast *pg_query.TypeCast) scalar.Expr {
 
 // namedType finds a built-in type with its modifier, or one that the source defines, such as an enum.
 func namedType(source scalar.Source, name *pg_query.TypeName) datum.Type {
-	schema, last := syntax.SchemaOf(name.Names), syntax.LastName(name.Names)
+	schema := syntax.SchemaOf(name.Names)
+	last := syntax.LastName(name.Names)
 	target, isBuiltIn := datum.ByName(last)
 	if schema != "pg_catalog" && (schema != "" || !isBuiltIn) {
 		if own, found := source.Type(schema, last); found {
@@ -85,7 +86,8 @@ func namedType(source scalar.Source, name *pg_query.TypeName) datum.Type {
 
 // modifier packs the numbers after a type's name.
 func modifier(t datum.Type, numbers []int32) int32 {
-	first, second := numbers[0], append(numbers, 0)[1]
+	first := numbers[0]
+	second := append(numbers, 0)[1]
 	check := func(count int, valid bool) {
 		if len(numbers) > count || !valid {
 			scalar.Failf(pgerror.InvalidParameterValue, "invalid modifier for type %s", t)
@@ -114,7 +116,8 @@ func modifier(t datum.Type, numbers []int32) int32 {
 }
 
 func namedCollation(source scalar.Source, parts []*pg_query.Node) *datum.Collation {
-	schema, name := syntax.SchemaOf(parts), syntax.LastName(parts)
+	schema := syntax.SchemaOf(parts)
+	name := syntax.LastName(parts)
 	if schema == "" || schema == "pg_catalog" {
 		if name == "default" {
 			return source.DefaultCollation()

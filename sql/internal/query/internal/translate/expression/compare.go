@@ -35,7 +35,8 @@ func applyOperator(b *scalar.Builder, name string, left, right []scalar.Expr) sc
 		return negatedIf(name == "<>", scalar.And(equal...))
 	}
 	// The first pair that is not equal decides.
-	sql, last := "(CASE", len(left)-1
+	sql := "(CASE"
+	last := len(left) - 1
 	for i := range last {
 		if equal[i].IsVolatile() {
 			scalar.Refuse("ordering rows of random values")
@@ -56,7 +57,8 @@ func notDistinct(b *scalar.Builder, left, right []scalar.Expr, template string) 
 	checkLengths(left, right)
 	conditions := make([]scalar.Expr, len(left))
 	for i := range left {
-		l, r := left[i], right[i]
+		l := left[i]
+		r := right[i]
 		if !l.IsNull() && !r.IsNull() {
 			l, r = b.Keys("=", l, r)
 			conditions[i] = b.SQL(datum.Bool, template, l, r)
@@ -75,7 +77,8 @@ func in(b *scalar.Builder, left []scalar.Expr, rows [][]scalar.Expr) scalar.Expr
 		})...)
 	}
 	// Postgres first gives several constants a type in common with the value.
-	value, list := left[0], scalar.Map(rows, single)
+	value := left[0]
+	list := scalar.Map(rows, single)
 	hasColumn := func(e scalar.Expr) bool { return strings.Contains(e.SQL, `"`) && !e.Constant }
 	constants := slices.DeleteFunc(slices.Clone(list), hasColumn)
 	if len(constants) > 1 && value.Type.Opaque == "" {
@@ -130,7 +133,9 @@ func quantifiedArray(b *scalar.Builder, name string, value, array scalar.Expr, a
 	elements, _ := array.Value.([]any)
 	isIn := name == "=" && !all || name == "<>" && all
 	if isIn && len(elements) > 0 && len(elements) <= maxListedElements {
-		list := scalar.Map(elements, func(item any) scalar.Expr { return scalar.Literal(array.Type.Element().Base(), item) })
+		list := scalar.Map(elements, func(item any) scalar.Expr {
+			return scalar.Literal(array.Type.Element().Base(), item)
+		})
 		return negatedIf(all, b.In(value, list))
 	}
 	return scalar.Quantified(value, array, all, func(value, element scalar.Expr) scalar.Expr {

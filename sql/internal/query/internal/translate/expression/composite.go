@@ -44,7 +44,8 @@ func (x *Binder) indirection(s *scope.Scope, e *pg_query.A_Indirection) scalar.E
 			path := builtin.Array(b, datum.Text, []scalar.Expr{b.Coerce(x.Value(s, indices.Uidx), datum.Text)})
 			value = builtin.Operator(b, "#>", value, path)
 		case !value.Type.Array:
-			scalar.Failf(pgerror.DatatypeMismatch, "cannot subscript type %s because it does not support subscripting", value.Type)
+			scalar.Failf(pgerror.DatatypeMismatch,
+				"cannot subscript type %s because it does not support subscripting", value.Type)
 		case len(e.Indirection) > 1:
 			scalar.Fail(datum.ErrDimensions())
 		case indices.IsSlice:

@@ -53,7 +53,9 @@ func (x *Binder) caseExpr(s *scope.Scope, e *pg_query.CaseExpr) scalar.Expr {
 
 // Coalesce returns the first value that is not NULL. An error about their types names the construct.
 func Coalesce(b *scalar.Builder, construct string, values []scalar.Expr) scalar.Expr {
-	return b.Choose(construct, values, func(values []string) string { return "coalesce(" + strings.Join(values, ", ") + ")" })
+	return b.Choose(construct, values, func(values []string) string {
+		return "coalesce(" + strings.Join(values, ", ") + ")"
+	})
 }
 
 func nullIf(b *scalar.Builder, left, right scalar.Expr) scalar.Expr {
@@ -82,7 +84,8 @@ func minMax(b *scalar.Builder, name string, values []scalar.Expr) scalar.Expr {
 	ordered := scalar.ForOrder(b.Source, common)
 	return b.Go(name, common, func(args []any) (best any, _ error) {
 		for _, arg := range args {
-			if arg != nil && (best == nil || strings.Compare(datum.Key(ordered, arg), datum.Key(ordered, best)) == wanted) {
+			if arg != nil &&
+				(best == nil || strings.Compare(datum.Key(ordered, arg), datum.Key(ordered, best)) == wanted) {
 				best = arg
 			}
 		}

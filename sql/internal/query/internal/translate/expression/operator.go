@@ -14,7 +14,9 @@ import (
 
 func (x *Binder) logic(s *scope.Scope, e *pg_query.BoolExpr) scalar.Expr {
 	word := strings.TrimSuffix(e.Boolop.String(), "_EXPR")
-	args := scalar.Map(e.Args, func(arg *pg_query.Node) scalar.Expr { return x.b.Require(x.Value(s, arg), datum.Bool, word) })
+	args := scalar.Map(e.Args, func(arg *pg_query.Node) scalar.Expr {
+		return x.b.Require(x.Value(s, arg), datum.Bool, word)
+	})
 	switch word {
 	case "AND":
 		return scalar.And(args...)
@@ -45,15 +47,20 @@ func (x *Binder) operation(s *scope.Scope, e *pg_query.A_Expr) scalar.Expr {
 		return builtin.Operator(x.b, name, operand)
 	case e.Kind == pg_query.A_Expr_Kind_AEXPR_IN:
 		left := x.operands(s, e.Lexpr)
-		list := scalar.Map(e.Rexpr.GetList().Items, func(item *pg_query.Node) []scalar.Expr { return x.operands(s, item) })
+		list := scalar.Map(e.Rexpr.GetList().Items, func(item *pg_query.Node) []scalar.Expr {
+			return x.operands(s, item)
+		})
 		x.cursor.Location = e.Location
 		return negatedIf(name == "<>", in(x.b, left, list))
 	case strings.Contains(name, "BETWEEN"):
-		value, ends := x.Value(s, e.Lexpr), x.values(s, e.Rexpr.GetList().Items)
+		value := x.Value(s, e.Lexpr)
+		ends := x.values(s, e.Rexpr.GetList().Items)
 		x.cursor.Location = e.Location
-		return negatedIf(strings.HasPrefix(name, "NOT"), between(x.b, value, ends, strings.HasSuffix(name, "SYMMETRIC")))
+		return negatedIf(strings.HasPrefix(name, "NOT"),
+			between(x.b, value, ends, strings.HasSuffix(name, "SYMMETRIC")))
 	}
-	left, right := x.operands(s, e.Lexpr), x.operands(s, e.Rexpr)
+	left := x.operands(s, e.Lexpr)
+	right := x.operands(s, e.Rexpr)
 	x.cursor.Location = e.Location
 	switch e.Kind {
 	case pg_query.A_Expr_Kind_AEXPR_DISTINCT:

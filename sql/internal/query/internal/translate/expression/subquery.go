@@ -91,7 +91,10 @@ func (x *Binder) quantifiedQuery(
 	if len(tested) == 1 && scalar.IsComparison(name) {
 		left, right := x.b.Keys(name, tested[0], rows.Values[0])
 		word := map[bool]string{false: " ANY ", true: " ALL "}[all]
-		return scalar.Expr{Type: datum.Bool, SQL: "(" + left.SQL + " " + name + word + "(SELECT " + right.SQL + from + "))"}
+		return scalar.Expr{
+			Type: datum.Bool,
+			SQL:  "(" + left.SQL + " " + name + word + "(SELECT " + right.SQL + from + "))",
+		}
 	}
 	// DuckDB's own comparison of rows gives NULL too readily, so the test goes into the subquery. Volatile values on
 	// the left are computed outside that, once for each row of s.

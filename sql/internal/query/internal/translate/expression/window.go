@@ -51,7 +51,8 @@ func (c functionCall) overWindow() scalar.Expr {
 	case s.Bans.Windows != "":
 		scalar.Failf(pgerror.WindowingError, "window functions are not allowed in %s", s.Bans.Windows)
 	case c.AggDistinct || len(c.AggOrder) > 0 || c.AggFilter != nil && builtin.KindOf(c.name) == builtin.Window:
-		scalar.Failf(pgerror.FeatureNotSupported, "DISTINCT, ORDER BY and FILTER are not implemented for this window function")
+		scalar.Failf(pgerror.FeatureNotSupported,
+			"DISTINCT, ORDER BY and FILTER are not implemented for this window function")
 	}
 	w := window{c.Over, c.x, s}
 	if w.Name != "" {
@@ -102,7 +103,8 @@ func (w window) inherited() *pg_query.WindowDef {
 		return w.WindowDef
 	}
 	base := w.lookUp(w.Refname)
-	if len(w.PartitionClause) > 0 || len(w.OrderClause) > 0 && len(base.OrderClause) > 0 || base.FrameOptions&frameGiven != 0 {
+	if len(w.PartitionClause) > 0 || len(w.OrderClause) > 0 && len(base.OrderClause) > 0 ||
+		base.FrameOptions&frameGiven != 0 {
 		w.x.cursor.FailAt(w.Location, pgerror.WindowingError, `cannot override a clause of window "%s"`, w.Refname)
 	}
 	return &pg_query.WindowDef{
@@ -152,7 +154,9 @@ func (w window) frame() string {
 		scalar.Refuse("a window frame that ends before it starts")
 	}
 	return unit + " BETWEEN " + start + " AND " + end + map[int32]string{
-		frameExcludeCurrent: " EXCLUDE CURRENT ROW", frameExcludeGroup: " EXCLUDE GROUP", frameExcludeTies: " EXCLUDE TIES",
+		frameExcludeCurrent: " EXCLUDE CURRENT ROW",
+		frameExcludeGroup:   " EXCLUDE GROUP",
+		frameExcludeTies:    " EXCLUDE TIES",
 	}[options&(frameExcludeCurrent|frameExcludeGroup|frameExcludeTies)]
 }
 
@@ -184,7 +188,8 @@ func (w window) frameBound(bits int32, node *pg_query.Node) (sql, key string) {
 	case strings.Contains(text, "-") && !offset.Type.Is(datum.Float8) || strings.HasPrefix(text, "-") || text == "NaN":
 		scalar.Failf(pgerror.InvalidFrameOffset, "frame offset must not be negative")
 	}
-	sql, key = offset.SQL, datum.Key(offset.Type, offset.Value)
+	sql = offset.SQL
+	key = datum.Key(offset.Type, offset.Value)
 	if v, isInterval := offset.Value.(datum.Interval); isInterval {
 		sql = fmt.Sprintf("(to_months(%d) + to_days(%d) + to_microseconds(%d))", v.Months, v.Days, v.Micros)
 	}
@@ -197,7 +202,8 @@ func (w window) frameBound(bits int32, node *pg_query.Node) (sql, key string) {
 // rangeOffset allows the types on which DuckDB adds and subtracts as Postgres does.
 func (w window) rangeOffset(offset scalar.Expr) scalar.Expr {
 	if len(w.OrderClause) != 1 {
-		scalar.Failf(pgerror.WindowingError, "RANGE with offset PRECEDING/FOLLOWING requires exactly one ORDER BY column")
+		scalar.Failf(pgerror.WindowingError,
+			"RANGE with offset PRECEDING/FOLLOWING requires exactly one ORDER BY column")
 	}
 	var wanted datum.Type
 	switch key := w.x.Value(w.s, w.OrderClause[0].GetSortBy().Node).Quantity().Type; {

@@ -31,7 +31,10 @@ func (p *Planner) ReadCTE(c *CTE) Source {
 	q := c.Query
 	if c.isRecursive {
 		// Within a round, the rows are numbered as they come.
-		q.order = append(slices.Clone(q.order), roworder.Key{Direction: roworder.Ascending, Certainty: roworder.Implied})
+		q.order = append(slices.Clone(q.order), roworder.Key{
+			Direction: roworder.Ascending,
+			Certainty: roworder.Implied,
+		})
 	}
 	from := p.renamed(q, func(r Request) string {
 		c.request.keys = c.request.keys || r.keys

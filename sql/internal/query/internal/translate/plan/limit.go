@@ -37,7 +37,10 @@ func (s *Selection) Limited(l Limits, isSubquery bool) Query {
 // limitedByNumber numbers the rows of a query, and keeps those within the limits.
 func (p *Planner) limitedByNumber(q Query, l Limits) Query {
 	rows := p.Subquery(q)
-	number, rank, count, offset := p.NewName("c"), p.NewName("c"), p.NewName("c"), p.NewName("c")
+	number := p.NewName("c")
+	rank := p.NewName("c")
+	count := p.NewName("c")
+	offset := p.NewName("c")
 	write := func(r Request) string {
 		orderBy := rows.Order.IfAtLeast(roworder.Implied).Significant().Clause()
 		numbers := []string{"row_number() OVER (" + orderBy + ") AS " + number}
@@ -53,7 +56,11 @@ func (p *Planner) limitedByNumber(q Query, l Limits) Query {
 			", (SELECT " + bounds + whereClause(r.tie()) + ")" +
 			whereClause([]string{number + " > " + offset, rank + " <= " + offset + " + " + count, count + " > 0"}) + ")"
 	}
-	key := roworder.Key{SQL: func() string { return number }, Direction: roworder.Ascending, Certainty: q.order.Certainty()}
+	key := roworder.Key{
+		SQL:       func() string { return number },
+		Direction: roworder.Ascending,
+		Certainty: q.order.Certainty(),
+	}
 	s := p.NewSelection()
 	s.SelectAll(Source{Columns: rows.Columns, Order: roworder.Order{key}, Write: write, canSort: never, streams: never})
 	return s.Query()

@@ -45,7 +45,8 @@ type Request struct {
 	SortedFrom roworder.Certainty
 	// IsCorrelated is set inside a subquery that DuckDB turns into a join, where rows keep no order by themselves.
 	IsCorrelated bool
-	// OuterRow, unless it is "", names a column of an outer query. The rows must be computed anew for each of its values.
+	// OuterRow, unless it is "", names a column of an outer query.
+	// The rows must be computed anew for each of its values.
 	OuterRow string
 
 	// keys asks for the hidden columns.
@@ -101,7 +102,11 @@ func (p *Planner) Values(columns []Column, rows [][]string) Query {
 // Series returns generate_series on integers, which needs no list, and is its own key.
 func Series(series builtin.Series) Query {
 	const shortSeries = 1000
-	key := roworder.Key{Direction: roworder.Ascending, Certainty: roworder.Stated, IsLongSeries: series.Rows > shortSeries}
+	key := roworder.Key{
+		Direction:    roworder.Ascending,
+		Certainty:    roworder.Stated,
+		IsLongSeries: series.Rows > shortSeries,
+	}
 	if series.Descending {
 		key.Direction = " DESC NULLS FIRST"
 	}

@@ -41,7 +41,8 @@ func (s *Selection) complete(limits string) Query {
 	mayPostpone := len(r.sets) == 0 && (len(s.Sort) > 0 || limits != "")
 	for i, value := range s.Values {
 		r.names = append(r.names, scalar.Expr{SQL: s.p.NewName("c"), Type: value.Type})
-		if mayPostpone && (value.IsVolatile() || len(s.Sort) == 0 && becomesJoin(value.SQL)) && !slices.Contains(sorted, i) {
+		if mayPostpone && (value.IsVolatile() || len(s.Sort) == 0 && becomesJoin(value.SQL)) &&
+			!slices.Contains(sorted, i) {
 			r.valuesComeLast = true
 		}
 	}
@@ -146,7 +147,8 @@ func (r *result) write(request Request) string {
 	case r.valuesComeLast:
 		// The layer gives a query without FROM a column.
 		from = " FROM (SELECT " + distinct + "*" + layer(from, "true") + orderBy + limits + ")"
-		distinct, limits = "", ""
+		distinct = ""
+		limits = ""
 		orderBy = lateOrderBy
 	}
 	from = r.Sets.write(from, InSelectList)

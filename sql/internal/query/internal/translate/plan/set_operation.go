@@ -28,7 +28,9 @@ func (p *Planner) Operand(q Query) Operand {
 }
 
 func (o Operand) isConverted() bool {
-	return !slices.EqualFunc(o.Values, o.From.Columns, func(value scalar.Expr, c Column) bool { return value.SQL == c.SQL })
+	return !slices.EqualFunc(o.Values, o.From.Columns, func(value scalar.Expr, c Column) bool {
+		return value.SQL == c.SQL
+	})
 }
 
 // write returns a query of the values and some more columns. It adds no level where nothing is converted, so that
@@ -59,7 +61,8 @@ func (p *Planner) Align(word string, left, right Operand) (columns []Column) {
 	}
 	for i, c := range left.From.Columns {
 		common, pair := p.b.Unify(word, []scalar.Expr{left.Values[i], right.Values[i]})
-		left.Values[i], right.Values[i] = pair[0], pair[1]
+		left.Values[i] = pair[0]
+		right.Values[i] = pair[1]
 		columns = append(columns, Column{scalar.Expr{Type: common}, c.Name})
 	}
 	return columns
@@ -146,7 +149,9 @@ func (o setOperation) unordered(write func(Request) string) Query {
 // have the right sides in them.
 func (o setOperation) compareByKeys(r Request) string {
 	both, keys, side := o.bothSides()
-	values := scalar.Map(both.Columns, func(c Column) string { return "first(" + c.SQL + " ORDER BY " + side + " DESC)" })
+	values := scalar.Map(both.Columns, func(c Column) string {
+		return "first(" + c.SQL + " ORDER BY " + side + " DESC)"
+	})
 	having := "min(" + side + ")"
 	if o.word == "INTERSECT" {
 		having += " <> max(" + side + ")"

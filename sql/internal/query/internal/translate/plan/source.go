@@ -141,7 +141,8 @@ func (p *Planner) Join(kind JoinKind, left, right Source, on string) Source {
 
 // joinOrder is the order of a nested loop. Unless the join is lateral, Postgres is free to choose another.
 func joinOrder(kind JoinKind, left, right Source) roworder.Order {
-	outer, inner := left.Order, right.Order
+	outer := left.Order
+	inner := right.Order
 	if kind == RightJoin {
 		outer, inner = inner, outer
 	}

@@ -37,7 +37,9 @@ func becomesJoin(sql string) bool {
 // countItems counts the items of a list in SQL, given what follows its opening parenthesis. A list that does not end
 // there may have any number.
 func countItems(sql string) int {
-	items, depth, isQuoted := 1, 0, false
+	items := 1
+	depth := 0
+	isQuoted := false
 	for _, c := range sql {
 		switch {
 		case c == '\'':

@@ -35,7 +35,8 @@ func (s *RowStep) Precompute(e scalar.Expr, reuse bool) scalar.Expr {
 		s.values = append(s.values, namedValue{s.p.NewName("c"), e.SQL})
 	}
 	e.SQL = s.values[i].name
-	e.FixedForm, e.Ranges = nil, nil
+	e.FixedForm = nil
+	e.Ranges = nil
 	return e
 }
 
@@ -69,7 +70,8 @@ func (s *RowStep) write(from string) string {
 	for _, value := range s.values {
 		if slices.ContainsFunc(names, func(name string) bool { return strings.Contains(value.sql, name) }) {
 			from = layer(from, items...)
-			names, items = nil, nil
+			names = nil
+			items = nil
 		}
 		names = append(names, value.name)
 		items = append(items, value.sql+" AS "+value.name)

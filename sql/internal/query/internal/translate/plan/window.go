@@ -32,7 +32,8 @@ type WindowCall struct {
 	name       string
 }
 
-// positionalFunctions go by a row's position in its partition, and rankingFunctions by its keys. Neither uses the frame.
+// positionalFunctions go by a row's position in its partition, and rankingFunctions by its keys.
+// Neither uses the frame.
 var (
 	positionalFunctions = []string{"row_number", "ntile", "lag", "lead"}
 	rankingFunctions    = []string{"rank", "dense_rank", "percent_rank", "cume_dist"}
@@ -41,7 +42,9 @@ var (
 // write puts the ties where they do not change which rows are peers.
 func (c WindowCall) write(ties roworder.Order) string {
 	w := c.Window
-	order, arguments, frame := w.Order, c.Arguments, w.Frame
+	order := w.Order
+	arguments := c.Arguments
+	frame := w.Frame
 	switch {
 	case len(ties) == 0 || slices.Contains(rankingFunctions, c.Function):
 	case slices.Contains(positionalFunctions, c.Function):
@@ -84,7 +87,9 @@ func (ws *Windows) Add(call WindowCall) string {
 
 // columns returns the calls as items of a select list.
 func (ws *Windows) columns() []string {
-	return scalar.Map(ws.calls, func(call WindowCall) string { return call.write(call.Window.ties()) + " AS " + call.name })
+	return scalar.Map(ws.calls, func(call WindowCall) string {
+		return call.write(call.Window.ties()) + " AS " + call.name
+	})
 }
 
 // arrange tells each window the order of its ties, and returns the order in which the rows leave the last one.
@@ -103,7 +108,8 @@ func (ws *Windows) arrange(input roworder.Order, groupKeys []*GroupKey) roworder
 		} else if len(sortedBy) == 0 {
 			before = input
 		}
-		further, rest := sortedBy[len(keys):], before
+		further := sortedBy[len(keys):]
+		rest := before
 		w.ties = func() roworder.Order {
 			if isFollowed || input.Certainty() >= roworder.Likely {
 				return slices.Concat(further, rest)

@@ -166,7 +166,8 @@ func (o Order) Bounded() Order {
 	if len(o) <= MaxKeys {
 		return o
 	}
-	head, tail := o[:MaxKeys-1], o[MaxKeys-1:]
+	head := o[:MaxKeys-1]
+	tail := o[MaxKeys-1:]
 	sql := func() string { return tail.Packed(0) }
 	last := Key{SQL: sql, Direction: Ascending, Certainty: tail.Certainty(), IsPacked: true}
 	return append(slices.Clone(head), last)

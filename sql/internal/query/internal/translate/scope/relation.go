@@ -50,7 +50,10 @@ type FromItem struct {
 
 // NewRelation returns a relation with the columns of a subquery.
 func NewRelation(name string, columns []plan.Column) *Relation {
-	return &Relation{Name: name, Columns: scalar.Map(columns, func(c plan.Column) *Column { return &Column{Column: c} })}
+	return &Relation{
+		Name:    name,
+		Columns: scalar.Map(columns, func(c plan.Column) *Column { return &Column{Column: c} }),
+	}
 }
 
 // As applies an alias, if there is one.

@@ -139,7 +139,8 @@ func (s *Scope) mustFindRelation(names []string) (*Relation, *Scope) {
 
 // findColumn takes a name with an optional qualifier, and returns nil if there is no such column.
 func (s *Scope) findColumn(names []string) (*Column, *Scope) {
-	qualifier, name := names[:len(names)-1], names[len(names)-1]
+	qualifier := names[:len(names)-1]
+	name := names[len(names)-1]
 	if len(qualifier) > 0 {
 		r, level := s.mustFindRelation(qualifier)
 		return FindColumn(r.Columns, name), level
