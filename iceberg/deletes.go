@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	spec "github.com/apache/iceberg-go"
 
+	"serac/iceberg/layout"
 	"serac/internal/row"
 )
 
@@ -37,23 +39,22 @@ func (d *Deletes) Add(location string, position uint32) bool {
 	return positions.CheckedAdd(position)
 }
 
-// Has reports whether a row is in the set.
-func (d *Deletes) Has(location string, position uint32) bool {
-	positions := d.byFile[location]
-	return positions != nil && positions.Contains(position)
+// AddFile adds the rows that a delete file names.
+func (d *Deletes) AddFile(ctx context.Context, file File, content io.ReaderAt) error {
+	var location string
+	return readRows(content, file, deleteColumns, everyRow(file, nil), func(_ int64, r row.Row) error {
+		path, rest := r.Next()
+		position, _ := rest.Next()
+		if location != string(path.Value()) {
+			location = string(path.Value())
+		}
+		d.Add(location, uint32(binary.BigEndian.Uint64(position.Value())))
+		return ctx.Err()
+	})
 }
 
-func (d *Deletes) count(location string) int64 {
-	if positions := d.byFile[location]; positions != nil {
-		return int64(positions.GetCardinality())
-	}
-	return 0
-}
-
-func (d *Deletes) locations() []string { return slices.Sorted(maps.Keys(d.byFile)) }
-
-// merge adds the rows of another set that are in some files, or all if only is nil.
-func (d *Deletes) merge(other Deletes, only map[string]bool) {
+// Merge adds the rows of another set that are in some locations, or all of them if only is nil.
+func (d *Deletes) Merge(other Deletes, only map[string]bool) {
 	for location, positions := range other.byFile {
 		if only == nil || only[location] {
 			d.Add(location, positions.Minimum())
@@ -62,27 +63,56 @@ func (d *Deletes) merge(other Deletes, only map[string]bool) {
 	}
 }
 
+// Has reports whether a row is in the set.
+func (d *Deletes) Has(location string, position uint32) bool {
+	positions := d.byFile[location]
+	return positions != nil && positions.Contains(position)
+}
+
+// Clone returns a set that shares nothing with this one.
+func (d Deletes) Clone() (clone Deletes) {
+	clone.Merge(d, nil)
+	return clone
+}
+
+// Forget takes out the rows of a file.
+func (d Deletes) Forget(location string) { delete(d.byFile, location) }
+
+// Locations returns, sorted, the locations that have a row in the set.
+func (d Deletes) Locations() []string { return slices.Sorted(maps.Keys(d.byFile)) }
+
+// All yields the positions of each location, which the caller must not change.
+func (d Deletes) All() iter.Seq2[string, *roaring.Bitmap] { return maps.All(d.byFile) }
+
+// In returns the positions of one location, which the caller must not change.
+func (d Deletes) In(location string) *roaring.Bitmap {
+	if positions := d.byFile[location]; positions != nil {
+		return positions
+	}
+	return roaring.New()
+}
+
 // WriteDeletes stores the set, sorted by location and position as Iceberg demands. It may name rows of the
 // table's files, and of some that are not committed yet.
 //
 // Engines apply a delete file only within its own spec and partition, so each partition gets one.
 func (t *Table) WriteDeletes(ctx context.Context, deletes Deletes, uncommitted ...File) (files []File, err error) {
-	out := t.newSeries(spec.EntryContentPosDeletes)
+	locations := deletes.Locations()
+	partitions, err := t.partitionsOf(ctx, locations, uncommitted)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(locations, func(a, b string) int { return strings.Compare(partitions[a].Key, partitions[b].Key) })
+	out := newRollingWriter(t, spec.EntryContentPosDeletes)
 	defer func() {
 		if err != nil {
 			out.discard(ctx)
 		}
 	}()
-	locations := deletes.locations()
-	partitions, err := t.partitionsOf(ctx, locations, uncommitted)
-	if err != nil {
-		return nil, err
-	}
-	slices.SortStableFunc(locations, func(a, b string) int { return strings.Compare(partitions[a].key, partitions[b].key) })
 	for i, location := range locations {
-		// PyIceberg finds no partition equal to one with a NaN, but does find a delete file that names just one data file.
-		if within := partitions[location]; i == 0 || within.key != out.partition.key || within.hasNaN() {
-			if err := out.turnTo(within); err != nil {
+		// PyIceberg finds no partition equal to one with a NaN, but does find a delete file for just one data file.
+		if within := partitions[location]; i == 0 || within.Key != out.partition.Key || within.HasNaN() {
+			if err := out.roll(within); err != nil {
 				return nil, err
 			}
 		}
@@ -97,12 +127,14 @@ func (t *Table) WriteDeletes(ctx context.Context, deletes Deletes, uncommitted .
 	return out.flush()
 }
 
-// partitionsOf finds those of some data files. It reads the table's manifests only if it has to.
-func (t *Table) partitionsOf(ctx context.Context, locations []string, uncommitted []File) (map[string]*partition, error) {
-	partitions, missing := make(map[string]*partition, len(locations)), len(locations)
-	var only *partition
-	if specs := t.metadata.PartitionSpecs(); len(specs) == 1 && specs[0].NumFields() == 0 {
-		only, missing = newPartition(&specs[0], nil), 0
+// partitionsOf returns the partitions of some data files. It reads the table's manifests only if it has to.
+func (t *Table) partitionsOf(ctx context.Context, locations []string, uncommitted []File) (map[string]*layout.Partition, error) {
+	partitions := make(map[string]*layout.Partition, len(locations))
+	missing := len(locations)
+	var only *layout.Partition
+	if specs := t.Metadata.PartitionSpecs(); len(specs) == 1 && specs[0].NumFields() == 0 {
+		only = layout.NewPartition(&specs[0], nil)
+		missing = 0
 	}
 	for _, location := range locations {
 		partitions[location] = only
@@ -110,42 +142,22 @@ func (t *Table) partitionsOf(ctx context.Context, locations []string, uncommitte
 	search := func(files []File) {
 		for _, file := range files {
 			if found, wanted := partitions[file.Location()]; wanted && found == nil {
-				partitions[file.Location()], missing = file.partition, missing-1
+				partitions[file.Location()] = file.partition
+				missing--
 			}
 		}
 	}
-	if search(uncommitted); missing == 0 {
+	search(uncommitted)
+	if missing == 0 {
 		return partitions, nil
 	}
 	data, _, err := t.Files(ctx)
-	if search(data); err == nil && missing > 0 {
-		err = fmt.Errorf("rows of %d files are to be deleted that table %q does not have", missing, t.Name)
+	if err != nil {
+		return nil, err
 	}
-	return partitions, err
-}
-
-// readDeletes returns what each of the files names.
-func (t *Table) readDeletes(ctx context.Context, files []File) (each []Deletes, all Deletes, err error) {
-	err = t.eachContent(ctx, files, func(file File, content io.ReaderAt) error {
-		var named Deletes
-		err := named.read(ctx, file, content)
-		all.merge(named, nil)
-		each = append(each, named)
-		return err
-	})
-	return each, all, err
-}
-
-// read adds the rows that a delete file names.
-func (d *Deletes) read(ctx context.Context, file File, content io.ReaderAt) error {
-	var location string
-	return readRows(content, file, deleteColumns, everyRow(file, nil), func(_ int64, r row.Row) error {
-		path, rest := r.Next()
-		position, _ := rest.Next()
-		if location != string(path.Value()) {
-			location = string(path.Value())
-		}
-		d.Add(location, uint32(binary.BigEndian.Uint64(position.Value())))
-		return ctx.Err()
-	})
+	search(data)
+	if missing > 0 {
+		return nil, fmt.Errorf("rows of %d files are to be deleted that table %q does not have", missing, t.Name)
+	}
+	return partitions, nil
 }

@@ -1,8 +1,14 @@
 package iceberg
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
-// TableError is a fault that concerns one table and will not pass by itself, such as a catalog's refusal of it.
+// ErrConflict means that the catalog no longer holds the version that a change was made against.
+var ErrConflict = errors.New("another writer changed the table first")
+
+// TableError is a fault that concerns one table and needs an operator, such as a catalog's refusal of it.
 // Other tables can go on without that one.
 type TableError struct {
 	Name Name
@@ -12,11 +18,3 @@ type TableError struct {
 func (e *TableError) Error() string { return fmt.Sprintf("table %q: %v", e.Name, e.Err) }
 
 func (e *TableError) Unwrap() error { return e.Err }
-
-// named adds a table's name to an error that may pass. It takes nil too.
-func named(name Name, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("table %q: %w", name, err)
-}

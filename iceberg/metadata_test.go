@@ -1,6 +1,7 @@
-package iceberg
+package iceberg_test
 
 import (
+	"encoding/json"
 	"slices"
 	"testing"
 	"time"
@@ -9,21 +10,18 @@ import (
 	"github.com/apache/iceberg-go/table"
 	"github.com/stretchr/testify/require"
 
+	"serac/iceberg"
+	"serac/iceberg/internal/icebergtest"
+	"serac/iceberg/internal/metafile"
+	"serac/iceberg/layout"
 	"serac/internal/row"
 	"serac/internal/testbed/restcatalog"
 )
 
-func commitOne(t *testing.T, c *Catalog, change Change) *Table {
-	t.Helper()
-	versions, err := c.Commit(t.Context(), []Change{change}, nothingMore)
-	require.NoError(t, err)
-	return versions[0]
-}
-
 // withSnapshots adds snapshots that have no files, each given as its id, its parent's, and its age in hours.
-func withSnapshots(t *testing.T, base *Table, snapshots ...[3]int64) *Table {
+func withSnapshots(t *testing.T, base *iceberg.Table, snapshots ...[3]int64) *iceberg.Table {
 	now := time.Now()
-	grown := base.metadata
+	grown := base.Metadata
 	for i, s := range snapshots {
 		snapshot := &table.Snapshot{SnapshotID: s[0], SequenceNumber: int64(i + 1), ManifestList: "none"}
 		snapshot.TimestampMs = now.Add(time.Duration(24-s[2]) * time.Hour).UnixMilli()
@@ -36,82 +34,74 @@ func withSnapshots(t *testing.T, base *Table, snapshots ...[3]int64) *Table {
 	}
 	reversed, err := restcatalog.Reverse(grown, "snapshots")
 	require.NoError(t, err)
-	metadata, err := parseMetadata(reversed)
+	metadata, err := metafile.Parse(reversed)
 	require.NoError(t, err)
-	return &Table{metadata: metadata}
+	return &iceberg.Table{Metadata: metadata}
 }
 
-func TestExpiryGoesByAgeAndNotByPlaceInTheList(t *testing.T) {
-	base := create(t, newCatalog(t, t.TempDir()), "t")
+func TestExpiryGoesByAgeAndNotByListOrder(t *testing.T) {
+	base := icebergtest.New(t)
 	tomorrow := time.Now().Add(24 * time.Hour)
 	line := withSnapshots(t, base, [3]int64{40, 0, 20}, [3]int64{10, 40, 10}, [3]int64{30, 10, 1}, [3]int64{20, 30, 0})
-	require.Equal(t, []int64{40}, line.expiredSnapshots(tomorrow, 0))
+	require.Equal(t, []int64{40}, line.Snapshots().Expired(tomorrow, 0))
 
 	// Snapshot 1 was current until an hour ago, whatever was written to a branch before.
 	forked := withSnapshots(t, base, [3]int64{1, 0, 20}, [3]int64{2, 1, 19}, [3]int64{3, 2, 18}, [3]int64{4, 1, 1})
-	require.Equal(t, []int64{2}, forked.expiredSnapshots(tomorrow, 0))
+	require.Equal(t, []int64{2}, forked.Snapshots().Expired(tomorrow, 0))
 }
 
 func TestEveryListOfTheMetadataIsPutInOrder(t *testing.T) {
-	c := newCatalog(t, t.TempDir())
-	version := create(t, c, "t")
+	version := icebergtest.New(t)
 	for _, name := range []string{"a", "b"} {
 		time.Sleep(2 * time.Millisecond) // the logs have nothing but times to go by
 		wider, err := version.WithSchema(append(slices.Clone(version.Columns), row.Column{Name: name, Type: row.Type{Kind: row.Int}}), nil)
 		require.NoError(t, err)
-		updates, err := layoutUpdates(wider.metadata, wider.Columns, Layout{
-			PartitionBy: Terms{{Column: name, Transform: Identity}}, SortBy: Terms{{Column: name, Transform: Identity}},
-		})
+		byIt := layout.Fields{{Column: name, Transform: layout.Identity}}
+		updates, err := layout.Layout{PartitionBy: byIt, SortBy: byIt}.Updates(wider.Metadata, wider.Columns)
 		require.NoError(t, err)
-		wider.metadata, err = table.UpdateTableMetadata(wider.metadata, updates, "")
+		wider.Metadata, err = table.UpdateTableMetadata(wider.Metadata, updates, "")
 		require.NoError(t, err)
-		version = commitOne(t, c, Change{Table: wider})
+		version = icebergtest.Stage(t, iceberg.Change{Table: wider})
 	}
-	reversed, err := restcatalog.Reverse(version.metadata, "snapshots", "schemas", "partition-specs", "sort-orders", "snapshot-log", "metadata-log")
+	reversed, err := restcatalog.Reverse(version.Metadata, "snapshots", "schemas", "partition-specs", "sort-orders", "snapshot-log", "metadata-log")
 	require.NoError(t, err)
-	parsed, err := parseMetadata(reversed)
+	parsed, err := metafile.Parse(reversed)
 	require.NoError(t, err)
-	wanted, err := version.MetadataJSON()
+	wanted, err := json.Marshal(version.Metadata)
 	require.NoError(t, err)
-	got, err := (&Table{metadata: parsed}).MetadataJSON()
+	got, err := json.Marshal(parsed)
 	require.NoError(t, err)
 	require.Len(t, parsed.SortOrders(), 3)
 	require.JSONEq(t, string(wanted), string(got))
 }
 
 func TestTheLastWriteOutlastsCompactionAndExpiry(t *testing.T) {
-	c := newCatalog(t, t.TempDir())
-	write := adding(t, create(t, c, "t"), "a")
-	write.Properties = map[string]string{"serac.subscription-id": "s", maxSnapshotAge.name: "0"}
-	version := commitOne(t, c, write)
+	write := icebergtest.Adding(t, icebergtest.New(t), "a")
+	write.Properties = map[string]string{"serac.subscription-id": "s", "history.expire.max-snapshot-age-ms": "0"}
+	version := icebergtest.Stage(t, write)
 	for range 3 {
 		files, _, err := version.Files(t.Context())
 		require.NoError(t, err)
-		version = commitOne(t, c, Change{Table: version, Data: adding(t, version, "a").Data, Removed: files})
+		version = icebergtest.Stage(t, iceberg.Change{Table: version, Data: icebergtest.Adding(t, version, "a").Data, Removed: files})
 	}
-	require.False(t, version.History()[0].IsFirst)
-	require.Equal(t, "s", version.LastWrite()["serac.subscription-id"])
-	require.Empty(t, commitOne(t, c, adding(t, version, "b")).LastWrite()["serac.subscription-id"])
+	require.False(t, version.Snapshots().History()[0].IsFirst)
+	require.Equal(t, "s", version.Snapshots().LastWrite()["serac.subscription-id"])
+	require.Empty(t, icebergtest.Stage(t, icebergtest.Adding(t, version, "b")).Snapshots().LastWrite()["serac.subscription-id"])
 }
 
 func TestAColumnMayHaveTheNameOfAListsElements(t *testing.T) {
-	c := newCatalog(t, t.TempDir())
 	text := row.Type{Kind: row.String}
 	columns := []row.Column{{Name: "tags.element", Type: text}, {Name: "tags_element", Type: text}}
-	byIt := Layout{PartitionBy: Terms{{Column: "tags.element", Transform: Identity}}}
-	version, err := c.Warehouse.NewTableWith(Name{"n", "t"}, columns, byIt)
+	byIt := layout.Layout{PartitionBy: layout.Fields{{Column: "tags.element", Transform: layout.Identity}}}
+	version := icebergtest.Reload(t, icebergtest.NewWith(t, icebergtest.Open(t, t.TempDir()), columns, byIt))
+	version, err := version.WithSchema(append(version.Columns, row.Column{Name: "tags", Type: row.ListOf(text)}), nil)
 	require.NoError(t, err)
-	require.NoError(t, c.Create(t.Context(), []*Table{version}, nothingMore))
-	version = load(t, c, "t")
-	version, err = version.WithSchema(append(version.Columns, row.Column{Name: "tags", Type: row.ListOf(text)}), nil)
-	require.NoError(t, err)
-	commitOne(t, c, Change{Table: version})
 
-	version = load(t, c, "t")
+	version = icebergtest.Reload(t, icebergtest.Stage(t, iceberg.Change{Table: version}))
 	require.NoError(t, version.Writable())
 	require.Equal(t, byIt, version.Layout())
 	require.Equal(t, "tags.element", version.Columns[0].Name)
-	ids, err := spec.IndexByName(version.metadata.CurrentSchema())
+	ids, err := spec.IndexByName(version.Metadata.CurrentSchema())
 	require.NoError(t, err)
 	require.Equal(t, map[string]int{"tags_element_": 1, "tags_element": 2, "tags": 3, "tags.element": 4}, ids)
 }

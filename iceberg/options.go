@@ -1,12 +1,12 @@
 package iceberg
 
 import (
-	"context"
 	"maps"
 	"slices"
 
 	"github.com/apache/iceberg-go/table"
 
+	"serac/iceberg/layout"
 	"serac/internal/pgerror"
 )
 
@@ -18,19 +18,19 @@ const (
 
 // Options are a change to what a user may choose about a table.
 type Options struct {
-	// These are nil to stay as they are.
-	PartitionBy, SortBy *Terms
+	// PartitionBy and SortBy are nil if they stay as they are.
+	PartitionBy, SortBy *layout.Fields
 	// Properties that are nil are removed.
 	Properties map[string]*string
 }
 
 // Applied returns a layout with the options, and the properties that they set.
-func (o Options) Applied(layout Layout) (Layout, map[string]string) {
+func (o Options) Applied(l layout.Layout) (layout.Layout, map[string]string) {
 	if o.PartitionBy != nil {
-		layout.PartitionBy = *o.PartitionBy
+		l.PartitionBy = *o.PartitionBy
 	}
 	if o.SortBy != nil {
-		layout.SortBy = *o.SortBy
+		l.SortBy = *o.SortBy
 	}
 	set := map[string]string{}
 	for name, value := range o.Properties {
@@ -38,33 +38,31 @@ func (o Options) Applied(layout Layout) (Layout, map[string]string) {
 			set[name] = *value
 		}
 	}
-	return layout, set
+	return l, set
 }
 
-// SetOptions commits a version with the same files. It fails with ErrConflict unless t is current.
-func (c *Catalog) SetOptions(ctx context.Context, t *Table, options Options) error {
-	layout, set := options.Applied(t.Layout())
-	updates := []table.Update{table.NewRemovePropertiesUpdate(slices.Collect(maps.Keys(options.Properties))), table.NewSetPropertiesUpdate(set)}
-	if options.PartitionBy != nil || options.SortBy != nil {
-		if why := t.Writable(); why != nil {
-			return pgerror.New(pgerror.FeatureNotSupported, "cannot change the layout of table %q, since %v", t.Name, why).WithHint("Use the engine that made it.")
-		}
-		relayout, err := layoutUpdates(t.metadata, t.Columns, layout)
-		if err != nil {
-			return err
-		}
-		updates = append(updates, relayout...)
+// Updates returns those that give a table the options.
+func (o Options) Updates(t *Table) ([]table.Update, error) {
+	wanted, set := o.Applied(t.Layout())
+	updates := []table.Update{
+		table.NewRemovePropertiesUpdate(slices.Collect(maps.Keys(o.Properties))),
+		table.NewSetPropertiesUpdate(set),
 	}
-	_, err := c.update(ctx, t, updates...)
-	// The same snapshot may now have work for a compaction.
-	c.withUpkeep(t, func(u *upkeep) { u.examined = 0 })
-	return err
+	if o.PartitionBy == nil && o.SortBy == nil {
+		return updates, nil
+	}
+	if why := t.Writable(); why != nil {
+		return nil, pgerror.New(pgerror.FeatureNotSupported, "cannot change the layout of table %q, since %v", t.Name, why).
+			WithHint("Use the engine that made it.")
+	}
+	setLayout, err := wanted.Updates(t.Metadata, t.Columns)
+	return append(updates, setLayout...), err
 }
 
-// Options spells those that are set, each as name=value.
+// Options returns the table's options that are set, each as name=value.
 func (t *Table) Options() (options []string) {
-	layout := t.Layout()
-	values := map[string]string{PartitionByOption: layout.PartitionBy.String(), SortByOption: layout.SortBy.String()}
+	current := t.Layout()
+	values := map[string]string{PartitionByOption: current.PartitionBy.String(), SortByOption: current.SortBy.String()}
 	for _, name := range propertyNames() {
 		values[name] = t.Property(name)
 	}

@@ -3,9 +3,12 @@ package iceberg
 import (
 	"context"
 
-	"github.com/RoaringBitmap/roaring/v2"
 	spec "github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+
+	"serac/iceberg/internal/manifest"
+	"serac/iceberg/schema"
+	"serac/iceberg/warehouse"
 )
 
 // Overlay is what a batch that has not committed does to a table's rows. It never changes.
@@ -20,38 +23,18 @@ type Overlay struct {
 
 // Draft returns a table that reads like this one, but writes unpartitioned files to a folder of a local warehouse,
 // without making them durable. It cannot delete the table's own files, and takes no commit.
-func (t *Table) Draft(ctx context.Context, local *Warehouse) (*Table, error) {
-	manifests, err := t.loadManifests(ctx)
+func (t *Table) Draft(ctx context.Context, local *warehouse.Warehouse) (*Table, error) {
+	manifests, err := t.Manifests.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	metadata, err := table.NewMetadata(newSchema(0, t.Columns), spec.UnpartitionedSpec, table.UnsortedSortOrder, local.Location("drafts"), nil)
+	metadata, err := table.NewMetadata(schema.New(0, t.Columns), spec.UnpartitionedSpec, table.UnsortedSortOrder,
+		local.Location("drafts"), nil)
 	if err != nil {
 		return nil, err
 	}
-	layered := &Warehouse{bucket: local.bucket, root: local.root, dir: local.dir, opened: local.opened, beneath: t.warehouse}
-	return &Table{Name: t.Name, Columns: t.Columns, warehouse: layered, metadata: metadata, manifests: manifests, loaded: true}, nil
-}
-
-// IsSlight reports whether rewriting the file takes no more than a moment.
-func (f File) IsSlight() bool { return f.Rows() < 1<<15 && f.Bytes() < 4<<20 }
-
-// Clone returns a set that shares nothing with this one.
-func (d Deletes) Clone() (clone Deletes) {
-	clone.merge(d, nil)
-	return clone
-}
-
-// Forget takes out the rows of a file.
-func (d Deletes) Forget(location string) { delete(d.byFile, location) }
-
-// Locations lists those that have a row in the set.
-func (d Deletes) Locations() []string { return d.locations() }
-
-// In returns the positions of one location, which the caller must not change.
-func (d Deletes) In(location string) *roaring.Bitmap {
-	if positions := d.byFile[location]; positions != nil {
-		return positions
-	}
-	return roaring.New()
+	draft := &Table{Name: t.Name, Columns: t.Columns, Warehouse: local.Over(t.Warehouse), Metadata: metadata}
+	draft.Manifests = manifest.NewList(draft.Warehouse, metadata)
+	draft.Manifests.Set(manifests)
+	return draft, nil
 }

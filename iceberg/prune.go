@@ -1,158 +1,44 @@
 package iceberg
 
 import (
-	"cmp"
-	"encoding/binary"
-	"math"
-	"math/big"
 	"slices"
-	"strings"
-	"time"
 
-	"github.com/google/uuid"
-
-	"serac/internal/row"
+	"serac/iceberg/layout"
 )
 
-// Filter is what a query wants of one column. It never wants NULL. Its values are in the form of File.Bounds, or booleans.
-type Filter struct {
-	Column row.Column
-	// Low and High are inclusive, and nil if open.
-	Low, High any
-	// Values are nil unless no others will do.
-	Values []any
-}
-
 // Prune returns the data files whose partition and bounds leave room for a row that passes all filters.
-func Prune(data []File, filters []Filter) []File {
+func Prune(data []File, filters []layout.Filter) []File {
 	data = slices.Clone(data)
 	for _, filter := range filters {
-		buckets := map[int]map[int64]bool{}
-		data = slices.DeleteFunc(data, func(file File) bool { return !filter.admitsPartition(file.partition, buckets) })
+		admits := filter.PartitionTest()
+		data = slices.DeleteFunc(data, func(file File) bool { return !admits(file.partition) })
 	}
-	// Bounds take longer to get at.
+	// Bounds are slower to decode than partitions, so they come second.
 	for _, filter := range filters {
-		data = slices.DeleteFunc(data, func(file File) bool { return !filter.admits(file.Bounds(filter.Column)) })
+		data = slices.DeleteFunc(data, func(file File) bool { return !filter.Admits(file.Bounds(filter.Column)) })
 	}
 	return data
 }
 
-// admits reports whether some value within two bounds may pass.
-func (f Filter) admits(low, high any) bool {
-	within := func(value any) bool { return compareBounds(low, value) <= 0 && compareBounds(value, high) <= 0 }
-	return compareBounds(high, f.Low) >= 0 && compareBounds(low, f.High) <= 0 && (f.Values == nil || slices.ContainsFunc(f.Values, within))
-}
-
-// compareBounds returns 0 if it cannot tell.
-func compareBounds(a, b any) int {
-	switch a := a.(type) {
-	case int64:
-		if b, ok := b.(int64); ok {
-			return cmp.Compare(a, b)
-		}
-	case string:
-		if b, ok := b.(string); ok {
-			return strings.Compare(a, b)
-		}
-	case *big.Int:
-		if b, ok := b.(*big.Int); ok {
-			return a.Cmp(b)
-		}
-	case bool:
-		if b, ok := b.(bool); ok && a != b {
-			return map[bool]int{false: -1, true: 1}[a]
-		}
+// DeletesFor returns the files of position deletes that share a partition with one of the data files, and whose
+// bounds leave room for it.
+func DeletesFor(data, deletes []File) []File {
+	byPartition := map[string][]string{}
+	for _, file := range data {
+		byPartition[file.Partition()] = append(byPartition[file.Partition()], file.Location())
 	}
-	return 0
-}
-
-// admitsPartition keeps in buckets those of the filter's values, by how many there are.
-func (f Filter) admitsPartition(p *partition, buckets map[int]map[int64]bool) bool {
-	for i, field := range p.spec.Fields() {
-		if field.SourceID() != f.Column.FieldID {
-			continue
-		}
-		term, value := termOf(field.Transform), boundOf(p.values[i])
-		number, isNumber := value.(int64)
-		switch {
-		case term.Transform == void || term.Transform == "":
-		case value == nil:
-			return false
-		case term.Transform != Bucket:
-			if !f.admits(term.span(f.Column.Type.Kind, value)) {
-				return false
-			}
-		case isNumber && f.Values != nil:
-			if _, known := buckets[term.Size]; !known {
-				buckets[term.Size] = f.bucketsOf(term.Size)
-			}
-			if wanted := buckets[term.Size]; wanted != nil && !wanted[number] {
-				return false
-			}
-		}
+	for _, locations := range byPartition {
+		slices.Sort(locations)
 	}
-	return true
-}
-
-// bucketsOf returns nil if it cannot tell for one of the values.
-func (f Filter) bucketsOf(count int) map[int64]bool {
-	buckets, kind := map[int64]bool{}, f.Column.Type.Kind
-	for _, value := range f.Values {
-		var cell []byte
-		number, isNumber := value.(int64)
-		text, isText := value.(string)
-		switch unscaled, isDecimal := value.(*big.Int); {
-		case kind == row.String || kind == row.Binary:
-			if cell = []byte(text); !isText {
-				return nil
-			}
-		case kind == row.UUID && uuid.Validate(text) == nil:
-			cell = new(uuid.MustParse(text))[:]
-		case kind == row.Decimal && isDecimal:
-			cell = appendUnscaled(nil, unscaled)
-		case kind != row.UUID && kind != row.Decimal && isNumber:
-			cell = binary.BigEndian.AppendUint64(nil, uint64(number))
-		default:
-			return nil
+	return slices.DeleteFunc(slices.Clone(deletes), func(file File) bool {
+		locations := byPartition[file.Partition()]
+		if locations == nil {
+			return true
 		}
-		buckets[int64(bucketOf(kind, cell, count, nil))] = true
-	}
-	return buckets
-}
-
-// span returns bounds on the values for which a term gives a result. One that is not known is nil.
-func (t Term) span(kind row.Kind, result any) (low, high any) {
-	number, isNumber := result.(int64)
-	switch {
-	case t.Transform == Identity:
-		return result, result
-	case t.Transform == Truncate && !isNumber:
-		return result, nil
-	// The least integers have no multiple below them, and their partition is no multiple in any engine.
-	case t.Transform == Truncate && number%int64(t.Size) == 0 && number <= math.MaxInt64-int64(t.Size):
-		return number, number + int64(t.Size) - 1
-	// Early versions of Java's library put a moment before 1970 into the next period.
-	case t.Transform.isOfTime() && isNumber && number > 0:
-		if start, end := t.Transform.start(number), t.Transform.start(number+1); end.Year() < 200_000 {
-			if kind == row.Date {
-				return start.Unix() / daySeconds, end.Unix()/daySeconds - 1
-			}
-			return start.UnixMicro(), end.UnixMicro() - 1
-		}
-	}
-	return nil, nil
-}
-
-// start undoes period.
-func (f Transform) start(period int64) time.Time {
-	switch f {
-	case Year:
-		return time.Date(epochYear+int(period), 1, 1, 0, 0, 0, 0, time.UTC)
-	case Month:
-		return time.Date(epochYear, time.Month(period+1), 1, 0, 0, 0, 0, time.UTC)
-	case Day:
-		return time.Unix(period*daySeconds, 0).UTC()
-	default:
-		return time.Unix(period*daySeconds/24, 0).UTC()
-	}
+		low, high := file.Bounds(deleteColumns[0])
+		from, _ := low.(string)
+		to, bounded := high.(string)
+		first, _ := slices.BinarySearch(locations, from)
+		return first == len(locations) || bounded && locations[first] > to
+	})
 }

@@ -8,39 +8,50 @@ import (
 	"iter"
 	"slices"
 
-	"serac/internal/task"
-
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"serac/iceberg/parquet"
+	"serac/iceberg/warehouse"
 	"serac/internal/row"
+	"serac/internal/task"
 )
+
+// Reader reads rows from data files, whether a snapshot has them or not.
+type Reader struct{ warehouse *warehouse.Warehouse }
 
 // Read calls visit with some columns of a file's rows at the given positions, which must rise. The row is
 // only valid during the call.
-func (t *Table) Read(ctx context.Context, file File, columns []row.Column, positions iter.Seq[int64], visit func(position int64, r row.Row) error) error {
-	return readRows(t.warehouse.readerAt(ctx, file.Location()), file, columns, positions, visit)
+func (rd Reader) Read(ctx context.Context, file File, columns []row.Column, positions iter.Seq[int64], visit func(position int64, r row.Row) error) error {
+	return readRows(rd.warehouse.ReaderAt(ctx, file.Location()), file, columns, positions, visit)
 }
 
+// readRows reports a file as damaged if reading it fails, and neither the store nor visit has caused that.
 func readRows(stored io.ReaderAt, file File, columns []row.Column, positions iter.Seq[int64], visit func(position int64, r row.Row) error) error {
-	// A failure that is neither the store's nor the caller's is the file's own.
-	var other error
-	err := parquet.Read(readerAtFunc(func(into []byte, offset int64) (int, error) {
-		n, err := stored.ReadAt(into, offset)
-		if _, fetched := stored.(*bytes.Reader); !fetched {
-			other = cmp.Or(other, err)
-		}
-		return n, err
-	}), file.entry.FileSizeBytes(), columns, positions, func(position int64, r row.Row) error {
+	watched := &watchedReader{stored: stored}
+	err := parquet.Read(watched, file.Bytes(), columns, positions, func(position int64, r row.Row) error {
 		if err := visit(position, r); err != nil {
-			other = err
+			watched.err = err
 		}
-		return other
+		return watched.err
 	})
-	if err != nil && other == nil {
-		return damaged(file.Location(), err)
+	if watched.err != nil || err == nil {
+		return watched.err
 	}
-	return other
+	return warehouse.Damaged(file.Location(), err)
+}
+
+// watchedReader remembers an error that is not the file's own fault.
+type watchedReader struct {
+	stored io.ReaderAt
+	err    error
+}
+
+func (w *watchedReader) ReadAt(into []byte, offset int64) (int, error) {
+	n, err := w.stored.ReadAt(into, offset)
+	if _, inMemory := w.stored.(*bytes.Reader); !inMemory {
+		w.err = cmp.Or(w.err, err)
+	}
+	return n, err
 }
 
 // Scan calls visit with some columns of every row that is not deleted.
@@ -49,16 +60,16 @@ func (t *Table) Scan(ctx context.Context, columns []row.Column, visit func(locat
 	if err != nil {
 		return err
 	}
-	_, deletes, err := t.readDeletes(ctx, deleteFiles)
+	_, deletes, err := t.Reader().ReadDeletes(ctx, deleteFiles)
 	if err != nil {
 		return err
 	}
-	return t.ScanFiles(ctx, data, deletes, columns, visit)
+	return t.Reader().ScanFiles(ctx, data, deletes, columns, visit)
 }
 
-// ScanFiles is Scan for files that need not be in a snapshot.
-func (t *Table) ScanFiles(ctx context.Context, data []File, deletes Deletes, columns []row.Column, visit func(location string, position uint32, r row.Row) error) error {
-	return t.eachContent(ctx, data, func(file File, content io.ReaderAt) error {
+// ScanFiles is Table.Scan for some data files.
+func (rd Reader) ScanFiles(ctx context.Context, data []File, deletes Deletes, columns []row.Column, visit func(location string, position uint32, r row.Row) error) error {
+	return rd.eachContent(ctx, data, func(file File, content io.ReaderAt) error {
 		location := file.Location()
 		return readRows(content, file, columns, everyRow(file, deletes.byFile[location]), func(position int64, r row.Row) error {
 			return visit(location, uint32(position), r)
@@ -66,16 +77,29 @@ func (t *Table) ScanFiles(ctx context.Context, data []File, deletes Deletes, col
 	})
 }
 
+// ReadDeletes returns the rows that each of some delete files names, and their union.
+func (rd Reader) ReadDeletes(ctx context.Context, files []File) (each []Deletes, all Deletes, err error) {
+	err = rd.eachContent(ctx, files, func(file File, content io.ReaderAt) error {
+		var named Deletes
+		err := named.AddFile(ctx, file, content)
+		all.Merge(named, nil)
+		each = append(each, named)
+		return err
+	})
+	return each, all, err
+}
+
 // A file of up to fetchedBytes takes one request, instead of one for each column.
 const fetchedBytes = 1 << 20
 
 // eachContent visits the files in their order. Small ones, of which partitions make many, are fetched several at a time.
-func (t *Table) eachContent(ctx context.Context, files []File, visit func(File, io.ReaderAt) error) error {
-	for some := range slices.Chunk(files, concurrentRequests) {
+func (rd Reader) eachContent(ctx context.Context, files []File, visit func(File, io.ReaderAt) error) error {
+	for some := range slices.Chunk(files, warehouse.ConcurrentRequests) {
 		contents := make([]io.ReaderAt, len(some))
 		group := task.NewGroup()
 		for i, file := range some {
-			if contents[i] = t.warehouse.readerAt(ctx, file.Location()); file.Bytes() <= fetchedBytes {
+			contents[i] = rd.warehouse.ReaderAt(ctx, file.Location())
+			if file.Bytes() <= fetchedBytes {
 				group.Go(func() error {
 					whole := make([]byte, file.Bytes())
 					_, err := contents[i].ReadAt(whole, 0)
@@ -84,12 +108,13 @@ func (t *Table) eachContent(ctx context.Context, files []File, visit func(File, 
 				})
 			}
 		}
-		err := group.Wait()
-		for i := 0; i < len(some) && err == nil; i++ {
-			err = visit(some[i], contents[i])
-		}
-		if err != nil {
+		if err := group.Wait(); err != nil {
 			return err
+		}
+		for i, file := range some {
+			if err := visit(file, contents[i]); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

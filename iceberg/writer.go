@@ -4,57 +4,77 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"log/slog"
-	"time"
-
-	"serac/internal/task"
 
 	spec "github.com/apache/iceberg-go"
 
+	"serac/iceberg/layout"
 	"serac/internal/row"
 )
 
-const cleanupTimeout = 5 * time.Second
+// RowAddress is where a row is stored.
+type RowAddress struct {
+	Location string
+	Position uint32
+}
 
 // Writer writes rows into as many files as they need. The files belong to no snapshot until a Change
 // names them. It is not safe for concurrent use.
 //
-// For a table with a layout it holds rows back until Flush, and their places are provisional until then.
+// For a table with a layout it holds rows back until Flush, and their addresses are provisional until then.
 type Writer struct {
 	table *Table
-	files *series
-	// arranger is nil if the table has no layout.
-	arranger *arranger
-	// In a table without an order, the rows of the first partition need not wait. direct is its key.
-	direct []byte
-	held   heldRows
-	follow *Follower
+	files *rollingWriter
+	// sorter is nil if the table has no layout.
+	sorter *layout.Sorter
+	// directKey is the key of the first partition since the last Flush. If the table has no sort order, the rows of
+	// that partition go straight into a file.
+	directKey []byte
+	held      heldRows
+	tracker   *RowTracker
 }
 
 // NewWriter returns a writer of data files.
-func (t *Table) NewWriter() *Writer {
-	return &Writer{table: t, files: t.newSeries(spec.EntryContentData), arranger: t.newArranger()}
+func (t *Table) NewWriter() *Writer { return t.NewTrackedWriter(nil) }
+
+// NewTrackedWriter is NewWriter for a caller that keeps the rows' addresses. Rows then move only in a call of Flush,
+// which is due when the writer is Full.
+func (t *Table) NewTrackedWriter(tracker *RowTracker) *Writer {
+	w := &Writer{table: t, files: newRollingWriter(t, spec.EntryContentData), tracker: tracker}
+	w.resetSorter()
+	return w
+}
+
+func (w *Writer) resetSorter() {
+	t := w.table
+	w.sorter = layout.NewSorter(t.Metadata, t.Columns, t.Warehouse.SpillDir, t.Warehouse.TempSpace)
+	w.held = heldRows{}
 }
 
 // Write adds a row, and returns its file's location and its position there.
 func (w *Writer) Write(ctx context.Context, r row.Row) (location string, position uint32, err error) {
-	var place Place
-	if w.arranger == nil || w.takesDirectly(w.arranger.partitionKey(r)) {
-		place, err = w.files.write(ctx, r)
-	} else if place, err = w.hold(ctx, r); err == nil && w.follow == nil && w.Full() {
+	if w.sorter == nil || w.takesDirectly(w.sorter.Inspect(r)) {
+		address, err := w.files.write(ctx, r)
+		return address.Location, address.Position, err
+	}
+	address, err := w.hold(ctx, r)
+	if err != nil {
+		return "", 0, err
+	}
+	if w.tracker == nil && w.Full() {
 		_, err = w.Flush()
 	}
-	return place.Location, place.Position, err
+	return address.Location, address.Position, err
 }
 
 func (w *Writer) takesDirectly(key []byte) bool {
-	if len(w.arranger.sortBy) > 0 {
+	if w.sorter.HasOrder() {
 		return false
 	}
-	if w.direct == nil {
-		w.direct, w.files.partition = bytes.Clone(key), w.arranger.partition()
+	if w.directKey == nil {
+		w.directKey = bytes.Clone(key)
+		w.files.partition = w.sorter.Partition()
 	}
-	return bytes.Equal(key, w.direct)
+	return bytes.Equal(key, w.directKey)
 }
 
 // OpenFile returns the location of the file that is being written, or "".
@@ -73,82 +93,75 @@ func (w *Writer) Finished() []File {
 
 // MemoryBytes estimates what a Spill or a Flush would free.
 func (w *Writer) MemoryBytes() int64 {
-	if w.arranger == nil {
+	if w.sorter == nil {
 		return w.files.memoryBytes()
 	}
-	return w.files.memoryBytes() + w.arranger.sorter.MemoryBytes()
+	return w.files.memoryBytes() + w.sorter.Rows.MemoryBytes()
 }
 
-// Spill completes the open file, and moves the rows that are held back to the local disk. No place changes.
+// Spill completes the open file, and moves the rows that are held back to the local disk. No address changes.
 func (w *Writer) Spill() error {
-	if _, err := w.files.flush(); err != nil || w.arranger == nil {
+	if _, err := w.files.flush(); err != nil || w.sorter == nil {
 		return err
 	}
-	return w.arranger.sorter.Spill()
+	return w.sorter.Rows.Spill()
 }
 
 // Flush puts all rows into complete files, and returns all files so far. Writing may go on.
 func (w *Writer) Flush() ([]File, error) {
 	if w.held.location != "" {
-		if err := w.release(); err != nil {
+		if err := w.writeHeld(); err != nil {
 			return nil, err
 		}
 	}
-	w.direct = nil
+	w.directKey = nil
 	return w.files.flush()
-}
-
-// Absorb takes over the rows that another writer for the same version holds back, so that each partition gets them
-// in one file. Neither may have a Follower.
-func (w *Writer) Absorb(ctx context.Context, other *Writer) (err error) {
-	if other.held.location == "" {
-		return nil
-	}
-	w.arranger.sorter.Absorb(other.arranger.sorter)
-	w.held = heldRows{ctx, cmp.Or(w.held.location, other.held.location), w.held.count + other.held.count}
-	if other.arranger, other.held = other.table.newArranger(), (heldRows{}); w.Full() {
-		_, err = w.Flush()
-	}
-	return err
 }
 
 // Discard deletes all that was written. Never call it once the files have been given to a commit.
 func (w *Writer) Discard(ctx context.Context) {
-	if w.files.discard(ctx); w.arranger != nil {
-		w.arranger.sorter.Close()
+	w.files.discard(ctx)
+	if w.sorter != nil {
+		w.sorter.Rows.Close()
 	}
-	*w = *w.table.NewFollowedWriter(w.follow)
+	*w = *w.table.NewTrackedWriter(w.tracker)
 }
 
-// Discard deletes files that no commit was given.
-func (t *Table) Discard(ctx context.Context, files []File) {
-	var locations []string
-	for _, file := range files {
-		locations = append(locations, file.Location())
+// Rewrite copies the rows of some of the table's data files, without the deleted ones, into new files with its present
+// layout. The writer must be new. For each row of the new files, in their order, copied gets the number of its old
+// file in the upper 32 bits, and its old position in the lower.
+func (w *Writer) Rewrite(ctx context.Context, data []File, deleted Deletes, copied func(origin uint64) error) ([]File, error) {
+	if w.sorter != nil {
+		defer w.sorter.Rows.Close()
 	}
-	t.warehouse.discard(ctx, locations)
-}
-
-// discard only logs a failure, which wastes space and nothing more.
-func (w *Warehouse) discard(ctx context.Context, locations []string) {
-	ctx, cancel := cleanupContext(ctx)
-	defer cancel()
-	group, ctx := task.WithContext(ctx)
-	group.SetLimit(concurrentRequests)
-	for _, location := range locations {
-		group.Go(func() error { return w.Delete(ctx, location) })
+	drain := func() error {
+		return w.drain(ctx, nil, func(origin uint64, _ RowAddress, _ row.Row) error { return cmp.Or(copied(origin), ctx.Err()) })
 	}
-	if err := group.Wait(); err != nil {
-		slog.Warn("could not delete unused files", "error", err)
+	copyRow := func(origin uint64, r row.Row) error {
+		if w.sorter == nil {
+			_, err := w.files.write(ctx, r)
+			return cmp.Or(err, copied(origin))
+		}
+		w.sorter.Inspect(r)
+		if err := w.holdTagged(r, origin); err != nil || !w.sorter.Rows.Full() {
+			return err
+		}
+		return drain()
 	}
-}
-
-// cleanupContext outlives ctx for a moment, since cancellation is the usual reason to clean up.
-func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	cleanup, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(cleanupTimeout, cancel) })
-	return cleanup, func() {
-		stop()
-		cancel()
+	number := 0
+	err := w.table.Reader().ScanFiles(ctx, data, deleted, w.table.Columns, func(location string, position uint32, r row.Row) error {
+		for data[number].Location() != location {
+			number++
+		}
+		return cmp.Or(copyRow(uint64(number)<<32|uint64(position), r), ctx.Err())
+	})
+	if err != nil {
+		return nil, err
 	}
+	if w.sorter != nil {
+		if err := drain(); err != nil {
+			return nil, err
+		}
+	}
+	return w.files.flush()
 }

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"encoding/json"
 	"net/http"
 
 	"serac/iceberg"
@@ -67,8 +68,8 @@ func loadTable(r *http.Request, listing sql.Listing) (any, error) {
 	case table == nil:
 		return nil, refuse(http.StatusNotFound, "NoSuchTableException", "Iceberg table %q does not exist, or the role may not read it.", name)
 	}
-	metadata, err := table.MetadataJSON()
-	return map[string]any{"metadata-location": table.MetadataLocation(), "metadata": metadata, "config": struct{}{}}, err
+	metadata, err := json.Marshal(table.Metadata)
+	return map[string]any{"metadata-location": table.MetadataLocation(), "metadata": json.RawMessage(metadata), "config": struct{}{}}, err
 }
 
 // ignoreMetrics takes the report that older clients send after each scan.

@@ -1,0 +1,306 @@
+package external
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/apache/iceberg-go/table"
+
+	"serac/iceberg/internal/metafile"
+)
+
+// rest is an Iceberg REST catalog.
+type rest struct {
+	client
+	options options
+	vends   bool
+	// base is the URL up to /v1. Connect sets root, which has the prefix too, and the endpoints, which few servers list.
+	base, root string
+	endpoints  []string
+	// addingNamespace is held since some servers answer 500 to the loser of a race.
+	addingNamespace sync.Mutex
+}
+
+func openREST(ctx context.Context, address *url.URL, o options) (Connection, error) {
+	err := o.allow("warehouse", "prefix", "token", "credential", "scope", "oauth2-server-uri", "vended-credentials",
+		"rest.auth.type", "rest.sigv4-enabled", "rest.signing-region", "rest.signing-name", "header.")
+	if err != nil {
+		return Connection{}, err
+	}
+	if secret, given := address.User.Password(); given {
+		o["credential"] = address.User.Username() + ":" + secret
+	}
+	r := &rest{options: o, client: client{headers: http.Header{"Content-Type": {"application/json"}, "User-Agent": {"serac"}}}}
+	for name, value := range o {
+		if header, isHeader := strings.CutPrefix(name, "header."); isHeader {
+			r.headers.Set(header, value)
+		}
+	}
+	if r.vends, err = strconv.ParseBool(cmp.Or(o["vended-credentials"], "false")); err != nil {
+		return Connection{}, errors.New("the catalog's vended-credentials must be true or false")
+	}
+	r.base = versioned(address.Scheme + "://" + address.Host + address.EscapedPath())
+	if r.login, err = newLogin(ctx, r.base, o); err != nil {
+		return Connection{}, err
+	}
+	connection := Connection{Catalog: r, Identity: strings.TrimSpace(r.base + " " + o["warehouse"] + " " + o["prefix"])}
+	if r.vends {
+		connection.Vendor = r
+	}
+	return connection, nil
+}
+
+// versioned accepts a URL with or without its /v1.
+func versioned(address string) string {
+	return strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1") + "/v1"
+}
+
+func (r *rest) Connect(ctx context.Context) error {
+	o := r.options
+	var config struct {
+		Defaults, Overrides map[string]string
+		Endpoints           []string
+	}
+	address := r.base + "/config"
+	if o["warehouse"] != "" {
+		address += "?warehouse=" + strings.ReplaceAll(url.QueryEscape(o["warehouse"]), "+", "%20")
+	}
+	if err := r.call(ctx, http.MethodGet, address, nil, nil, &config); err != nil {
+		return fmt.Errorf("open the catalog %s: %w; check the URL, its warehouse and its credentials", r.base, err)
+	}
+	r.root = r.base
+	if prefix := strings.Trim(cmp.Or(config.Overrides["prefix"], o["prefix"], config.Defaults["prefix"]), "/"); prefix != "" {
+		r.root += "/" + prefix
+	}
+	r.endpoints = config.Endpoints
+	return nil
+}
+
+// hasTransactions departs from the specification, which has them by default: few of the servers that list nothing do.
+func (r *rest) hasTransactions() bool {
+	return slices.Contains(r.endpoints, "POST /v1/{prefix}/transactions/commit")
+}
+
+func (r *rest) CanRename() bool {
+	isRename := func(endpoint string) bool { return strings.HasSuffix(endpoint, "/tables/rename") }
+	return len(r.endpoints) == 0 || slices.ContainsFunc(r.endpoints, isRename)
+}
+
+// segment escapes a plus too, which Java's servers would read as a space.
+func segment(name string) string { return strings.ReplaceAll(url.QueryEscape(name), "+", "%20") }
+
+func (r *rest) tables(namespace string) string {
+	return r.root + "/namespaces/" + segment(namespace) + "/tables"
+}
+
+func (r *rest) table(name Name) string { return r.tables(name.Namespace) + "/" + segment(name.Table) }
+
+func identifier(name Name) map[string]any {
+	return map[string]any{"namespace": []string{name.Namespace}, "name": name.Table}
+}
+
+// checkName refuses what a URL would take for a step up, or a server for nested namespaces.
+func checkName(name Name) error {
+	for _, part := range []string{name.Namespace, name.Table} {
+		if part == "." || part == ".." || strings.Contains(part, "\x1f") {
+			return fmt.Errorf("%w the name %q, which its protocol cannot carry", ErrRefused, part)
+		}
+	}
+	return nil
+}
+
+type tableReply struct {
+	Location    string `json:"metadata-location"`
+	Metadata    json.RawMessage
+	Config      map[string]string
+	Credentials []struct {
+		Prefix string
+		Config map[string]string
+	} `json:"storage-credentials"`
+}
+
+func (r *rest) entry(ctx context.Context, method, address string, request any) (Entry, error) {
+	var reply tableReply
+	err := r.call(ctx, method, address, nil, request, &reply)
+	if err == nil && reply.Location == "" {
+		err = fmt.Errorf("%w to name a table's metadata file", ErrRefused)
+	}
+	return Entry{reply.Location, reply.Metadata}, err
+}
+
+func (r *rest) get(ctx context.Context, name Name) (Entry, error) {
+	if err := checkName(name); err != nil {
+		return Entry{}, err
+	}
+	return r.entry(ctx, http.MethodGet, r.table(name), nil)
+}
+
+func (r *rest) Load(ctx context.Context, name Name) (Entry, error) {
+	entry, err := r.get(ctx, name)
+	return entry, r.unlessAbsent(ctx, name, err)
+}
+
+func (r *rest) Lookup(ctx context.Context, name Name) (Entry, error) {
+	entry, err := r.get(ctx, name)
+	if isAnyNotFound(err) {
+		return Entry{}, nil
+	}
+	return entry, err
+}
+
+// unlessAbsent returns the error of a call about a table, unless its cause is that there is no such table.
+func (r *rest) unlessAbsent(ctx context.Context, name Name, cause error) error {
+	if errors.Is(cause, errNotFound) {
+		return nil
+	}
+	if !errors.Is(cause, errOtherNotFound) {
+		return cause
+	}
+	absent, err := r.isAbsent(ctx, name)
+	switch {
+	case absent:
+		return nil
+	case err != nil && !errors.Is(err, ErrRefused):
+		return err
+	default:
+		return cause
+	}
+}
+
+func (r *rest) Credentials(ctx context.Context, name Name) (map[string]string, error) {
+	var reply tableReply
+	err := r.call(ctx, http.MethodGet, r.table(name), http.Header{"X-Iceberg-Access-Delegation": {"vended-credentials"}}, nil, &reply)
+	var closest map[string]string
+	longest := -1
+	for _, credential := range reply.Credentials {
+		if strings.HasPrefix(reply.Location, credential.Prefix) && len(credential.Prefix) > longest {
+			closest, longest = credential.Config, len(credential.Prefix)
+		}
+	}
+	properties := map[string]string{}
+	maps.Copy(properties, reply.Config)
+	maps.Copy(properties, closest)
+	return properties, err
+}
+
+func (r *rest) addNamespace(ctx context.Context, namespace string) error {
+	r.addingNamespace.Lock()
+	defer r.addingNamespace.Unlock()
+	err := r.call(ctx, http.MethodGet, r.root+"/namespaces/"+segment(namespace), nil, nil, nil)
+	if isAnyNotFound(err) {
+		err = r.call(ctx, http.MethodPost, r.root+"/namespaces", nil, map[string]any{"namespace": []string{namespace}, "properties": map[string]string{}}, nil)
+	}
+	if errors.Is(err, ErrConflict) {
+		return nil
+	}
+	return err
+}
+
+// Create makes the table as it was at first, which every server can, and then commits what has happened to it since.
+func (r *rest) Create(ctx context.Context, name Name, first Version) (Entry, error) {
+	if err := cmp.Or(checkName(name), r.addNamespace(ctx, name.Namespace)); err != nil {
+		return Entry{}, err
+	}
+	wanted := first.Metadata
+	properties := map[string]string{"format-version": strconv.Itoa(wanted.Version()), metafile.IDProperty: wanted.TableUUID().String()}
+	maps.Copy(properties, wanted.Properties())
+	request := map[string]any{
+		"name": name.Table, "schema": wanted.Schemas()[0], "partition-spec": &wanted.PartitionSpecs()[0], "write-order": &wanted.SortOrders()[0],
+		"properties": properties, "stage-create": false,
+	}
+	if !r.vends {
+		request["location"] = wanted.Location()
+	}
+	entry, err := r.entry(ctx, http.MethodPost, r.tables(name.Namespace), request)
+	if err != nil {
+		return Entry{}, err
+	}
+	if entry, err = r.complete(ctx, name, entry, wanted); errors.Is(err, ErrRefused) {
+		err = errors.Join(err, r.Drop(ctx, name))
+	}
+	return entry, err
+}
+
+func (r *rest) complete(ctx context.Context, name Name, entry Entry, wanted table.Metadata) (Entry, error) {
+	made, err := table.ParseMetadataBytes(entry.Metadata)
+	if err != nil {
+		return Entry{}, fmt.Errorf("%w to make a table that Serac can read: %w", ErrRefused, err)
+	}
+	moved := strings.TrimRight(made.Location(), "/") != wanted.Location()
+	switch updates := Updates(made, wanted); {
+	case made.Version() != wanted.Version() || !made.CurrentSchema().Equals(wanted.Schemas()[0]):
+		return Entry{}, fmt.Errorf("%w to keep the table's format version, columns and field ids", ErrRefused)
+	case moved && !r.vends:
+		return Entry{}, fmt.Errorf("%w the table's location, and chose %s; add vended-credentials=true to --catalog", ErrRefused, made.Location())
+	case moved && len(wanted.Snapshots()) > 0:
+		return Entry{}, fmt.Errorf("%w rows for a table that it has not placed yet; create the table in a transaction of its own, and then insert them", ErrRefused)
+	case len(updates) == 0 && made.Properties()[metafile.IDProperty] != "":
+		return entry, nil
+	default:
+		updates = append(updates, table.NewSetPropertiesUpdate(map[string]string{metafile.IDProperty: wanted.TableUUID().String()}))
+		return r.entry(ctx, http.MethodPost, r.table(name), tableChange(name, made, updates))
+	}
+}
+
+func tableChange(name Name, from table.Metadata, updates []table.Update) map[string]any {
+	return map[string]any{"identifier": identifier(name), "requirements": requirements(from), "updates": append([]table.Update{}, updates...)}
+}
+
+func (m Move) request() map[string]any {
+	return tableChange(m.Name, m.From.Metadata, append(Updates(m.From.Metadata, m.To.Metadata), removals(m.From.Metadata, m.To.Metadata)...))
+}
+
+func (r *rest) Commit(ctx context.Context, moves []Move) ([]Entry, error) {
+	commitOne := func(m Move) (Entry, error) { return r.entry(ctx, http.MethodPost, r.table(m.Name), m.request()) }
+	if len(moves) < 2 || !r.hasTransactions() {
+		return oneByOne(moves, commitOne)
+	}
+	var changes []map[string]any
+	for _, m := range moves {
+		changes = append(changes, m.request())
+	}
+	err := r.call(ctx, http.MethodPost, r.root+"/transactions/commit", nil, map[string]any{"table-changes": changes}, nil)
+	if errors.Is(err, ErrRefused) {
+		// It may be one table that is refused, or only the transaction: some catalogs list those and take none.
+		return oneByOne(moves, commitOne)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return oneByOne(moves, func(m Move) (Entry, error) { return r.entry(ctx, http.MethodGet, r.table(m.Name), nil) })
+}
+
+func (r *rest) Rename(ctx context.Context, from, to Name) error {
+	if err := cmp.Or(checkName(to), r.addNamespace(ctx, to.Namespace)); err != nil {
+		return err
+	}
+	request := map[string]any{"source": identifier(from), "destination": identifier(to)}
+	err := r.call(ctx, http.MethodPost, r.root+"/tables/rename", nil, request, nil)
+	if errors.Is(err, errNotFound) {
+		// Both the table and the namespace were there a moment ago, so it may be the route that is missing.
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return err
+}
+
+func (r *rest) Drop(ctx context.Context, name Name) error {
+	var err error
+	// Serac deletes only the folders that it chose. Some catalogs demand the purge, and others forbid it.
+	if r.vends {
+		err = r.call(ctx, http.MethodDelete, r.table(name)+"?purgeRequested=true", nil, nil, nil)
+	}
+	if !r.vends || errors.Is(err, ErrRefused) {
+		err = r.call(ctx, http.MethodDelete, r.table(name), nil, nil, nil)
+	}
+	return r.unlessAbsent(ctx, name, err)
+}

@@ -1,0 +1,96 @@
+package external
+
+import (
+	"maps"
+	"slices"
+
+	spec "github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"serac/iceberg/internal/metafile"
+)
+
+// Updates lead from a version of a table to a later one that Serac has made, but for what that has removed.
+func Updates(from, to table.Metadata) []table.Update { return UpdatesOnTop(from, to, from) }
+
+// UpdatesOnTop are the same for a third version, whose later snapshots they pass over.
+func UpdatesOnTop(from, to, third table.Metadata) (updates []table.Update) {
+	schemaID, specID, orderID := to.CurrentSchema().ID, to.DefaultPartitionSpec(), to.DefaultSortOrder()
+	for _, schema := range to.Schemas() {
+		if !slices.ContainsFunc(from.Schemas(), func(old *spec.Schema) bool { return old.ID == schema.ID }) {
+			updates, schemaID = append(updates, table.NewAddSchemaUpdate(schema)), idAfter(schema.ID, to.CurrentSchema().ID)
+		}
+	}
+	if schemaID != from.CurrentSchema().ID {
+		updates = append(updates, table.NewSetCurrentSchemaUpdate(schemaID))
+	}
+	for _, partitioning := range to.PartitionSpecs() {
+		if from.PartitionSpecByID(partitioning.ID()) == nil {
+			updates, specID = append(updates, table.NewAddPartitionSpecUpdate(&partitioning, false)), idAfter(partitioning.ID(), to.DefaultPartitionSpec())
+		}
+	}
+	if specID != from.DefaultPartitionSpec() {
+		updates = append(updates, table.NewSetDefaultSpecUpdate(specID))
+	}
+	for _, order := range to.SortOrders() {
+		if !slices.ContainsFunc(from.SortOrders(), func(old table.SortOrder) bool { return old.OrderID() == order.OrderID() }) {
+			updates, orderID = append(updates, table.NewAddSortOrderUpdate(&order)), idAfter(order.OrderID(), to.DefaultSortOrder())
+		}
+	}
+	if orderID != from.DefaultSortOrder() {
+		updates = append(updates, table.NewSetDefaultSortOrderUpdate(orderID))
+	}
+	for _, snapshot := range to.Snapshots() {
+		if from.SnapshotByID(snapshot.SnapshotID) == nil {
+			if third != from {
+				snapshot.SequenceNumber = max(snapshot.SequenceNumber, third.LastSequenceNumber()+1)
+				snapshot.TimestampMs = max(snapshot.TimestampMs, third.LastUpdatedMillis())
+			}
+			updates = append(updates, table.NewAddSnapshotUpdate(&snapshot), table.NewSetSnapshotRefUpdate(table.MainBranch, snapshot.SnapshotID, table.BranchRef, 0, 0, 0))
+		}
+	}
+	set := maps.Clone(to.Properties())
+	maps.DeleteFunc(set, func(name, value string) bool {
+		old, had := from.Properties()[name]
+		return had && old == value
+	})
+	if len(set) > 0 {
+		updates = append(updates, table.NewSetPropertiesUpdate(set))
+	}
+	return updates
+}
+
+func idAfter(added, wanted int) int {
+	if added == wanted {
+		return metafile.LastAdded
+	}
+	return wanted
+}
+
+// removals are the rest of Updates. Each snapshot has its own, since Iceberg's Java library before 1.9 takes no more.
+func removals(from, to table.Metadata) (updates []table.Update) {
+	for _, snapshot := range from.Snapshots() {
+		if to.SnapshotByID(snapshot.SnapshotID) == nil {
+			updates = append(updates, table.NewRemoveSnapshotsUpdate([]int64{snapshot.SnapshotID}, false))
+		}
+	}
+	for name := range from.Properties() {
+		if _, kept := to.Properties()[name]; !kept {
+			updates = append(updates, table.NewRemovePropertiesUpdate([]string{name}))
+		}
+	}
+	return updates
+}
+
+// requirements fail a commit unless the table's rows, columns and layout are those of a version.
+func requirements(from table.Metadata) []table.Requirement {
+	var snapshotID *int64
+	if snapshot := from.CurrentSnapshot(); snapshot != nil {
+		snapshotID = &snapshot.SnapshotID
+	}
+	return []table.Requirement{
+		table.AssertTableUUID(from.TableUUID()), table.AssertRefSnapshotID(table.MainBranch, snapshotID),
+		table.AssertCurrentSchemaID(from.CurrentSchema().ID), table.AssertLastAssignedFieldID(from.LastColumnID()),
+		table.AssertDefaultSpecID(from.DefaultPartitionSpec()), table.AssertDefaultSortOrderID(from.DefaultSortOrder()),
+	}
+}
