@@ -102,7 +102,9 @@ func (t *Table) WriteDeletes(ctx context.Context, deletes Deletes, uncommitted .
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(locations, func(a, b string) int { return strings.Compare(partitions[a].Key, partitions[b].Key) })
+	slices.SortStableFunc(locations, func(a, b string) int {
+		return strings.Compare(partitions[a].Key, partitions[b].Key)
+	})
 	out := newRollingWriter(t, spec.EntryContentPosDeletes)
 	defer func() {
 		if err != nil {
@@ -128,7 +130,9 @@ func (t *Table) WriteDeletes(ctx context.Context, deletes Deletes, uncommitted .
 }
 
 // partitionsOf returns the partitions of some data files. It reads the table's manifests only if it has to.
-func (t *Table) partitionsOf(ctx context.Context, locations []string, uncommitted []File) (map[string]*layout.Partition, error) {
+func (t *Table) partitionsOf(
+	ctx context.Context, locations []string, uncommitted []File,
+) (map[string]*layout.Partition, error) {
 	partitions := make(map[string]*layout.Partition, len(locations))
 	missing := len(locations)
 	var only *layout.Partition

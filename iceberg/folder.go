@@ -75,7 +75,8 @@ func (t *Table) OwnsFolder() bool {
 	id, _ := uuid.Parse(t.ID()) // a damaged id gives a suffix that no folder has
 	folder := strings.TrimRight(t.Metadata.Location(), "/")
 	// A REST catalog that names a folder after the table's UUID puts nothing else there.
-	namedByCatalog := t.Property(metafile.IDProperty) != "" && strings.HasSuffix(folder, t.Metadata.TableUUID().String())
+	namedByCatalog := t.Property(metafile.IDProperty) != "" &&
+		strings.HasSuffix(folder, t.Metadata.TableUUID().String())
 	return namedByCatalog || strings.HasSuffix(folder, folderSuffix(id))
 }
 

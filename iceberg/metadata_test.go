@@ -54,7 +54,8 @@ func TestEveryListOfTheMetadataIsPutInOrder(t *testing.T) {
 	version := icebergtest.New(t)
 	for _, name := range []string{"a", "b"} {
 		time.Sleep(2 * time.Millisecond) // the logs have nothing but times to go by
-		wider, err := version.WithSchema(append(slices.Clone(version.Columns), row.Column{Name: name, Type: row.Type{Kind: row.Int}}), nil)
+		wider, err := version.WithSchema(
+			append(slices.Clone(version.Columns), row.Column{Name: name, Type: row.Type{Kind: row.Int}}), nil)
 		require.NoError(t, err)
 		byIt := layout.Fields{{Column: name, Transform: layout.Identity}}
 		updates, err := layout.Layout{PartitionBy: byIt, SortBy: byIt}.Updates(wider.Metadata, wider.Columns)
@@ -63,7 +64,8 @@ func TestEveryListOfTheMetadataIsPutInOrder(t *testing.T) {
 		require.NoError(t, err)
 		version = icebergtest.Stage(t, iceberg.Change{Table: wider})
 	}
-	reversed, err := restcatalog.Reverse(version.Metadata, "snapshots", "schemas", "partition-specs", "sort-orders", "snapshot-log", "metadata-log")
+	reversed, err := restcatalog.Reverse(version.Metadata, "snapshots", "schemas", "partition-specs", "sort-orders",
+		"snapshot-log", "metadata-log")
 	require.NoError(t, err)
 	parsed, err := metafile.Parse(reversed)
 	require.NoError(t, err)
@@ -82,11 +84,16 @@ func TestTheLastWriteOutlastsCompactionAndExpiry(t *testing.T) {
 	for range 3 {
 		files, _, err := version.Files(t.Context())
 		require.NoError(t, err)
-		version = icebergtest.Stage(t, iceberg.Change{Table: version, Data: icebergtest.Adding(t, version, "a").Data, Removed: files})
+		version = icebergtest.Stage(t, iceberg.Change{
+			Table:   version,
+			Data:    icebergtest.Adding(t, version, "a").Data,
+			Removed: files,
+		})
 	}
 	require.False(t, version.Snapshots().History()[0].IsFirst)
 	require.Equal(t, "s", version.Snapshots().LastWrite()["serac.subscription-id"])
-	require.Empty(t, icebergtest.Stage(t, icebergtest.Adding(t, version, "b")).Snapshots().LastWrite()["serac.subscription-id"])
+	require.Empty(t,
+		icebergtest.Stage(t, icebergtest.Adding(t, version, "b")).Snapshots().LastWrite()["serac.subscription-id"])
 }
 
 func TestAColumnMayHaveTheNameOfAListsElements(t *testing.T) {

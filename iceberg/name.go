@@ -7,7 +7,8 @@ import (
 
 const (
 	changeLogSuffix = "__changes"
-	// ChangeLogProperty marks a change log. It has the id of the table whose changes it holds, and whose grants it shares.
+	// ChangeLogProperty marks a change log. It has the id of the table whose changes it holds, and whose grants it
+	// shares.
 	ChangeLogProperty = "serac.change-log-of"
 )
 

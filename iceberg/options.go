@@ -52,7 +52,8 @@ func (o Options) Updates(t *Table) ([]table.Update, error) {
 		return updates, nil
 	}
 	if why := t.Writable(); why != nil {
-		return nil, pgerror.New(pgerror.FeatureNotSupported, "cannot change the layout of table %q, since %v", t.Name, why).
+		return nil, pgerror.New(pgerror.FeatureNotSupported,
+			"cannot change the layout of table %q, since %v", t.Name, why).
 			WithHint("Use the engine that made it.")
 	}
 	setLayout, err := wanted.Updates(t.Metadata, t.Columns)

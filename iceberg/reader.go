@@ -21,12 +21,24 @@ type Reader struct{ warehouse *warehouse.Warehouse }
 
 // Read calls visit with some columns of a file's rows at the given positions, which must rise. The row is
 // only valid during the call.
-func (rd Reader) Read(ctx context.Context, file File, columns []row.Column, positions iter.Seq[int64], visit func(position int64, r row.Row) error) error {
+func (rd Reader) Read(
+	ctx context.Context,
+	file File,
+	columns []row.Column,
+	positions iter.Seq[int64],
+	visit func(position int64, r row.Row) error,
+) error {
 	return readRows(rd.warehouse.ReaderAt(ctx, file.Location()), file, columns, positions, visit)
 }
 
 // readRows reports a file as damaged if reading it fails, and neither the store nor visit has caused that.
-func readRows(stored io.ReaderAt, file File, columns []row.Column, positions iter.Seq[int64], visit func(position int64, r row.Row) error) error {
+func readRows(
+	stored io.ReaderAt,
+	file File,
+	columns []row.Column,
+	positions iter.Seq[int64],
+	visit func(position int64, r row.Row) error,
+) error {
 	watched := &watchedReader{stored: stored}
 	err := parquet.Read(watched, file.Bytes(), columns, positions, func(position int64, r row.Row) error {
 		if err := visit(position, r); err != nil {
@@ -55,7 +67,9 @@ func (w *watchedReader) ReadAt(into []byte, offset int64) (int, error) {
 }
 
 // Scan calls visit with some columns of every row that is not deleted.
-func (t *Table) Scan(ctx context.Context, columns []row.Column, visit func(location string, position uint32, r row.Row) error) error {
+func (t *Table) Scan(
+	ctx context.Context, columns []row.Column, visit func(location string, position uint32, r row.Row) error,
+) error {
 	data, deleteFiles, err := t.Files(ctx)
 	if err != nil {
 		return err
@@ -68,12 +82,19 @@ func (t *Table) Scan(ctx context.Context, columns []row.Column, visit func(locat
 }
 
 // ScanFiles is Table.Scan for some data files.
-func (rd Reader) ScanFiles(ctx context.Context, data []File, deletes Deletes, columns []row.Column, visit func(location string, position uint32, r row.Row) error) error {
+func (rd Reader) ScanFiles(
+	ctx context.Context,
+	data []File,
+	deletes Deletes,
+	columns []row.Column,
+	visit func(location string, position uint32, r row.Row) error,
+) error {
 	return rd.eachContent(ctx, data, func(file File, content io.ReaderAt) error {
 		location := file.Location()
-		return readRows(content, file, columns, everyRow(file, deletes.byFile[location]), func(position int64, r row.Row) error {
-			return visit(location, uint32(position), r)
-		})
+		return readRows(content, file, columns, everyRow(file, deletes.byFile[location]),
+			func(position int64, r row.Row) error {
+				return visit(location, uint32(position), r)
+			})
 	})
 }
 
@@ -92,7 +113,8 @@ func (rd Reader) ReadDeletes(ctx context.Context, files []File) (each []Deletes,
 // A file of up to fetchedBytes takes one request, instead of one for each column.
 const fetchedBytes = 1 << 20
 
-// eachContent visits the files in their order. Small ones, of which partitions make many, are fetched several at a time.
+// eachContent visits the files in their order.
+// Small ones, of which partitions make many, are fetched several at a time.
 func (rd Reader) eachContent(ctx context.Context, files []File, visit func(File, io.ReaderAt) error) error {
 	for some := range slices.Chunk(files, warehouse.ConcurrentRequests) {
 		contents := make([]io.ReaderAt, len(some))

@@ -21,7 +21,8 @@ import (
 const (
 	// dataBoundBytes keeps manifests small, yet tells apart keys with a long common prefix.
 	dataBoundBytes = 64
-	// A file that holds less than backgroundBytes is completed while the next is written, which hides the store's latency.
+	// A file that holds less than backgroundBytes is completed while the next is written, which hides the store's
+	// latency.
 	backgroundBytes = 8 << 20
 )
 
@@ -150,7 +151,8 @@ func (w *rollingWriter) complete(open *openFile, file *File) (err error) {
 	if err != nil {
 		return err
 	}
-	entry.ColumnSizes(metrics.ColumnBytes).ValueCounts(metrics.Values).NullValueCounts(metrics.Nulls).NaNValueCounts(metrics.NaNs).
+	entry.ColumnSizes(metrics.ColumnBytes).ValueCounts(metrics.Values).NullValueCounts(metrics.Nulls).
+		NaNValueCounts(metrics.NaNs).
 		LowerBoundValues(metrics.Lower).UpperBoundValues(metrics.Upper).SplitOffsets(metrics.RowGroupOffsets)
 	if file.order != nil {
 		entry.SortOrderID(file.order.OrderID())

@@ -25,8 +25,10 @@ const (
 )
 
 var (
-	targetFileBytes   = tunable{"write.target-file-size-bytes", 256 << 20, 1 << 10, 1 << 32}
-	maxSnapshotAge    = tunable{"history.expire.max-snapshot-age-ms", (6 * time.Hour).Milliseconds(), 0, mostMilliseconds}
+	targetFileBytes = tunable{"write.target-file-size-bytes", 256 << 20, 1 << 10, 1 << 32}
+	maxSnapshotAge  = tunable{
+		"history.expire.max-snapshot-age-ms", (6 * time.Hour).Milliseconds(), 0, mostMilliseconds,
+	}
 	minSnapshots      = tunable{"history.expire.min-snapshots-to-keep", 1, 1, 100_000}
 	fileGraceTime     = tunable{"serac.file-grace-ms", time.Hour.Milliseconds(), 0, mostMilliseconds}
 	keptMetadataFiles = tunable{"write.metadata.previous-versions-max", 100, 1, 100_000}
@@ -70,7 +72,8 @@ func propertyNames() []string {
 func CheckProperty(name string, value *string) error {
 	switch i := slices.IndexFunc(tunables, func(p tunable) bool { return p.name == name }); {
 	case !slices.Contains(propertyNames(), name):
-		return fmt.Errorf("unrecognized table property %q; Serac has %s, %s, %s", name, PartitionByOption, SortByOption, strings.Join(propertyNames(), ", "))
+		return fmt.Errorf("unrecognized table property %q; Serac has %s, %s, %s",
+			name, PartitionByOption, SortByOption, strings.Join(propertyNames(), ", "))
 	case value == nil:
 	case i >= 0:
 		if _, ok := tunables[i].parse(*value); !ok {

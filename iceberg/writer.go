@@ -130,12 +130,16 @@ func (w *Writer) Discard(ctx context.Context) {
 // Rewrite copies the rows of some of the table's data files, without the deleted ones, into new files with its present
 // layout. The writer must be new. For each row of the new files, in their order, copied gets the number of its old
 // file in the upper 32 bits, and its old position in the lower.
-func (w *Writer) Rewrite(ctx context.Context, data []File, deleted Deletes, copied func(origin uint64) error) ([]File, error) {
+func (w *Writer) Rewrite(
+	ctx context.Context, data []File, deleted Deletes, copied func(origin uint64) error,
+) ([]File, error) {
 	if w.sorter != nil {
 		defer w.sorter.Rows.Close()
 	}
 	drain := func() error {
-		return w.drain(ctx, nil, func(origin uint64, _ RowAddress, _ row.Row) error { return cmp.Or(copied(origin), ctx.Err()) })
+		return w.drain(ctx, nil, func(origin uint64, _ RowAddress, _ row.Row) error {
+			return cmp.Or(copied(origin), ctx.Err())
+		})
 	}
 	copyRow := func(origin uint64, r row.Row) error {
 		if w.sorter == nil {
@@ -149,12 +153,13 @@ func (w *Writer) Rewrite(ctx context.Context, data []File, deleted Deletes, copi
 		return drain()
 	}
 	number := 0
-	err := w.table.Reader().ScanFiles(ctx, data, deleted, w.table.Columns, func(location string, position uint32, r row.Row) error {
-		for data[number].Location() != location {
-			number++
-		}
-		return cmp.Or(copyRow(uint64(number)<<32|uint64(position), r), ctx.Err())
-	})
+	err := w.table.Reader().ScanFiles(ctx, data, deleted, w.table.Columns,
+		func(location string, position uint32, r row.Row) error {
+			for data[number].Location() != location {
+				number++
+			}
+			return cmp.Or(copyRow(uint64(number)<<32|uint64(position), r), ctx.Err())
+		})
 	if err != nil {
 		return nil, err
 	}

@@ -79,7 +79,9 @@ func (w *Writer) writeHeld() error {
 }
 
 // drain writes the sorter's rows into new files, except for those whose tags are in skipped, which may be nil.
-func (w *Writer) drain(ctx context.Context, skipped *roaring.Bitmap, written func(uint64, RowAddress, row.Row) error) error {
+func (w *Writer) drain(
+	ctx context.Context, skipped *roaring.Bitmap, written func(uint64, RowAddress, row.Row) error,
+) error {
 	if w.sorter.HasOrder() {
 		w.files.order = new(w.table.Metadata.SortOrder())
 	}
@@ -116,10 +118,13 @@ func (w *Writer) Absorb(ctx context.Context, other *Writer) (err error) {
 }
 
 // ReadHeld is Reader.Read for the rows that are held back. Visit may write more rows.
-func (w *Writer) ReadHeld(ctx context.Context, columns []row.Column, positions iter.Seq[int64], visit func(position int64, r row.Row) error) error {
+func (w *Writer) ReadHeld(
+	ctx context.Context, columns []row.Column, positions iter.Seq[int64], visit func(position int64, r row.Row) error,
+) error {
 	var numbers []int
 	for _, column := range columns {
-		numbers = append(numbers, slices.IndexFunc(w.table.Columns, func(c row.Column) bool { return c.Name == column.Name }))
+		numbers = append(numbers,
+			slices.IndexFunc(w.table.Columns, func(c row.Column) bool { return c.Name == column.Name }))
 	}
 	var cells []row.Cell
 	// Each round reads the run of the sorter that has the next wanted row.

@@ -91,7 +91,9 @@ func (c *Cache) Pin(ctx context.Context, files []iceberg.File) (paths []string, 
 		c.unpin(pinned)
 		return nil, nil, err
 	}
-	err = warehouse.InParallel(ctx, len(pinned), func(ctx context.Context, i int) error { return c.fill(ctx, pinned[i]) })
+	err = warehouse.InParallel(ctx, len(pinned), func(ctx context.Context, i int) error {
+		return c.fill(ctx, pinned[i])
+	})
 	if err != nil {
 		c.unpin(pinned)
 		return nil, nil, err
@@ -122,7 +124,8 @@ func (c *Cache) reserve(files []iceberg.File) (pinned []*cachedFile, err error) 
 	}
 	for c.usedBytes > c.limitBytes {
 		if c.idle.Len() == 0 {
-			return pinned, fmt.Errorf("%w: running queries need %d MB, and it holds %d MB", ErrFull, c.usedBytes>>20, c.limitBytes>>20)
+			return pinned, fmt.Errorf("%w: running queries need %d MB, and it holds %d MB",
+				ErrFull, c.usedBytes>>20, c.limitBytes>>20)
 		}
 		oldest, _ := c.idle.Remove(c.idle.Front()).(*cachedFile)
 		delete(c.entries, oldest.file.Location())

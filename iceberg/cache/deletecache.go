@@ -67,7 +67,8 @@ func (c *Cache) DeletedPositions(ctx context.Context, data, deleteFiles []iceber
 	if err != nil {
 		return nil, err
 	}
-	deleted, byLocation := make([]*roaring.Bitmap, len(data)), make(map[string]*roaring.Bitmap, len(data))
+	deleted := make([]*roaring.Bitmap, len(data))
+	byLocation := make(map[string]*roaring.Bitmap, len(data))
 	for i, file := range data {
 		if byLocation[file.Location()] == nil {
 			byLocation[file.Location()] = roaring.New()

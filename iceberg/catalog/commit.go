@@ -35,7 +35,9 @@ type PendingCommit struct {
 }
 
 // Commit is all steps of a PendingCommit, with whatever also does in the same transaction.
-func (c *Catalog) Commit(ctx context.Context, changes []iceberg.Change, also func(*sql.Tx) error) ([]*iceberg.Table, error) {
+func (c *Catalog) Commit(
+	ctx context.Context, changes []iceberg.Change, also func(*sql.Tx) error,
+) ([]*iceberg.Table, error) {
 	commit, err := c.PrepareCommit(ctx, changes)
 	if err != nil {
 		return nil, err
@@ -153,7 +155,8 @@ func (p *PendingCommit) send(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if now.SnapshotID() != sent.SnapshotID() || !now.Metadata.CurrentSchema().Equals(sent.Metadata.CurrentSchema()) {
+		if now.SnapshotID() != sent.SnapshotID() ||
+			!now.Metadata.CurrentSchema().Equals(sent.Metadata.CurrentSchema()) {
 			return named(sent.Name, iceberg.ErrConflict)
 		}
 		p.next[i] = now

@@ -83,7 +83,8 @@ func (h *handshake) ensure(ctx context.Context) error {
 	return nil
 }
 
-// checkIdentity accepts another catalog, or another address of the same, only if it has all the tables that Serac knows.
+// checkIdentity accepts another catalog, or another address of the same, only if it has all the tables that Serac
+// knows.
 func (c *Catalog) checkIdentity(ctx context.Context, identity string) error {
 	before, err := catalogdb.Setting(ctx, c.local.db, identitySetting)
 	if err != nil || before == identity {
@@ -116,7 +117,8 @@ type wrongCatalog struct {
 }
 
 func (w wrongCatalog) Error() string {
-	return fmt.Sprintf("table %q is in the catalog %s; start Serac with the --catalog that it had, or with a new --data-dir",
+	return fmt.Sprintf(
+		"table %q is in the catalog %s; start Serac with the --catalog that it had, or with a new --data-dir",
 		w.table, w.right)
 }
 

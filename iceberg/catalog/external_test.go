@@ -57,7 +57,8 @@ func TestATableIsLetGoOnlyIfTheCatalogShowsThatItIsGone(t *testing.T) {
 	c, server := withRESTCatalog(t)
 	b := icebergtest.Name("b")
 	for _, reply := range []struct{ suffix, kind string }{
-		{"", "NoSuchWarehouseException"}, {"", "NotFoundException"}, {"", ""}, {"/tables/b", ""}, {"/tables/b", "NoSuchKeyException"},
+		{"", "NoSuchWarehouseException"}, {"", "NotFoundException"},
+		{"", ""}, {"/tables/b", ""}, {"/tables/b", "NoSuchKeyException"},
 	} {
 		server.Refuse(http.MethodGet, reply.suffix, http.StatusNotFound, reply.kind)
 		err := c.Follow(t.Context(), b)
@@ -79,7 +80,9 @@ func TestARefusedCommitIsTheTablesFaultIfOthersAreTaken(t *testing.T) {
 	// The server lists transactions, and has none.
 	c, server := withRESTCatalog(t, "POST /v1/{prefix}/transactions/commit")
 	commitBoth := func() error {
-		_, err := c.Commit(t.Context(), []iceberg.Change{icebergtest.Adding(t, load(t, c, "a"), "x"), icebergtest.Adding(t, load(t, c, "b"), "x")}, nothingMore)
+		_, err := c.Commit(t.Context(), []iceberg.Change{
+			icebergtest.Adding(t, load(t, c, "a"), "x"), icebergtest.Adding(t, load(t, c, "b"), "x"),
+		}, nothingMore)
 		return err
 	}
 	require.NoError(t, commitBoth())
@@ -119,8 +122,12 @@ func TestARefusedTableIsNamed(t *testing.T) {
 func TestARenameThatIsNotOfferedChangesNothing(t *testing.T) {
 	requireRefused := func(c *Catalog) {
 		t.Helper()
-		a, b := load(t, c, "a"), load(t, c, "b")
-		renames := Revision{Removed: []*iceberg.Table{a, b}, Added: []*iceberg.Table{a.Renamed(icebergtest.Name("x")), b.Renamed(icebergtest.Name("y"))}}
+		a := load(t, c, "a")
+		b := load(t, c, "b")
+		renames := Revision{
+			Removed: []*iceberg.Table{a, b},
+			Added:   []*iceberg.Table{a.Renamed(icebergtest.Name("x")), b.Renamed(icebergtest.Name("y"))},
+		}
 		err := c.Revise(t.Context(), renames, nothingMore)
 		require.Equal(t, pgerror.ObjectNotInPrerequisiteState, pgerror.From(err, "").Code, err)
 		require.Regexp(t, `table "n.[ab]" cannot be renamed`, err.Error())

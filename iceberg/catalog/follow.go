@@ -42,7 +42,9 @@ type step struct {
 
 // follow needs the names locked. Assumed may have the versions that the external catalog is thought to have, which
 // saves asking it. A wrong one shows as a conflict.
-func (f *follower) follow(ctx context.Context, names []iceberg.Name, assumed map[iceberg.Name]*iceberg.Table) (err error) {
+func (f *follower) follow(
+	ctx context.Context, names []iceberg.Name, assumed map[iceberg.Name]*iceberg.Table,
+) (err error) {
 	for range followAttempts {
 		err = f.followOnce(ctx, names, assumed)
 		if !errors.Is(err, external.ErrConflict) {
@@ -53,7 +55,9 @@ func (f *follower) follow(ctx context.Context, names []iceberg.Name, assumed map
 	return err
 }
 
-func (f *follower) followOnce(ctx context.Context, names []iceberg.Name, assumed map[iceberg.Name]*iceberg.Table) error {
+func (f *follower) followOnce(
+	ctx context.Context, names []iceberg.Name, assumed map[iceberg.Name]*iceberg.Table,
+) error {
 	state, err := f.local.state(ctx)
 	if err != nil {
 		return err
@@ -108,7 +112,9 @@ func (s step) recordLostCommit(tx *sql.Tx) error {
 }
 
 // planStep takes as base the location on top of which the table has an unpublished commit, or "" if it has none.
-func (f *follower) planStep(ctx context.Context, state *State, name iceberg.Name, base string, assumed *iceberg.Table) (step, error) {
+func (f *follower) planStep(
+	ctx context.Context, state *State, name iceberg.Name, base string, assumed *iceberg.Table,
+) (step, error) {
 	now := assumed
 	if assumed == nil || assumed.MetadataLocation() != base {
 		load := f.client.Load
@@ -233,7 +239,9 @@ func isSameTable(entry external.Entry, location string) bool {
 }
 
 // versionOf returns nil for an empty entry. Sent is the version that the catalog has made this one from, or nil.
-func (f *follower) versionOf(ctx context.Context, name iceberg.Name, entry external.Entry, sent *iceberg.Table) (*iceberg.Table, error) {
+func (f *follower) versionOf(
+	ctx context.Context, name iceberg.Name, entry external.Entry, sent *iceberg.Table,
+) (*iceberg.Table, error) {
 	switch {
 	case entry.Location == "":
 		return nil, nil

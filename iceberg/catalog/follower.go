@@ -89,7 +89,8 @@ func (c *Catalog) KeepFollowing(ctx context.Context) {
 		return
 	}
 	if f.handshake.startError != nil {
-		_ = outage.Await(ctx, "the catalog", f.handshake.startError, f.handshake.ensure) // followAll reports other errors
+		// followAll reports other errors
+		_ = outage.Await(ctx, "the catalog", f.handshake.startError, f.handshake.ensure)
 	}
 	for {
 		if err := c.followAll(ctx); err != nil && ctx.Err() == nil {
@@ -190,8 +191,8 @@ func (f *follower) letGo(ctx context.Context, names []iceberg.Name) error {
 	})
 }
 
-// checkCurrent fails with iceberg.ErrConflict unless some versions are current in both catalogs. It returns their names,
-// which must be locked.
+// checkCurrent fails with iceberg.ErrConflict unless some versions are current in both catalogs.
+// It returns their names, which must be locked.
 func (f *follower) checkCurrent(ctx context.Context, versions []*iceberg.Table) (names []iceberg.Name, err error) {
 	for _, t := range versions {
 		names = append(names, t.Name)

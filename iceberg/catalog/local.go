@@ -55,7 +55,8 @@ func (l *local) table(ctx context.Context, name iceberg.Name) (*iceberg.Table, e
 	return state.Table(ctx, name)
 }
 
-// unpublished returns the tables whose last commit the external catalog may lack, each with the location that it had there.
+// unpublished returns the tables whose last commit the external catalog may lack, each with the location that it had
+// there.
 func (l *local) unpublished(ctx context.Context) (map[iceberg.Name]string, error) {
 	bases := map[iceberg.Name]string{}
 	return bases, catalogdb.Each(ctx, l.db, func(rows *sql.Rows) error {
@@ -145,7 +146,8 @@ func removeName(tx *sql.Tx, name iceberg.Name) error {
 	if _, err := tx.Exec(deleteTable, name.Namespace, name.Table); err != nil {
 		return err
 	}
-	_, err := tx.Exec(`DELETE FROM serac_unpublished WHERE table_namespace = $1 AND table_name = $2`, name.Namespace, name.Table)
+	_, err := tx.Exec(`DELETE FROM serac_unpublished WHERE table_namespace = $1 AND table_name = $2`,
+		name.Namespace, name.Table)
 	return err
 }
 

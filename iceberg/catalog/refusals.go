@@ -38,7 +38,8 @@ func failureOf(name iceberg.Name, err error, probe func(context.Context, iceberg
 	return named(name, err)
 }
 
-// blame turns a refusal into a TableError if it concerns only its table. The caller must have no name locked, since a probe may lock one.
+// blame turns a refusal into a TableError if it concerns only its table.
+// The caller must have no name locked, since a probe may lock one.
 func (f *follower) blame(ctx context.Context, cause error) error {
 	refusal, ok := errors.AsType[*tableRefusal](cause)
 	if !ok {

@@ -185,7 +185,9 @@ func (r *externalRevision) send(ctx context.Context) error {
 	}
 	created := make([]iceberg.Name, len(r.Added))
 	err := warehouse.InParallel(ctx, len(r.Added), func(_ context.Context, i int) (err error) {
-		switch t, now := r.Added[i], steps[i].now; {
+		t := r.Added[i]
+		now := steps[i].now
+		switch {
 		case now == nil:
 			r.Added[i], created[i], err = r.create(context.WithoutCancel(ctx), t)
 		case now.Name != t.Name:
@@ -221,7 +223,9 @@ func (r *externalRevision) drop(ctx context.Context) error {
 }
 
 // create returns the table's name if the catalog has made the table, even with an error.
-func (r *externalRevision) create(ctx context.Context, t *iceberg.Table) (_ *iceberg.Table, created iceberg.Name, _ error) {
+func (r *externalRevision) create(
+	ctx context.Context, t *iceberg.Table,
+) (_ *iceberg.Table, created iceberg.Name, _ error) {
 	entry, err := r.follower.client.Create(ctx, external.Name(t.Name), externalVersion(t))
 	// The catalog has just answered a question about the name, so it is this table that it refuses.
 	if IsRefusal(err) {

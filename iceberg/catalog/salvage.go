@@ -50,7 +50,9 @@ func checkLoads(ctx context.Context, state *State, name iceberg.Name) error {
 }
 
 // newestVersion returns nil if the folder has no metadata file that can be loaded.
-func newestVersion(ctx context.Context, w *warehouse.Warehouse, name iceberg.Name, folder string) (*iceberg.Table, error) {
+func newestVersion(
+	ctx context.Context, w *warehouse.Warehouse, name iceberg.Name, folder string,
+) (*iceberg.Table, error) {
 	locations, err := w.List(ctx, folder)
 	if err != nil {
 		return nil, err

@@ -64,13 +64,17 @@ func listed(t *testing.T, w *warehouse.Warehouse, folder string) []string {
 }
 
 func commitsAreAllOrNothing(t *testing.T, c *Catalog) {
-	a, b := create(t, c, "a"), create(t, c, "b")
+	a := create(t, c, "a")
+	b := create(t, c, "b")
 	refusal := errors.New("refused")
-	_, err := c.Commit(t.Context(), []iceberg.Change{icebergtest.Adding(t, a, "lost")}, func(*sql.Tx) error { return refusal })
+	_, err := c.Commit(t.Context(), []iceberg.Change{icebergtest.Adding(t, a, "lost")},
+		func(*sql.Tx) error { return refusal })
 	require.ErrorIs(t, err, refusal)
 	_, err = c.Commit(t.Context(), []iceberg.Change{icebergtest.Adding(t, b, "first")}, nothingMore)
 	require.NoError(t, err)
-	_, err = c.Commit(t.Context(), []iceberg.Change{icebergtest.Adding(t, a, "lost"), icebergtest.Adding(t, b, "stale")}, nothingMore)
+	_, err = c.Commit(t.Context(), []iceberg.Change{
+		icebergtest.Adding(t, a, "lost"), icebergtest.Adding(t, b, "stale"),
+	}, nothingMore)
 	require.ErrorIs(t, err, iceberg.ErrConflict)
 	require.Empty(t, icebergtest.Words(t, load(t, c, "a")))
 	require.Equal(t, []string{"first"}, icebergtest.Words(t, load(t, c, "b")))
@@ -93,7 +97,9 @@ func manyCommitsKeepFewManifests(t *testing.T, c *Catalog) {
 		require.NoError(t, err)
 		versions, err := c.Commit(t.Context(), []iceberg.Change{change}, nothingMore)
 		require.NoError(t, err)
-		table, previous, kept = versions[0], change.Data, append(kept, fmt.Sprint("kept ", i))
+		table = versions[0]
+		previous = change.Data
+		kept = append(kept, fmt.Sprint("kept ", i))
 	}
 	table = load(t, c, "t")
 	require.ElementsMatch(t, append(kept, "deleted later"), icebergtest.Words(t, table))
@@ -115,7 +121,9 @@ func manyCommitsKeepFewManifests(t *testing.T, c *Catalog) {
 
 func dropDeletesOnlyItsOwnFiles(t *testing.T, c *Catalog) {
 	// Both names become the same in a path.
-	versions, err := c.Commit(t.Context(), []iceberg.Change{icebergtest.Adding(t, create(t, c, "../t"), "dropped"), icebergtest.Adding(t, create(t, c, "?/t"), "kept")}, nothingMore)
+	versions, err := c.Commit(t.Context(), []iceberg.Change{
+		icebergtest.Adding(t, create(t, c, "../t"), "dropped"), icebergtest.Adding(t, create(t, c, "?/t"), "kept"),
+	}, nothingMore)
 	require.NoError(t, err)
 	require.NoError(t, c.Revise(t.Context(), Revision{Removed: versions[:1]}, nothingMore))
 	iceberg.Purge(t.Context(), versions[:1])
@@ -152,7 +160,8 @@ func sweepsBesideCommitsLeaveFilesTheirGrace(t *testing.T, c *Catalog) {
 
 func cacheHoldsWhatIsPinned(t *testing.T, c *Catalog) {
 	table := create(t, c, "t")
-	first, second := icebergtest.Adding(t, table, "one").Data, icebergtest.Adding(t, table, "two").Data
+	first := icebergtest.Adding(t, table, "one").Data
+	second := icebergtest.Adding(t, table, "two").Data
 	local, err := cache.New(c.Warehouse, t.TempDir(), first[0].Bytes()*3/2)
 	require.NoError(t, err)
 	paths, release, err := local.Pin(t.Context(), first)
@@ -187,7 +196,8 @@ func cachedDeletesStayApart(t *testing.T, c *Catalog) {
 		require.NoError(t, err)
 		return files
 	}
-	few, many := deleting(1, 7), deleting(0, 20_000)
+	few := deleting(1, 7)
+	many := deleting(0, 20_000)
 	local, err := cache.New(c.Warehouse, t.TempDir(), 1<<20)
 	require.NoError(t, err)
 	// Uniting two files' deletes must leave each as it was, for queries of older snapshots.
@@ -207,7 +217,9 @@ func locationsAreThoseOfOtherEngines(t *testing.T, cloud testbed.Cloud) {
 	c := newCatalog(t, cloud.Warehouse((&url.URL{Path: prefix}).EscapedPath()))
 	root := cloud.Origin("lake") + "/" + prefix
 	require.Empty(t, listed(t, c.Warehouse, root+"/n"))
-	versions, err := c.Commit(t.Context(), []iceberg.Change{icebergtest.Adding(t, create(t, c, "t"), "word")}, nothingMore)
+	versions, err := c.Commit(t.Context(), []iceberg.Change{
+		icebergtest.Adding(t, create(t, c, "t"), "word"),
+	}, nothingMore)
 	require.NoError(t, err)
 	require.Regexp(t, `^\Q`+root+`\E/n/t-[0-9a-f]+$`, versions[0].Metadata.Location())
 	whole := newCatalog(t, cloud.Warehouse("")).Warehouse

@@ -14,7 +14,8 @@ import (
 	"serac/internal/row"
 )
 
-// Filter is what a query wants of one column. It never wants NULL. Its values are in the form of iceberg.File.Bounds, or booleans.
+// Filter is what a query wants of one column. It never wants NULL.
+// Its values are in the form of iceberg.File.Bounds, or booleans.
 type Filter struct {
 	Column row.Column
 	// Low and High are inclusive, and nil if open.
@@ -32,7 +33,8 @@ func (f Filter) PartitionTest() func(*Partition) bool {
 // Admits reports whether some value within two bounds may pass.
 func (f Filter) Admits(low, high any) bool {
 	within := func(value any) bool { return compareBounds(low, value) <= 0 && compareBounds(value, high) <= 0 }
-	return compareBounds(high, f.Low) >= 0 && compareBounds(low, f.High) <= 0 && (f.Values == nil || slices.ContainsFunc(f.Values, within))
+	return compareBounds(high, f.Low) >= 0 && compareBounds(low, f.High) <= 0 &&
+		(f.Values == nil || slices.ContainsFunc(f.Values, within))
 }
 
 // compareBounds returns 0 for values that it cannot compare, such as an unknown bound.
@@ -89,7 +91,8 @@ func (f Filter) admitsPartition(p *Partition, buckets map[int]map[int64]bool) bo
 
 // bucketsOf returns the buckets of the filter's values, or nil if one of them cannot be hashed.
 func (f Filter) bucketsOf(count int) map[int64]bool {
-	buckets, kind := map[int64]bool{}, f.Column.Type.Kind
+	buckets := map[int64]bool{}
+	kind := f.Column.Type.Kind
 	for _, value := range f.Values {
 		var cell []byte
 		number, isNumber := value.(int64)
@@ -127,7 +130,9 @@ func (t Field) span(kind row.Kind, result any) (low, high any) {
 		return number, number + int64(t.Size) - 1
 	// Early versions of Java's library put a moment before 1970 into the next period.
 	case t.Transform.isOfTime() && isNumber && number > 0:
-		if start, end := t.Transform.start(number), t.Transform.start(number+1); end.Year() < 200_000 {
+		start := t.Transform.start(number)
+		end := t.Transform.start(number + 1)
+		if end.Year() < 200_000 {
 			if kind == row.Date {
 				return start.Unix() / daySeconds, end.Unix()/daySeconds - 1
 			}

@@ -157,11 +157,12 @@ func (fields Fields) check(columns []row.Column, isSpec bool) error {
 
 // transformKinds are the types that each transform but Identity applies to.
 var transformKinds = map[Transform][]row.Kind{
-	Year:     {row.Date, row.Timestamp, row.Timestamptz},
-	Month:    {row.Date, row.Timestamp, row.Timestamptz},
-	Day:      {row.Date, row.Timestamp, row.Timestamptz},
-	Hour:     {row.Timestamp, row.Timestamptz},
-	Bucket:   {row.Int, row.Long, row.Decimal, row.Date, row.Time, row.Timestamp, row.Timestamptz, row.UUID, row.String, row.Binary},
+	Year:  {row.Date, row.Timestamp, row.Timestamptz},
+	Month: {row.Date, row.Timestamp, row.Timestamptz},
+	Day:   {row.Date, row.Timestamp, row.Timestamptz},
+	Hour:  {row.Timestamp, row.Timestamptz},
+	Bucket: {row.Int, row.Long, row.Decimal, row.Date, row.Time, row.Timestamp, row.Timestamptz, row.UUID,
+		row.String, row.Binary},
 	Truncate: {row.Int, row.Long, row.Decimal, row.String, row.Binary},
 }
 
@@ -169,25 +170,32 @@ func (t Field) check(columns []row.Column) error {
 	number := columnNumber(columns, t.Column)
 	if number < 0 {
 		report := pgerror.New(pgerror.UndefinedColumn, "column %q does not exist", t.Column)
-		if i := slices.IndexFunc(columns, func(c row.Column) bool { return strings.EqualFold(c.Name, t.Column) }); i >= 0 {
+		i := slices.IndexFunc(columns, func(c row.Column) bool { return strings.EqualFold(c.Name, t.Column) })
+		if i >= 0 {
 			return report.WithHint("Write %s.", Field{Column: columns[i].Name, Transform: Identity})
 		}
 		return report.WithHint("Partition and sort by the table's own columns.")
 	}
 	switch stored := columns[number].Type; {
 	case stored.IsNested():
-		return pgerror.New(pgerror.DatatypeMismatch, "cannot partition or sort by column %q, which is an array", t.Column).WithHint("Choose another column.")
+		return pgerror.New(pgerror.DatatypeMismatch, "cannot partition or sort by column %q, which is an array",
+			t.Column).WithHint("Choose another column.")
 	case t.Transform != Identity && !slices.Contains(transformKinds[t.Transform], stored.Kind):
-		return pgerror.New(pgerror.DatatypeMismatch, "%s does not apply to column %q, which is stored as %s", t.Transform, t.Column, stored).
-			WithHint("It takes these of Iceberg's types: %s.", strings.Trim(strings.ReplaceAll(fmt.Sprint(transformKinds[t.Transform]), " ", ", "), "[]"))
+		return pgerror.New(pgerror.DatatypeMismatch, "%s does not apply to column %q, which is stored as %s",
+			t.Transform, t.Column, stored).
+			WithHint("It takes these of Iceberg's types: %s.",
+				strings.Trim(strings.ReplaceAll(fmt.Sprint(transformKinds[t.Transform]), " ", ", "), "[]"))
 	case t.Transform.HasSize() && (t.Size < 1 || t.Size > math.MaxInt32):
-		return pgerror.New(pgerror.InvalidParameterValue, "the number in %s is out of range", t).WithHint("Give one from 1 to %d.", math.MaxInt32)
+		return pgerror.New(pgerror.InvalidParameterValue, "the number in %s is out of range", t).
+			WithHint("Give one from 1 to %d.", math.MaxInt32)
 	case t.Transform == Truncate && stored.Kind == row.String && columns[number].Postgres.OID == numericOID:
-		return pgerror.New(pgerror.DatatypeMismatch, "truncate does not apply to column %q, a numeric that is stored as text", t.Column).
+		return pgerror.New(pgerror.DatatypeMismatch,
+			"truncate does not apply to column %q, a numeric that is stored as text", t.Column).
 			WithHint("Give it a precision of at most 38, or use bucket.")
 	// The least value is rounded down, and must still fit the bytes that a manifest has for the type.
 	case t.Transform == Truncate && stored.Kind == row.Decimal && float64(t.Size) > math.Pow10(stored.Precision)/4:
-		return pgerror.New(pgerror.InvalidParameterValue, "the width in %s is too large for %s", t, stored).WithHint("Give at most %.0f.", math.Floor(math.Pow10(stored.Precision)/4))
+		return pgerror.New(pgerror.InvalidParameterValue, "the width in %s is too large for %s", t, stored).
+			WithHint("Give at most %.0f.", math.Floor(math.Pow10(stored.Precision)/4))
 	default:
 		return nil
 	}

@@ -102,7 +102,10 @@ func partitionValue(t row.Type, value []byte) any {
 	case row.Double:
 		return math.Float64frombits(binary.BigEndian.Uint64(value))
 	case row.Decimal:
-		return spec.Decimal{Val: decimal128.New(integerOf(value[:8]), binary.BigEndian.Uint64(value[8:])), Scale: t.Scale}
+		return spec.Decimal{
+			Val:   decimal128.New(integerOf(value[:8]), binary.BigEndian.Uint64(value[8:])),
+			Scale: t.Scale,
+		}
 	case row.Date:
 		return spec.Date(integerOf(value))
 	case row.Time:
@@ -118,7 +121,8 @@ func partitionValue(t row.Type, value []byte) any {
 	}
 }
 
-// boundOf puts a partition's value into the form of iceberg.File.Bounds. A boolean stays, and a float becomes a float64.
+// boundOf puts a partition's value into the form of iceberg.File.Bounds.
+// A boolean stays, and a float becomes a float64.
 func boundOf(value any) any {
 	switch value := value.(type) {
 	case int:

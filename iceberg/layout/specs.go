@@ -17,7 +17,8 @@ import (
 
 // Updates give the layout to a table. The columns are those that it has by then.
 func (l Layout) Updates(metadata table.Metadata, columns []row.Column) ([]table.Update, error) {
-	known, lastFieldID := metadata.PartitionSpecs(), spec.PartitionDataIDStart-1
+	known := metadata.PartitionSpecs()
+	lastFieldID := spec.PartitionDataIDStart - 1
 	if last := metadata.LastPartitionSpecID(); last != nil {
 		lastFieldID = max(lastFieldID, *last)
 	}
@@ -25,11 +26,15 @@ func (l Layout) Updates(metadata table.Metadata, columns []row.Column) ([]table.
 	if err != nil {
 		return nil, err
 	}
-	updates := []table.Update{table.NewAddSortOrderUpdate(&order), table.NewSetDefaultSortOrderUpdate(metafile.LastAdded)}
-	if i := slices.IndexFunc(known, func(other spec.PartitionSpec) bool { return other.CompatibleWith(&partitioning) }); i >= 0 {
+	updates := []table.Update{
+		table.NewAddSortOrderUpdate(&order), table.NewSetDefaultSortOrderUpdate(metafile.LastAdded),
+	}
+	i := slices.IndexFunc(known, func(other spec.PartitionSpec) bool { return other.CompatibleWith(&partitioning) })
+	if i >= 0 {
 		return append(updates, table.NewSetDefaultSpecUpdate(known[i].ID())), nil
 	}
-	return append(updates, table.NewAddPartitionSpecUpdate(&partitioning, false), table.NewSetDefaultSpecUpdate(metafile.LastAdded)), nil
+	return append(updates, table.NewAddPartitionSpecUpdate(&partitioning, false),
+		table.NewSetDefaultSpecUpdate(metafile.LastAdded)), nil
 }
 
 // ForNewTable returns the first partition spec and sort order of a table with the columns.
@@ -89,10 +94,14 @@ func nextSpecID(known []spec.PartitionSpec) (id int) {
 	return id
 }
 
-// partitionField reuses the id of an earlier field with the same meaning, and otherwise leaves the id 0. Engines put the
-// fields of all specs into one struct, so a name may stand for only one of them.
+// partitionField reuses the id of an earlier field with the same meaning, and otherwise leaves the id 0. Engines put
+// the fields of all specs into one struct, so a name may stand for only one of them.
 func (t Field) partitionField(columns []row.Column, taken []spec.PartitionField) spec.PartitionField {
-	field := spec.PartitionField{SourceIDs: []int{columns[columnNumber(columns, t.Column)].FieldID}, Transform: t.specTransform(), Name: t.Column}
+	field := spec.PartitionField{
+		SourceIDs: []int{columns[columnNumber(columns, t.Column)].FieldID},
+		Transform: t.specTransform(),
+		Name:      t.Column,
+	}
 	switch t.Transform {
 	case Identity:
 	case Bucket:
@@ -104,7 +113,8 @@ func (t Field) partitionField(columns []row.Column, taken []spec.PartitionField)
 	}
 	for _, older := range taken {
 		if older.SourceID() == field.SourceID() && older.Transform.Equals(field.Transform) {
-			field.FieldID, field.Name = older.FieldID, older.Name
+			field.FieldID = older.FieldID
+			field.Name = older.Name
 		}
 	}
 	for clashes(field, columns) || slices.ContainsFunc(taken, func(other spec.PartitionField) bool {
@@ -128,7 +138,10 @@ func (fields Fields) sortOrder(columns []row.Column) (table.SortOrder, error) {
 	var stored []table.SortField
 	for _, wanted := range fields {
 		field := table.SortField{
-			SourceIDs: []int{columns[columnNumber(columns, wanted.Column)].FieldID}, Transform: wanted.specTransform(), Direction: table.SortASC, NullOrder: table.NullsLast,
+			SourceIDs: []int{columns[columnNumber(columns, wanted.Column)].FieldID},
+			Transform: wanted.specTransform(),
+			Direction: table.SortASC,
+			NullOrder: table.NullsLast,
 		}
 		if wanted.Descending {
 			field.Direction = table.SortDESC

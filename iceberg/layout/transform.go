@@ -118,7 +118,8 @@ func withOneNaN(kind row.Kind, value, to []byte) []byte {
 	}
 }
 
-// period numbers the year, month, day or hour of a moment, from 1970 and in UTC. The hours after the year 246953 share the last number that an int has.
+// period numbers the year, month, day or hour of a moment, from 1970 and in UTC. The hours after the year 246953 share
+// the last number that an int has.
 func (f Transform) period(kind row.Kind, moment int64) int32 {
 	if f == Hour {
 		return int32(max(math.MinInt32, min(floorDiv(moment, hourMicros), math.MaxInt32)))

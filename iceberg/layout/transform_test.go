@@ -21,8 +21,10 @@ import (
 const hourMicros = int64(time.Hour / time.Microsecond)
 
 var everyKind = []row.Type{
-	{Kind: row.Boolean}, {Kind: row.Int}, {Kind: row.Long}, {Kind: row.Float}, {Kind: row.Double}, {Kind: row.Decimal, Precision: 20, Scale: 2},
-	{Kind: row.Date}, {Kind: row.Time}, {Kind: row.Timestamp}, {Kind: row.Timestamptz}, {Kind: row.UUID}, {Kind: row.String}, {Kind: row.Binary},
+	{Kind: row.Boolean}, {Kind: row.Int}, {Kind: row.Long}, {Kind: row.Float},
+	{Kind: row.Double}, {Kind: row.Decimal, Precision: 20, Scale: 2},
+	{Kind: row.Date}, {Kind: row.Time}, {Kind: row.Timestamp}, {Kind: row.Timestamptz},
+	{Kind: row.UUID}, {Kind: row.String}, {Kind: row.Binary},
 }
 
 func randomValue(dice *rand.Rand, kind row.Kind) []byte {
@@ -85,21 +87,27 @@ func literalOf(t row.Type, value []byte) spec.Literal {
 
 // What a manifest says of each row's partition must be what iceberg-go's transforms give.
 func TestEveryTransformAgreesWithTheLibrary(t *testing.T) {
-	w, dice := icebergtest.Open(t, t.TempDir()), rand.New(rand.NewPCG(1, 1))
+	w := icebergtest.Open(t, t.TempDir())
+	dice := rand.New(rand.NewPCG(1, 1))
 	for _, stored := range everyKind {
 		columns := []row.Column{{Name: "Odd name", Type: stored}}
 		var fields layout.Fields
-		for _, field := range (layout.Fields{{Transform: layout.Identity}, {Transform: layout.Bucket, Size: 7}, {Transform: layout.Truncate, Size: 3}, {Transform: layout.Year}, {Transform: layout.Month}, {Transform: layout.Day}, {Transform: layout.Hour}}) {
+		for _, field := range (layout.Fields{
+			{Transform: layout.Identity}, {Transform: layout.Bucket, Size: 7}, {Transform: layout.Truncate, Size: 3},
+			{Transform: layout.Year}, {Transform: layout.Month}, {Transform: layout.Day}, {Transform: layout.Hour},
+		}) {
 			field.Column = "Odd name"
 			if field.Check(columns) != nil {
 				continue
 			}
 			for range 300 {
 				value := randomValue(dice, stored.Kind)
-				wanted := field.SpecTransform().Apply(spec.Optional[spec.Literal]{Valid: true, Val: literalOf(stored, value)})
+				wanted := field.SpecTransform().Apply(
+					spec.Optional[spec.Literal]{Valid: true, Val: literalOf(stored, value)})
 				require.Equal(t, wanted.Val, literalOf(field.Apply(stored, value)), "%s of %s %x", field, stored, value)
 			}
-			if (!slices.Contains([]layout.Transform{layout.Year, layout.Month, layout.Hour}, field.Transform)) && (stored.Kind != row.Decimal || field.Transform != layout.Identity) {
+			if (!slices.Contains([]layout.Transform{layout.Year, layout.Month, layout.Hour}, field.Transform)) &&
+				(stored.Kind != row.Decimal || field.Transform != layout.Identity) {
 				fields = append(fields, field)
 			}
 		}
@@ -134,11 +142,12 @@ func requireWellLaid(t *testing.T, table *iceberg.Table) {
 		partitions[file.Location()] = file.Partition()
 		sorter := layout.NewSorter(table.Metadata, table.Columns, "", nil)
 		if sorter != nil && file.PartitionValues().Spec.ID() == table.Metadata.DefaultPartitionSpec() {
-			require.NoError(t, table.Reader().ScanFiles(t.Context(), []iceberg.File{file}, iceberg.Deletes{}, table.Columns, func(_ string, _ uint32, r row.Row) error {
-				sorter.Inspect(r)
-				require.Equal(t, file.Partition(), sorter.Partition().Key)
-				return nil
-			}))
+			require.NoError(t, table.Reader().ScanFiles(t.Context(), []iceberg.File{file}, iceberg.Deletes{},
+				table.Columns, func(_ string, _ uint32, r row.Row) error {
+					sorter.Inspect(r)
+					require.Equal(t, file.Partition(), sorter.Partition().Key)
+					return nil
+				}))
 		}
 	}
 	each, _, err := table.Reader().ReadDeletes(t.Context(), deletes)
@@ -151,14 +160,16 @@ func requireWellLaid(t *testing.T, table *iceberg.Table) {
 }
 
 func TestRowsAreSortedAsTheirValuesCompare(t *testing.T) {
-	w, dice := icebergtest.Open(t, t.TempDir()), rand.New(rand.NewPCG(2, 2))
+	w := icebergtest.Open(t, t.TempDir())
+	dice := rand.New(rand.NewPCG(2, 2))
 	for i, stored := range everyKind {
 		field := layout.Field{Column: "v", Transform: layout.Identity, Descending: i%2 == 1, NullsFirst: i%3 == 1}
 		rows := []row.Row{row.Row{}.AppendNull()}
 		for range 200 {
 			rows = append(rows, row.Row{}.Append(randomValue(dice, stored.Kind)))
 		}
-		table := icebergtest.NewWith(t, w, []row.Column{{Name: "v", Type: stored}}, layout.Layout{SortBy: layout.Fields{field}})
+		table := icebergtest.NewWith(t, w, []row.Column{{Name: "v", Type: stored}},
+			layout.Layout{SortBy: layout.Fields{field}})
 		table = icebergtest.Stage(t, icebergtest.AddingRows(t, table, rows...))
 		var values []spec.Literal
 		require.NoError(t, table.Scan(t.Context(), table.Columns, func(_ string, position uint32, r row.Row) error {
@@ -169,11 +180,13 @@ func TestRowsAreSortedAsTheirValuesCompare(t *testing.T) {
 			}
 			return nil
 		}))
-		if require.Len(t, values, 200); field.Descending {
+		require.Len(t, values, 200)
+		if field.Descending {
 			slices.Reverse(values)
 		}
 		for i := 1; i < len(values); i++ {
-			ascending, err := spec.ExpressionEvaluator(table.Metadata.CurrentSchema(), spec.LiteralPredicate(spec.OpLTEQ, spec.Reference("v"), values[i]), true)
+			ascending, err := spec.ExpressionEvaluator(table.Metadata.CurrentSchema(),
+				spec.LiteralPredicate(spec.OpLTEQ, spec.Reference("v"), values[i]), true)
 			require.NoError(t, err)
 			holds, err := ascending(oneValue{values[i-1].Any()})
 			require.NoError(t, err)

@@ -76,7 +76,9 @@ func (c *Compaction) write(ctx context.Context, p *plan, data []iceberg.File, su
 	}
 	// Small files will soon be merged again. The deletes of large ones should not have to be rewritten with theirs.
 	for _, small := range []bool{true, false} {
-		ofThatSize := slices.DeleteFunc(slices.Clone(data), func(file iceberg.File) bool { return p.isSmall(file) != small })
+		ofThatSize := slices.DeleteFunc(slices.Clone(data), func(file iceberg.File) bool {
+			return p.isSmall(file) != small
+		})
 		var part iceberg.Deletes
 		part.Merge(surviving, iceberg.Locations(ofThatSize))
 		files, err := c.base.WriteDeletes(ctx, part)
@@ -174,7 +176,9 @@ func (c *Compaction) addNewAddresses(deletes *iceberg.Deletes) error {
 }
 
 // Moves visits some columns of each row that is live after Rebase, with its old and its new address.
-func (c *Compaction) Moves(ctx context.Context, columns []row.Column, visit func(from, to iceberg.RowAddress, r row.Row) error) error {
+func (c *Compaction) Moves(
+	ctx context.Context, columns []row.Column, visit func(from, to iceberg.RowAddress, r row.Row) error,
+) error {
 	nextOrigin := c.origins.Read()
 	visitRow := func(location string, position uint32, r row.Row) error {
 		origin, err := nextOrigin()

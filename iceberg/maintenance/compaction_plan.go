@@ -49,7 +49,9 @@ func mayNeedCompaction(t *iceberg.Table) bool {
 }
 
 // inFullTiers returns the files of the tiers that have enough to merge.
-func inFullTiers(files []iceberg.File, effort Effort, size func(iceberg.File) int64, lowest int64) (found []iceberg.File) {
+func inFullTiers(
+	files []iceberg.File, effort Effort, size func(iceberg.File) int64, lowest int64,
+) (found []iceberg.File) {
 	tiers := map[int][]iceberg.File{}
 	for _, file := range files {
 		tier := (bits.Len64(uint64(size(file)/lowest)) + 2) / 3

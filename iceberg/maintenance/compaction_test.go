@@ -48,7 +48,8 @@ func churn(t *testing.T, table *iceberg.Table, dice *rand.Rand) *iceberg.Table {
 
 func TestACompactionKeepsTheRowsThroughLaterDeletes(t *testing.T) {
 	dice := rand.New(rand.NewPCG(1, 0))
-	table, compacted := icebergtest.New(t), 0
+	table := icebergtest.New(t)
+	compacted := 0
 	for range 40 {
 		table = churn(t, table, dice)
 		compaction, err := Compact(t.Context(), table, Effort(dice.IntN(3)))
@@ -62,12 +63,13 @@ func TestACompactionKeepsTheRowsThroughLaterDeletes(t *testing.T) {
 		wanted := addressesOf(t, table)
 		change, err := compaction.Rebase(t.Context(), table)
 		require.NoError(t, err)
-		require.NoError(t, compaction.Moves(t.Context(), table.Columns, func(from, to iceberg.RowAddress, r row.Row) error {
-			word := string(row.Cell(r).Value())
-			require.Equal(t, wanted[word], from)
-			wanted[word] = to
-			return nil
-		}))
+		require.NoError(t,
+			compaction.Moves(t.Context(), table.Columns, func(from, to iceberg.RowAddress, r row.Row) error {
+				word := string(row.Cell(r).Value())
+				require.Equal(t, wanted[word], from)
+				wanted[word] = to
+				return nil
+			}))
 		table = icebergtest.Reload(t, icebergtest.Stage(t, *change))
 		compacted++
 		require.Equal(t, wanted, addressesOf(t, table))

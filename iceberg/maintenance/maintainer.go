@@ -89,7 +89,9 @@ func (m *Maintainer) Due(t *iceberg.Table) (due Tasks) {
 
 // Run does tasks on a committed version, and returns a compaction to commit, or nil. It leaves the files that a
 // query from the time of oldestQuery may read.
-func (m *Maintainer) Run(ctx context.Context, t *iceberg.Table, tasks Tasks, oldestQuery time.Time) (compaction *Compaction, err error) {
+func (m *Maintainer) Run(
+	ctx context.Context, t *iceberg.Table, tasks Tasks, oldestQuery time.Time,
+) (compaction *Compaction, err error) {
 	defer pgerror.Recover(&err)
 	compaction, err = m.run(ctx, t, tasks, oldestQuery)
 	if err != nil {
@@ -110,7 +112,9 @@ func (m *Maintainer) Run(ctx context.Context, t *iceberg.Table, tasks Tasks, old
 	return compaction, nil
 }
 
-func (m *Maintainer) run(ctx context.Context, t *iceberg.Table, tasks Tasks, oldestQuery time.Time) (*Compaction, error) {
+func (m *Maintainer) run(
+	ctx context.Context, t *iceberg.Table, tasks Tasks, oldestQuery time.Time,
+) (*Compaction, error) {
 	if tasks.Sweep {
 		err := m.sweep(ctx, t, oldestQuery)
 		if warehouse.IsLost(err) {

@@ -39,7 +39,9 @@ func (c *oneTable) Latest(context.Context, iceberg.Name) (*iceberg.Table, error)
 	return c.current, nil
 }
 
-func (c *oneTable) Update(ctx context.Context, t *iceberg.Table, updates ...table.Update) (_ *iceberg.Table, err error) {
+func (c *oneTable) Update(
+	ctx context.Context, t *iceberg.Table, updates ...table.Update,
+) (_ *iceberg.Table, err error) {
 	c.current, err = t.StageUpdates(ctx, updates...)
 	return c.current, err
 }

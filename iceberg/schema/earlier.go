@@ -37,7 +37,9 @@ func readEarlierTypes(name string, metadata table.Metadata) (earlier []earlierTy
 
 // RecordEarlierTypes adds to the properties of a table's next version the types that its columns drop or change.
 // The table's name is for errors.
-func RecordEarlierTypes(into map[string]string, name string, metadata table.Metadata, before, after []row.Column) error {
+func RecordEarlierTypes(
+	into map[string]string, name string, metadata table.Metadata, before, after []row.Column,
+) error {
 	changed := typesOf(before)
 	next := typesOf(after)
 	maps.DeleteFunc(changed, func(id int, old row.PostgresType) bool { return next[id] == old })

@@ -82,7 +82,12 @@ func New(id int, columns []row.Column) *spec.Schema {
 func fieldsOf(columns []row.Column) []spec.NestedField {
 	var fields []spec.NestedField
 	for _, c := range columns {
-		fields = append(fields, spec.NestedField{ID: c.FieldID, Name: c.Name, Type: icebergType(c), Required: c.Identifier})
+		fields = append(fields, spec.NestedField{
+			ID:       c.FieldID,
+			Name:     c.Name,
+			Type:     icebergType(c),
+			Required: c.Identifier,
+		})
 	}
 	return fields
 }

@@ -62,8 +62,8 @@ func (b *Bucket) PartBytes(usual, fileBytes int) int {
 	return usual
 }
 
-// Explain must see every error of the bucket, its readers and its writers, except for the io.EOF at an end. The result holds no
-// secret, and is fs.ErrNotExist only if the store has said so.
+// Explain must see every error of the bucket, its readers and its writers, except for the io.EOF at an end. The result
+// holds no secret, and is fs.ErrNotExist only if the store has said so.
 func (b *Bucket) Explain(err error) error {
 	if err == nil || b.cloud == nil {
 		return err

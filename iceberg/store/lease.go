@@ -146,7 +146,9 @@ func (l *Lease) ask(ctx context.Context) (*grant, error) {
 		}
 		return next, err
 	}
-	if next.vended, next.expires = true, expires; !expires.IsZero() {
+	next.vended = true
+	next.expires = expires
+	if !expires.IsZero() {
 		left := time.Until(expires)
 		next.renewal = time.Now().Add(max(left-renewalMargin, left/2, renewalPause))
 	}
@@ -154,7 +156,8 @@ func (l *Lease) ask(ctx context.Context) (*grant, error) {
 	return next, err
 }
 
-// Expiry reads a property in milliseconds since 1970. Anything else gives the zero time, which leaves renewal to a denial.
+// Expiry reads a property in milliseconds since 1970.
+// Anything else gives the zero time, which leaves renewal to a denial.
 func Expiry(property string) time.Time {
 	if milliseconds, err := strconv.ParseInt(property, 10, 64); err == nil && milliseconds > 0 {
 		return time.UnixMilli(milliseconds)

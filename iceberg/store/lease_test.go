@@ -41,7 +41,8 @@ func withCatalog(t *testing.T, lifetime time.Duration, test func(*testing.T, *ca
 		c := &catalog{t: t, lifetime: lifetime}
 		clouds := &Clouds{clouds: map[*Driver]Cloud{drivers["s3"]: &paperCloud{}}}
 		c.Lease = clouds.NewLease("s3://lake", func(context.Context) (Properties, error) {
-			if c.calls++; c.hold != nil {
+			c.calls++
+			if c.hold != nil {
 				<-c.hold
 			}
 			vended := Properties{"s3.access-key-id": strconv.Itoa(c.calls)}
@@ -64,7 +65,11 @@ func (c *catalog) send(denials int) (keys []string) {
 }
 
 func TestCredentialsAreRenewedBeforeTheirEnd(t *testing.T) {
-	for lifetime, renewal := range map[time.Duration]time.Duration{time.Hour: 55 * time.Minute, 2 * time.Minute: time.Minute, -time.Hour: renewalPause} {
+	for lifetime, renewal := range map[time.Duration]time.Duration{
+		time.Hour:       55 * time.Minute,
+		2 * time.Minute: time.Minute,
+		-time.Hour:      renewalPause,
+	} {
 		withCatalog(t, lifetime, func(t *testing.T, c *catalog) {
 			require.Zero(t, c.calls)
 			require.Equal(t, []string{"1"}, c.send(0))

@@ -33,7 +33,11 @@ func init() {
 }
 
 // s3Settings are Iceberg's names for gocloud's parameters.
-var s3Settings = map[string]string{"endpoint": "s3.endpoint", "use_path_style": "s3.path-style-access", "region": "client.region"}
+var s3Settings = map[string]string{
+	"endpoint":       "s3.endpoint",
+	"use_path_style": "s3.path-style-access",
+	"region":         "client.region",
+}
 
 type s3Cloud struct {
 	parameters url.Values
@@ -83,7 +87,9 @@ func (c *s3Cloud) service(ctx context.Context, origin *url.URL, vended Propertie
 		if err != nil {
 			return nil, err
 		}
-		service.client = s3.New(service.client.Options(), func(options *s3.Options) { options.RetryMaxAttempts = environment.RetryMaxAttempts })
+		service.client = s3.New(service.client.Options(), func(options *s3.Options) {
+			options.RetryMaxAttempts = environment.RetryMaxAttempts
+		})
 		c.services[query] = service
 	}
 	return c.services[query], nil
@@ -122,7 +128,8 @@ func (l s3Lease) HandleFinalize(ctx context.Context, in middleware.FinalizeInput
 		if err != nil && request.RewindStream() != nil {
 			return false
 		}
-		out, metadata, err = next.HandleFinalize(context.WithValue(ctx, s3Lease{}, vended), middleware.FinalizeInput{Request: request})
+		out, metadata, err = next.HandleFinalize(context.WithValue(ctx, s3Lease{}, vended),
+			middleware.FinalizeInput{Request: request})
 		return s3Denies(err)
 	})
 	return out, metadata, cmp.Or(leaseErr, err)
@@ -131,7 +138,9 @@ func (l s3Lease) HandleFinalize(ctx context.Context, in middleware.FinalizeInput
 func attemptsCredentials(ctx context.Context) (aws.Credentials, error) {
 	vended, _ := ctx.Value(s3Lease{}).(Properties)
 	return aws.Credentials{
-		AccessKeyID: vended["s3.access-key-id"], SecretAccessKey: vended["s3.secret-access-key"], SessionToken: vended["s3.session-token"],
+		AccessKeyID:     vended["s3.access-key-id"],
+		SecretAccessKey: vended["s3.secret-access-key"],
+		SessionToken:    vended["s3.session-token"],
 	}, nil
 }
 
@@ -144,7 +153,8 @@ func s3Reply(err error) (status int, code, message string) {
 		status = response.HTTPStatusCode()
 	}
 	if reply, found := errors.AsType[smithy.APIError](err); found {
-		code, message = reply.ErrorCode(), reply.ErrorMessage()
+		code = reply.ErrorCode()
+		message = reply.ErrorMessage()
 	}
 	return status, code, message
 }

@@ -28,7 +28,8 @@ type Cloud interface {
 	Credentials(origin *url.URL, vended Properties) (expires time.Time, found bool)
 	// Classify may put a failure into fewer words. Its kind is fs.ErrNotExist, fs.ErrPermission, ErrTooShort,
 	// outage.ErrUnavailable or nil.
-	// The codes of gocloud will not do: they take GCS's denials, Azure's DNS failures and S3's redirects for missing files.
+	// The codes of gocloud will not do: they take GCS's denials, Azure's DNS failures and S3's redirects for missing
+	// files.
 	Classify(err error) (brief string, kind error)
 	// ReaderProperties tell another engine what locations leave out. They hold no credential.
 	ReaderProperties(origin *url.URL) Properties
@@ -85,7 +86,8 @@ func (c *Clouds) cloud(driver *Driver, parameters url.Values) (Cloud, error) {
 func (c *Clouds) OpenHome(ctx context.Context, warehouse *url.URL) (*Bucket, error) {
 	home := &Bucket{driver: drivers[warehouse.Scheme]}
 	// Azure's locations have the container where others would have a user.
-	if _, hasPassword := warehouse.User.Password(); hasPassword || warehouse.User != nil && !strings.HasPrefix(warehouse.Scheme, "abfs") {
+	_, hasPassword := warehouse.User.Password()
+	if hasPassword || warehouse.User != nil && !strings.HasPrefix(warehouse.Scheme, "abfs") {
 		return nil, fmt.Errorf("its URL must not hold credentials; %s", home.driver.CredentialsAdvice)
 	}
 	parameters, err := url.ParseQuery(warehouse.RawQuery)

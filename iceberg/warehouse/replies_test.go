@@ -35,7 +35,8 @@ func answering(t *testing.T, handler http.HandlerFunc) string {
 	testbed.PointAzureAt(t, address)
 	for name, value := range map[string]string{
 		"STORAGE_EMULATOR_HOST": address, "GCE_METADATA_HOST": address, "GOOGLE_APPLICATION_CREDENTIALS": "",
-		"AWS_ACCESS_KEY_ID": "own", "AWS_SECRET_ACCESS_KEY": "hunter2", "AWS_REGION": "us-east-1", "AWS_ENDPOINT_URL": server.URL, "AWS_MAX_ATTEMPTS": "1",
+		"AWS_ACCESS_KEY_ID": "own", "AWS_SECRET_ACCESS_KEY": "hunter2",
+		"AWS_REGION": "us-east-1", "AWS_ENDPOINT_URL": server.URL, "AWS_MAX_ATTEMPTS": "1",
 		"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
 	} {
 		t.Setenv(name, value)
@@ -53,8 +54,14 @@ func vendedAt(t *testing.T, origin string, answers ...map[string]string) *Wareho
 
 func secrets(endpoint, secret string) map[string]string {
 	return map[string]string{
-		"s3.endpoint": endpoint, "s3.path-style-access": "true", "s3.region": "eu-north-1", "s3.access-key-id": "key", "s3.secret-access-key": secret,
-		"s3.session-token": secret, "gcs.oauth2.token": secret, "adls.sas-token.serac.dfs.core.windows.net": "sv=1&sig=" + secret,
+		"s3.endpoint":          endpoint,
+		"s3.path-style-access": "true",
+		"s3.region":            "eu-north-1",
+		"s3.access-key-id":     "key",
+		"s3.secret-access-key": secret,
+		"s3.session-token":     secret,
+		"gcs.oauth2.token":     secret,
+		"adls.sas-token.serac.dfs.core.windows.net": "sv=1&sig=" + secret,
 	}
 }
 
@@ -111,7 +118,10 @@ func TestMissingCredentialsAreNoLostFile(t *testing.T) {
 	answering(t, func(http.ResponseWriter, *http.Request) { t.Error("a request without credentials") })
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", filepath.Join(t.TempDir(), "absent.json"))
 	t.Setenv("AZURE_STORAGE_KEY", "")
-	for address, advice := range map[string]string{"gs://lake": "set GOOGLE_APPLICATION_CREDENTIALS", "azblob://lake": "set AZURE_STORAGE_KEY"} {
+	for address, advice := range map[string]string{
+		"gs://lake":     "set GOOGLE_APPLICATION_CREDENTIALS",
+		"azblob://lake": "set AZURE_STORAGE_KEY",
+	} {
 		_, err := Open(t.Context(), address)
 		require.ErrorContains(t, err, advice)
 		require.False(t, IsLost(err), err)
@@ -129,7 +139,9 @@ func TestAReadOnlyBucketIsRefused(t *testing.T) {
 			_, _ = io.WriteString(w, "<EnumerationResults><Blobs/></EnumerationResults>")
 		}
 	})
-	for _, address := range []string{"s3://lake?use_path_style=true&endpoint=" + endpoint, "gs://lake", "azblob://lake"} {
+	for _, address := range []string{
+		"s3://lake?use_path_style=true&endpoint=" + endpoint, "gs://lake", "azblob://lake",
+	} {
 		_, err := Open(t.Context(), address)
 		require.Error(t, err)
 		require.Regexp(t, `cannot be used: write .*; give Serac credentials`, err.Error())
@@ -156,19 +168,25 @@ func TestAStoreThatIsDownIsAwaited(t *testing.T) {
 }
 
 func TestEachRequestHasTheVendedCredentials(t *testing.T) {
-	for origin, header := range map[string]string{"s3://lake": "X-Amz-Security-Token", "gs://lake": "Authorization", azureOrigin: ""} {
+	for origin, header := range map[string]string{
+		"s3://lake": "X-Amz-Security-Token",
+		"gs://lake": "Authorization",
+		azureOrigin: "",
+	} {
 		var mu sync.Mutex
 		var seen []string
 		endpoint := answering(t, func(w http.ResponseWriter, request *http.Request) {
 			mu.Lock()
 			defer mu.Unlock()
-			seen = append(seen, strings.TrimPrefix(cmp.Or(request.Header.Get(header), request.URL.Query().Get("sig")), "Bearer "))
+			seen = append(seen,
+				strings.TrimPrefix(cmp.Or(request.Header.Get(header), request.URL.Query().Get("sig")), "Bearer "))
 			if origin == "s3://lake" {
 				assert.Contains(t, request.Header.Get("Authorization"), "/eu-north-1/s3/")
 			}
 			w.WriteHeader(http.StatusForbidden)
 		})
-		_, err := vendedAt(t, origin, secrets(endpoint, "old"), secrets(endpoint, "new")).Read(t.Context(), origin+"/t/f")
+		_, err := vendedAt(t, origin, secrets(endpoint, "old"), secrets(endpoint, "new")).
+			Read(t.Context(), origin+"/t/f")
 		require.True(t, IsForbidden(err), err)
 		mu.Lock()
 		require.Equal(t, []string{"old", "new"}, seen, origin)
@@ -211,7 +229,8 @@ func TestAHierarchicalFolderIsEmptiedFirst(t *testing.T) {
 		}
 		const blob = "<Blob><Name>%s</Name><Properties><Last-Modified>%s</Last-Modified><Content-Length>0</Content-Length></Properties></Blob>"
 		now := time.Now().UTC().Format(http.TimeFormat)
-		_, _ = fmt.Fprintf(w, "<EnumerationResults><Blobs>"+blob+blob+"</Blobs></EnumerationResults>", "t/data", now, "t/data/f", now)
+		_, _ = fmt.Fprintf(w, "<EnumerationResults><Blobs>"+blob+blob+"</Blobs></EnumerationResults>", "t/data", now,
+			"t/data/f", now)
 	})
 	require.NoError(t, vendedAt(t, azureOrigin, secrets(endpoint, "x")).DeleteFolder(t.Context(), azureOrigin+"/t"))
 	require.Equal(t, []string{"/serac/lake/t/data/f", "/serac/lake/t/data"}, []string{<-deleted, <-deleted})
@@ -220,10 +239,13 @@ func TestAHierarchicalFolderIsEmptiedFirst(t *testing.T) {
 func TestBadCloudAddressesAreRefused(t *testing.T) {
 	answering(t, func(http.ResponseWriter, *http.Request) { t.Error("a request for a bad address") })
 	for address, cause := range map[string]string{
-		"s3://lake?secret=hunter2": "unknown query parameter", "s3://lake/a//b": "empty part", "s3://lake/a/../b": "empty part", "s3://lake/a%0Ab": "misread",
+		"s3://lake?secret=hunter2": "unknown query parameter", "s3://lake/a//b": "empty part",
+		"s3://lake/a/../b": "empty part", "s3://lake/a%0Ab": "misread",
 		"gs://lake?key=hunter2": "takes no parameters", "gs://hunter2@lake": "must not hold credentials",
-		"azblob://lake?sig=hunter2": "AZURE_STORAGE_SAS_TOKEN", "azblob://lake/100%25": "misread", "azblob://lake?localemu=perhaps": "localemu",
-		"abfss://lake:hunter2@serac.dfs.core.windows.net": "must not hold credentials", "abfss://serac.dfs.core.windows.net/lake": "container@account",
+		"azblob://lake?sig=hunter2": "AZURE_STORAGE_SAS_TOKEN",
+		"azblob://lake/100%25":      "misread", "azblob://lake?localemu=perhaps": "localemu",
+		"abfss://lake:hunter2@serac.dfs.core.windows.net": "must not hold credentials",
+		"abfss://serac.dfs.core.windows.net/lake":         "container@account",
 	} {
 		_, err := Open(t.Context(), address)
 		require.ErrorContains(t, err, cause, address)
@@ -241,9 +263,15 @@ func TestAzuresLocations(t *testing.T) {
 	for _, c := range []struct{ address, connection, origin, host string }{
 		{"azblob://lake?storage_account=shop", "", "abfss://lake@shop.dfs.core.windows.net", ""},
 		{"abfss://lake@shop.dfs.core.windows.net", "", "abfss://lake@shop.dfs.core.windows.net", ""},
-		{"azblob://lake?storage_account=shop&domain=blob.core.chinacloudapi.cn", "", "abfss://lake@shop.dfs.core.chinacloudapi.cn", "shop.blob.core.chinacloudapi.cn"},
-		{"azblob://lake", "DefaultEndpointsProtocol=https;AccountName=shop;AccountKey=a2V5;EndpointSuffix=core.windows.net", "abfss://lake@shop.dfs.core.windows.net", ""},
-		{"azblob://lake", "BlobEndpoint=https://shop.blob.core.windows.net/;SharedAccessSignature=sv=1&sig=x", "abfss://lake@shop.dfs.core.windows.net", ""},
+		{"azblob://lake?storage_account=shop&domain=blob.core.chinacloudapi.cn", "",
+			"abfss://lake@shop.dfs.core.chinacloudapi.cn", "shop.blob.core.chinacloudapi.cn"},
+		{
+			"azblob://lake",
+			"DefaultEndpointsProtocol=https;AccountName=shop;AccountKey=a2V5;EndpointSuffix=core.windows.net",
+			"abfss://lake@shop.dfs.core.windows.net", "",
+		},
+		{"azblob://lake", "BlobEndpoint=https://shop.blob.core.windows.net/;SharedAccessSignature=sv=1&sig=x",
+			"abfss://lake@shop.dfs.core.windows.net", ""},
 	} {
 		testbed.PointAzureAt(t, "")
 		for _, name := range []string{"ACCOUNT", "KEY", "PROTOCOL", "IS_LOCAL_EMULATOR"} {
@@ -253,8 +281,11 @@ func TestAzuresLocations(t *testing.T) {
 		w := &Warehouse{}
 		require.NoError(t, w.connect(t.Context(), c.address))
 		require.Equal(t, c.origin+"/f", w.Location("f"))
-		require.Equal(t, []string{"shop", c.host}, []string{w.ReaderProperties()["adls.account-name"], w.ReaderProperties()["adls.account-host"]})
+		require.Equal(t, []string{"shop", c.host}, []string{
+			w.ReaderProperties()["adls.account-name"], w.ReaderProperties()["adls.account-host"],
+		})
 	}
-	_, err := new(store.Clouds).NewLease("abfss://lake@shop.dfs.invalid", func(context.Context) (store.Properties, error) { return nil, nil }).Bucket(t.Context())
+	_, err := new(store.Clouds).NewLease("abfss://lake@shop.dfs.invalid",
+		func(context.Context) (store.Properties, error) { return nil, nil }).Bucket(t.Context())
 	require.ErrorContains(t, err, "not allowed", "a catalog cannot lead Serac's token to another host")
 }

@@ -34,7 +34,9 @@ func TestAFolder(t *testing.T) {
 func TestStores(t *testing.T) {
 	clouds := testbed.StartClouds(t, *emulators)
 	for name, test := range map[string]func(*testing.T, testbed.Cloud){
-		"files":              func(t *testing.T, cloud testbed.Cloud) { filesAreWholeOrAbsent(t, open(t, cloud.Warehouse("files"))) },
+		"files": func(t *testing.T, cloud testbed.Cloud) {
+			filesAreWholeOrAbsent(t, open(t, cloud.Warehouse("files")))
+		},
 		"start":              aBadStartIsExplained,
 		"pages":              listingsHaveManyPages,
 		"vended elsewhere":   aVendedFolderIsInside,
@@ -74,7 +76,8 @@ func requireStored(t *testing.T, w *Warehouse, location string, content []byte) 
 func filesAreWholeOrAbsent(t *testing.T, w *Warehouse) {
 	ctx := t.Context()
 	require.Empty(t, listed(t, w, w.Location("a")))
-	require.ErrorContains(t, w.Write(ctx, w.Location("a/__0x41__"), nil), "misread", "gocloud would store it under another name")
+	require.ErrorContains(t, w.Write(ctx, w.Location("a/__0x41__"), nil), "misread",
+		"gocloud would store it under another name")
 	folder := w.Location("a/b")
 	location := folder + "/f"
 	for _, size := range []int{0, 2*partBytes + 1, 100} {
@@ -164,8 +167,11 @@ func TestHadoopsSpellingOfALocation(t *testing.T) {
 
 func TestBadWarehousesAreRefused(t *testing.T) {
 	for address, cause := range map[string]string{
-		"s3://key:hunter2@bucket/x": "credentials", "ftp://host/x": "must be a folder", "file://relative/path": "must be a folder",
-		filepath.Join(t.TempDir(), "a#b"): "misread", "s3://key:hunter2@bucket:x/": "not a valid URL",
+		"s3://key:hunter2@bucket/x":       "credentials",
+		"ftp://host/x":                    "must be a folder",
+		"file://relative/path":            "must be a folder",
+		filepath.Join(t.TempDir(), "a#b"): "misread",
+		"s3://key:hunter2@bucket:x/":      "not a valid URL",
 	} {
 		_, err := Open(t.Context(), address)
 		require.ErrorContains(t, err, cause)

@@ -71,7 +71,9 @@ func (w *Warehouse) createUpTo(ctx context.Context, location string, fileBytes i
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	writer, err := to.bucket.NewWriter(ctx, to.key, &blob.WriterOptions{
-		ContentType: "application/octet-stream", MaxConcurrency: concurrentParts, BufferSize: to.bucket.PartBytes(partBytes, fileBytes),
+		ContentType:    "application/octet-stream",
+		MaxConcurrency: concurrentParts,
+		BufferSize:     to.bucket.PartBytes(partBytes, fileBytes),
 	})
 	if err != nil {
 		cancel()

@@ -28,7 +28,10 @@ func limitedToLake(t *testing.T, cloud testbed.Cloud) *Warehouse {
 }
 
 func aVendedFolderIsInside(t *testing.T, cloud testbed.Cloud) {
-	ctx, w, folder, content := t.Context(), limitedToLake(t, cloud), cloud.Origin("annex")+"/a/t", noise(10)
+	ctx := t.Context()
+	w := limitedToLake(t, cloud)
+	folder := cloud.Origin("annex") + "/a/t"
+	content := noise(10)
 	require.ErrorContains(t, w.Write(ctx, folder+"/f", content), "outside the warehouse")
 	var calls atomic.Int64
 	w.Vend(folder+"/", vending(&calls, cloud.Vended("annex")))
@@ -49,12 +52,15 @@ func aVendedFolderIsInside(t *testing.T, cloud testbed.Cloud) {
 }
 
 func vendedCredentialsComeFirst(t *testing.T, cloud testbed.Cloud) {
-	ctx, w := t.Context(), limitedToLake(t, cloud)
+	ctx := t.Context()
+	w := limitedToLake(t, cloud)
 	location := w.Location("t/f")
 	require.NoError(t, w.Write(ctx, location, nil))
 	w.Vend(w.Location("t"), vending(new(atomic.Int64), cloud.Vended("annex")))
 	_, unread := w.Read(ctx, location)
-	for _, err := range []error{unread, w.Write(ctx, location, nil), w.Delete(ctx, location), w.DeleteFolder(ctx, w.Location("t"))} {
+	for _, err := range []error{
+		unread, w.Write(ctx, location, nil), w.Delete(ctx, location), w.DeleteFolder(ctx, w.Location("t")),
+	} {
 		require.True(t, IsForbidden(err) && !IsLost(err), err)
 		require.NotRegexp(t, `secret-|-secret|sig=`, err.Error())
 	}
@@ -62,7 +68,10 @@ func vendedCredentialsComeFirst(t *testing.T, cloud testbed.Cloud) {
 }
 
 func ownCredentialsAreTheFallback(t *testing.T, cloud testbed.Cloud) {
-	ctx, w, lake, annex := t.Context(), limitedToLake(t, cloud), cloud.Origin("lake"), cloud.Origin("annex")
+	ctx := t.Context()
+	w := limitedToLake(t, cloud)
+	lake := cloud.Origin("lake")
+	annex := cloud.Origin("annex")
 	w.Vend(lake+"/elsewhere", vending(new(atomic.Int64), nil))
 	require.NoError(t, w.Write(ctx, lake+"/elsewhere/f", nil))
 	w.Vend(annex, vending(new(atomic.Int64), nil, cloud.Vended("annex")))
@@ -73,7 +82,8 @@ func ownCredentialsAreTheFallback(t *testing.T, cloud testbed.Cloud) {
 
 func aDeniedUploadGoesOn(t *testing.T, cloud testbed.Cloud) {
 	for _, size := range []int{10, 4 * partBytes} {
-		w, folder := open(t, t.TempDir()), cloud.Origin("annex")+"/b"
+		w := open(t, t.TempDir())
+		folder := cloud.Origin("annex") + "/b"
 		var calls atomic.Int64
 		w.Vend(folder, vending(&calls, cloud.Vended("lake"), cloud.Vended("annex")))
 		require.NoError(t, w.Write(t.Context(), folder+"/f", noise(size)))
@@ -85,11 +95,13 @@ func aDeniedUploadGoesOn(t *testing.T, cloud testbed.Cloud) {
 func aThousandFoldersShareConnections(t *testing.T, cloud testbed.Cloud) {
 	const folders = 1000
 	var calls, reuses atomic.Int64
-	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(connection httptrace.GotConnInfo) {
-		if connection.Reused {
-			reuses.Add(1)
-		}
-	}})
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{
+		GotConn: func(connection httptrace.GotConnInfo) {
+			if connection.Reused {
+				reuses.Add(1)
+			}
+		},
+	})
 	w := open(t, t.TempDir())
 	for i := range folders {
 		folder := fmt.Sprint(cloud.Origin("annex"), "/many/", i)
@@ -102,7 +114,8 @@ func aThousandFoldersShareConnections(t *testing.T, cloud testbed.Cloud) {
 }
 
 func TestACatalogCannotVendALocalFolder(t *testing.T) {
-	w, elsewhere := open(t, t.TempDir()), t.TempDir()
+	w := open(t, t.TempDir())
+	elsewhere := t.TempDir()
 	for _, folder := range []string{"file://" + elsewhere, w.Location("t"), "hdfs://127.0.0.1/t"} {
 		w.Vend(folder, vending(new(atomic.Int64), nil))
 	}

@@ -75,12 +75,15 @@ func Open(ctx context.Context, address string) (*Warehouse, error) {
 	return w, nil
 }
 
-// AwaitStore repeats the check of a store that was unavailable at the start, and logs the outcome. No other call waits for it.
+// AwaitStore repeats the check of a store that was unavailable at the start, and logs the outcome.
+// No other call waits for it.
 func (w *Warehouse) AwaitStore(ctx context.Context) {
 	if w.startError == nil {
 		return
 	}
-	err := outage.Await(ctx, "the warehouse", w.startError, func(ctx context.Context) error { return w.checkWithin(ctx, checkTimeout) })
+	err := outage.Await(ctx, "the warehouse", w.startError, func(ctx context.Context) error {
+		return w.checkWithin(ctx, checkTimeout)
+	})
 	if err != nil && ctx.Err() == nil {
 		slog.Error("the warehouse's store is back, and refuses Serac", "error", err)
 	}
@@ -106,12 +109,14 @@ func (w *Warehouse) connect(ctx context.Context, address string) error {
 	case err != nil:
 		// The outer error repeats the URL, which may hold a secret.
 		return fmt.Errorf("the warehouse is not a valid URL: %w", errors.Unwrap(err))
-	case parsed.Scheme == "file" && parsed.User == nil && parsed.Host == "" && parsed.RawQuery == "" && parsed.Fragment == "":
+	case parsed.Scheme == "file" && parsed.User == nil && parsed.Host == "" && parsed.RawQuery == "" &&
+		parsed.Fragment == "":
 		return w.openFolder(parsed.Path)
 	case store.Serves(parsed.Scheme) && parsed.Host != "" && parsed.Fragment == "":
 		return w.openBucket(ctx, parsed)
 	default:
-		return errors.New("the warehouse must be a folder, file:///absolute/path, s3://bucket/prefix, gs://bucket/prefix or azblob://container/prefix")
+		return errors.New("the warehouse must be a folder, file:///absolute/path, s3://bucket/prefix, " +
+			"gs://bucket/prefix or azblob://container/prefix")
 	}
 }
 
@@ -120,7 +125,8 @@ func (w *Warehouse) connect(ctx context.Context, address string) error {
 func CheckPath(path string) error {
 	const special = `?#*[\`
 	if strings.ContainsAny(path, special) {
-		return fmt.Errorf("the warehouse path %q has one of the characters %s, which Iceberg readers misread; choose another with --warehouse", path, special)
+		return fmt.Errorf("the warehouse path %q has one of the characters %s, which Iceberg readers misread; "+
+			"choose another with --warehouse", path, special)
 	}
 	return nil
 }
@@ -151,7 +157,8 @@ func (w *Warehouse) openBucket(ctx context.Context, address *url.URL) (err error
 		return fmt.Errorf("write the warehouse's prefix as its path: %s://bucket/prefix", address.Scheme)
 	}
 	if prefix != "" && !fs.ValidPath(prefix) || prefix == "." {
-		return fmt.Errorf(`the warehouse path %q has an empty part, "." or "..", which Iceberg readers misread; choose another with --warehouse`, prefix)
+		return fmt.Errorf(`the warehouse path %q has an empty part, "." or "..", which Iceberg readers misread; `+
+			`choose another with --warehouse`, prefix)
 	}
 	if err := CheckPath(prefix); err != nil {
 		return err

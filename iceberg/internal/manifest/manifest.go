@@ -95,7 +95,8 @@ func (l *List) Load(ctx context.Context) ([]Manifest, error) {
 func (l *List) loadOne(ctx context.Context, file spec.ManifestFile) (Manifest, error) {
 	m := Manifest{file: file, spec: l.metadata.PartitionSpecByID(int(file.PartitionSpecID()))}
 	if m.spec == nil {
-		return m, warehouse.Damaged(file.FilePath(), fmt.Errorf("the table has no partition spec %d", file.PartitionSpecID()))
+		return m, warehouse.Damaged(file.FilePath(),
+			fmt.Errorf("the table has no partition spec %d", file.PartitionSpecID()))
 	}
 	entries, err := ReadEntries(ctx, l.warehouse, file)
 	within := layout.NewPartition(m.spec, nil)

@@ -61,7 +61,9 @@ func (r Retirement) RelistManifests(older []Manifest) []Manifest {
 
 // Updates returns those that remove the specs, and the snapshots that must expire because they need them.
 // A tag or a branch on such a snapshot keeps the specs for as long as it lasts.
-func (r Retirement) Updates(ctx context.Context, w *warehouse.Warehouse) (updates []table.Update, expired []int64, err error) {
+func (r Retirement) Updates(
+	ctx context.Context, w *warehouse.Warehouse,
+) (updates []table.Update, expired []int64, err error) {
 	if r.IsEmpty() {
 		return nil, nil, nil
 	}

@@ -50,7 +50,9 @@ func (w *Writer) Write(ctx context.Context, older []Manifest, data, deletes []Fi
 
 func specsOf(older []Manifest, added []File) (specs []*spec.PartitionSpec) {
 	note := func(partitioning *spec.PartitionSpec) {
-		if !slices.ContainsFunc(specs, func(noted *spec.PartitionSpec) bool { return noted.ID() == partitioning.ID() }) {
+		if !slices.ContainsFunc(specs, func(noted *spec.PartitionSpec) bool {
+			return noted.ID() == partitioning.ID()
+		}) {
 			specs = append(specs, partitioning)
 		}
 	}
@@ -76,7 +78,9 @@ type edit struct {
 // The new manifest absorbs the recent ones that are no larger than it, as a binary counter carries. So n
 // commits leave about log₂(n) manifests, and rewrite an entry as many times.
 func (e *edit) gather(older []Manifest, added []File, removes func(Listed) bool) (untouched []Manifest) {
-	e.added = slices.DeleteFunc(slices.Clone(added), func(file File) bool { return file.Partition.Spec.ID() != e.spec.ID() })
+	e.added = slices.DeleteFunc(slices.Clone(added), func(file File) bool {
+		return file.Partition.Spec.ID() != e.spec.ID()
+	})
 	merging := true
 	for _, m := range older {
 		if m.file.ManifestContent() != e.content || m.spec.ID() != e.spec.ID() {
@@ -124,7 +128,8 @@ func (w *Writer) writeManifest(ctx context.Context, e edit) (Manifest, error) {
 	}
 	written := Manifest{spec: e.spec}
 	for _, file := range e.added {
-		entry := spec.NewManifestEntry(spec.EntryStatusADDED, &s.SnapshotID, &s.SequenceNumber, &s.SequenceNumber, file.Entry)
+		entry := spec.NewManifestEntry(spec.EntryStatusADDED, &s.SnapshotID, &s.SequenceNumber,
+			&s.SequenceNumber, file.Entry)
 		if err := writer.Add(entry); err != nil {
 			return Manifest{}, err
 		}
@@ -160,7 +165,8 @@ func (w *Writer) writeList(ctx context.Context, manifests []Manifest) error {
 	}
 	var encoded bytes.Buffer
 	s := w.Snapshot
-	err := spec.WriteManifestList(metafile.FormatVersion, &encoded, s.SnapshotID, s.ParentSnapshotID, &s.SequenceNumber, 0, files)
+	err := spec.WriteManifestList(metafile.FormatVersion, &encoded, s.SnapshotID, s.ParentSnapshotID,
+		&s.SequenceNumber, 0, files)
 	if err != nil {
 		return err
 	}

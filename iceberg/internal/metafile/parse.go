@@ -74,7 +74,9 @@ func byTime(a, b listEntry) int { return cmp.Compare(a.TimestampMs, b.TimestampM
 
 var listOrders = map[string]func(a, b listEntry) int{
 	// Clocks may disagree, so the time decides only in format version 1, which has no sequence numbers.
-	"snapshots":       func(a, b listEntry) int { return cmp.Or(cmp.Compare(a.SequenceNumber, b.SequenceNumber), byTime(a, b)) },
+	"snapshots": func(a, b listEntry) int {
+		return cmp.Or(cmp.Compare(a.SequenceNumber, b.SequenceNumber), byTime(a, b))
+	},
 	"schemas":         func(a, b listEntry) int { return cmp.Compare(a.SchemaID, b.SchemaID) },
 	"partition-specs": func(a, b listEntry) int { return cmp.Compare(a.SpecID, b.SpecID) },
 	"sort-orders":     func(a, b listEntry) int { return cmp.Compare(a.OrderID, b.OrderID) },

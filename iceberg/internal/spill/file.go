@@ -57,7 +57,8 @@ func (f *file) appendBlock(content []byte) error {
 	}
 	encoded := f.encoded
 	if needed := blockHeaderBytes + s2.MaxEncodedLen(len(content)); len(encoded) < needed {
-		if encoded = make([]byte, needed); needed < 4*blockBytes {
+		encoded = make([]byte, needed)
+		if needed < 4*blockBytes {
 			f.encoded = encoded
 		}
 	}
@@ -121,7 +122,8 @@ func (r *blockReader) next(scratch *[]byte) (_ []byte, err error) {
 		*scratch = make([]byte, size)
 	}
 	compressed := (*scratch)[:size]
-	if n, _ := r.file.os.ReadAt(compressed, r.offset-size); n < len(compressed) || crc32.Checksum(compressed, checksums) != binary.LittleEndian.Uint32(header[4:]) {
+	if n, _ := r.file.os.ReadAt(compressed, r.offset-size); n < len(compressed) ||
+		crc32.Checksum(compressed, checksums) != binary.LittleEndian.Uint32(header[4:]) {
 		return nil, errUnreadable
 	}
 	r.content, err = s2.Decode(r.content[:cap(r.content)], compressed)

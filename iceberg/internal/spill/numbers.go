@@ -32,7 +32,8 @@ func (n *Numbers) Add(number uint64) (err error) {
 
 // Read returns a function that gives one number after the other.
 func (n *Numbers) Read() func() (uint64, error) {
-	blocks, tail := blockReader{file: &n.file, end: n.file.size}, n.tail
+	blocks := blockReader{file: &n.file, end: n.file.size}
+	tail := n.tail
 	var unread, scratch []byte
 	var number uint64
 	return func() (_ uint64, err error) {
@@ -48,7 +49,8 @@ func (n *Numbers) Read() func() (uint64, error) {
 			return 0, io.ErrUnexpectedEOF
 		}
 		step, size := binary.Varint(unread)
-		number, unread = number+uint64(step), unread[size:]
+		number += uint64(step)
+		unread = unread[size:]
 		return number, nil
 	}
 }

@@ -90,9 +90,11 @@ func (s *Sorter) Add(key, value []byte) error {
 		s.heldBytes += cap(s.chunk)
 	}
 	start := len(s.chunk)
-	s.chunk = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(s.chunk, uint32(len(key))), uint32(len(value)))
+	s.chunk = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(s.chunk, uint32(len(key))),
+		uint32(len(value)))
 	s.chunk = append(append(s.chunk, key...), value...)
-	if s.entries = append(s.entries, newEntry(s.chunk[start:])); s.MemoryBytes() < RunBytes {
+	s.entries = append(s.entries, newEntry(s.chunk[start:]))
+	if s.MemoryBytes() < RunBytes {
 		return nil
 	}
 	return s.Spill()
@@ -110,12 +112,15 @@ func (s *Sorter) Spill() error {
 		return nil
 	}
 	slices.SortFunc(s.entries, entry.compare)
-	own, largest := s.files[0], 0
-	start, block := own.size, make([]byte, 0, blockBytes)
+	own := s.files[0]
+	largest := 0
+	start := own.size
+	block := make([]byte, 0, blockBytes)
 	for i, e := range s.entries {
 		content := []byte(e.record)
 		if len(e.record) <= blockBytes {
-			if block = append(block, e.record...); i+1 < len(s.entries) && len(block)+len(s.entries[i+1].record) <= blockBytes {
+			block = append(block, e.record...)
+			if i+1 < len(s.entries) && len(block)+len(s.entries[i+1].record) <= blockBytes {
 				continue
 			}
 			content, block = block, block[:0]
@@ -125,16 +130,22 @@ func (s *Sorter) Spill() error {
 		}
 		largest = max(largest, len(content))
 	}
-	s.runs = append(s.runs, run{blocks: blockReader{file: own, offset: start, end: own.size}, count: int64(len(s.entries))})
+	s.runs = append(s.runs, run{
+		blocks: blockReader{file: own, offset: start, end: own.size},
+		count:  int64(len(s.entries)),
+	})
 	// Several may be at work, and a local warehouse needs room for what they give.
 	s.blocksBytes, s.cramped = s.blocksBytes+largest, own.size > own.roomBytes()/8
-	s.entries, s.chunk, s.heldBytes = nil, nil, 0
+	s.entries = nil
+	s.chunk = nil
+	s.heldBytes = 0
 	return nil
 }
 
 // Absorb takes over the records of another, which must not be used again.
 func (s *Sorter) Absorb(other *Sorter) {
-	s.files, s.runs, s.blocksBytes = append(s.files, other.files...), append(s.runs, other.allRuns()...), s.blocksBytes+other.blocksBytes
+	s.files, s.runs, s.blocksBytes = append(s.files, other.files...), append(s.runs, other.allRuns()...),
+		s.blocksBytes+other.blocksBytes
 }
 
 func (s *Sorter) allRuns() []run {

@@ -21,7 +21,8 @@ func fill(t *testing.T, s *Sorter, dice *rand.Rand, count int) (keys [][]byte) {
 			repeats = blockBytes / 2
 		}
 		require.NoError(t, s.Add(key, bytes.Repeat(key, repeats)))
-		if keys = append(keys, key); dice.IntN(3000) == 0 {
+		keys = append(keys, key)
+		if dice.IntN(3000) == 0 {
 			require.NoError(t, s.Spill())
 		}
 	}
@@ -29,8 +30,10 @@ func fill(t *testing.T, s *Sorter, dice *rand.Rand, count int) (keys [][]byte) {
 }
 
 func TestASorterGivesBackAllRecordsInOrder(t *testing.T) {
-	dir, dice := t.TempDir(), rand.New(rand.NewPCG(1, 2))
-	s, other := NewSorter(dir, nil), NewSorter(dir, nil)
+	dir := t.TempDir()
+	dice := rand.New(rand.NewPCG(1, 2))
+	s := NewSorter(dir, nil)
+	other := NewSorter(dir, nil)
 	keys := fill(t, s, dice, 20_000)
 	for _, n := range []int{0, 7000, len(keys) - 1} {
 		var seen [][]byte
@@ -60,7 +63,8 @@ func TestASorterGivesBackAllRecordsInOrder(t *testing.T) {
 }
 
 func TestASorterBoundsItsMemory(t *testing.T) {
-	s, value := NewSorter(t.TempDir(), nil), make([]byte, 12<<20)
+	s := NewSorter(t.TempDir(), nil)
+	value := make([]byte, 12<<20)
 	defer s.Close()
 	for added := 0; !s.Full(); added++ {
 		require.Less(t, added, 12, "a merge would hold one such record of each run")
@@ -79,9 +83,11 @@ func TestDamageIsNoticed(t *testing.T) {
 }
 
 func TestNumbersOutgrowMemory(t *testing.T) {
-	list, dice := NewNumbers(t.TempDir(), nil), rand.New(rand.NewPCG(3, 4))
+	list := NewNumbers(t.TempDir(), nil)
+	dice := rand.New(rand.NewPCG(3, 4))
 	defer list.Close()
-	wanted, got := make([]uint64, heldNumberBytes/4), make([]uint64, heldNumberBytes/4)
+	wanted := make([]uint64, heldNumberBytes/4)
+	got := make([]uint64, heldNumberBytes/4)
 	for i := range wanted {
 		wanted[i] = dice.Uint64()
 		require.NoError(t, list.Add(wanted[i]))

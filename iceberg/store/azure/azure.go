@@ -30,10 +30,11 @@ import (
 
 func init() {
 	store.Register(&store.Driver{
-		New:               newCloud,
-		Escaped:           `\"#%?`,
-		CredentialsAdvice: "set AZURE_STORAGE_KEY, AZURE_STORAGE_SAS_TOKEN or AZURE_STORAGE_CONNECTION_STRING, or sign in with Microsoft Entra",
-		AddressAdvice:     "check the storage account's name, and that Azure can be reached",
+		New:     newCloud,
+		Escaped: `\"#%?`,
+		CredentialsAdvice: "set AZURE_STORAGE_KEY, AZURE_STORAGE_SAS_TOKEN or AZURE_STORAGE_CONNECTION_STRING, " +
+			"or sign in with Microsoft Entra",
+		AddressAdvice: "check the storage account's name, and that Azure can be reached",
 	}, "azblob", "abfss")
 }
 
@@ -52,7 +53,9 @@ type cloud struct {
 func newCloud(parameters url.Values) (store.Cloud, error) {
 	c := &cloud{
 		service: *azureblob.NewDefaultServiceURLOptions(), key: os.Getenv("AZURE_STORAGE_KEY"),
-		identity: sync.OnceValues(func() (*azidentity.DefaultAzureCredential, error) { return azidentity.NewDefaultAzureCredential(nil) }),
+		identity: sync.OnceValues(func() (*azidentity.DefaultAzureCredential, error) {
+			return azidentity.NewDefaultAzureCredential(nil)
+		}),
 	}
 	c.signature, c.service.SASToken = strings.TrimPrefix(c.service.SASToken, "?"), ""
 	if c.key == "" && c.signature == "" {
@@ -63,7 +66,8 @@ func newCloud(parameters url.Values) (store.Cloud, error) {
 	}
 	for name := range parameters {
 		var err error
-		switch value := parameters.Get(name); name {
+		value := parameters.Get(name)
+		switch name {
 		case "storage_account":
 			c.service.AccountName = value
 		case "domain":
@@ -73,7 +77,8 @@ func newCloud(parameters url.Values) (store.Cloud, error) {
 		case "localemu":
 			c.service.IsLocalEmulator, err = strconv.ParseBool(value)
 		default:
-			err = errors.New("there are only storage_account, domain, protocol and localemu; a signature belongs in AZURE_STORAGE_SAS_TOKEN")
+			err = errors.New("there are only storage_account, domain, protocol and localemu; " +
+				"a signature belongs in AZURE_STORAGE_SAS_TOKEN")
 		}
 		if err != nil {
 			return nil, fmt.Errorf("parameter %q: %w", name, err)
@@ -97,9 +102,13 @@ func (c *cloud) readConnection() error {
 		return errors.New("its endpoint is not a valid URL")
 	}
 	if account, domain, isAzure := strings.Cut(endpoint.Host, ".blob."); isAzure {
-		c.service.AccountName, c.service.StorageDomain = account, "blob."+strings.TrimPrefix(domain, "privatelink.")
+		c.service.AccountName = account
+		c.service.StorageDomain = "blob." + strings.TrimPrefix(domain, "privatelink.")
 	} else if path := strings.Trim(strings.TrimSuffix(endpoint.Path, "c"), "/"); path != "" {
-		c.service.AccountName, c.service.StorageDomain, c.service.Protocol, c.service.IsLocalEmulator = path, endpoint.Host, endpoint.Scheme, true
+		c.service.AccountName = path
+		c.service.StorageDomain = endpoint.Host
+		c.service.Protocol = endpoint.Scheme
+		c.service.IsLocalEmulator = true
 	}
 	c.home = c.namedHost()
 	return nil
@@ -121,22 +130,26 @@ func (c *cloud) Origin(warehouse *url.URL) (*url.URL, error) {
 		return &url.URL{Scheme: "abfss", User: warehouse.User, Host: warehouse.Host}, nil
 	}
 	if c.home == "" {
-		return nil, errors.New("name the storage account, with azblob://container/prefix?storage_account=name or AZURE_STORAGE_ACCOUNT")
+		return nil, errors.New(
+			"name the storage account, with azblob://container/prefix?storage_account=name or AZURE_STORAGE_ACCOUNT")
 	}
 	if c.namedHost() != c.home {
-		return nil, errors.New("AZURE_STORAGE_CONNECTION_STRING is for another account than the URL names; drop one of them")
+		return nil,
+			errors.New("AZURE_STORAGE_CONNECTION_STRING is for another account than the URL names; drop one of them")
 	}
 	return &url.URL{Scheme: "abfss", User: url.User(warehouse.Host), Host: c.home}, nil
 }
 
-// address returns a container's URL. Gocloud accepts only Azure's domains and loopback, so a catalog cannot lead a token astray.
+// address returns a container's URL. Gocloud accepts only Azure's domains and loopback, so a catalog cannot lead a
+// token astray.
 func (c *cloud) address(origin *url.URL) (string, error) {
 	account, domain, found := strings.Cut(origin.Host, ".dfs.")
 	if !found || origin.User.Username() == "" {
 		return "", fmt.Errorf("%s is not of the form abfss://container@account.dfs.%s", origin, publicDomain)
 	}
 	service := c.service
-	if service.AccountName = account; !service.IsLocalEmulator && (service.StorageDomain == "" || origin.Host != c.home) {
+	service.AccountName = account
+	if !service.IsLocalEmulator && (service.StorageDomain == "" || origin.Host != c.home) {
 		service.StorageDomain = "blob." + domain
 	}
 	endpoint, err := azureblob.NewServiceURL(&service)
@@ -174,7 +187,9 @@ func (c *cloud) client(origin *url.URL, lease *store.Lease) (*container.Client, 
 	return container.NewClient(address, identity, options)
 }
 
-func (c *cloud) Open(ctx context.Context, origin *url.URL, _ store.Properties, lease *store.Lease) (*blob.Bucket, error) {
+func (c *cloud) Open(
+	ctx context.Context, origin *url.URL, _ store.Properties, lease *store.Lease,
+) (*blob.Bucket, error) {
 	client, err := c.client(origin, lease)
 	if err != nil {
 		return nil, err
@@ -192,7 +207,8 @@ func denies(status int) bool {
 }
 
 func (c *cloud) Classify(err error) (string, error) {
-	if refusal, found := errors.AsType[*azidentity.AuthenticationFailedError](err); found && refusal.RawResponse != nil {
+	if refusal, found := errors.AsType[*azidentity.AuthenticationFailedError](err); found &&
+		refusal.RawResponse != nil {
 		if status := refusal.RawResponse.StatusCode; denies(status) || status == http.StatusBadRequest {
 			return "", fs.ErrPermission
 		}
@@ -202,7 +218,8 @@ func (c *cloud) Classify(err error) (string, error) {
 		return "", nil
 	}
 	// The SDK's text has the whole reply, which may repeat parts of a signature.
-	brief := fmt.Sprintf("Azure answers %d %s", reply.StatusCode, cmp.Or(reply.ErrorCode, http.StatusText(reply.StatusCode)))
+	brief := fmt.Sprintf("Azure answers %d %s",
+		reply.StatusCode, cmp.Or(reply.ErrorCode, http.StatusText(reply.StatusCode)))
 	switch {
 	case bloberror.HasCode(err, bloberror.BlobNotFound, bloberror.ContainerNotFound):
 		return brief, fs.ErrNotExist

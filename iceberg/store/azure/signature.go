@@ -44,7 +44,8 @@ func (l leased) Do(unsigned *policy.Request) (response *http.Response, err error
 	ctx := unsigned.Raw().Context()
 	leaseErr := l.lease.Send(ctx, func(vended store.Properties) bool {
 		if response != nil {
-			if runtime.Drain(response); unsigned.RewindBody() != nil {
+			runtime.Drain(response)
+			if unsigned.RewindBody() != nil {
 				return false
 			}
 		}

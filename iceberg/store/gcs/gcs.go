@@ -29,10 +29,11 @@ import (
 
 func init() {
 	store.Register(&store.Driver{
-		New:               newCloud,
-		SmallParts:        true,
-		CredentialsAdvice: "set GOOGLE_APPLICATION_CREDENTIALS, run gcloud auth application-default login, or give the machine a service account",
-		AddressAdvice:     "check that Google Cloud Storage can be reached",
+		New:        newCloud,
+		SmallParts: true,
+		CredentialsAdvice: "set GOOGLE_APPLICATION_CREDENTIALS, run gcloud auth application-default login, " +
+			"or give the machine a service account",
+		AddressAdvice: "check that Google Cloud Storage can be reached",
 	}, "gs")
 }
 
@@ -96,17 +97,24 @@ func (c *cloud) Token() (*oauth2.Token, error) {
 	return tokens.Token()
 }
 
-func (c *cloud) Open(ctx context.Context, origin *url.URL, vended store.Properties, lease *store.Lease) (*blob.Bucket, error) {
-	host, transport := c.emulator, c.transport
+func (c *cloud) Open(
+	ctx context.Context, origin *url.URL, vended store.Properties, lease *store.Lease,
+) (*blob.Bucket, error) {
+	host := c.emulator
+	transport := c.transport
 	switch {
 	case lease != nil:
 		// Serac's own token never goes to a host that a catalog names.
-		host, transport = cmp.Or(vended[hostProperty], host), leased{lease, transport}
+		host = cmp.Or(vended[hostProperty], host)
+		transport = leased{lease, transport}
 	case host == "" || os.Getenv("GOOGLE_APPLICATION_CREDENTIALS") != "":
 		transport = &oauth2.Transport{Source: c, Base: transport}
 	}
 	// The SDK is to look for no credentials of its own.
-	options := []option.ClientOption{option.WithoutAuthentication(), option.WithHTTPClient(&http.Client{Transport: transport}), storage.WithJSONReads()}
+	options := []option.ClientOption{
+		option.WithoutAuthentication(),
+		option.WithHTTPClient(&http.Client{Transport: transport}), storage.WithJSONReads(),
+	}
 	if host != "" {
 		options = append(options, option.WithEndpoint(strings.TrimRight(host, "/")+"/storage/v1/"))
 	}

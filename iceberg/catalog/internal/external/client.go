@@ -33,7 +33,9 @@ var httpClient = &http.Client{
 }
 
 // call leaves out a request that is nil, and ignores the reply if that is.
-func (c *client) call(ctx context.Context, method, address string, headers http.Header, request, reply any) (err error) {
+func (c *client) call(
+	ctx context.Context, method, address string, headers http.Header, request, reply any,
+) (err error) {
 	var body []byte
 	if request != nil {
 		if body, err = json.Marshal(request); err != nil {
@@ -55,7 +57,9 @@ func (c *client) call(ctx context.Context, method, address string, headers http.
 }
 
 // exchange sends a request, and sends it again with a new token if the old one is turned down.
-func (c *client) exchange(ctx context.Context, method, address string, headers http.Header, body []byte) ([]byte, error) {
+func (c *client) exchange(
+	ctx context.Context, method, address string, headers http.Header, body []byte,
+) ([]byte, error) {
 	got, err := c.send(ctx, method, address, headers, body)
 	if (got.status == http.StatusUnauthorized || got.status == statusTokenExpired) && c.login != nil {
 		c.login.forget()

@@ -73,7 +73,8 @@ func (e *MoveError) Error() string { return fmt.Sprintf("table %s: %v", exact(e.
 
 func (e *MoveError) Unwrap() error { return e.Err }
 
-// Catalog is safe for concurrent use. After an error other than ErrConflict and ErrRefused, the outcome of a call is unknown.
+// Catalog is safe for concurrent use. After an error other than ErrConflict and ErrRefused, the outcome of a call is
+// unknown.
 type Catalog interface {
 	// Connect makes sure that the catalog admits Serac. It must have succeeded before any other call.
 	Connect(ctx context.Context) error
@@ -83,8 +84,8 @@ type Catalog interface {
 	Lookup(ctx context.Context, name Name) (Entry, error)
 	// Create adds the namespace too, if that is missing.
 	Create(ctx context.Context, name Name, first Version) (Entry, error)
-	// Commit makes the moves in one transaction if the catalog has those. Otherwise an error may leave some of them made,
-	// and is a *MoveError.
+	// Commit makes the moves in one transaction if the catalog has those.
+	// Otherwise an error may leave some of them made, and is a *MoveError.
 	Commit(ctx context.Context, moves []Move) ([]Entry, error)
 	// CanRename is false if the catalog has said that it does not offer that.
 	CanRename() bool
@@ -112,7 +113,8 @@ func Open(ctx context.Context, address string) (Connection, error) {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Fragment != "" {
 		// The error repeats the URL, which may hold a secret.
-		return Connection{}, errors.New("the catalog is not a valid URL; percent-encode the special characters of a secret")
+		return Connection{}, errors.New(
+			"the catalog is not a valid URL; percent-encode the special characters of a secret")
 	}
 	options, err := parseOptions(parsed.RawQuery)
 	switch {
@@ -123,7 +125,8 @@ func Open(ctx context.Context, address string) (Connection, error) {
 	case (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Host != "":
 		return openREST(ctx, parsed, options)
 	default:
-		return Connection{}, errors.New("the catalog must be postgres://…, the http:// or https:// URL of an Iceberg REST catalog, or glue://")
+		return Connection{}, errors.New(
+			"the catalog must be postgres://…, the http:// or https:// URL of an Iceberg REST catalog, or glue://")
 	}
 }
 
@@ -137,7 +140,8 @@ func parseOptions(query string) (options, error) {
 	}
 	parsed := options{}
 	for name, given := range values {
-		if parsed[name] = strings.TrimSpace(given[0]); len(given) > 1 {
+		parsed[name] = strings.TrimSpace(given[0])
+		if len(given) > 1 {
 			return nil, errors.New("the catalog's URL gives an option twice")
 		}
 	}

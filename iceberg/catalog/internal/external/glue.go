@@ -35,7 +35,8 @@ type glue struct {
 func (g *glue) Connect(ctx context.Context) error {
 	input := &awsglue.GetDatabasesInput{CatalogId: g.catalogID, MaxResults: aws.Int32(1)}
 	if _, err := readGlue(ctx, g, g.api.GetDatabases, input); err != nil {
-		return fmt.Errorf("open Glue in %s: %w; check the region, and that the AWS credentials may use Glue", g.region, err)
+		return fmt.Errorf("open Glue in %s: %w; check the region, and that the AWS credentials may use Glue",
+			g.region, err)
 	}
 	return nil
 }
@@ -63,7 +64,8 @@ func (g *glue) get(ctx context.Context, name Name) (_ *types.TableInput, version
 		return nil, "", &Taken{name: exact(name), holder: holder}
 	}
 	if !strings.EqualFold(found.Parameters[typeParameter], "iceberg") || found.Parameters[locationParameter] == "" {
-		return nil, "", fmt.Errorf("%w the name %s, which belongs to a table that is not Iceberg", ErrRefused, exact(name))
+		return nil, "", fmt.Errorf("%w the name %s, which belongs to a table that is not Iceberg",
+			ErrRefused, exact(name))
 	}
 	// UpdateTable clears the fields that are not sent back.
 	table := &types.TableInput{
@@ -108,7 +110,10 @@ func (g *glue) add(ctx context.Context, name Name, table *types.TableInput) erro
 	if !errors.Is(err, errNotFound) {
 		return err
 	}
-	newDatabase := &awsglue.CreateDatabaseInput{CatalogId: g.catalogID, DatabaseInput: &types.DatabaseInput{Name: database}}
+	newDatabase := &awsglue.CreateDatabaseInput{
+		CatalogId:     g.catalogID,
+		DatabaseInput: &types.DatabaseInput{Name: database},
+	}
 	err = writeGlue(ctx, g, g.api.CreateDatabase, newDatabase)
 	if err != nil && !errors.Is(err, ErrConflict) {
 		return err

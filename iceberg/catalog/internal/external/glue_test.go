@@ -106,7 +106,9 @@ func versionAt(t *testing.T, location string) Version {
 }
 
 func commitFrom(t *testing.T, catalog Catalog, location string) error {
-	_, err := catalog.Commit(t.Context(), []Move{{Name: shopT, From: versionAt(t, location), To: versionAt(t, "s3://b/2.json")}})
+	_, err := catalog.Commit(t.Context(), []Move{
+		{Name: shopT, From: versionAt(t, location), To: versionAt(t, "s3://b/2.json")},
+	})
 	return err
 }
 
@@ -186,7 +188,8 @@ func TestAFailedReadAndAThrottledWriteAreSentToGlueAgain(t *testing.T) {
 }
 
 func TestOnlyGluesOwnWordShowsThatATableIsGone(t *testing.T) {
-	startGlue(t, exception("EntityNotFoundException"), answer(http.StatusNotFound, ""), answer(http.StatusOK, ""), succeed)
+	startGlue(t, exception("EntityNotFoundException"), answer(http.StatusNotFound, ""),
+		answer(http.StatusOK, ""), succeed)
 	connection := openCatalog(t, "glue://")
 	entry, err := connection.Load(t.Context(), shopT)
 	require.NoError(t, err)

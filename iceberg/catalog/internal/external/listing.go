@@ -22,14 +22,18 @@ type listing struct {
 // isAbsent reports whether the catalog's listings prove that it has no such table.
 func (r *rest) isAbsent(ctx context.Context, name Name) (bool, error) {
 	listed, err := r.lists(ctx, r.tables(name.Namespace), func(page listing) bool {
-		return slices.ContainsFunc(page.Identifiers, func(table struct{ Name string }) bool { return table.Name == name.Table })
+		return slices.ContainsFunc(page.Identifiers, func(table struct{ Name string }) bool {
+			return table.Name == name.Table
+		})
 	})
 	if errors.Is(err, errNotFound) {
 		return true, nil
 	}
 	if errors.Is(err, errOtherNotFound) {
 		listed, err = r.lists(ctx, r.root+"/namespaces", func(page listing) bool {
-			return slices.ContainsFunc(page.Namespaces, func(levels []string) bool { return slices.Equal(levels, []string{name.Namespace}) })
+			return slices.ContainsFunc(page.Namespaces, func(levels []string) bool {
+				return slices.Equal(levels, []string{name.Namespace})
+			})
 		})
 	}
 	return err == nil && !listed, err

@@ -39,29 +39,37 @@ func newLogin(ctx context.Context, base string, o options) (login, error) {
 	lasting := context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, httpClient)
 	switch {
 	case o["token"] != "" && o["credential"] != "", hasSecret && kind != "" && kind != "oauth2":
-		return nil, errors.New("the catalog's URL has two ways to log in; keep one of token, credential and rest.auth.type")
+		return nil,
+			errors.New("the catalog's URL has two ways to log in; keep one of token, credential and rest.auth.type")
 	case o["token"] != "":
 		return &bearer{start: func() (oauth2.TokenSource, error) {
 			return oauth2.StaticTokenSource(&oauth2.Token{AccessToken: strings.TrimPrefix(o["token"], "Bearer ")}), nil
 		}}, nil
 	case o["credential"] != "":
-		grant := clientcredentials.Config{TokenURL: cmp.Or(o["oauth2-server-uri"], base+"/oauth/tokens"), Scopes: []string{cmp.Or(o["scope"], "catalog")}, AuthStyle: oauth2.AuthStyleInParams}
+		grant := clientcredentials.Config{
+			TokenURL:  cmp.Or(o["oauth2-server-uri"], base+"/oauth/tokens"),
+			Scopes:    []string{cmp.Or(o["scope"], "catalog")},
+			AuthStyle: oauth2.AuthStyleInParams,
+		}
 		if id, secret, hasID := strings.Cut(o["credential"], ":"); hasID {
-			grant.ClientID, grant.ClientSecret = id, secret
+			grant.ClientID = id
+			grant.ClientSecret = secret
 		} else {
 			grant.ClientSecret = id
 		}
 		return &bearer{start: func() (oauth2.TokenSource, error) { return grant.TokenSource(lasting), nil }}, nil
 	case kind == "google":
 		return &bearer{start: func() (oauth2.TokenSource, error) {
-			return google.DefaultTokenSource(lasting, cmp.Or(o["scope"], "https://www.googleapis.com/auth/cloud-platform"))
+			return google.DefaultTokenSource(lasting,
+				cmp.Or(o["scope"], "https://www.googleapis.com/auth/cloud-platform"))
 		}}, nil
 	case kind == "sigv4":
 		return newSignature(ctx, o["rest.signing-region"], cmp.Or(o["rest.signing-name"], "execute-api"))
 	case kind == "" || kind == "none":
 		return nil, nil
 	default:
-		return nil, errors.New("the catalog's rest.auth.type must be none, sigv4, google, or oauth2 with a credential or a token")
+		return nil, errors.New(
+			"the catalog's rest.auth.type must be none, sigv4, google, or oauth2 with a credential or a token")
 	}
 }
 
@@ -87,7 +95,10 @@ func (b *bearer) authorize(request *http.Request, _ []byte) (err error) {
 		if !outage.IsStatus(reply.StatusCode) {
 			return fmt.Errorf("%w the credentials: %s %s", ErrRefused, reply.Status, denial.ErrorCode)
 		}
-		return newUnavailable(response{status: reply.StatusCode, header: reply.Header}, "its token service answers "+reply.Status)
+		return newUnavailable(response{
+			status: reply.StatusCode,
+			header: reply.Header,
+		}, "its token service answers "+reply.Status)
 	}
 	if err == nil {
 		request.Header.Set("Authorization", "Bearer "+token.AccessToken)
@@ -131,7 +142,8 @@ func (s *signature) authorize(request *http.Request, body []byte) error {
 	}
 	hash := fmt.Sprintf("%x", sha256.Sum256(body))
 	request.Header.Set("X-Amz-Content-Sha256", hash)
-	return v4.NewSigner().SignHTTP(request.Context(), credentials, request, hash, s.service, s.config.Region, time.Now())
+	return v4.NewSigner().SignHTTP(request.Context(), credentials, request, hash, s.service,
+		s.config.Region, time.Now())
 }
 
 // forget has nothing to do, since the SDK renews credentials before they end.

@@ -21,7 +21,9 @@ func startGate(t *testing.T) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		switch {
-		case r.Method == http.MethodPost && (r.FormValue("client_id")+" "+r.FormValue("client_secret") == "me hush+/=" || r.FormValue("refresh_token") == "hush"):
+		case r.Method == http.MethodPost &&
+			(r.FormValue("client_id")+" "+r.FormValue("client_secret") == "me hush+/=" ||
+				r.FormValue("refresh_token") == "hush"):
 			_, _ = fmt.Fprint(w, `{"access_token": "hush", "token_type": "bearer"}`)
 		case r.Header.Get("Authorization") == "Bearer hush" || isSigned(r):
 			_, _ = fmt.Fprintf(w, `{"overrides": {"prefix": %q}}`, r.FormValue("warehouse"))
@@ -31,13 +33,25 @@ func startGate(t *testing.T) string {
 		}
 	}))
 	t.Cleanup(server.Close)
-	google, err := json.Marshal(map[string]string{"type": "authorized_user", "client_id": "g", "client_secret": "g", "refresh_token": "hush", "token_uri": server.URL + "/token"})
+	google, err := json.Marshal(map[string]string{
+		"type":          "authorized_user",
+		"client_id":     "g",
+		"client_secret": "g",
+		"refresh_token": "hush",
+		"token_uri":     server.URL + "/token",
+	})
 	require.NoError(t, err)
 	googleFile := filepath.Join(t.TempDir(), "google.json")
 	require.NoError(t, os.WriteFile(googleFile, google, 0o600))
 	for name, value := range map[string]string{
-		"AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "hush", "AWS_SESSION_TOKEN": "", "AWS_REGION": "eu-west-1", "AWS_EC2_METADATA_DISABLED": "true",
-		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "GOOGLE_APPLICATION_CREDENTIALS": googleFile,
+		"AWS_ACCESS_KEY_ID":              "key",
+		"AWS_SECRET_ACCESS_KEY":          "hush",
+		"AWS_SESSION_TOKEN":              "",
+		"AWS_REGION":                     "eu-west-1",
+		"AWS_EC2_METADATA_DISABLED":      "true",
+		"AWS_CONFIG_FILE":                os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE":    os.DevNull,
+		"GOOGLE_APPLICATION_CREDENTIALS": googleFile,
 	} {
 		t.Setenv(name, value)
 	}
@@ -51,7 +65,8 @@ func isSigned(r *http.Request) bool {
 	again.Header.Del("Accept-Encoding")
 	when, err := time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date"))
 	if err == nil {
-		err = v4.NewSigner().SignHTTP(r.Context(), aws.Credentials{AccessKeyID: "key", SecretAccessKey: "hush"}, again, r.Header.Get("X-Amz-Content-Sha256"), "s3tables", "eu-west-1", when)
+		err = v4.NewSigner().SignHTTP(r.Context(), aws.Credentials{AccessKeyID: "key", SecretAccessKey: "hush"}, again,
+			r.Header.Get("X-Amz-Content-Sha256"), "s3tables", "eu-west-1", when)
 	}
 	return err == nil && again.Header.Get("Authorization") == r.Header.Get("Authorization")
 }
@@ -67,8 +82,10 @@ func connect(t *testing.T, address string) (Connection, error) {
 func TestEachLogin(t *testing.T) {
 	gate := startGate(t)
 	for _, query := range []string{
-		"token=hush", "token=Bearer%20hush", "credential=me:hush+/=", "credential=me:hush%2B%2F%3D&oauth2-server-uri=" + gate + "/elsewhere", "rest.auth.type=google",
-		"rest.auth.type=sigv4&rest.signing-name=s3tables", "rest.sigv4-enabled=true&rest.signing-name=s3tables&rest.signing-region=eu-west-1",
+		"token=hush", "token=Bearer%20hush", "credential=me:hush+/=",
+		"credential=me:hush%2B%2F%3D&oauth2-server-uri=" + gate + "/elsewhere", "rest.auth.type=google",
+		"rest.auth.type=sigv4&rest.signing-name=s3tables",
+		"rest.sigv4-enabled=true&rest.signing-name=s3tables&rest.signing-region=eu-west-1",
 	} {
 		connection, err := connect(t, gate+"/api/v1/?warehouse=arn:aws:s3tables:eu-west-1:1:bucket/b&"+query)
 		require.NoError(t, err, query)

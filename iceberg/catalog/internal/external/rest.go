@@ -24,7 +24,8 @@ type rest struct {
 	client
 	options options
 	vends   bool
-	// base is the URL up to /v1. Connect sets root, which has the prefix too, and the endpoints, which few servers list.
+	// base is the URL up to /v1. Connect sets root, which has the prefix too, and the endpoints, which few servers
+	// list.
 	base, root string
 	endpoints  []string
 	// addingNamespace is held since some servers answer 500 to the loser of a race.
@@ -40,7 +41,10 @@ func openREST(ctx context.Context, address *url.URL, o options) (Connection, err
 	if secret, given := address.User.Password(); given {
 		o["credential"] = address.User.Username() + ":" + secret
 	}
-	r := &rest{options: o, client: client{headers: http.Header{"Content-Type": {"application/json"}, "User-Agent": {"serac"}}}}
+	r := &rest{
+		options: o,
+		client:  client{headers: http.Header{"Content-Type": {"application/json"}, "User-Agent": {"serac"}}},
+	}
 	for name, value := range o {
 		if header, isHeader := strings.CutPrefix(name, "header."); isHeader {
 			r.headers.Set(header, value)
@@ -79,7 +83,8 @@ func (r *rest) Connect(ctx context.Context) error {
 		return fmt.Errorf("open the catalog %s: %w; check the URL, its warehouse and its credentials", r.base, err)
 	}
 	r.root = r.base
-	if prefix := strings.Trim(cmp.Or(config.Overrides["prefix"], o["prefix"], config.Defaults["prefix"]), "/"); prefix != "" {
+	prefix := strings.Trim(cmp.Or(config.Overrides["prefix"], o["prefix"], config.Defaults["prefix"]), "/")
+	if prefix != "" {
 		r.root += "/" + prefix
 	}
 	r.endpoints = config.Endpoints
@@ -179,12 +184,15 @@ func (r *rest) unlessAbsent(ctx context.Context, name Name, cause error) error {
 
 func (r *rest) Credentials(ctx context.Context, name Name) (map[string]string, error) {
 	var reply tableReply
-	err := r.call(ctx, http.MethodGet, r.table(name), http.Header{"X-Iceberg-Access-Delegation": {"vended-credentials"}}, nil, &reply)
+	err := r.call(ctx, http.MethodGet, r.table(name), http.Header{
+		"X-Iceberg-Access-Delegation": {"vended-credentials"},
+	}, nil, &reply)
 	var closest map[string]string
 	longest := -1
 	for _, credential := range reply.Credentials {
 		if strings.HasPrefix(reply.Location, credential.Prefix) && len(credential.Prefix) > longest {
-			closest, longest = credential.Config, len(credential.Prefix)
+			closest = credential.Config
+			longest = len(credential.Prefix)
 		}
 	}
 	properties := map[string]string{}
@@ -198,7 +206,10 @@ func (r *rest) addNamespace(ctx context.Context, namespace string) error {
 	defer r.addingNamespace.Unlock()
 	err := r.call(ctx, http.MethodGet, r.root+"/namespaces/"+segment(namespace), nil, nil, nil)
 	if isAnyNotFound(err) {
-		err = r.call(ctx, http.MethodPost, r.root+"/namespaces", nil, map[string]any{"namespace": []string{namespace}, "properties": map[string]string{}}, nil)
+		err = r.call(ctx, http.MethodPost, r.root+"/namespaces", nil, map[string]any{
+			"namespace":  []string{namespace},
+			"properties": map[string]string{},
+		}, nil)
 	}
 	if errors.Is(err, ErrConflict) {
 		return nil
@@ -212,11 +223,18 @@ func (r *rest) Create(ctx context.Context, name Name, first Version) (Entry, err
 		return Entry{}, err
 	}
 	wanted := first.Metadata
-	properties := map[string]string{"format-version": strconv.Itoa(wanted.Version()), metafile.IDProperty: wanted.TableUUID().String()}
+	properties := map[string]string{
+		"format-version":    strconv.Itoa(wanted.Version()),
+		metafile.IDProperty: wanted.TableUUID().String(),
+	}
 	maps.Copy(properties, wanted.Properties())
 	request := map[string]any{
-		"name": name.Table, "schema": wanted.Schemas()[0], "partition-spec": &wanted.PartitionSpecs()[0], "write-order": &wanted.SortOrders()[0],
-		"properties": properties, "stage-create": false,
+		"name":           name.Table,
+		"schema":         wanted.Schemas()[0],
+		"partition-spec": &wanted.PartitionSpecs()[0],
+		"write-order":    &wanted.SortOrders()[0],
+		"properties":     properties,
+		"stage-create":   false,
 	}
 	if !r.vends {
 		request["location"] = wanted.Location()
@@ -241,23 +259,32 @@ func (r *rest) complete(ctx context.Context, name Name, entry Entry, wanted tabl
 	case made.Version() != wanted.Version() || !made.CurrentSchema().Equals(wanted.Schemas()[0]):
 		return Entry{}, fmt.Errorf("%w to keep the table's format version, columns and field ids", ErrRefused)
 	case moved && !r.vends:
-		return Entry{}, fmt.Errorf("%w the table's location, and chose %s; add vended-credentials=true to --catalog", ErrRefused, made.Location())
+		return Entry{}, fmt.Errorf("%w the table's location, and chose %s; add vended-credentials=true to --catalog",
+			ErrRefused, made.Location())
 	case moved && len(wanted.Snapshots()) > 0:
-		return Entry{}, fmt.Errorf("%w rows for a table that it has not placed yet; create the table in a transaction of its own, and then insert them", ErrRefused)
+		return Entry{},
+			fmt.Errorf("%w rows for a table that it has not placed yet; "+
+				"create the table in a transaction of its own, and then insert them", ErrRefused)
 	case len(updates) == 0 && made.Properties()[metafile.IDProperty] != "":
 		return entry, nil
 	default:
-		updates = append(updates, table.NewSetPropertiesUpdate(map[string]string{metafile.IDProperty: wanted.TableUUID().String()}))
+		updates = append(updates,
+			table.NewSetPropertiesUpdate(map[string]string{metafile.IDProperty: wanted.TableUUID().String()}))
 		return r.entry(ctx, http.MethodPost, r.table(name), tableChange(name, made, updates))
 	}
 }
 
 func tableChange(name Name, from table.Metadata, updates []table.Update) map[string]any {
-	return map[string]any{"identifier": identifier(name), "requirements": requirements(from), "updates": append([]table.Update{}, updates...)}
+	return map[string]any{
+		"identifier":   identifier(name),
+		"requirements": requirements(from),
+		"updates":      append([]table.Update{}, updates...),
+	}
 }
 
 func (m Move) request() map[string]any {
-	return tableChange(m.Name, m.From.Metadata, append(Updates(m.From.Metadata, m.To.Metadata), removals(m.From.Metadata, m.To.Metadata)...))
+	return tableChange(m.Name, m.From.Metadata,
+		append(Updates(m.From.Metadata, m.To.Metadata), removals(m.From.Metadata, m.To.Metadata)...))
 }
 
 func (r *rest) Commit(ctx context.Context, moves []Move) ([]Entry, error) {
@@ -269,7 +296,8 @@ func (r *rest) Commit(ctx context.Context, moves []Move) ([]Entry, error) {
 	for _, m := range moves {
 		changes = append(changes, m.request())
 	}
-	err := r.call(ctx, http.MethodPost, r.root+"/transactions/commit", nil, map[string]any{"table-changes": changes}, nil)
+	err := r.call(ctx, http.MethodPost, r.root+"/transactions/commit", nil,
+		map[string]any{"table-changes": changes}, nil)
 	if errors.Is(err, ErrRefused) {
 		// It may be one table that is refused, or only the transaction: some catalogs list those and take none.
 		return oneByOne(moves, commitOne)

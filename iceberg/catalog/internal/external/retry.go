@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// A request is sent again for busyPatience if the catalog asks for that, and a read for failurePatience if it fails.
+	// A request is sent again for busyPatience if the catalog asks for that, and a read for failurePatience if it
+	// fails.
 	busyPatience    = time.Minute
 	failurePatience = 2 * time.Second
 	firstPause      = 100 * time.Millisecond

@@ -15,10 +15,13 @@ func Updates(from, to table.Metadata) []table.Update { return UpdatesOnTop(from,
 
 // UpdatesOnTop are the same for a third version, whose later snapshots they pass over.
 func UpdatesOnTop(from, to, third table.Metadata) (updates []table.Update) {
-	schemaID, specID, orderID := to.CurrentSchema().ID, to.DefaultPartitionSpec(), to.DefaultSortOrder()
+	schemaID := to.CurrentSchema().ID
+	specID := to.DefaultPartitionSpec()
+	orderID := to.DefaultSortOrder()
 	for _, schema := range to.Schemas() {
 		if !slices.ContainsFunc(from.Schemas(), func(old *spec.Schema) bool { return old.ID == schema.ID }) {
-			updates, schemaID = append(updates, table.NewAddSchemaUpdate(schema)), idAfter(schema.ID, to.CurrentSchema().ID)
+			updates = append(updates, table.NewAddSchemaUpdate(schema))
+			schemaID = idAfter(schema.ID, to.CurrentSchema().ID)
 		}
 	}
 	if schemaID != from.CurrentSchema().ID {
@@ -26,15 +29,19 @@ func UpdatesOnTop(from, to, third table.Metadata) (updates []table.Update) {
 	}
 	for _, partitioning := range to.PartitionSpecs() {
 		if from.PartitionSpecByID(partitioning.ID()) == nil {
-			updates, specID = append(updates, table.NewAddPartitionSpecUpdate(&partitioning, false)), idAfter(partitioning.ID(), to.DefaultPartitionSpec())
+			updates = append(updates, table.NewAddPartitionSpecUpdate(&partitioning, false))
+			specID = idAfter(partitioning.ID(), to.DefaultPartitionSpec())
 		}
 	}
 	if specID != from.DefaultPartitionSpec() {
 		updates = append(updates, table.NewSetDefaultSpecUpdate(specID))
 	}
 	for _, order := range to.SortOrders() {
-		if !slices.ContainsFunc(from.SortOrders(), func(old table.SortOrder) bool { return old.OrderID() == order.OrderID() }) {
-			updates, orderID = append(updates, table.NewAddSortOrderUpdate(&order)), idAfter(order.OrderID(), to.DefaultSortOrder())
+		if !slices.ContainsFunc(from.SortOrders(), func(old table.SortOrder) bool {
+			return old.OrderID() == order.OrderID()
+		}) {
+			updates = append(updates, table.NewAddSortOrderUpdate(&order))
+			orderID = idAfter(order.OrderID(), to.DefaultSortOrder())
 		}
 	}
 	if orderID != from.DefaultSortOrder() {
@@ -46,7 +53,8 @@ func UpdatesOnTop(from, to, third table.Metadata) (updates []table.Update) {
 				snapshot.SequenceNumber = max(snapshot.SequenceNumber, third.LastSequenceNumber()+1)
 				snapshot.TimestampMs = max(snapshot.TimestampMs, third.LastUpdatedMillis())
 			}
-			updates = append(updates, table.NewAddSnapshotUpdate(&snapshot), table.NewSetSnapshotRefUpdate(table.MainBranch, snapshot.SnapshotID, table.BranchRef, 0, 0, 0))
+			updates = append(updates, table.NewAddSnapshotUpdate(&snapshot),
+				table.NewSetSnapshotRefUpdate(table.MainBranch, snapshot.SnapshotID, table.BranchRef, 0, 0, 0))
 		}
 	}
 	set := maps.Clone(to.Properties())
