@@ -102,6 +102,9 @@ func TestAnErrorAfterManyRowsIsNotTheEnd(t *testing.T) {
 }
 
 func TestLargeQueriesSpillOrFail(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	f := newFixture(t, smallMemory)
 	assert.Equal(t, []string{`"4000000"`},
 		f.rows("SELECT count(*) FROM (SELECT DISTINCT g, g + 1 FROM generate_series(1, 4000000) g) t"))
@@ -111,6 +114,9 @@ func TestLargeQueriesSpillOrFail(t *testing.T) {
 }
 
 func TestOpenRowsDoNotBlockOtherQueries(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	f := newFixture(t, 4*smallMemory)
 	f.storeNumbers()
 	for range 8 {

@@ -71,8 +71,8 @@ func (h Heap) mark() string {
 	return fmt.Sprintf("INSERT INTO %s (born, died) VALUES (%d, %[2]d)", h.table(), h.Version)
 }
 
-// HasHeap reports whether the rows of a version are all there, which they need not be after a restore. Marks go
-// with the dead rows of their version. A heap in a data folder of format 2 may have none.
+// HasHeap reports whether the rows of a version are all there, which they need not be after a restore. It goes by
+// the marks, each of which is deleted with the dead rows of its version. A heap of format 2 may have no marks.
 func (e *Engine) HasHeap(ctx context.Context, heap Heap) (bool, error) {
 	if ids, err := e.heapIDs(ctx); err != nil || !slices.Contains(ids, heap.ID) {
 		return false, err

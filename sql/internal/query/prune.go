@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"serac/iceberg"
+	"serac/iceberg/layout"
 	"serac/internal/row"
 	"serac/sql/internal/query/internal/scalar"
 	"serac/sql/internal/query/internal/translate"
@@ -30,7 +31,7 @@ func (s *scanner) prune(t *table, scan *translate.Scan) (data, deletes []iceberg
 
 // within returns the files that may have a row in all ranges, which go by the names of a scan's columns.
 func (t *table) within(files []iceberg.File, names []string, ranges []scalar.Range) []iceberg.File {
-	var filters []iceberg.Filter
+	var filters []layout.Filter
 	for _, wanted := range ranges {
 		if wanted.Branches == nil {
 			filters = append(filters, newFilter(t.stored.Columns[slices.Index(names, wanted.Column)], wanted))
@@ -51,7 +52,7 @@ func (t *table) within(files []iceberg.File, names []string, ranges []scalar.Ran
 	return files
 }
 
-func newFilter(c row.Column, wanted scalar.Range) iceberg.Filter {
+func newFilter(c row.Column, wanted scalar.Range) layout.Filter {
 	bound := func(value any) any {
 		if c.Type.Kind != row.Decimal {
 			return value
@@ -63,7 +64,7 @@ func newFilter(c row.Column, wanted scalar.Range) iceberg.Filter {
 		}
 		return nil
 	}
-	filter := iceberg.Filter{Column: c, Low: bound(wanted.Low), High: bound(wanted.High)}
+	filter := layout.Filter{Column: c, Low: bound(wanted.Low), High: bound(wanted.High)}
 	for _, value := range wanted.Values {
 		filter.Values = append(filter.Values, bound(value))
 	}

@@ -35,8 +35,6 @@ type Relation struct {
 	Files []string
 	// Addressed adds FileColumn and RowColumn, which together name a row as a position delete does.
 	Addressed bool
-	// Deprecated: use Addressed.
-	Placed bool
 	// Authorize, if set, is asked before a query runs, with the columns that it uses. It is given none of a view's.
 	Authorize func(columns []string) error
 }

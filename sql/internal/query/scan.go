@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"serac/iceberg"
 	"serac/iceberg/cache"
 	"serac/internal/pgerror"
 	"serac/sql/internal/query/internal/datum"
@@ -20,7 +19,7 @@ import (
 // scanner writes the queries that read one statement's tables, and keeps their files on the local disk.
 type scanner struct {
 	builder *scalar.Builder
-	cache   *iceberg.Cache
+	cache   *cache.Cache
 	// notes tell EXPLAIN what each scan reads.
 	notes    []func() string
 	releases []func()
@@ -48,7 +47,7 @@ func filePosition(scan *translate.Scan, fileIndex, rowNumber string) []string {
 	return []string{fmt.Sprintf("%s - CAST(%s AS BIGINT) * %d AS %s", rowNumber, fileIndex, rowsPerFile, scan.Position)}
 }
 
-// release may be called again.
+// release lets the cache evict the files. It may be called again.
 func (s *scanner) release() {
 	for _, release := range s.releases {
 		release()

@@ -14,6 +14,9 @@ import (
 
 // The columns are stored in a dictionary, in one that overflows, with zstd's matches, and with Huffman coding alone.
 func TestScansSkipExactlyTheDeletedRows(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	f := newFixture(t, smallMemory)
 	var columns []row.Column
 	for _, name := range []string{"few", "growing", "serial", "scattered"} {

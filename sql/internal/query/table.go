@@ -81,7 +81,7 @@ func openTable(ctx context.Context, stored *Relation, data bool) (_ translate.Ta
 		}
 		t.columns = append(t.columns, translate.Column{Name: c.Name, Type: described, Identifier: c.Identifier})
 	}
-	if stored.Addressed || stored.Placed {
+	if stored.Addressed {
 		t.columns = append(t.columns, translate.Column{Name: FileColumn, Type: datum.Text},
 			translate.Column{Name: RowColumn, Type: datum.Int8})
 	}

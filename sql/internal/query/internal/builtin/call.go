@@ -31,7 +31,7 @@ func (c call) computedWithNulls(f duck.Function) scalar.Expr {
 	return c.Go(c.name+" "+c.signature, c.result, f, c.args...)
 }
 
-// either uses a template, or Go for constants.
+// either computes a call on constants now, in Go, and fills the template otherwise.
 func (c call) either(template string, f duck.Function) scalar.Expr {
 	if folded, ok := scalar.Fold(c.result, scalar.Strict(f), c.args...); ok {
 		return folded

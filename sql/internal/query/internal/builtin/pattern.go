@@ -68,7 +68,7 @@ func (c call) knowsOnlyASCII() bool {
 	return scalar.UsedCollation(c.Source, c.args[0].Type).CaseRules() == datum.ASCIICase
 }
 
-// matches takes the text, the pattern and the flags.
+// matches tests a regular expression. The arguments are the text, the pattern and the flags.
 func matches(c call) scalar.Expr {
 	c.requireDeterministic("regular expressions")
 	if pattern, isKnown := c.args[1].Value.(string); isKnown && c.args[2].Value != nil {

@@ -12,7 +12,7 @@ import (
 	"serac/sql/internal/query/internal/scalar"
 )
 
-// drawn calls Go anew for each row.
+// drawn marks a call as volatile, so that it runs anew for each row.
 func drawn(build implementation) implementation {
 	return func(c call) scalar.Expr { return build(c.with(append(slices.Clone(c.args), volatile)...)) }
 }

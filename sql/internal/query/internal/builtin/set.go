@@ -89,7 +89,7 @@ func IntegerSeries(b *scalar.Builder, args []scalar.Expr) (_ Series, ok bool) {
 	}, true
 }
 
-// series takes the start, the end and the step. Adding gives nil once it overflows.
+// series is generate_series as a list, from a start, an end and a step. add returns nil once it overflows.
 func series(add func(c call, value, step any) (any, error), zero any) implementation {
 	return withDefaults(3, func(c call) scalar.Expr {
 		t := c.result.Element()

@@ -159,7 +159,7 @@ func inZone(convert func(*time.Location, int64) int64) implementation {
 	}
 }
 
-// overlaps takes two periods, each with its ends in either order. One NULL end stands for a later time.
+// overlaps is OVERLAPS. It takes two periods, each with its ends in either order. One NULL end stands for a later time.
 func overlaps(c call) scalar.Expr {
 	return c.computedWithNulls(func(args []any) (any, error) {
 		a := [2]any(args[:2])

@@ -114,7 +114,7 @@ func (a *admission) enqueue(t *turn) {
 	case shared:
 		a.waiting = append(a.waiting, t)
 	case alone:
-		// It has waited once already.
+		// It is a retry and has waited once already, so it goes before the shared ones.
 		at := 0
 		for at < len(a.waiting) && a.waiting[at].demand == alone {
 			at++
@@ -183,7 +183,7 @@ func (a *admission) start(t *turn) {
 	close(t.admitted)
 }
 
-// setBusy takes nil for a query that is no client's.
+// setBusy records the start or end of a call into DuckDB. t is nil for a query that is no client's.
 func (a *admission) setBusy(t *turn, busy bool) {
 	if t == nil {
 		return
@@ -197,7 +197,7 @@ func (a *admission) setBusy(t *turn, busy bool) {
 	}
 }
 
-// leave takes nil too, and may be called again.
+// leave ends a turn, or the wait for one. It takes nil too, and may be called again.
 func (a *admission) leave(t *turn) {
 	if t == nil {
 		return

@@ -14,6 +14,9 @@ import (
 )
 
 func TestAnIdleQueryGivesItsDiskToReplication(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds")
+	}
 	dir := t.TempDir()
 	db, err := Open(filepath.Join(t.TempDir(), "heap.duckdb"), nil, dir, 64<<20)
 	require.NoError(t, err)

@@ -152,7 +152,7 @@ func Fold(result datum.Type, f duck.Function, args ...Expr) (folded Expr, ok boo
 	return Literal(result, value), true
 }
 
-// Go calls a function that is given NULLs too. The name and the types together must identify it.
+// Go returns a call of a Go function, which is given NULLs too. The name and the types together must identify it.
 func (b *Builder) Go(name string, result datum.Type, f duck.Function, args ...Expr) Expr {
 	if folded, ok := Fold(result, f, args...); ok {
 		return folded

@@ -42,7 +42,7 @@ func IsImplicit(source, target datum.Type) bool {
 	})
 }
 
-// Coerce gives e the base of a type. It keeps what it knows if e has that base already.
+// Coerce casts e to a type without its modifier. If e has that type already, it keeps its digits and modifier.
 func (b *Builder) Coerce(e Expr, target datum.Type) Expr {
 	if e.Type.Is(target) {
 		return e
@@ -50,7 +50,7 @@ func (b *Builder) Coerce(e Expr, target datum.Type) Expr {
 	return b.Cast(e, target.Base())
 }
 
-// Known takes a literal or parameter without a type for text.
+// Known gives the type text to a literal or parameter that has no type.
 func (b *Builder) Known(e Expr) Expr {
 	if e.Type.Is(datum.Unknown) {
 		return b.Coerce(e, datum.Text)
@@ -106,7 +106,7 @@ func (b *Builder) Cast(e Expr, target datum.Type) Expr {
 	return result
 }
 
-// Stored makes DuckDB hold some SQL's value in the way of a type.
+// Stored casts some SQL to the DuckDB type that holds values of t.
 func Stored(sql string, t datum.Type) Expr {
 	return Expr{SQL: "CAST(" + sql + " AS " + duck.TypeName(t) + ")", Type: t}
 }

@@ -84,7 +84,8 @@ func ForOrder(source Source, t datum.Type) datum.Type {
 	return withFolding(source, t)
 }
 
-// withFolding follows citext, which lowers by the database's collation whatever that of the column.
+// withFolding has a citext's key ignore case.
+// The extension lowers by the database's collation whatever that of the column.
 func withFolding(source Source, t datum.Type) datum.Type {
 	if t.Element().IsCitext() {
 		t.Folding = UsedCollation(source, datum.Text)

@@ -48,7 +48,7 @@ func CheckOrder(t datum.Type) {
 	}
 }
 
-// key takes a value whose type has been through ForOrder or ForEquality.
+// key returns what DuckDB is to compare in place of a value, whose type has been through ForOrder or ForEquality.
 func (b *Builder) key(e Expr) Expr {
 	switch t := e.Type; {
 	case t.Collation.UsesICU() || t.HasOwnOID():
