@@ -57,7 +57,8 @@ test-engines:
 # The suite of the stores, on the emulators of Google Cloud Storage and Azure too.
 test-stores:
 	@for tool in postgres seaweedfs emulators; do scripts/provide $$tool >/dev/null || exit; done
-	go test -count=1 -timeout=15m ./iceberg ./regress/catalogs -run 'TestStores|TestEveryStore' -stores
+	go test -count=1 -timeout=15m ./iceberg/warehouse ./iceberg/catalog ./regress/catalogs \
+		-run 'TestStores|TestEveryStore' -stores
 
 # Iceberg's own REST server, and an emulator of Glue.
 test-catalogs:
@@ -74,7 +75,7 @@ fuzz:
 	$(FUZZ) -fuzz=FuzzSessionMessages ./server
 	$(FUZZ) -fuzz=FuzzDecoder ./sql/internal/copyformat
 	$(FUZZ) -fuzz=FuzzSelect ./sql/internal/query
-	$(FUZZ) -fuzz=FuzzPackets ./replication/source/mysql
+	$(FUZZ) -fuzz=FuzzPackets ./replication/source/mysql/internal/client
 	$(FUZZ) -fuzz=FuzzLog ./replication/source/mysql/internal/binlog
 	$(FUZZ) -fuzz=FuzzEvent ./replication/source/mysql/internal/binlog
 	$(FUZZ) -fuzz=FuzzLogged ./replication/source/mysql/internal/convert

@@ -43,6 +43,7 @@ type S3 struct {
 // StartS3 starts the server, and points this process's AWS settings, and its children's, at it alone.
 func StartS3(t testing.TB) *S3 {
 	t.Helper()
+	SkipIfShort(t) // before t.Setenv, which panics in a parallel test
 	dir := t.TempDir()
 	for name, value := range AWSVariables {
 		if current, set := os.LookupEnv(name); !set || current != value {
