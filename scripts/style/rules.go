@@ -35,25 +35,31 @@ func check(name string, source []byte) ([]finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	findings := longLines(string(source))
+	var findings []finding
+	tagLines := map[int]bool{}
 	forClauses := map[ast.Node]bool{}
 	for node := range ast.Preorder(file) {
 		if loop, ok := node.(*ast.ForStmt); ok {
 			forClauses[loop.Init] = true
 			forClauses[loop.Post] = true
 		}
+		if field, ok := node.(*ast.Field); ok && field.Tag != nil {
+			tagLines[positions.Position(field.Tag.Pos()).Line] = true
+		}
 		if message := brokenRule(node); message != "" && !forClauses[node] {
 			findings = append(findings, finding{positions.Position(node.Pos()).Line, message})
 		}
 	}
+	findings = append(findings, longLines(string(source), tagLines)...)
 	slices.SortStableFunc(findings, func(a, b finding) int { return cmp.Compare(a.line, b.line) })
 	return findings, nil
 }
 
-func longLines(source string) (findings []finding) {
+// longLines leaves out the lines with a struct tag, which cannot be broken.
+func longLines(source string, tagLines map[int]bool) (findings []finding) {
 	for i, line := range strings.Split(source, "\n") {
 		columns := utf8.RuneCountInString(line) + strings.Count(line, "\t")*(tabColumns-1)
-		if columns > maxColumns {
+		if columns > maxColumns && !tagLines[i+1] {
 			findings = append(findings, finding{
 				i + 1, fmt.Sprintf("the line has %d columns: break it at 120", columns),
 			})

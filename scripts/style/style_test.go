@@ -45,6 +45,8 @@ func TestRules(t *testing.T) {
 		"for err != nil {}":                 "",
 		"for {}":                            "",
 
+		"type _ struct{ a int `" + strings.Repeat("x", 130) + "` }": "",
+
 		"\t// " + strings.Repeat("é", 123):          "",
 		"\t// " + strings.Repeat("é", 124):          "the line has 131 columns: break it at 120",
 		"_ = `" + strings.Repeat("x", 130) + "\nx`": "the line has 135 columns: break it at 120",
