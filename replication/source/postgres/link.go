@@ -2,133 +2,128 @@ package postgres
 
 import (
 	"context"
-	"errors"
-	"sync"
-	"sync/atomic"
-	"time"
-
-	"github.com/jackc/pglogrepl"
+	"encoding/json"
 
 	"serac/replication/source"
+	"serac/replication/source/postgres/internal/client"
+	"serac/replication/source/postgres/internal/follow"
+	"serac/replication/source/postgres/internal/review"
+	"serac/replication/source/postgres/internal/setup"
+	"serac/replication/source/postgres/internal/snapshot"
+	"serac/replication/source/postgres/internal/stream"
+	"serac/replication/source/postgres/internal/wal"
 )
 
-const (
-	// queryTimeout is for queries that take no locks, so only a lost connection should reach it.
-	queryTimeout     = 2 * time.Minute
-	visibilityPeriod = 50 * time.Millisecond
-)
-
-// link is a walsender connection for the stream, and an ordinary one for questions.
+// link is a walsender connection for the stream, and an ordinary one, control, for queries.
 type link struct {
-	publisher *Publisher
-	history   history
-	server    server
-	from      source.Position
-	stream    *connection
-	sender    sender
+	*stream.Feedback
+	config source.Config
+	from   source.Position
+	// dialer makes more connections to the same server.
+	dialer *client.Dialer
 
-	review     review
-	reviewedAt source.Position
-	// tables are those that are streamed, and watched the others that may be one day.
-	tables  []*followed
-	watched []*reviewed
+	walsender *client.Conn
+	backend   client.Backend
+	timeline  wal.Timeline
+	control   *client.Shared
 
-	controlMu sync.Mutex
-	control   *connection
-
-	suspectsMu sync.Mutex
-	suspects   []uint32
-	// doubted is set if the review did not see a suspect from before its position.
-	doubted bool
-
-	acknowledged atomic.Uint64
-	hurried      atomic.Bool
-	feedbackDue  chan struct{}
+	tables follow.Set
 }
+
+var (
+	_ source.Rechecker   = (*link)(nil)
+	_ source.Snapshotter = (*link)(nil)
+	_ source.Feedback    = (*link)(nil)
+)
 
 // Connect implements source.Source.
 func (p *Publisher) Connect(ctx context.Context, from source.Checkpoint) (_ source.Link, err error) {
-	l := &link{publisher: p, from: from.Position, feedbackDue: make(chan struct{}, 1)}
+	ctx, cancel := context.WithTimeout(ctx, client.QueryTimeout)
+	defer cancel()
+	control, err := p.dialer.Connect(ctx, client.Ordinary)
+	if err != nil {
+		return nil, err
+	}
+	l := &link{
+		Feedback: stream.NewFeedback(from.Position),
+		config:   p.config,
+		from:     from.Position,
+		dialer:   p.dialer.PinnedTo(control.Server),
+		control:  client.Share(control),
+	}
 	defer func() {
 		if err != nil {
 			l.Close()
 		}
 	}()
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	if l.control, err = p.connect(ctx, ordinary); err != nil {
+	if err := setup.CheckNotSynchronous(ctx, control); err != nil {
 		return nil, err
 	}
-	l.server = l.control.server
-	if err := checkNotSynchronous(ctx, l.control); err != nil {
+	l.walsender, err = l.dialer.Connect(ctx, client.Walsender)
+	if err != nil {
 		return nil, err
 	}
-	if l.stream, err = l.connect(ctx, walsender); err != nil {
+	l.timeline, err = wal.CheckContinuity(ctx, l.walsender, from)
+	if err != nil {
 		return nil, err
 	}
-	if l.history, err = checkHistory(ctx, l.stream, from); err != nil {
+	l.backend, err = l.walsender.Backend(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if l.sender, err = readSender(ctx, l.stream); err != nil {
+	p.slot.AwaitRelease(ctx, control)
+	if err := p.slot.Check(ctx, control, from.Position); err != nil {
 		return nil, err
 	}
-	l.Acknowledge(from.Position)
-	return l, p.awaitSlot(ctx, l.control, from.Position)
+	return l, nil
 }
 
-// connect makes one more connection to the same server.
-func (l *link) connect(ctx context.Context, kind connectionKind) (*connection, error) {
-	conn, err := l.publisher.connect(ctx, kind)
-	if err == nil && !conn.is(l.server) {
-		conn.close(ctx)
-		return nil, errors.New("the publisher restarted, or its address leads to more than one server")
+func (l *link) Review(ctx context.Context, tables []source.Table) (source.Review, error) {
+	err := l.control.Use(ctx, func(ctx context.Context, conn *client.Conn) (err error) {
+		l.tables.Review, err = review.Run(ctx, conn, l.config, tables)
+		return err
+	})
+	return l.tables.Review.Summary(), err
+}
+
+func (l *link) Follow(tables []source.Table) { l.tables.Follow(tables) }
+
+func (l *link) Stream(ctx context.Context, sink source.Sink) error {
+	changes := stream.Stream{
+		Config:   l.config,
+		From:     l.from,
+		Conn:     l.walsender,
+		Backend:  l.backend,
+		Control:  l.control,
+		Tables:   &l.tables,
+		Feedback: l.Feedback,
 	}
-	return conn, err
+	return changes.Run(ctx, sink)
 }
 
-func (l *link) Close() {
-	for _, conn := range []*connection{l.stream, l.control} {
-		if conn != nil {
-			conn.close(context.Background())
-		}
-	}
+func (l *link) Recheck(ctx context.Context, upTo source.Position) (map[int]json.RawMessage, error) {
+	return l.tables.Recheck(ctx, l.control, l.config, upTo)
 }
 
-func (l *link) Origin(source.Position) string { return l.history.String() }
-
-func (l *link) ask(ctx context.Context, question func(context.Context, *connection) error) error {
-	l.controlMu.Lock()
-	defer l.controlMu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	return question(ctx, l.control)
+func (l *link) Snapshot(ctx context.Context, waiting source.Waiting) (source.Snapshot, error) {
+	return snapshot.Take(ctx, l.dialer, l.config, l.tables.Tables, waiting)
 }
 
-func (l *link) Position(ctx context.Context) (position source.Position, err error) {
-	err = l.ask(ctx, func(ctx context.Context, conn *connection) (err error) {
-		position, err = conn.position(ctx, flushedLSN)
+// Instance changes at a restart, which may be a restore, or the promotion of a standby that was behind.
+func (l *link) Instance() string { return l.timeline.Origin() + " " + l.walsender.Started }
+
+func (l *link) Origin(source.Position) string { return l.timeline.Origin() }
+
+func (l *link) Position(ctx context.Context) (source.Position, error) {
+	var position source.Position
+	err := l.control.Use(ctx, func(ctx context.Context, conn *client.Conn) (err error) {
+		position, err = wal.Flushed(ctx, conn)
 		return err
 	})
 	return position, err
 }
 
-func (l *link) Acknowledge(position source.Position) {
-	if lsn, err := pglogrepl.ParseLSN(string(position)); err == nil {
-		l.acknowledged.Store(uint64(lsn))
-		l.requestFeedback()
-	}
-}
-
-func (l *link) Hurry() { l.RequestPosition() }
-
-func (l *link) RequestPosition() {
-	l.hurried.Store(true)
-	l.requestFeedback()
-}
-
-func (l *link) requestFeedback() {
-	select {
-	case l.feedbackDue <- struct{}{}:
-	default:
-	}
+func (l *link) Close() {
+	l.walsender.Close(context.Background())
+	l.control.Close()
 }

@@ -1,100 +1,163 @@
 // Package postgres is the source for Postgres publications. Nothing outside it knows of LSNs or pgoutput.
+//
+// This package implements the interfaces of package source, and leaves the work to those under internal. Each of them
+// imports only some of those that come after it here:
+//
+//	stream, snapshot       START_REPLICATION with its feedback; COPY in a snapshot
+//	pgoutput               the stream's messages, as changes
+//	layout, rows           which column each field is; values as packed rows
+//	follow                 the streamed tables, and the recheck before each commit
+//	review                 what has become of each table since it was last seen
+//	setup                  what is wrong with the server or a table, and how to mend it
+//	slot                   replication slots
+//	fingerprint            the stored record of a table, and how two of them differ
+//	catalog                the system catalogs and publications
+//	wal                    LSNs, transaction ids and timelines
+//	client                 connections and their errors
+//	convert, quote, socket types and encodings; SQL literals; buffered reads
 package postgres
 
 import (
 	"context"
-	"fmt"
-	"regexp"
-
-	"github.com/jackc/pglogrepl"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"serac/internal/pgerror"
 	"serac/replication/source"
+	"serac/replication/source/postgres/internal/client"
+	"serac/replication/source/postgres/internal/fingerprint"
+	"serac/replication/source/postgres/internal/slot"
+	"serac/replication/source/postgres/internal/wal"
 )
-
-// The end of the publisher's WAL: as far as it can be streamed, and as far as its commits can be seen.
-const (
-	flushedLSN = "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END"
-	writtenLSN = "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END"
-)
-
-var lsnForm = regexp.MustCompile(`^[[:xdigit:]]{1,8}/[[:xdigit:]]{1,8}$`)
 
 // Publisher is a Postgres server with publications.
 type Publisher struct {
-	config     source.Config
-	connection *pgconn.Config
+	config source.Config
+	dialer *client.Dialer
+	slot   slot.Slot
 }
 
 var (
+	_ source.Attacher   = (*Publisher)(nil)
 	_ source.SlotKeeper = (*Publisher)(nil)
 	_ source.Upgradable = (*Publisher)(nil)
 	_ source.Filtering  = (*Publisher)(nil)
 	_ source.Measurable = (*Publisher)(nil)
 	_ source.Skippable  = (*Publisher)(nil)
-	_ source.Feedback   = (*link)(nil)
 )
 
 // New checks the connection string. It does not connect.
 func New(config source.Config) (*Publisher, error) {
 	if len(config.Include)+len(config.Exclude) > 0 {
-		return nil, pgerror.New(pgerror.FeatureNotSupported, "include_tables and exclude_tables are only for MySQL").WithHint("Choose the tables in the publication.")
+		return nil, pgerror.New(pgerror.FeatureNotSupported, "include_tables and exclude_tables are only for MySQL").
+			WithHint("Choose the tables in the publication.")
 	}
-	connection, err := parseConnection(config)
-	return &Publisher{config: config, connection: connection}, err
-}
-
-// positionOf pads the LSN, so that positions order as strings and still read as pg_lsn.
-func positionOf(lsn pglogrepl.LSN) source.Position {
-	return source.Position(fmt.Sprintf("%08X/%08X", uint32(lsn>>32), uint32(lsn)))
-}
-
-func parsePosition(text string) (source.Position, error) {
-	lsn, err := pglogrepl.ParseLSN(text)
-	return positionOf(lsn), err
-}
-
-func (c *connection) position(ctx context.Context, expression string) (source.Position, error) {
-	var lsn string
-	if err := c.query(ctx, &lsn, "SELECT to_json("+expression+")"); err != nil {
-		return "", err
+	dialer, err := client.NewDialer(config)
+	if err != nil {
+		return nil, err
 	}
-	return parsePosition(lsn)
+	return &Publisher{config: config, dialer: dialer, slot: slot.Slot(config.Slot)}, nil
 }
 
-// ParsePosition implements source.Skippable.
-func (p *Publisher) ParsePosition(text string) (source.Position, error) {
-	if !lsnForm.MatchString(text) {
-		return "", pgerror.New(pgerror.InvalidTextRepresentation, "invalid input syntax for type pg_lsn: %q", text)
+// Start implements source.Source.
+//
+// Making a slot waits for the publisher's running transactions, which can take long. It is temporary
+// during that wait, so that a cancel or a crash leaves nothing that would hold back WAL for ever.
+func (p *Publisher) Start(
+	ctx context.Context, notify pgerror.Notify, announce func(source.Checkpoint) error,
+) (from source.Checkpoint, listing source.Listing, err error) {
+	conn, err := p.dialer.Connect(ctx, client.Walsender)
+	if err != nil {
+		return from, listing, err
 	}
-	position, err := parsePosition(text)
-	if position == positionOf(0) {
-		return "", pgerror.New(pgerror.InvalidParameterValue, "invalid WAL location (LSN): %s", text)
+	defer conn.Close(ctx)
+	temporary, err := slot.CreateTemporary(ctx, conn, slot.NoExportSnapshot)
+	if err != nil {
+		return from, listing, err
 	}
-	return position, err
+	timeline, _, err := wal.Identify(ctx, conn)
+	if err != nil {
+		return from, listing, err
+	}
+	from = source.Checkpoint{Origin: timeline.Origin(), Position: temporary.Position}
+	listing, err = p.describe(ctx, conn, false)
+	if err != nil {
+		return from, listing, err
+	}
+	if err := announce(from); err != nil {
+		return from, listing, err
+	}
+	if err := temporary.Persist(ctx, conn, p.slot, p.config.Failover); err != nil {
+		return from, listing, err
+	}
+	notify(pgerror.Notice,
+		pgerror.New(pgerror.SuccessfulCompletion, "created replication slot %q on publisher", p.slot))
+	return from, listing, nil
 }
 
-// once does some work on a connection of its own.
-func (p *Publisher) once(ctx context.Context, kind connectionKind, work func(*connection) error) error {
-	conn, err := p.connect(ctx, kind)
+// Attach implements source.Attacher.
+func (p *Publisher) Attach(ctx context.Context, _ source.Checkpoint, backlog bool) (source.Checkpoint, error) {
+	conn, err := p.dialer.Connect(ctx, client.Walsender)
+	if err != nil {
+		return source.Checkpoint{}, err
+	}
+	defer conn.Close(ctx)
+	return p.slot.Attach(ctx, conn, backlog)
+}
+
+// Drop implements source.SlotKeeper.
+func (p *Publisher) Drop(ctx context.Context, origin string, notify pgerror.Notify) error {
+	conn, err := p.dialer.Connect(ctx, client.Walsender)
 	if err != nil {
 		return err
 	}
-	defer conn.close(ctx)
-	return work(conn)
+	defer conn.Close(ctx)
+	return p.slot.Drop(ctx, conn, origin, notify)
+}
+
+// SetFailover implements source.SlotKeeper.
+func (p *Publisher) SetFailover(ctx context.Context) error {
+	conn, err := p.dialer.Connect(ctx, client.Walsender)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	return p.slot.SetFailover(ctx, conn, p.config.Failover)
+}
+
+// SlotOrigin implements source.Upgradable.
+func (p *Publisher) SlotOrigin(ctx context.Context, from source.Checkpoint, tables []source.Table) (string, error) {
+	known, err := fingerprint.Decode(tables)
+	if err != nil {
+		return "", err
+	}
+	conn, err := p.dialer.Connect(ctx, client.Walsender)
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close(ctx)
+	return p.slot.OriginAfterUpgrade(ctx, conn, from, known)
+}
+
+// HasSlot implements source.Upgradable.
+func (p *Publisher) HasSlot(ctx context.Context) (bool, error) {
+	conn, err := p.dialer.Connect(ctx, client.Ordinary)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close(ctx)
+	state, err := p.slot.Read(ctx, conn)
+	return state != nil, err
 }
 
 // Backlog implements source.Measurable.
-func (p *Publisher) Backlog(ctx context.Context, committed source.Position) (backlog source.Backlog, err error) {
+func (p *Publisher) Backlog(ctx context.Context, committed source.Position) (source.Backlog, error) {
 	// This is asked often, and needs no encoding.
-	conn, err := p.logIn(ctx, ordinary)
+	conn, err := p.dialer.ConnectASCII(ctx, client.Ordinary)
 	if err != nil {
-		return backlog, err
+		return source.Backlog{}, err
 	}
-	defer conn.close(ctx)
-	err = conn.query(ctx, &backlog, fmt.Sprintf(`SELECT json_build_object('behindBytes', greatest(lsn - %s::pg_lsn, 0),
-		'retainedBytes', (SELECT lsn - restart_lsn FROM pg_replication_slots WHERE slot_name = %s)) FROM (SELECT %s) now (lsn)`,
-		quoteText(string(committed)), quoteText(p.config.Slot), flushedLSN))
-	return backlog, err
+	defer conn.Close(ctx)
+	return p.slot.Backlog(ctx, conn, committed)
 }
+
+// ParsePosition implements source.Skippable.
+func (p *Publisher) ParsePosition(text string) (source.Position, error) { return wal.ParseInput(text) }

@@ -38,7 +38,8 @@ func (c Codec) Nearest(to row.Row, text []byte) (row.Row, error) {
 	if !unrepresentable {
 		return cell, err
 	}
-	days, micros := int32(row.LastDay), int64(row.LastMicros)
+	days := int32(row.LastDay)
+	micros := int64(row.LastMicros)
 	switch {
 	case why == errDecimalNaN:
 		return to.AppendNull(), nil
@@ -47,7 +48,8 @@ func (c Codec) Nearest(to row.Row, text []byte) (row.Row, error) {
 	case why == errFarFuture:
 		micros = row.FarthestMicros
 	case text[0] == '-':
-		days, micros = row.FirstDay, row.FirstMicros
+		days = row.FirstDay
+		micros = row.FirstMicros
 	}
 	if c.Type.Kind == row.Date {
 		return to.Append(binary.BigEndian.AppendUint32(nil, uint32(days))), nil
@@ -57,14 +59,18 @@ func (c Codec) Nearest(to row.Row, text []byte) (row.Row, error) {
 
 // flatten takes the bounds and the inner braces out of an array's text.
 func flatten(text []byte) []byte {
-	flat, quoted := []byte{'{'}, false
+	flat := []byte{'{'}
+	quoted := false
 	for i := max(bytes.IndexByte(text, '{'), 0); i < len(text); i++ {
 		switch b := text[i]; {
 		case b == '\\' && i+1 < len(text):
 			flat = append(flat, b, text[i+1])
 			i++
 		case quoted || b != '{' && b != '}':
-			flat, quoted = append(flat, b), quoted != (b == '"')
+			flat = append(flat, b)
+			if b == '"' {
+				quoted = !quoted
+			}
 		}
 	}
 	return append(flat, '}')

@@ -24,21 +24,25 @@ func textArray(appendElement Func, delimiter byte) Func {
 		case len(value) < 2 || value[0] != '{' || value[len(value)-1] != '}':
 			return nil, errMalformed
 		}
-		for rest := value[1 : len(value)-1]; len(rest) > 0 && err == nil; {
+		for rest := value[1 : len(value)-1]; len(rest) > 0; {
+			var element []byte
 			if rest[0] == '"' {
 				unquoted, rest = unquote(unquoted[:0], rest)
 				_, rest, _ = bytes.Cut(rest, []byte{delimiter})
-				to, err = appendElement(to, unquoted)
-				continue
-			}
-			var bare []byte
-			if bare, rest, _ = bytes.Cut(rest, []byte{delimiter}); string(bare) == "NULL" {
-				to = to.AppendNull()
+				element = unquoted
 			} else {
-				to, err = appendElement(to, bare)
+				element, rest, _ = bytes.Cut(rest, []byte{delimiter})
+				if string(element) == "NULL" {
+					to = to.AppendNull()
+					continue
+				}
+			}
+			to, err = appendElement(to, element)
+			if err != nil {
+				return nil, err
 			}
 		}
-		return to, err
+		return to, nil
 	}
 }
 
@@ -54,7 +58,8 @@ func unquote(to, from []byte) (_, rest []byte) {
 	return to, from[i:]
 }
 
-// A binary array starts with its dimensions, a flag and the element type; then the length and lower bound of each dimension.
+// A binary array starts with its dimensions, a flag and the element type; then the length and lower bound of each
+// dimension.
 const arrayHeaderBytes, arrayDimensionBytes = 12, 8
 
 func binaryArray(element Func) Func {
@@ -69,14 +74,18 @@ func binaryArray(element Func) Func {
 		case binary.BigEndian.Uint32(value[arrayHeaderBytes+4:]) != 1:
 			return nil, errLowerBound
 		}
-		for rest := value[arrayHeaderBytes+arrayDimensionBytes:]; len(rest) > 0 && err == nil; {
-			if value, rest, err = SplitPrefixed(rest); value == nil {
+		for rest := value[arrayHeaderBytes+arrayDimensionBytes:]; len(rest) > 0; {
+			value, rest, err = SplitPrefixed(rest)
+			if value == nil {
 				to = to.AppendNull()
 			} else {
 				to, err = element.Cell(to, value)
 			}
+			if err != nil {
+				return nil, err
+			}
 		}
-		return to, err
+		return to, nil
 	}
 }
 
@@ -85,7 +94,8 @@ func SplitPrefixed(from []byte) (value, rest []byte, err error) {
 	if len(from) < 4 {
 		return nil, nil, errMalformed
 	}
-	length, rest := int(int32(binary.BigEndian.Uint32(from))), from[4:]
+	length := int(int32(binary.BigEndian.Uint32(from)))
+	rest = from[4:]
 	switch {
 	case length < 0:
 		return nil, rest, nil

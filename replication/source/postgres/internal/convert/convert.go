@@ -53,7 +53,8 @@ func New(t Type, observe func(label []byte)) Codec {
 		}
 		codec.Binary = codec.Text
 	}
-	if codec.of = t; !t.List {
+	codec.of = t
+	if !t.List {
 		return codec
 	}
 	list := Codec{of: t, Type: row.ListOf(codec.Type), Text: textArray(codec.Text.Cell, t.Delimiter[0])}

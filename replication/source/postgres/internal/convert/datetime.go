@@ -24,7 +24,7 @@ const (
 	infinityWords = "infinity"
 )
 
-// isoReader reads DateStyle=ISO. After a surprise it only notes that it failed.
+// isoReader reads DateStyle=ISO. At malformed text it sets failed and goes on, so that its callers check once.
 type isoReader struct {
 	rest   []byte
 	failed bool
@@ -34,7 +34,8 @@ func (r *isoReader) number() (value, digits int) {
 	for ; digits < len(r.rest) && r.rest[digits]-'0' <= 9; digits++ {
 		value = value*10 + int(r.rest[digits]-'0')
 	}
-	r.rest, r.failed = r.rest[digits:], r.failed || digits == 0
+	r.rest = r.rest[digits:]
+	r.failed = r.failed || digits == 0
 	return value, digits
 }
 
@@ -68,7 +69,8 @@ func (r *isoReader) micros() int64 {
 	hour, minute, second := r.three(":")
 	var fraction, digits int
 	if r.accept(".") {
-		for fraction, digits = r.number(); digits < 6; digits++ {
+		fraction, digits = r.number()
+		for ; digits < 6; digits++ {
 			fraction *= 10
 		}
 	}

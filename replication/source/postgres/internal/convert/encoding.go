@@ -8,7 +8,8 @@ import (
 )
 
 // A byte that has no UTF-8 form becomes the private-use character standIns + byte. Unlike one replacement
-// character for all, that keeps different keys apart, lets joins match as on the source, and leads back to a name's bytes.
+// character for all, that keeps different keys apart, lets joins match as on the source, and leads back to a name's
+// bytes.
 const (
 	standIns                  = 0x10DC00
 	firstStandIn, lastStandIn = standIns + 0x80, standIns + 0xFF
@@ -27,15 +28,15 @@ type Encoding struct {
 	name string
 	// characters has the text of each code. It is nil for SQL_ASCII, whose text is taken for UTF-8 wherever it is that.
 	characters map[string]character
-	// codes leads back from the text of each character that is no twin.
-	codes    map[string]string
-	hasTwins bool
+	// codes leads back from the text of each character that is no duplicate.
+	codes         map[string]string
+	hasDuplicates bool
 }
 
 type character struct {
 	text string
-	// isTwin is set if the text converts back to another code.
-	isTwin bool
+	// isDuplicate is set if the character has another code too, to which its text converts back.
+	isDuplicate bool
 }
 
 // SQLASCII is the encoding of a database that takes any bytes.
@@ -48,10 +49,10 @@ type Mapping struct{ Code, Text, Back string }
 func NewEncoding(name string, mappings []Mapping) *Encoding {
 	e := &Encoding{name: name, characters: map[string]character{}, codes: map[string]string{}}
 	for _, m := range mappings {
-		isTwin := m.Back != m.Code
-		e.characters[m.Code] = character{text: m.Text, isTwin: isTwin}
-		if isTwin {
-			e.hasTwins = true
+		isDuplicate := m.Back != m.Code
+		e.characters[m.Code] = character{text: m.Text, isDuplicate: isDuplicate}
+		if isDuplicate {
+			e.hasDuplicates = true
 		} else {
 			e.codes[m.Text] = m.Code
 		}
@@ -85,7 +86,7 @@ func (e *Encoding) Decode(text string) string {
 	return string(decoded)
 }
 
-// appendUTF8 is exact unless it has used stand-ins. If it must be reversible, it uses them for twins too.
+// appendUTF8 is exact unless it has used stand-ins. If it must be reversible, it uses them for duplicates too.
 func (e *Encoding) appendUTF8(to, text []byte, reversible bool) (_ []byte, exact bool) {
 	exact = true
 	for len(text) > 0 {
@@ -118,7 +119,7 @@ func (e *Encoding) appendCharacter(to, code []byte, reversible bool) (_ []byte, 
 		return append(to, code...), true
 	}
 	c, found := e.characters[string(code)]
-	if !found || c.isTwin && reversible {
+	if !found || c.isDuplicate && reversible {
 		return to, false
 	}
 	return append(to, c.text...), true
@@ -176,14 +177,14 @@ func (e *Encoding) Encode(text string) (_ string, ok bool) {
 	return string(encoded), true
 }
 
-// HasTwins reports whether two codes may give the same text, as in EUC_JP.
-func (e *Encoding) HasTwins() bool { return e != nil && e.hasTwins }
+// HasDuplicates reports whether two codes may give the same text, as in EUC_JP.
+func (e *Encoding) HasDuplicates() bool { return e != nil && e.hasDuplicates }
 
-// ContainsTwin reports whether other bytes would give the same UTF-8 as text does.
-func (e *Encoding) ContainsTwin(text []byte) bool {
-	for len(text) > 0 && e.HasTwins() {
+// ContainsDuplicate reports whether other bytes would give the same UTF-8 as text does.
+func (e *Encoding) ContainsDuplicate(text []byte) bool {
+	for len(text) > 0 && e.HasDuplicates() {
 		length := e.codeLength(text)
-		if e.characters[string(text[:length])].isTwin {
+		if e.characters[string(text[:length])].isDuplicate {
 			return true
 		}
 		text = text[length:]

@@ -15,7 +15,10 @@ func TestACodeOfFourBytesIsOneCharacter(t *testing.T) {
 
 // FuzzDecodingCanBeUndone thereby shows that two different keys or names never become one.
 func FuzzDecodingCanBeUndone(f *testing.F) {
-	for _, seed := range []string{"plain", "caf\xe9", "café", "\x81\xff", "\U0010DCE9", "\uFFFD", "\xed\xa0\x80", "\xa2\xe2\xad\xf0", "\x8f\xa2", "\xa2'"} {
+	for _, seed := range []string{
+		"plain", "caf\xe9", "café", "\x81\xff", "\U0010DCE9", "\uFFFD",
+		"\xed\xa0\x80", "\xa2\xe2\xad\xf0", "\x8f\xa2", "\xa2'",
+	} {
 		f.Add(seed)
 	}
 	encodings := []*Encoding{

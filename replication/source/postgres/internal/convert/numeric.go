@@ -114,7 +114,8 @@ func binaryDecimal(scale int) Func {
 		left := 4*(n.weight+1) + scale
 		for i := 0; 2*i < len(n.groups) && left > 0; i++ {
 			digits := min(left, 4)
-			unscaled, left = unscaled.push(digits, n.group(i)/powersOfTen[4-digits]), left-digits
+			unscaled = unscaled.push(digits, n.group(i)/powersOfTen[4-digits])
+			left -= digits
 		}
 		return unscaled.appendTo(to, left, n.sign == signNegative), nil
 	}

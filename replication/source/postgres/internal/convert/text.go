@@ -37,7 +37,8 @@ func (c *Codec) ToUTF8(from *Encoding, to, value []byte, isBinary bool) (_ []byt
 	if start > len(value) {
 		return nil, false, errMalformed
 	}
-	to, exact = append(to, value[:start]...), true
+	to = append(to, value[:start]...)
+	exact = true
 	for rest := value[start:]; len(rest) > 0; {
 		element, after, err := SplitPrefixed(rest)
 		if err != nil {

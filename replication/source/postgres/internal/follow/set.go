@@ -1,0 +1,106 @@
+// Package follow holds the tables that one connection streams, and checks before each commit that they are still what
+// the review found. The decoder and the copy note here what they see, and Recheck compares that with the catalogs.
+package follow
+
+import (
+	"slices"
+	"sync"
+
+	"serac/replication/source"
+	"serac/replication/source/postgres/internal/fingerprint"
+	"serac/replication/source/postgres/internal/review"
+)
+
+// Set is the tables of one connection.
+type Set struct {
+	Review review.Result
+	// Tables are streamed. Their indexes are those of source.Change.
+	Tables []*Table
+	// watched are the tables that are not streamed, but may be once an obstacle is gone.
+	watched []*review.Diff
+
+	mu sync.Mutex
+	// possibleDDL are the transactions since the last recheck that may have altered a table.
+	possibleDDL []uint32
+	// reviewMissedDDL is set if one of them is before the review's position, and yet was not visible to the review.
+	reviewMissedDDL bool
+}
+
+// Follow picks the tables to stream from those of the review, as source.Link describes.
+func (s *Set) Follow(tables []source.Table) {
+	unfollowed := map[string]*review.Diff{}
+	for _, diff := range slices.Concat(s.Review.Tables, s.Review.Joined) {
+		// A table that is ending may be the same as one that goes on under another name.
+		if unfollowed[diff.Table.ID] == nil || !diff.IsEnding() {
+			unfollowed[diff.Table.ID] = diff
+		}
+	}
+	for _, table := range tables {
+		diff := unfollowed[table.ID]
+		// A draining table is streamed as it was, so what it has become is watched.
+		if table.Until != "" {
+			s.Tables = append(s.Tables, draining(table, diff.SchemaChange))
+			continue
+		}
+		delete(unfollowed, table.ID)
+		s.Tables = append(s.Tables, s.continuing(table, diff))
+	}
+	for _, diff := range unfollowed {
+		if diff.Outcome <= source.Unpublished {
+			s.watched = append(s.watched, diff)
+		}
+	}
+}
+
+func (s *Set) continuing(table source.Table, diff *review.Diff) *Table {
+	t := &Table{
+		Transition: diff.Transition,
+		Columns:    diff.Table.Columns,
+		Since:      table.Since,
+		Until:      source.Present,
+		Truncate:   diff.Truncate,
+		ending:     diff.IsEnding(),
+		checked:    diff,
+	}
+	// The replica takes nothing from before the review, so the table's past does not matter.
+	if table.Uncopied || table.Since >= s.Review.Position {
+		t.Before = t.Now
+		t.Truncate.XID = 0
+	}
+	if t.ending {
+		t.Until = s.Review.Position
+	}
+	return t
+}
+
+// draining returns a table as it was before a schema change.
+func draining(table source.Table, change *fingerprint.Transition) *Table {
+	return &Table{
+		Transition: fingerprint.Transition{Before: change.Before, Now: change.Before},
+		Columns:    table.Columns,
+		Since:      table.Since,
+		Until:      table.Until,
+		DrainsFor:  change,
+		ending:     true,
+	}
+}
+
+// NotePossibleDDL notes a transaction in which the stream described a table anew, as it does after an ALTER TABLE.
+func (s *Set) NotePossibleDDL(xid uint32, at source.Position) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.possibleDDL) == 0 || s.possibleDDL[len(s.possibleDDL)-1] != xid {
+		s.possibleDDL = append(s.possibleDDL, xid)
+	}
+	if at < s.Review.Position && !s.Review.Visibility.Sees(xid) {
+		s.reviewMissedDDL = true
+	}
+}
+
+func (s *Set) takePossibleDDL() []uint32 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	xids := s.possibleDDL
+	s.possibleDDL = nil
+	return xids
+}

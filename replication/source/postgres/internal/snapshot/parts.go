@@ -1,0 +1,124 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"serac/replication/source"
+	"serac/replication/source/postgres/internal/client"
+	"serac/replication/source/postgres/internal/fingerprint"
+	"serac/replication/source/postgres/internal/quote"
+)
+
+// A table is split into parts of at least minPartBytes, and at most about maxPartBytes.
+const (
+	minPartBytes = 32 << 20
+	maxPartBytes = 1 << 30
+)
+
+// extent is what there is to read of a table.
+type extent struct {
+	// Pages are those of its largest partition.
+	Bytes, Pages, Rows int64
+	// HasCtid is false under column grants, which hide ctid.
+	HasCtid bool
+	// Filter is the condition of its row filters, or "" if those are gone.
+	Filter string
+}
+
+// extentQuery takes the table, SQL for its filter, and the tables that hold its rows.
+const extentQuery = `SELECT json_build_object('bytes', sum(pg_relation_size(oid)),
+	'pages', max(pg_relation_size(oid)) / current_setting('block_size')::int,
+	'rows', sum(greatest(reltuples::int8, pg_stat_get_live_tuples(oid))),
+	'hasCtid', has_table_privilege(%d::oid, 'SELECT'), 'filter', %s)
+	FROM pg_class WHERE oid = ANY (%s)`
+
+// filterQuery takes a table's entries in pg_publication_rel.
+const filterQuery = `(SELECT string_agg('(' || pg_get_expr(prqual, prrelid) || ')', ' OR ')
+	FROM pg_publication_rel WHERE oid = ANY (%s))`
+
+func selectExtent(table *fingerprint.Table) string {
+	filter := "'true'"
+	if !table.Routes.SendAllRows() {
+		var entries []uint32
+		for _, route := range table.Routes {
+			entries = append(entries, route.Entry)
+		}
+		filter = fmt.Sprintf(filterQuery, quote.OIDs(entries))
+	}
+	var stored []uint32
+	if !table.Partitioned {
+		stored = append(stored, table.OID)
+	}
+	for oid, partition := range table.Partitions {
+		if partition.Leaf {
+			stored = append(stored, oid)
+		}
+	}
+	return fmt.Sprintf(extentQuery, table.OID, filter, quote.OIDs(stored))
+}
+
+func selectFrom(table *fingerprint.Table) string {
+	var names []string
+	for _, c := range table.Columns {
+		names = append(names, c.Name)
+	}
+	from := " FROM ONLY "
+	if table.Partitioned {
+		from = " FROM "
+	}
+	return "SELECT " + quote.Names(names) + from + quote.Name(table.Schema, table.Name)
+}
+
+// Split implements source.Snapshot.
+func (s *Snapshot) Split(ctx context.Context, index, readers int) ([]source.Part, int64, error) {
+	var size extent
+	err := s.read(ctx, index, func(conn *client.Conn) error {
+		return conn.Query(ctx, &size, selectExtent(s.tables[index].Now))
+	})
+	if err != nil {
+		return nil, 0, err
+	}
+	if size.Filter == "" {
+		return nil, 0, source.ErrChanged
+	}
+	var parts []source.Part
+	for _, where := range size.ranges(readers) {
+		parts = append(parts, s.part(index, where))
+	}
+	return parts, size.Rows, nil
+}
+
+// ranges returns the WHERE clause of each part. The last has no upper bound.
+func (e extent) ranges(readers int) []string {
+	filter := " WHERE (" + e.Filter + ")"
+	count := max(min(e.Bytes/minPartBytes, int64(readers)), e.Bytes/maxPartBytes)
+	if count <= 1 || !e.HasCtid {
+		return []string{filter}
+	}
+	var ranges []string
+	for i := range count {
+		where := fmt.Sprintf("%s AND ctid >= '(%d,0)'", filter, e.Pages*i/count)
+		if i < count-1 {
+			where += fmt.Sprintf(" AND ctid < '(%d,0)'", e.Pages*(i+1)/count)
+		}
+		ranges = append(ranges, where)
+	}
+	return ranges
+}
+
+func (s *Snapshot) part(index int, where string) source.Part {
+	return func(ctx context.Context, emit func(source.Change) error) error {
+		table := s.tables[index]
+		decoder := newCopyDecoder(table, s.anchor.Encoding, s.config, emit)
+		command := "COPY (" + selectFrom(table.Now) + where + ") TO STDOUT"
+		if decoder.binary {
+			command += " (FORMAT binary)"
+		}
+		return s.read(ctx, index, func(conn *client.Conn) error {
+			err := conn.CopyTo(ctx, decoder, command)
+			return cmp.Or(decoder.err, err)
+		})
+	}
+}
