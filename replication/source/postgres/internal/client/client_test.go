@@ -33,6 +33,7 @@ func TestErrorsAreClassifiedByWhatMendsThem(t *testing.T) {
 
 func TestBadConnectionStringsAreRefusedWithoutTheirPassword(t *testing.T) {
 	for connection, cause := range map[string]string{
+		"host=a,password=secret":                      "not separated by spaces",
 		"host=a;password=secret":                      "not separated by spaces",
 		"host=a password=secret colour=red":           `invalid connection option "colour"`,
 		"host=a password=secret hostaddr=127.0.0.1":   `"hostaddr"`,

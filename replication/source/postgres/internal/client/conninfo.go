@@ -54,6 +54,9 @@ func parseText(config source.Config) (*pgconn.Config, error) {
 	}
 	// Error messages show these fields, so a typing mistake must not move the password into one of them.
 	shown := parsed.Host + " " + parsed.User + " " + parsed.Database + " " + parsed.RuntimeParams["application_name"]
+	for _, fallback := range parsed.Fallbacks {
+		shown += " " + fallback.Host
+	}
 	switch {
 	case strings.Contains(parsed.Host, "@") && !strings.HasPrefix(parsed.Host, "/"):
 		return nil, errInvalidConnection("it has an @ that is not percent-encoded")
