@@ -24,7 +24,7 @@ type Layout struct {
 	Identity source.Identity
 }
 
-// Message is a Relation message in its place in the stream.
+// Message is a Relation message, and where in the stream it came.
 type Message struct {
 	*pglogrepl.RelationMessage
 	// XID is the transaction of the change that follows it.
