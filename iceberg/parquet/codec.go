@@ -17,7 +17,8 @@ type checkedCodec struct{ pagezstd.Codec }
 var (
 	codec    = &checkedCodec{}
 	encoders = sync.OnceValues(func() (*zstd.Encoder, error) {
-		return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithZeroFrames(true), zstd.WithEncoderCRC(true))
+		return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithZeroFrames(true),
+			zstd.WithEncoderCRC(true))
 	})
 )
 
@@ -43,7 +44,8 @@ func (c *integerCodec) Encode(dst, src []byte) ([]byte, error) {
 	}
 	dst, err := c.checkedCodec.Encode(dst, src)
 	if !c.tried {
-		c.tried, c.huffmanOnly = true, len(appendHuffmanFrame(nil, src)) <= len(dst)+len(dst)/4
+		c.tried = true
+		c.huffmanOnly = len(appendHuffmanFrame(nil, src)) <= len(dst)+len(dst)/4
 	}
 	return dst, err
 }
@@ -80,10 +82,12 @@ func appendHuffmanFrame(frame, content []byte) []byte {
 
 func appendBlock(frame, content []byte, flags int, scratch *huff0.Scratch) []byte {
 	// A block must save something, headers included.
-	scratch.Reuse, scratch.WantLogLess = huff0.ReusePolicyNone, 4
+	scratch.Reuse = huff0.ReusePolicyNone
+	scratch.WantLogLess = 4
 	if len(content) >= minHuffmanBytes {
 		if coded, _, err := huff0.Compress4X(content, scratch); err == nil {
-			frame = appendLittleEndian(frame, flags|compressedBlock|(literalsHeaderBytes+len(coded)+1)<<blockSizeShift, 3)
+			size := literalsHeaderBytes + len(coded) + 1
+			frame = appendLittleEndian(frame, flags|compressedBlock|size<<blockSizeShift, 3)
 			frame = appendLittleEndian(frame, huffmanLiterals|len(content)<<4|len(coded)<<(4+18), literalsHeaderBytes)
 			return append(append(frame, coded...), noSequences)
 		}

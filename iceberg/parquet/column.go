@@ -1,8 +1,6 @@
 package parquet
 
 import (
-	"encoding/binary"
-	"fmt"
 	"math"
 
 	"github.com/parquet-go/parquet-go"
@@ -10,69 +8,36 @@ import (
 	"serac/internal/row"
 )
 
-// The definition levels of an optional list of optional elements.
-const (
-	emptyListLevel   = 1
-	nullElementLevel = 2
-	elementLevel     = 3
-)
-
-// columnBatch gathers the values of one column for a batch of rows.
+// columnBatch gathers the values of one leaf column for a batch of rows.
 type columnBatch struct {
-	row.Column
+	values   []parquet.Value
 	physical parquet.Kind
 	// width is the number of bytes that Parquet keeps of a fixed-length cell.
 	width int
-	// blank is for a value or a list's first element, and laterBlank for the other elements.
-	blank, laterBlank parquet.Value
-	values            []parquet.Value
-	nans              int64
+	// blanks has a value to copy and fill for each repetition level.
+	blanks []parquet.Value
+	// nans counts the NaNs of the whole file.
+	nans int64
 	// longest is the size of the batch's longest string or binary.
-	longest   int
+	longest int
+	// unbounded marks a column whose values are too long to keep bounds of.
 	unbounded bool
+
+	row.Column
 }
 
-func newColumnBatch(column row.Column) columnBatch {
-	stored := leaf(column.Type).Type()
-	definition := 1
-	if column.Type.IsList() {
-		definition = elementLevel
-	} else if column.Identifier {
-		definition = 0
+// newColumnBatch takes a primitive and its highest levels.
+func newColumnBatch(column row.Column, definition, repetition int) *columnBatch {
+	stored := leafNode(column.Type).Type()
+	c := &columnBatch{Column: column, physical: stored.Kind(), width: stored.Length()}
+	for level := range repetition + 1 {
+		c.blanks = append(c.blanks, blankValue(c.physical, level, definition))
 	}
-	return columnBatch{
-		Column: column, physical: stored.Kind(), width: stored.Length(),
-		blank: blankValue(stored.Kind(), 0, definition), laterBlank: blankValue(stored.Kind(), 1, definition),
-	}
+	return c
 }
 
-func (c *columnBatch) add(cell row.Cell) error {
-	switch {
-	case cell.IsUnchanged(), cell.IsNull() && c.Identifier:
-		return fmt.Errorf("a row has no value for column %q", c.Name)
-	case cell.IsNull():
-		c.values = append(c.values, parquet.Value{})
-	case c.Type.IsList():
-		c.addList(cell.Value())
-	default:
-		c.push(&c.blank, cell.Value())
-	}
-	return nil
-}
-
-func (c *columnBatch) addList(elements row.Row) {
-	if len(elements) == 0 {
-		c.values = append(c.values, parquet.Value{}.Level(0, emptyListLevel, 0))
-	}
-	for repetition, blank := 0, &c.blank; len(elements) > 0; repetition, blank = 1, &c.laterBlank {
-		var element row.Cell
-		if element, elements = elements.Next(); element.IsNull() {
-			c.values = append(c.values, parquet.Value{}.Level(repetition, nullElementLevel, 0))
-		} else {
-			c.push(blank, element.Value())
-		}
-	}
-}
+// isRepeated reports whether the leaf lies inside a list or map.
+func (c *columnBatch) isRepeated() bool { return len(c.blanks) > 1 }
 
 func (c *columnBatch) countNaN(number float64) {
 	if math.IsNaN(number) {
@@ -80,8 +45,21 @@ func (c *columnBatch) countNaN(number float64) {
 	}
 }
 
-// repetitive judges from the batch whether a dictionary would pay.
-func (c *columnBatch) repetitive() bool {
+// encodedNode returns the leaf's node, with the encoding that suits the batch.
+func (c *columnBatch) encodedNode() parquet.Node {
+	if c.suitsDictionary() {
+		return parquet.Encoded(leafNode(c.Type), &parquet.RLEDictionary)
+	}
+	// PyIceberg cannot read parquet-go's default encoding of strings in a delete file.
+	node := parquet.Encoded(leafNode(c.Type), &parquet.Plain)
+	if c.physical == parquet.Int32 || c.physical == parquet.Int64 {
+		return parquet.Compressed(node, &integerCodec{checkedCodec: codec})
+	}
+	return node
+}
+
+// suitsDictionary judges from the batch whether a dictionary would pay.
+func (c *columnBatch) suitsDictionary() bool {
 	switch c.physical {
 	case parquet.ByteArray:
 		return c.stringsRepeat()
@@ -92,18 +70,22 @@ func (c *columnBatch) repetitive() bool {
 	}
 }
 
-// integersRepeat looks for up to some thousands of values, such as dates, quantities or rates: they are read
-// much faster from a dictionary. One batch sees only a few of those return. A value that merely stays for
-// some rows, as a parent's key does, has not returned.
+// integersRepeat detects a column with up to some thousands of distinct values, such as dates or quantities, which
+// is read much faster from a dictionary. Few of that many values recur within one batch, so a few are enough.
+// A run of equal values, as of a foreign key, counts once.
 func (c *columnBatch) integersRepeat() bool {
-	distinct, present, runs := make(map[int64]struct{}, len(c.values)), 0, 0
+	distinct := make(map[int64]struct{}, len(c.values))
+	present := 0
+	runs := 0
 	var last int64
 	for _, value := range c.values {
 		if value.IsNull() {
 			continue
 		}
-		if present++; present == 1 || integer(value) != last {
-			last, runs = integer(value), runs+1
+		present++
+		if present == 1 || integer(value) != last {
+			last = integer(value)
+			runs++
 			distinct[last] = struct{}{}
 		}
 	}
@@ -111,7 +93,8 @@ func (c *columnBatch) integersRepeat() bool {
 }
 
 func (c *columnBatch) stringsRepeat() bool {
-	distinct, present := map[string]struct{}{}, 0
+	distinct := map[string]struct{}{}
+	present := 0
 	for _, value := range c.values {
 		if !value.IsNull() {
 			distinct[string(value.ByteArray())] = struct{}{}
@@ -119,56 +102,4 @@ func (c *columnBatch) stringsRepeat() bool {
 		}
 	}
 	return present > 0 && len(distinct) <= present/4
-}
-
-// appendValue undoes columnBatch.push. It also widens what an older schema or another engine stored.
-func appendValue(cells row.Row, t row.Type, value parquet.Value) row.Row {
-	if value.IsNull() {
-		return cells.AppendNull()
-	}
-	cells, mark := cells.Open()
-	switch t.Kind {
-	case row.Boolean:
-		cells = append(cells, value.Byte())
-	case row.Int, row.Date:
-		cells = binary.BigEndian.AppendUint32(cells, uint32(value.Int32()))
-	case row.Long, row.Time, row.Timestamp, row.Timestamptz:
-		cells = binary.BigEndian.AppendUint64(cells, uint64(integer(value)))
-	case row.Float:
-		cells = binary.BigEndian.AppendUint32(cells, math.Float32bits(value.Float()))
-	case row.Double:
-		cells = binary.BigEndian.AppendUint64(cells, math.Float64bits(float(value)))
-	case row.Decimal:
-		cells = appendInt128(cells, value)
-	default:
-		cells = append(cells, value.ByteArray()...)
-	}
-	cells.Close(mark)
-	return cells
-}
-
-func integer(value parquet.Value) int64 {
-	if value.Kind() == parquet.Int32 {
-		return int64(value.Int32())
-	}
-	return value.Int64()
-}
-
-func float(value parquet.Value) float64 {
-	if value.Kind() == parquet.Float {
-		return float64(value.Float())
-	}
-	return value.Double()
-}
-
-func appendInt128(to []byte, value parquet.Value) []byte {
-	if value.Kind() == parquet.Int32 || value.Kind() == parquet.Int64 {
-		number := integer(value)
-		return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(to, uint64(number>>63)), uint64(number))
-	}
-	digits := value.ByteArray()
-	for range 16 - len(digits) {
-		to = append(to, byte(int8(digits[0])>>7))
-	}
-	return append(to, digits...)
 }

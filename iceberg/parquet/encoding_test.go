@@ -16,7 +16,9 @@ import (
 
 func TestHuffmanFramesAreZstd(t *testing.T) {
 	dice := rand.New(rand.NewPCG(3, 4))
-	for _, size := range []int{0, 1, minHuffmanBytes - 1, minHuffmanBytes, blockBytes - 1, blockBytes, blockBytes + 1, 3 * blockBytes} {
+	for _, size := range []int{
+		0, 1, minHuffmanBytes - 1, minHuffmanBytes, blockBytes - 1, blockBytes, blockBytes + 1, 3 * blockBytes,
+	} {
 		for _, symbols := range []int{1, 2, 100, 240, 256} {
 			content := make([]byte, size)
 			for i := range content {
@@ -48,7 +50,8 @@ func TestIntegersGetTheEncodingThatSuitsThem(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			columns := []row.Column{{Name: "n", Type: row.Type{Kind: row.Long}, FieldID: 1}}
-			rows, positions := make([]row.Row, rowGroupRows+5000), []int64{}
+			rows := make([]row.Row, rowGroupRows+5000)
+			positions := []int64{}
 			for i := range rows {
 				rows[i] = row.Row{}.Append(binary.BigEndian.AppendUint64(nil, uint64(test.value(i))))
 				if dice.IntN(100) == 0 {
@@ -58,16 +61,22 @@ func TestIntegersGetTheEncodingThatSuitsThem(t *testing.T) {
 			content, metrics := write(t, columns, rows)
 			require.LessOrEqual(t, 8*len(content), test.mostBitsPerValue*len(rows))
 			compare := func(a, b row.Row) int { return bytes.Compare(a, b) }
-			for bound, r := range map[string]row.Row{string(metrics.Lower[1]): slices.MinFunc(rows, compare), string(metrics.Upper[1]): slices.MaxFunc(rows, compare)} {
-				require.Equal(t, binary.BigEndian.Uint64(row.Cell(r).Value()), binary.LittleEndian.Uint64([]byte(bound)))
+			for bound, r := range map[string]row.Row{
+				string(metrics.Lower[1]): slices.MinFunc(rows, compare),
+				string(metrics.Upper[1]): slices.MaxFunc(rows, compare),
+			} {
+				require.Equal(t, binary.BigEndian.Uint64(row.Cell(r).Value()),
+					binary.LittleEndian.Uint64([]byte(bound)))
 			}
 			file, err := parquet.OpenFile(bytes.NewReader(content), int64(len(content)))
 			require.NoError(t, err)
-			require.Equal(t, test.dictionary, file.Metadata().RowGroups[0].Columns[0].MetaData.DictionaryPageOffset != 0)
-			require.NoError(t, Read(bytes.NewReader(content), int64(len(content)), columns, slices.Values(positions), func(position int64, r row.Row) error {
-				require.Equal(t, rows[position], r)
-				return nil
-			}))
+			require.Equal(t, test.dictionary,
+				file.Metadata().RowGroups[0].Columns[0].MetaData.DictionaryPageOffset != 0)
+			require.NoError(t, Read(bytes.NewReader(content), int64(len(content)), columns, slices.Values(positions),
+				func(position int64, r row.Row) error {
+					require.Equal(t, rows[position], r)
+					return nil
+				}))
 		})
 	}
 }
@@ -76,8 +85,10 @@ func TestIntegersGetTheEncodingThatSuitsThem(t *testing.T) {
 func TestFilledBlanksAreTheLibrarysValues(t *testing.T) {
 	packed := []byte{0xBF, 0xF0, 0, 0, 0xFF, 0xFF, 0xFF, 0xFE}
 	for _, wanted := range []parquet.Value{
-		parquet.BooleanValue(true), parquet.Int32Value(-2), parquet.Int64Value(int64(binary.BigEndian.Uint64(packed))), parquet.FloatValue(-1.875),
-		parquet.DoubleValue(math.Float64frombits(binary.BigEndian.Uint64(packed))), parquet.FixedLenByteArrayValue(packed[3:]), parquet.ByteArrayValue(packed),
+		parquet.BooleanValue(true), parquet.Int32Value(-2),
+		parquet.Int64Value(int64(binary.BigEndian.Uint64(packed))), parquet.FloatValue(-1.875),
+		parquet.DoubleValue(math.Float64frombits(binary.BigEndian.Uint64(packed))),
+		parquet.FixedLenByteArrayValue(packed[3:]), parquet.ByteArrayValue(packed),
 	} {
 		c := columnBatch{physical: wanted.Kind(), width: 5}
 		c.push(new(blankValue(wanted.Kind(), 1, 3)), packed)

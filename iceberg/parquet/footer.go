@@ -19,6 +19,7 @@ const (
 )
 
 // Metrics describes a file as a manifest does. The maps are by field id; bounds are in Iceberg's form.
+// They cover the primitives at any depth, but those inside a list or map have only their ColumnBytes.
 type Metrics struct {
 	Rows, Bytes                      int64
 	RowGroupOffsets                  []int64
@@ -42,15 +43,16 @@ func (w *Writer) writeTail(tail []byte) (Metrics, error) {
 	for _, group := range footer.RowGroups {
 		metrics.RowGroupOffsets = append(metrics.RowGroupOffsets, group.FileOffset)
 	}
-	for i := range w.columns {
+	for i, leaf := range w.leaves {
 		var chunks []*format.ColumnMetaData
 		for _, group := range footer.RowGroups {
 			chunk := &group.Columns[i]
-			chunk.ColumnIndexOffset, chunk.ColumnIndexLength = 0, 0
-			w.columns[i].amend(&chunk.MetaData.Statistics, w.boundBytes)
+			chunk.ColumnIndexOffset = 0
+			chunk.ColumnIndexLength = 0
+			leaf.amend(&chunk.MetaData.Statistics, w.boundBytes)
 			chunks = append(chunks, &chunk.MetaData)
 		}
-		metrics.addColumn(&w.columns[i], chunks)
+		metrics.addColumn(leaf, chunks)
 	}
 	encoded, err := thrift.Marshal(&thrift.CompactProtocol{}, &footer)
 	if err != nil {
@@ -62,22 +64,31 @@ func (w *Writer) writeTail(tail []byte) (Metrics, error) {
 	return metrics, err
 }
 
+// amend replaces the bounds of a column chunk with safe and short ones, or with none.
 func (c *columnBatch) amend(stats *format.Statistics, boundBytes int) {
-	lower, upper := stats.MinValue, stats.MaxValue
+	lower := stats.MinValue
+	upper := stats.MaxValue
 	switch {
 	case lower == nil || upper == nil || c.nans > 0:
 		lower = nil
 	case c.physical == parquet.Float || c.physical == parquet.Double:
-		lower, upper = c.signZero(lower, math.Copysign(0, -1)), c.signZero(upper, 0)
-	case c.Type.Element().Kind == row.String:
-		lower, upper = cutText(lower, boundBytes), raiseText(upper, boundBytes)
-	case c.Type.Element().Kind == row.Binary:
-		lower, upper = lower[:min(len(lower), boundBytes)], raiseBytes(upper, boundBytes)
+		lower = c.signZero(lower, math.Copysign(0, -1))
+		upper = c.signZero(upper, 0)
+	case c.Type.Kind == row.String:
+		lower = cutText(lower, boundBytes)
+		upper = raiseText(upper, boundBytes)
+	case c.Type.Kind == row.Binary:
+		lower = lower[:min(len(lower), boundBytes)]
+		upper = raiseBytes(upper, boundBytes)
 	}
 	if lower == nil || upper == nil {
-		lower, upper = nil, nil
+		lower = nil
+		upper = nil
 	}
-	stats.Min, stats.Max, stats.MinValue, stats.MaxValue = nil, nil, lower, upper
+	stats.Min = nil // Min and Max are deprecated
+	stats.Max = nil
+	stats.MinValue = lower
+	stats.MaxValue = upper
 }
 
 // signZero widens a bound of zero to take in both zeros, which compare as equal while it is computed.
@@ -109,7 +120,8 @@ func raiseText(text []byte, limit int) []byte {
 	}
 	for prefix := cutText(text, limit); len(prefix) > 0; {
 		last, size := utf8.DecodeLastRune(prefix)
-		if prefix = prefix[:len(prefix)-size]; utf8.ValidRune(last + 1) {
+		prefix = prefix[:len(prefix)-size]
+		if utf8.ValidRune(last + 1) {
 			return utf8.AppendRune(slices.Clone(prefix), last+1)
 		}
 	}
@@ -129,17 +141,16 @@ func raiseBytes(value []byte, limit int) []byte {
 }
 
 func (m *Metrics) addColumn(c *columnBatch, chunks []*format.ColumnMetaData) {
-	if c.Type.IsList() {
-		for _, chunk := range chunks {
-			m.ColumnBytes[append(c.NestedIDs.List(), 0)[0]] += chunk.TotalCompressedSize
-		}
+	for _, chunk := range chunks {
+		m.ColumnBytes[c.FieldID] += chunk.TotalCompressedSize
+	}
+	if c.isRepeated() {
 		return
 	}
 	var bounds []parquet.Value
 	bounded := true
 	for _, chunk := range chunks {
 		stats := chunk.Statistics
-		m.ColumnBytes[c.FieldID] += chunk.TotalCompressedSize
 		m.Values[c.FieldID] += chunk.NumValues
 		m.Nulls[c.FieldID] += stats.NullCount
 		if stats.MinValue != nil {
@@ -155,12 +166,15 @@ func (m *Metrics) addColumn(c *columnBatch, chunks []*format.ColumnMetaData) {
 	if !bounded || len(bounds) == 0 {
 		return
 	}
-	compare := leaf(c.Type).Type().Compare
-	lower, upper := c.icebergBound(slices.MinFunc(bounds, compare)), c.icebergBound(slices.MaxFunc(bounds, compare))
+	compare := leafNode(c.Type).Type().Compare
+	lower := c.icebergBound(slices.MinFunc(bounds, compare))
+	upper := c.icebergBound(slices.MaxFunc(bounds, compare))
 	if isFloat {
-		lower, upper = c.signZero(lower, math.Copysign(0, -1)), c.signZero(upper, 0)
+		lower = c.signZero(lower, math.Copysign(0, -1))
+		upper = c.signZero(upper, 0)
 	}
-	m.Lower[c.FieldID], m.Upper[c.FieldID] = lower, upper
+	m.Lower[c.FieldID] = lower
+	m.Upper[c.FieldID] = upper
 }
 
 // icebergBound is Parquet's plain encoding, except that a decimal takes as few big-endian bytes as it can.

@@ -54,7 +54,8 @@ func randomValue(dice *rand.Rand, t row.Type, rowNumber int) []byte {
 		}
 		return fmt.Appendf(nil, "%070d", dice.Int64())
 	default:
-		return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, dice.Uint64()), dice.Uint64())[:t.Width()]
+		return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, dice.Uint64()),
+			dice.Uint64())[:t.Width()]
 	}
 }
 
@@ -62,42 +63,46 @@ func appendRandomCell(r row.Row, dice *rand.Rand, t row.Type, rowNumber int) row
 	if dice.IntN(5) == 0 {
 		return r.AppendNull()
 	}
-	if !t.IsList() {
+	return appendRandomValue(r, dice, t, rowNumber)
+}
+
+func appendRandomValue(r row.Row, dice *rand.Rand, t row.Type, rowNumber int) row.Row {
+	if !t.IsNested() {
 		return r.Append(randomValue(dice, t, rowNumber))
 	}
-	t = t.Element()
+	entries := 1
+	if t.Kind != row.Struct {
+		entries = dice.IntN(4)
+	}
 	r, mark := r.Open()
-	for range dice.IntN(4) {
-		r = appendRandomCell(r, dice, t, rowNumber)
+	for range entries {
+		for i, field := range t.Fields() {
+			if t.Kind == row.Map && i == 0 {
+				r = appendRandomValue(r, dice, field.Type, rowNumber)
+			} else {
+				r = appendRandomCell(r, dice, field.Type, rowNumber)
+			}
+		}
 	}
 	r.Close(mark)
 	return r
 }
 
+var primitiveTypes = []row.Type{
+	{Kind: row.Boolean}, {Kind: row.Int}, {Kind: row.Long}, {Kind: row.Float}, {Kind: row.Double}, {Kind: row.Date},
+	{Kind: row.Time}, {Kind: row.Timestamp}, {Kind: row.Timestamptz}, {Kind: row.UUID}, {Kind: row.String},
+	{Kind: row.Binary}, {Kind: row.Decimal, Precision: 9}, {Kind: row.Decimal, Precision: 18},
+	{Kind: row.Decimal, Precision: 19}, {Kind: row.Decimal, Precision: 38},
+}
+
 func TestRowsComeBackAtAnyPosition(t *testing.T) {
-	types := []row.Type{
-		{Kind: row.Boolean}, {Kind: row.Int}, {Kind: row.Long}, {Kind: row.Float}, {Kind: row.Double}, {Kind: row.Date},
-		{Kind: row.Time}, {Kind: row.Timestamp}, {Kind: row.Timestamptz}, {Kind: row.UUID}, {Kind: row.String}, {Kind: row.Binary},
-		{Kind: row.Decimal, Precision: 9}, {Kind: row.Decimal, Precision: 18}, {Kind: row.Decimal, Precision: 19}, {Kind: row.Decimal, Precision: 38},
+	types := slices.Clone(primitiveTypes)
+	for _, element := range primitiveTypes {
+		types = append(types, row.ListOf(element))
 	}
-	var columns []row.Column
-	for _, list := range []bool{false, true} {
-		for _, columnType := range types {
-			columnType := columnType
-			if list {
-				columnType = row.ListOf(columnType)
-			}
-			id := len(columns) + 1
-			columns = append(columns, row.Column{Name: fmt.Sprint("c", 100-id), Type: columnType, FieldID: id, NestedIDs: row.NewFieldIDs(100 + id)})
-		}
-	}
+	columns := columnsOf(types...)
 	dice := rand.New(rand.NewPCG(1, 2))
-	rows := make([]row.Row, 150_000)
-	for i := range rows {
-		for _, column := range columns {
-			rows[i] = appendRandomCell(rows[i], dice, column.Type, i)
-		}
-	}
+	rows := randomRows(dice, columns, 150_000)
 	file, metrics := write(t, columns, rows)
 	require.Greater(t, len(metrics.RowGroupOffsets), 1)
 
@@ -106,13 +111,14 @@ func TestRowsComeBackAtAnyPosition(t *testing.T) {
 		for position := dice.IntN(stride); position < len(rows); position += 1 + dice.IntN(stride) {
 			positions = append(positions, int64(position))
 		}
-		err := Read(bytes.NewReader(file), int64(len(file)), columns, slices.Values(positions), func(position int64, r row.Row) error {
-			seen = append(seen, position)
-			if !bytes.Equal(rows[position], r) {
-				return fmt.Errorf("row %d differs", position)
-			}
-			return nil
-		})
+		err := Read(bytes.NewReader(file), int64(len(file)), columns, slices.Values(positions),
+			func(position int64, r row.Row) error {
+				seen = append(seen, position)
+				if !bytes.Equal(rows[position], r) {
+					return fmt.Errorf("row %d differs", position)
+				}
+				return nil
+			})
 		require.NoError(t, err)
 		require.Equal(t, positions, seen)
 	}
@@ -127,14 +133,22 @@ func TestBounds(t *testing.T) {
 		values       [][]byte
 		lower, upper []byte
 	}{
-		"long text is cut between characters": {row.Type{Kind: row.String}, [][]byte{[]byte("東京東京東京東京")}, []byte("東京東京東"), []byte("東京東京杲")},
-		"empty text":                          {row.Type{Kind: row.String}, [][]byte{{}, []byte("b")}, []byte{}, []byte("b")},
-		"bytes that nothing short follows":    {row.Type{Kind: row.Binary}, [][]byte{bytes.Repeat([]byte{0xff}, 17)}, nil, nil},
-		"NaN leaves none":                     {row.Type{Kind: row.Double}, [][]byte{double(1), double(math.NaN())}, nil, nil},
-		"zero takes both signs":               {row.Type{Kind: row.Double}, [][]byte{double(0)}, stored(math.Copysign(0, -1)), stored(0)},
-		"narrow decimals":                     {row.Type{Kind: row.Decimal, Precision: 5}, decimals, []byte{0xff, 0x7f}, []byte{0, 0x80}},
-		"wide decimals keep their sign":       {row.Type{Kind: row.Decimal, Precision: 30}, decimals, []byte{0xff, 0x7f}, []byte{0, 0x80}},
-		"widest decimals keep their sign":     {row.Type{Kind: row.Decimal, Precision: 38}, decimals, []byte{0xff, 0x7f}, []byte{0, 0x80}},
+		"long text is cut between characters": {row.Type{Kind: row.String}, [][]byte{[]byte("東京東京東京東京")},
+			[]byte("東京東京東"), []byte("東京東京杲")},
+		"empty text": {row.Type{Kind: row.String}, [][]byte{{}, []byte("b")},
+			[]byte{}, []byte("b")},
+		"bytes that nothing short follows": {row.Type{Kind: row.Binary},
+			[][]byte{bytes.Repeat([]byte{0xff}, 17)}, nil, nil},
+		"NaN leaves none": {row.Type{Kind: row.Double},
+			[][]byte{double(1), double(math.NaN())}, nil, nil},
+		"zero takes both signs": {row.Type{Kind: row.Double}, [][]byte{double(0)},
+			stored(math.Copysign(0, -1)), stored(0)},
+		"narrow decimals": {row.Type{Kind: row.Decimal, Precision: 5}, decimals, []byte{0xff, 0x7f},
+			[]byte{0, 0x80}},
+		"wide decimals keep their sign": {row.Type{Kind: row.Decimal, Precision: 30}, decimals,
+			[]byte{0xff, 0x7f}, []byte{0, 0x80}},
+		"widest decimals keep their sign": {row.Type{Kind: row.Decimal, Precision: 38}, decimals,
+			[]byte{0xff, 0x7f}, []byte{0, 0x80}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rows := []row.Row{row.Row{}.AppendNull()}
@@ -150,7 +164,9 @@ func TestBounds(t *testing.T) {
 }
 
 func TestNullInAnIdentifierIsRefused(t *testing.T) {
-	writer := NewWriter(&bytes.Buffer{}, []row.Column{{Name: "id", Type: row.Type{Kind: row.Int}, FieldID: 1, Identifier: true}}, 16)
+	writer := NewWriter(&bytes.Buffer{}, []row.Column{
+		{Name: "id", Type: row.Type{Kind: row.Int}, FieldID: 1, Identifier: true},
+	}, 16)
 	require.NoError(t, writer.Write(row.Row{}.AppendNull()))
 	_, err := writer.Close()
 	require.ErrorContains(t, err, `column "id"`)
@@ -166,7 +182,8 @@ func TestLongValuesAreNotKeptUntilTheFileEnds(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	for _, shortRows := range []int{0, batchRows} {
-		before, writer := liveBytes(), NewWriter(io.Discard, columns, 16)
+		before := liveBytes()
+		writer := NewWriter(io.Discard, columns, 16)
 		for range shortRows {
 			require.NoError(t, writer.Write(row.Row{}.Append([]byte("short"))))
 		}

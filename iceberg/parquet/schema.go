@@ -1,4 +1,8 @@
 // Package parquet turns packed rows into Parquet files laid out as Iceberg prescribes, and back.
+//
+// Writer splits each cell into the values of Parquet's leaf columns (shred.go), gathers them in batches (column.go),
+// and corrects the statistics that the library leaves (footer.go). Read moves a cursor through each leaf (cursor.go),
+// and puts the cells together again (assemble.go).
 package parquet
 
 import (
@@ -34,31 +38,18 @@ func (f field) Name() string { return f.name }
 // Value serves only writing from Go structs, which this package never does.
 func (f field) Value(reflect.Value) reflect.Value { return reflect.Value{} }
 
-func newSchema(columns []row.Column, repetitive []bool) *parquet.Schema {
+// groupOf returns the node of a table or a struct.
+func groupOf(fields []shredder) parquet.Node {
 	group := orderedGroup{Group: parquet.Group{}}
-	for i, column := range columns {
-		// PyIceberg cannot read parquet-go's default encoding of strings in a delete file.
-		node := parquet.Encoded(leaf(column.Type), &parquet.Plain)
-		if repetitive[i] {
-			node = parquet.Encoded(leaf(column.Type), &parquet.RLEDictionary)
-		} else if kind := node.Type().Kind(); kind == parquet.Int32 || kind == parquet.Int64 {
-			node = parquet.Compressed(node, &integerCodec{checkedCodec: codec})
-		}
-		if column.Type.IsList() {
-			node = parquet.List(parquet.FieldID(parquet.Optional(node), append(column.NestedIDs.List(), 0)[0]))
-		}
-		if !column.Identifier {
-			node = parquet.Optional(node)
-		}
-		node = parquet.FieldID(node, column.FieldID)
-		group.Group[column.Name] = node
-		group.fields = append(group.fields, field{node, column.Name})
+	for i := range fields {
+		named := field{fields[i].node(), fields[i].column.Name}
+		group.Group[named.name] = named.Node
+		group.fields = append(group.fields, named)
 	}
-	return parquet.NewSchema("table", group)
+	return group
 }
 
-func leaf(t row.Type) parquet.Node {
-	t = t.Element()
+func leafNode(t row.Type) parquet.Node {
 	switch t.Kind {
 	case row.Boolean:
 		return parquet.Leaf(parquet.BooleanType)

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 
 	"github.com/parquet-go/parquet-go"
@@ -32,7 +33,11 @@ const (
 // Writer writes one file.
 type Writer struct {
 	out     tailCatcher
-	columns []columnBatch
+	columns []shredder
+	// leaves are in the order of the file.
+	leaves []*columnBatch
+	// refusal is why the columns cannot be stored, if they cannot.
+	refusal error
 	// boundBytes limits the length of a string's or binary's bounds.
 	boundBytes int
 	// file is made with the first batch, which decides the encodings.
@@ -61,11 +66,18 @@ func (c *tailCatcher) Write(content []byte) (int, error) {
 	return c.to.Write(content)
 }
 
-// NewWriter starts a file. Bounds of strings and binaries are cut to boundBytes.
+// NewWriter starts a file. Bounds of strings and binaries are cut to boundBytes. If a column fails
+// row.Type.Check, nothing is written, and Close or an earlier Write returns that error.
 func NewWriter(out io.Writer, columns []row.Column, boundBytes int) *Writer {
 	w := &Writer{out: tailCatcher{to: out}, boundBytes: boundBytes}
 	for _, column := range columns {
-		w.columns = append(w.columns, newColumnBatch(column))
+		if err := column.Type.Check(); err != nil {
+			w.refusal = fmt.Errorf("column %q: %w", column.Name, err)
+			break
+		}
+		s := newShredder(column)
+		w.columns = append(w.columns, s)
+		w.leaves = append(w.leaves, s.leaves...)
 	}
 	return w
 }
@@ -76,7 +88,7 @@ func (w *Writer) Rows() int64 { return w.rows }
 // Bytes returns the size of the complete row groups.
 func (w *Writer) Bytes() int64 { return w.out.written }
 
-// Full reports that a file that is meant to have some size should end.
+// Full reports whether the file should end: it has reached fileBytes, or a limit on its rows or memory.
 func (w *Writer) Full(fileBytes int64) bool {
 	return w.out.written >= fileBytes || w.rows >= fileRows || w.heldBytes >= pageBoundsBytes
 }
@@ -86,15 +98,19 @@ func (w *Writer) MemoryBytes() int64 {
 	if w.file == nil {
 		return int64(cap(w.batch))
 	}
-	return int64(cap(w.batch)+2*w.pageBytes*len(w.columns)) + w.file.Size() - w.groupStart.offset + w.heldBytes
+	return int64(cap(w.batch)+2*w.pageBytes*len(w.leaves)) + w.file.Size() - w.groupStart.offset + w.heldBytes
 }
 
 // Write adds a row. It does not keep r.
 func (w *Writer) Write(r row.Row) error {
 	var large row.Row
-	if w.rows++; len(r) >= batchBytes {
+	w.rows++
+	if len(r) >= batchBytes {
 		large = r
-	} else if w.batch = append(w.batch, r...); w.rows%batchRows != 0 && len(w.batch) < batchBytes {
+	} else {
+		w.batch = append(w.batch, r...)
+	}
+	if large == nil && w.rows%batchRows != 0 && len(w.batch) < batchBytes {
 		return nil
 	}
 	if err := w.writeBatch(large); err != nil {
@@ -104,18 +120,22 @@ func (w *Writer) Write(r row.Row) error {
 		return nil
 	}
 	err := w.file.Flush()
-	w.groupStart.row, w.groupStart.offset = w.rows, w.file.Size()
+	w.groupStart.row = w.rows
+	w.groupStart.offset = w.file.Size()
 	return err
 }
 
-// writeBatch also takes a last row that was too large to copy into the batch.
+// writeBatch hands the gathered rows to the library, followed by a last row that was too large to copy into the batch.
 func (w *Writer) writeBatch(large row.Row) error {
+	if w.refusal != nil {
+		return w.refusal
+	}
 	for _, rest := range []row.Row{w.batch, large} {
 		for len(rest) > 0 {
 			for i := range w.columns {
 				var cell row.Cell
 				cell, rest = rest.Next()
-				if err := w.columns[i].add(cell); err != nil {
+				if err := w.columns[i].add(cell, 0); err != nil {
 					return err
 				}
 			}
@@ -125,7 +145,7 @@ func (w *Writer) writeBatch(large row.Row) error {
 		w.start(w.rows < batchRows && len(w.batch)+len(large) < batchBytes)
 	}
 	for i, out := range w.file.ColumnWriters() {
-		column := &w.columns[i]
+		column := w.leaves[i]
 		if _, err := out.WriteRowValues(column.values); err != nil {
 			return err
 		}
@@ -135,29 +155,27 @@ func (w *Writer) writeBatch(large row.Row) error {
 		if large != nil {
 			clear(column.values) // they would keep it in memory
 		}
-		column.values, column.longest = column.values[:0], 0
+		column.values = column.values[:0]
+		column.longest = 0
 	}
 	w.batch = w.batch[:0]
 	return nil
 }
 
 func (w *Writer) start(isOnlyBatch bool) {
-	columns, repetitive := make([]row.Column, len(w.columns)), make([]bool, len(w.columns))
-	for i := range w.columns {
-		columns[i], repetitive[i] = w.columns[i].Column, w.columns[i].repetitive()
-	}
-	w.pageBytes = min(max(pageBudgetBytes/len(columns), minPageBytes), maxPageBytes)
+	w.pageBytes = min(max(pageBudgetBytes/len(w.leaves), minPageBytes), maxPageBytes)
 	if isOnlyBatch {
 		w.pageBytes = minPageBytes
 	}
-	schema := newSchema(columns, repetitive)
+	schema := parquet.NewSchema("table", groupOf(w.columns))
 	options := []parquet.WriterOption{
 		schema, parquet.Compression(codec), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
 		parquet.PageBufferSize(w.pageBytes), parquet.DictionaryMaxBytes(dictionaryBytes), parquet.WriteBufferSize(0),
 	}
 	for i, path := range schema.Columns() {
-		if column := &w.columns[i]; column.longest >= longValueBytes {
-			column.unbounded, options = true, append(options, parquet.SkipPageBounds(path...))
+		if column := w.leaves[i]; column.longest >= longValueBytes {
+			column.unbounded = true
+			options = append(options, parquet.SkipPageBounds(path...))
 		}
 	}
 	w.file = parquet.NewGenericWriter[any](&w.out, options...)

@@ -5,8 +5,8 @@ import (
 	"math"
 )
 
-// The values that stand for those which Iceberg cannot hold. The days are the first of the year 1 and the last of
-// 9999, which every engine can read.
+// These values are stored in place of those that Iceberg cannot hold, such as infinity or 24:00:00. The days are
+// the first of the year 1 and the last of 9999, which every engine can read.
 const (
 	FirstDay, LastDay       = -719162, 2932896
 	LastTime                = microsPerDay - 1
@@ -16,7 +16,8 @@ const (
 	microsPerDay = 24 * 60 * 60 * 1_000_000
 )
 
-// MayBeAdjusted reports whether a cell of the type could stand for another value than its own.
+// MayBeAdjusted reports whether a cell of the type may be a stand-in for a value that Iceberg cannot hold.
+// A NULL may stand for a decimal's NaN, and a list may have been flattened.
 func (t Type) MayBeAdjusted(c Cell) bool {
 	switch {
 	case t.IsNested() || c.IsNull():

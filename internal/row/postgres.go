@@ -26,7 +26,7 @@ type PostgresType struct {
 	Declared bool `json:"declared,omitempty"`
 }
 
-// Bare returns the type alone. Stored values stay as they are when anything else changes.
+// Bare drops all but the name, the OID and the modifier. A change to the rest leaves stored values as they are.
 func (t PostgresType) Bare() PostgresType {
 	return PostgresType{Name: t.Name, OID: t.OID, Modifier: t.Modifier}
 }

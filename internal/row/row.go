@@ -7,7 +7,7 @@ import (
 )
 
 // Row is a run of cells, one per column. A cell is a four-byte length and that many bytes, in the form
-// that its Kind states. A list's bytes are again a run of cells.
+// that its Kind states. The bytes of a struct, list or map are again a Row.
 type Row []byte
 
 // Cell is one value of a Row, with its length in front.

@@ -22,7 +22,12 @@ func (t Type) MarshalJSON() ([]byte, error) {
 	if element.IsNested() {
 		return json.Marshal(storedType{Kind: t.Kind, Fields: t.Fields()})
 	}
-	return json.Marshal(storedType{Kind: element.Kind, Precision: element.Precision, Scale: element.Scale, List: t.IsList()})
+	return json.Marshal(storedType{
+		Kind:      element.Kind,
+		Precision: element.Precision,
+		Scale:     element.Scale,
+		List:      t.IsList(),
+	})
 }
 
 // UnmarshalJSON reads the stored form.
