@@ -25,8 +25,8 @@ import (
 const (
 	maxMessageBytes = 64 << 20
 	outputBytes     = 64 << 10
-	// farewellTimeout is how long a client that does not read can hold up a shutdown.
-	farewellTimeout = time.Second
+	// finalWriteTimeout is how long a client that does not read can hold up a shutdown.
+	finalWriteTimeout = time.Second
 )
 
 var (
@@ -38,25 +38,27 @@ var (
 // connection is one client. Only interrupt and hangUp may be called from other goroutines.
 type connection struct {
 	// hangUp ends the connection, and gives the client the cause.
-	hangUp     context.CancelCauseFunc
-	leaveLobby func()
+	hangUp          context.CancelCauseFunc
+	leaveLoginQueue func()
 	// address is not valid unless the client came over TCP.
 	address   netip.AddrPort
 	encrypted bool
 
 	input *pgproto3.Backend
 	// output keeps its first error, so checking the last write or the flush is enough.
-	output  *bufio.Writer
+	output *bufio.Writer
+	// encoded is a buffer for the next message. A large one is not kept.
 	encoded []byte
-	// broken is set if the input can no longer be followed.
-	broken error
+	// inputErr is set if the input can no longer be followed.
+	inputErr error
 
-	// binding is empty without TLS.
+	// binding ties the login to the TLS certificate. It is empty without TLS.
 	binding   scram.ChannelBinding
 	cancelKey []byte
 	session   *sql.Session
-	reported  map[string]string
-	portals   map[string]*portal
+	// reported are the settings as the client was last told them.
+	reported map[string]string
+	portals  map[string]*portal
 
 	mu sync.Mutex
 	// running cancels what the client is waiting for.
@@ -65,7 +67,7 @@ type connection struct {
 
 // serve runs a connection, whose hangUp must end ctx.
 func (s *server) serve(ctx context.Context, c *connection, accepted net.Conn) {
-	defer c.leaveLobby()
+	defer c.leaveLoginQueue()
 	defer c.hangUp(nil)
 	defer accepted.Close()
 	socket, binding, err := s.negotiate(ctx, accepted)
@@ -80,12 +82,12 @@ func (s *server) serve(ctx context.Context, c *connection, accepted net.Conn) {
 	incoming, pump := io.Pipe()
 	defer incoming.Close()
 	task.Go(func() {
-		_, _ = io.Copy(pump, socket) // any end of the input is the client's leaving
+		_, _ = io.Copy(pump, socket) // however the input ends, the client has gone
 		c.hangUp(errHungUp)
 	})
 	defer context.AfterFunc(ctx, func() {
 		pump.CloseWithError(context.Cause(ctx))
-		_ = socket.SetWriteDeadline(time.Now().Add(farewellTimeout))
+		_ = socket.SetWriteDeadline(time.Now().Add(finalWriteTimeout))
 	})()
 
 	c.input = pgproto3.NewBackend(incoming, nil)
@@ -95,30 +97,32 @@ func (s *server) serve(ctx context.Context, c *connection, accepted net.Conn) {
 	if tcp, isTCP := socket.RemoteAddr().(*net.TCPAddr); isTCP {
 		c.address = tcp.AddrPort()
 	}
-	err = s.converse(ctx, c)
+	err = s.runSession(ctx, c)
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	if _, broken := errors.AsType[*net.OpError](err); err == nil || broken || errors.Is(err, errHungUp) {
+	_, isNetworkError := errors.AsType[*net.OpError](err)
+	if err == nil || isNetworkError || errors.Is(err, errHungUp) {
 		return
 	}
 	report := pgerror.From(err, pgerror.ProtocolViolation)
 	if !errors.Is(err, errShutdown) {
 		slog.Info("closing a connection", "client", socket.RemoteAddr().String(), "cause", report.Message)
 	}
-	_ = socket.SetWriteDeadline(time.Now().Add(farewellTimeout))
+	_ = socket.SetWriteDeadline(time.Now().Add(finalWriteTimeout))
 	c.send(errorResponse("FATAL", report))
-	_ = c.output.Flush() // nobody is left to tell
+	_ = c.output.Flush() // the connection ends either way
 }
 
-func (s *server) converse(ctx context.Context, c *connection) (err error) {
+func (s *server) runSession(ctx context.Context, c *connection) (err error) {
 	defer pgerror.Recover(&err)
 	defer s.endSession(c)
 	deadline := time.AfterFunc(s.limits.LoginTimeout, func() {
 		c.hangUp(pgerror.New(pgerror.QueryCanceled, "canceling authentication due to timeout"))
 	})
 	err = s.logIn(ctx, c)
-	if deadline.Stop(); err != nil || c.session == nil {
+	deadline.Stop()
+	if err != nil || c.session == nil {
 		return err
 	}
 	c.input.SetMaxBodyLen(maxMessageBytes)
@@ -128,18 +132,21 @@ func (s *server) converse(ctx context.Context, c *connection) (err error) {
 func (c *connection) receive() (pgproto3.FrontendMessage, error) {
 	message, err := c.input.Receive()
 	if exceeded, ok := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); ok {
-		return nil, pgerror.New(pgerror.ProgramLimitExceeded, "a message of %d bytes is over the limit of %d", exceeded.ActualBodyLen, exceeded.MaxExpectedBodyLen)
+		return nil, pgerror.New(pgerror.ProgramLimitExceeded, "a message of %d bytes is over the limit of %d",
+			exceeded.ActualBodyLen, exceeded.MaxExpectedBodyLen)
 	}
 	return message, err
 }
 
-func (c *connection) write(message pgproto3.BackendMessage) (err error) {
-	if c.encoded, err = message.Encode(c.encoded[:0]); err == nil {
-		_, err = c.output.Write(c.encoded)
+func (c *connection) write(message pgproto3.BackendMessage) error {
+	encoded, err := message.Encode(c.encoded[:0])
+	if err != nil {
+		return err
 	}
-	if cap(c.encoded) > outputBytes {
-		c.encoded = nil
+	if cap(encoded) <= outputBytes {
+		c.encoded = encoded
 	}
+	_, err = c.output.Write(encoded)
 	return err
 }
 
@@ -155,12 +162,18 @@ func errorResponse(severity string, report *pgerror.Error) *pgproto3.ErrorRespon
 	// A NUL, which a parameter can bring into a message, would end the field early.
 	clean := func(text string) string { return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", `\0`), "?") }
 	return &pgproto3.ErrorResponse{
-		Severity: severity, SeverityUnlocalized: severity, Code: report.Code,
-		Message: clean(report.Message), Detail: clean(report.Detail), Hint: clean(report.Hint), Where: clean(report.Context), Position: int32(report.Position),
+		Severity:            severity,
+		SeverityUnlocalized: severity,
+		Code:                report.Code,
+		Message:             clean(report.Message),
+		Detail:              clean(report.Detail),
+		Hint:                clean(report.Hint),
+		Where:               clean(report.Context),
+		Position:            int32(report.Position),
 	}
 }
 
-// ready ends a request.
+// ready ends a request: it commits an implicit transaction, reports changed settings and sends ReadyForQuery.
 func (c *connection) ready() error {
 	if c.session.Status() == 'I' {
 		c.closePortals()

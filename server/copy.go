@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -11,11 +12,10 @@ import (
 )
 
 func copyFormats(columns int, binary bool) (overall byte, each []uint16) {
-	each = make([]uint16, columns)
-	for i := 0; binary && i < columns; i++ {
-		overall, each[i] = pgproto3.BinaryFormat, pgproto3.BinaryFormat
+	if binary {
+		overall = pgproto3.BinaryFormat
 	}
-	return overall, each
+	return overall, slices.Repeat([]uint16{uint16(overall)}, columns)
 }
 
 func (c *connection) copyOut(result *sql.Result) error {
@@ -28,10 +28,10 @@ func (c *connection) copyOut(result *sql.Result) error {
 			c.send(&pgproto3.CopyDone{})
 			return c.write(&pgproto3.CommandComplete{CommandTag: []byte(result.Tag(0))})
 		}
-		if err == nil {
-			err = c.write(&pgproto3.CopyData{Data: piece[0]})
-		}
 		if err != nil {
+			return err
+		}
+		if err := c.write(&pgproto3.CopyData{Data: piece[0]}); err != nil {
 			return err
 		}
 	}
@@ -51,29 +51,35 @@ func (c *connection) copyIn(columns int, binary bool) io.Reader {
 }
 
 func (in *copyInput) Read(into []byte) (int, error) {
-	for len(in.unread) == 0 && in.err == nil {
-		var message pgproto3.FrontendMessage
-		if message, in.broken = in.receive(); in.broken != nil {
-			in.err = pgerror.From(in.broken, pgerror.ConnectionFailure)
-			break
+	for len(in.unread) == 0 {
+		if in.err != nil {
+			return 0, in.err
 		}
-		switch message := message.(type) {
-		case *pgproto3.CopyData:
-			in.unread = message.Data
-		case *pgproto3.CopyDone:
-			in.err = io.EOF
-		case *pgproto3.CopyFail:
-			in.err = pgerror.New(pgerror.QueryCanceled, "COPY from stdin failed: %s", message.Message)
-		case *pgproto3.Flush, *pgproto3.Sync: // sent before the client knew that this was a COPY
-		default:
-			in.broken = pgerror.New(pgerror.ProtocolViolation, "unexpected message %T during COPY from stdin", message)
-			in.err = in.broken
-		}
-	}
-	if len(in.unread) == 0 {
-		return 0, in.err
+		in.unread, in.err = in.receiveData()
 	}
 	n := copy(into, in.unread)
 	in.unread = in.unread[n:]
 	return n, nil
+}
+
+// receiveData reads one message, and returns its data if it has any. It returns io.EOF at the end of the COPY.
+func (in *copyInput) receiveData() ([]byte, error) {
+	message, err := in.receive()
+	if err != nil {
+		in.inputErr = err
+		return nil, pgerror.From(err, pgerror.ConnectionFailure)
+	}
+	switch message := message.(type) {
+	case *pgproto3.CopyData:
+		return message.Data, nil
+	case *pgproto3.CopyDone:
+		return nil, io.EOF
+	case *pgproto3.CopyFail:
+		return nil, pgerror.New(pgerror.QueryCanceled, "COPY from stdin failed: %s", message.Message)
+	case *pgproto3.Flush, *pgproto3.Sync: // sent before the client knew that this was a COPY
+		return nil, nil
+	default:
+		in.inputErr = pgerror.New(pgerror.ProtocolViolation, "unexpected message %T during COPY from stdin", message)
+		return nil, in.inputErr
+	}
 }

@@ -10,7 +10,7 @@ import (
 	"serac/sql"
 )
 
-// Describe and Close are about one of these.
+// The kinds of object that a Describe or Close message names.
 const (
 	ofStatement = 'S'
 	ofPortal    = 'P'
@@ -20,7 +20,9 @@ func (c *connection) parse(ctx context.Context, message *pgproto3.Parse) error {
 	c.session.ReportQuery(message.Query)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	err := c.interruptibly(ctx, cancel, func() error { return c.session.Prepare(ctx, message.Name, message.Query, message.ParameterOIDs) })
+	err := c.interruptibly(ctx, cancel, func() error {
+		return c.session.Prepare(ctx, message.Name, message.Query, message.ParameterOIDs)
+	})
 	if err != nil {
 		return err
 	}
@@ -44,12 +46,14 @@ func (c *connection) bind(ctx context.Context, message *pgproto3.Bind) error {
 	case c.portals[name] != nil:
 		return pgerror.New(pgerror.DuplicateCursor, "cursor %q already exists", name)
 	case len(c.portals) >= maxPortals:
-		return pgerror.New(pgerror.ProgramLimitExceeded, "a session can have at most %d open portals", maxPortals).WithHint("Close some, or end the transaction.")
+		return pgerror.New(pgerror.ProgramLimitExceeded, "a session can have at most %d open portals", maxPortals).
+			WithHint("Close some, or end the transaction.")
 	case len(message.Parameters) != len(statement.Parameters):
-		return pgerror.New(pgerror.ProtocolViolation, "bind message supplies %d parameters, but prepared statement %q requires %d",
+		return pgerror.New(pgerror.ProtocolViolation,
+			"bind message supplies %d parameters, but prepared statement %q requires %d",
 			len(message.Parameters), message.PreparedStatement, len(statement.Parameters))
 	}
-	binary, err := spreadFormats(message.ParameterFormatCodes, len(message.Parameters), "parameter")
+	binary, err := expandFormats(message.ParameterFormatCodes, len(message.Parameters), "parameter")
 	if err != nil {
 		return err
 	}
@@ -58,7 +62,7 @@ func (c *connection) bind(ctx context.Context, message *pgproto3.Bind) error {
 		call.Arguments = append(call.Arguments, sql.Argument{Value: bytes.Clone(value), Binary: binary[i]})
 	}
 	if statement.Fields != nil {
-		if call.Binary, err = spreadFormats(message.ResultFormatCodes, len(statement.Fields), "result"); err != nil {
+		if call.Binary, err = expandFormats(message.ResultFormatCodes, len(statement.Fields), "result"); err != nil {
 			return err
 		}
 	}
@@ -66,17 +70,22 @@ func (c *connection) bind(ctx context.Context, message *pgproto3.Bind) error {
 	return c.write(&pgproto3.BindComplete{})
 }
 
-// spreadFormats gives each of count values its format. No code means text, and one code is for all.
-func spreadFormats(codes []int16, count int, kind string) ([]bool, error) {
+// expandFormats gives each of count values its format. No code means text, and one code is for all.
+func expandFormats(codes []int16, count int, kind string) ([]bool, error) {
 	if len(codes) > 1 && len(codes) != count {
-		return nil, pgerror.New(pgerror.ProtocolViolation, "bind message has %d %s formats, but %d are needed", len(codes), kind, count)
+		return nil, pgerror.New(pgerror.ProtocolViolation, "bind message has %d %s formats, but %d are needed",
+			len(codes), kind, count)
 	}
 	binary := make([]bool, count)
-	for i := 0; i < count && len(codes) > 0; i++ {
+	if len(codes) == 0 {
+		return binary, nil
+	}
+	for i := range binary {
 		code := codes[i%len(codes)]
-		if binary[i] = code == pgproto3.BinaryFormat; !binary[i] && code != pgproto3.TextFormat {
+		if code != pgproto3.BinaryFormat && code != pgproto3.TextFormat {
 			return nil, pgerror.New(pgerror.InvalidParameterValue, "unsupported format code: %d", code)
 		}
+		binary[i] = code == pgproto3.BinaryFormat
 	}
 	return binary, nil
 }

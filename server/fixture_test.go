@@ -31,14 +31,19 @@ type fixture struct {
 func newFixture(t testing.TB) *fixture {
 	f := &fixture{arrivals: make(chan net.Conn), closed: make(chan struct{})}
 	var err error
-	f.config, err = pgconn.ParseConfig(fmt.Sprintf("postgres://%s:%s@127.0.0.1/serac?sslmode=disable&statement_timeout=1s", sql.Superuser, password))
+	f.config, err = pgconn.ParseConfig(
+		fmt.Sprintf("postgres://%s:%s@127.0.0.1/serac?sslmode=disable&statement_timeout=1s", sql.Superuser, password))
 	require.NoError(t, err)
 	logger := slog.Default()
 	slog.SetDefault(slog.New(slog.NewTextHandler(&f.errorLog, &slog.HandlerOptions{Level: slog.LevelError})))
 	t.Cleanup(func() { slog.SetDefault(logger) })
 
 	dir := t.TempDir()
-	database, closeDatabase := inprocess.Open(t, inprocess.Options{Dir: dir, Warehouse: filepath.Join(dir, "warehouse"), Password: password})
+	database, closeDatabase := inprocess.Open(t, inprocess.Options{
+		Dir:       dir,
+		Warehouse: filepath.Join(dir, "warehouse"),
+		Password:  password,
+	})
 	t.Cleanup(func() { require.NoError(t, closeDatabase()) })
 	var serving sync.WaitGroup
 	ctx := t.Context() // not to be asked for once a fuzz target runs
@@ -89,7 +94,8 @@ func (f *fixture) dial() client {
 }
 
 func (f *fixture) logIn(t testing.TB) (*pgconn.PgConn, client) {
-	c, config := f.dial(), f.config.Copy()
+	c := f.dial()
+	config := f.config.Copy()
 	config.DialFunc = func(context.Context, string, string) (net.Conn, error) { return c.Conn, nil }
 	conn, err := pgconn.ConnectConfig(context.Background(), config)
 	require.NoError(t, err)

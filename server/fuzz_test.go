@@ -92,15 +92,20 @@ func encode(f *testing.F, sequence ...pgproto3.FrontendMessage) (encoded []byte)
 // FuzzLogin checks that no bytes from a stranger harm the server or get a session.
 func FuzzLogin(f *testing.F) {
 	startup := func(version uint32, name, value string) *pgproto3.StartupMessage {
-		return &pgproto3.StartupMessage{ProtocolVersion: version, Parameters: map[string]string{"user": "postgres", name: value}}
+		return &pgproto3.StartupMessage{
+			ProtocolVersion: version,
+			Parameters:      map[string]string{"user": "postgres", name: value},
+		}
 	}
 	first := &pgproto3.SASLInitialResponse{AuthMechanism: mechanism, Data: []byte("n,,n=,r=nonce")}
 	proof := &pgproto3.SASLResponse{Data: []byte("c=biws,r=nonce,p=cHJvb2Y=")}
 	for _, seed := range []messages{
 		{},
-		{&pgproto3.GSSEncRequest{}, &pgproto3.SSLRequest{}, startup(pgproto3.ProtocolVersion30, "database", "serac"), first, proof},
+		{&pgproto3.GSSEncRequest{}, &pgproto3.SSLRequest{},
+			startup(pgproto3.ProtocolVersion30, "database", "serac"), first, proof},
 		{startup(pgproto3.ProtocolVersion32, "_pq_.extension", "on"), first, &pgproto3.Query{String: "SELECT 1"}},
-		{startup(pgproto3.ProtocolVersion30, "options", `-c search_path=a\ b --time-zone=UTC`), &pgproto3.PasswordMessage{Password: password}},
+		{startup(pgproto3.ProtocolVersion30, "options", `-c search_path=a\ b --time-zone=UTC`),
+			&pgproto3.PasswordMessage{Password: password}},
 		{startup(pgproto3.ProtocolVersion30, "user", "stranger"), first, proof},
 		{startup(pgproto3.ProtocolVersion30, "replication", "database")},
 		{&pgproto3.CancelRequest{ProcessID: 1, SecretKey: []byte("four")}},
@@ -125,31 +130,44 @@ var sessionSeeds = []messages{
 		&pgproto3.Describe{ObjectType: ofStatement, Name: "s"},
 		&pgproto3.Bind{PreparedStatement: "s", ParameterFormatCodes: []int16{1, 0, 1}, ResultFormatCodes: []int16{1},
 			Parameters: [][]byte{{0, 0, 0, 7}, []byte("{a,NULL}"), {0, 1, 0, 0, 0, 0, 0, 2, 0, 5}}},
-		&pgproto3.Describe{ObjectType: ofPortal}, &pgproto3.Execute{}, &pgproto3.Close{ObjectType: ofStatement, Name: "s"}, &pgproto3.Sync{},
+		&pgproto3.Describe{ObjectType: ofPortal}, &pgproto3.Execute{},
+		&pgproto3.Close{ObjectType: ofStatement, Name: "s"}, &pgproto3.Sync{},
 	},
 	{
 		query("BEGIN"), &pgproto3.Parse{Query: "SELECT generate_series(1, 5)"}, &pgproto3.Bind{DestinationPortal: "p"},
 		&pgproto3.Execute{Portal: "p", MaxRows: 2}, &pgproto3.Flush{}, &pgproto3.Sync{}, &pgproto3.Execute{Portal: "p"},
-		&pgproto3.Execute{Portal: "p"}, &pgproto3.Close{ObjectType: ofPortal, Name: "p"}, &pgproto3.Sync{}, query("ROLLBACK"),
+		&pgproto3.Execute{Portal: "p"}, &pgproto3.Close{ObjectType: ofPortal, Name: "p"},
+		&pgproto3.Sync{}, query("ROLLBACK"),
 	},
 	{
 		query("BEGIN; DECLARE c CURSOR FOR SELECT * FROM t"), &pgproto3.Describe{ObjectType: ofPortal, Name: "c"},
-		&pgproto3.Parse{Query: "FETCH 1 c"}, &pgproto3.Bind{ResultFormatCodes: []int16{1, 0}}, &pgproto3.Execute{MaxRows: 1},
+		&pgproto3.Parse{Query: "FETCH 1 c"},
+		&pgproto3.Bind{ResultFormatCodes: []int16{1, 0}}, &pgproto3.Execute{MaxRows: 1},
 		query("CLOSE c"), &pgproto3.Execute{}, &pgproto3.Sync{},
 	},
 	{
-		query("PREPARE s (int) AS SELECT $1"), &pgproto3.Bind{PreparedStatement: "s", Parameters: [][]byte{nil}}, &pgproto3.Execute{},
-		&pgproto3.Parse{Query: "EXECUTE s (1)"}, &pgproto3.Bind{}, query("DEALLOCATE ALL"), &pgproto3.Execute{}, &pgproto3.Sync{},
+		query("PREPARE s (int) AS SELECT $1"),
+		&pgproto3.Bind{PreparedStatement: "s", Parameters: [][]byte{nil}}, &pgproto3.Execute{},
+		&pgproto3.Parse{Query: "EXECUTE s (1)"}, &pgproto3.Bind{},
+		query("DEALLOCATE ALL"), &pgproto3.Execute{}, &pgproto3.Sync{},
 	},
-	{&pgproto3.Parse{Query: "SELEC"}, &pgproto3.Bind{}, &pgproto3.Sync{}, &pgproto3.Parse{}, &pgproto3.Bind{}, &pgproto3.Execute{}, &pgproto3.Sync{}},
-	{query("BEGIN; COPY t FROM STDIN (FORMAT csv)"), copyData("2,\"a"), &pgproto3.Flush{}, copyData("b\"\n"), &pgproto3.CopyDone{}, query("COPY t TO STDOUT")},
+	{&pgproto3.Parse{Query: "SELEC"}, &pgproto3.Bind{}, &pgproto3.Sync{}, &pgproto3.Parse{}, &pgproto3.Bind{},
+		&pgproto3.Execute{}, &pgproto3.Sync{}},
+	{query("BEGIN; COPY t FROM STDIN (FORMAT csv)"), copyData("2,\"a"), &pgproto3.Flush{}, copyData("b\"\n"),
+		&pgproto3.CopyDone{}, query("COPY t TO STDOUT")},
 	{
-		query("BEGIN"), &pgproto3.Parse{Query: "COPY t FROM STDIN (FORMAT binary)"}, &pgproto3.Bind{}, &pgproto3.Execute{}, &pgproto3.Sync{},
-		copyData("PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x02\x00\x00\x00\x04\x00\x00\x00\x03\xff\xff\xff\xff"),
+		query("BEGIN"), &pgproto3.Parse{Query: "COPY t FROM STDIN (FORMAT binary)"},
+		&pgproto3.Bind{}, &pgproto3.Execute{}, &pgproto3.Sync{},
+		copyData(
+			"PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x02\x00\x00\x00\x04\x00\x00\x00\x03\xff\xff\xff\xff"),
 		&pgproto3.CopyFail{Message: "no"}, &pgproto3.Sync{},
 	},
 	{query("COPY t FROM STDIN"), query("SELECT 1")},
-	{&pgproto3.FunctionCall{Function: 1, ArgFormatCodes: []uint16{1}, Arguments: [][]byte{{1}, nil}}, copyData("x"), &pgproto3.PasswordMessage{}},
+	{&pgproto3.FunctionCall{
+		Function:       1,
+		ArgFormatCodes: []uint16{1},
+		Arguments:      [][]byte{{1}, nil},
+	}, copyData("x"), &pgproto3.PasswordMessage{}},
 }
 
 // outOfBounds are the statements that would connect to another host, or lock the next input out.
@@ -161,7 +179,8 @@ func fuzzSession(f *testing.F, toWire func([]byte) []byte) {
 	bystander, _ := server.logIn(f)
 	f.Cleanup(func() { _ = bystander.Conn().Close() })
 	require.NoError(f, bystander.Exec(f.Context(), "SET statement_timeout = 0").Close())
-	require.NoError(f, bystander.Exec(f.Context(), "CREATE TABLE t (id integer, name text); INSERT INTO t VALUES (1, 'a')").Close())
+	require.NoError(f,
+		bystander.Exec(f.Context(), "CREATE TABLE t (id integer, name text); INSERT INTO t VALUES (1, 'a')").Close())
 	f.Fuzz(func(t *testing.T, input []byte) {
 		if input = toWire(input); outOfBounds.Match(input) {
 			t.Skip()

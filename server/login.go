@@ -26,7 +26,7 @@ const (
 	shortKeyBytes, longKeyBytes = 4, 32
 )
 
-// logIn leaves the connection without a session if it came only to cancel.
+// logIn answers the startup messages. It leaves the connection without a session if the client came only to cancel.
 func (s *server) logIn(ctx context.Context, c *connection) error {
 	c.input.SetMaxBodyLen(maxLoginMessageBytes)
 	for {
@@ -40,7 +40,7 @@ func (s *server) logIn(ctx context.Context, c *connection) error {
 		case *pgproto3.CancelRequest:
 			s.cancel(message.ProcessID, message.SecretKey)
 			return nil
-		default: // a request for encryption, which there is none of or is in place already
+		default: // a request for encryption, which is either not offered or already in use
 			if err := cmp.Or(c.output.WriteByte('N'), c.output.Flush()); err != nil {
 				return err
 			}
@@ -59,12 +59,16 @@ func (s *server) startSession(ctx context.Context, c *connection, startup *pgpro
 		return err
 	}
 	if len(extensions) > 0 {
-		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: startup.ProtocolVersion, UnrecognizedOptions: extensions})
+		c.send(&pgproto3.NegotiateProtocolVersion{
+			NewestMinorProtocol: startup.ProtocolVersion,
+			UnrecognizedOptions: extensions,
+		})
 	}
 	if err := s.authenticate(ctx, c, login.User); err != nil {
 		return err
 	}
-	if c.cancelKey = make([]byte, longKeyBytes); startup.ProtocolVersion == pgproto3.ProtocolVersion30 {
+	c.cancelKey = make([]byte, longKeyBytes)
+	if startup.ProtocolVersion == pgproto3.ProtocolVersion30 {
 		c.cancelKey = c.cancelKey[:shortKeyBytes]
 	}
 	rand.Read(c.cancelKey)
@@ -72,13 +76,15 @@ func (s *server) startSession(ctx context.Context, c *connection, startup *pgpro
 	login.Notify = c.notify
 	login.Client = sql.Client{Address: c.address, Cancel: c.interrupt, Terminate: c.hangUp}
 	login.Limits = sql.Limits{
-		Sessions: s.limits.Sessions, Reserved: s.limits.ReservedSessions, IdleInTransaction: s.limits.IdleInTransactionTimeout,
+		Sessions:          s.limits.Sessions,
+		Reserved:          s.limits.ReservedSessions,
+		IdleInTransaction: s.limits.IdleInTransactionTimeout,
 	}
 	c.session, err = s.database.NewSession(login)
 	if err != nil {
 		return err
 	}
-	c.leaveLobby()
+	c.leaveLoginQueue()
 	s.register(c)
 	c.send(&pgproto3.BackendKeyData{ProcessID: c.session.ProcessID(), SecretKey: c.cancelKey})
 	return c.ready()
@@ -90,18 +96,25 @@ var (
 	escaped       = regexp.MustCompile(`\\(.)`)
 )
 
-// readStartup also returns the protocol extensions that were asked for, of which Serac has none.
+// readStartup parses the parameters of a startup message.
+// It also returns the protocol extensions that were asked for, of which Serac has none.
 func readStartup(parameters map[string]string) (login sql.Login, extensions []string, err error) {
-	login = sql.Login{User: parameters["user"], Database: cmp.Or(parameters["database"], parameters["user"]), Settings: map[string]string{}}
+	login = sql.Login{
+		User:     parameters["user"],
+		Database: cmp.Or(parameters["database"], parameters["user"]),
+		Settings: map[string]string{},
+	}
 	if login.User == "" {
 		return login, nil, pgerror.New(pgerror.InvalidAuthorization, "no user name specified in startup packet")
 	}
 	for options := strings.TrimSpace(parameters["options"]); options != ""; {
 		match := startupOption.FindStringSubmatch(options)
 		if match == nil {
-			return login, nil, pgerror.New(pgerror.SyntaxError, "invalid command-line argument for server process").WithHint("Write options as -c name=value.")
+			return login, nil, pgerror.New(pgerror.SyntaxError, "invalid command-line argument for server process").
+				WithHint("Write options as -c name=value.")
 		}
-		login.Settings[strings.ToLower(strings.ReplaceAll(match[1], "-", "_"))] = escaped.ReplaceAllString(match[2], "$1")
+		name := strings.ToLower(strings.ReplaceAll(match[1], "-", "_"))
+		login.Settings[name] = escaped.ReplaceAllString(match[2], "$1")
 		options = options[len(match[0]):]
 	}
 	for name, value := range parameters {
@@ -121,10 +134,10 @@ func readStartup(parameters map[string]string) (login sql.Login, extensions []st
 func (s *server) authenticate(ctx context.Context, c *connection, user string) error {
 	credentials, err := s.database.Credentials(ctx, user)
 	if err != nil {
-		return errNoRoles(err)
+		return errCatalogUnreadable(err)
 	}
 	if credentials == nil {
-		credentials = s.decoy(user)
+		credentials = s.mockCredentials(user)
 	}
 	verifier, err := scram.SHA256.NewServer(func(string) (scram.StoredCredentials, error) { return *credentials, nil })
 	if err != nil {
@@ -137,15 +150,19 @@ func (s *server) authenticate(ctx context.Context, c *connection, user string) e
 	}
 	refusal := pgerror.New(pgerror.InvalidPassword, "password authentication failed for user %q", user)
 
-	first, err := challenge[*pgproto3.SASLInitialResponse](c, pgproto3.AuthTypeSASL, &pgproto3.AuthenticationSASL{AuthMechanisms: offered})
+	first, err := challenge[*pgproto3.SASLInitialResponse](c, pgproto3.AuthTypeSASL,
+		&pgproto3.AuthenticationSASL{AuthMechanisms: offered})
 	if err != nil {
 		return err
 	}
 	reply, err := conversation.Step(string(first.Data))
-	if err != nil || !slices.Contains(offered, first.AuthMechanism) || (first.AuthMechanism == boundMechanism) != bytes.HasPrefix(first.Data, []byte("p=")) {
+	asksForBinding := bytes.HasPrefix(first.Data, []byte("p="))
+	choseBinding := first.AuthMechanism == boundMechanism
+	if err != nil || !slices.Contains(offered, first.AuthMechanism) || asksForBinding != choseBinding {
 		return refusal
 	}
-	proof, err := challenge[*pgproto3.SASLResponse](c, pgproto3.AuthTypeSASLContinue, &pgproto3.AuthenticationSASLContinue{Data: []byte(reply)})
+	proof, err := challenge[*pgproto3.SASLResponse](c, pgproto3.AuthTypeSASLContinue,
+		&pgproto3.AuthenticationSASLContinue{Data: []byte(reply)})
 	if err != nil {
 		return err
 	}
@@ -153,28 +170,37 @@ func (s *server) authenticate(ctx context.Context, c *connection, user string) e
 		return refusal
 	}
 	// The password may have changed during the exchange, or the name have passed to another role.
-	if now, err := s.database.Credentials(ctx, user); err != nil {
-		return errNoRoles(err)
-	} else if now == nil || !bytes.Equal(now.StoredKey, credentials.StoredKey) {
+	now, err := s.database.Credentials(ctx, user)
+	if err != nil {
+		return errCatalogUnreadable(err)
+	}
+	if now == nil || !bytes.Equal(now.StoredKey, credentials.StoredKey) {
 		return refusal
 	}
 	c.send(&pgproto3.AuthenticationSASLFinal{Data: []byte(reply)})
 	return nil
 }
 
-// errNoRoles keeps the cause, which names the catalog's host and role, from a client that has yet to log in.
-func errNoRoles(cause error) error {
+// errCatalogUnreadable keeps the cause, which names the catalog's host and role, from a client that has yet to log in.
+func errCatalogUnreadable(cause error) error {
 	slog.Warn("could not read the roles for a login", "error", cause)
-	return pgerror.New(pgerror.CannotConnectNow, "Serac cannot read its catalog").WithHint("The server's log has the cause.")
+	return pgerror.New(pgerror.CannotConnectNow, "Serac cannot read its catalog").
+		WithHint("The server's log has the cause.")
 }
 
-// decoy lets the login of an unknown role fail just as a wrong password does.
-func (s *server) decoy(user string) *scram.StoredCredentials {
-	salt := sha256.Sum256([]byte(s.decoySeed + user))
-	return &scram.StoredCredentials{KeyFactors: scram.KeyFactors{Salt: string(salt[:sql.SaltBytes]), Iters: sql.ScramIterations}, StoredKey: []byte(rand.Text())}
+// mockCredentials lets the login of an unknown role fail just as a wrong password does.
+func (s *server) mockCredentials(user string) *scram.StoredCredentials {
+	salt := sha256.Sum256([]byte(s.mockSaltSeed + user))
+	return &scram.StoredCredentials{
+		KeyFactors: scram.KeyFactors{Salt: string(salt[:sql.SaltBytes]), Iters: sql.ScramIterations},
+		StoredKey:  []byte(rand.Text()),
+	}
 }
 
-func challenge[Answer pgproto3.FrontendMessage](c *connection, authType uint32, question pgproto3.BackendMessage) (answer Answer, err error) {
+// challenge sends an authentication message, and reads the answer, which must be of the given type.
+func challenge[Answer pgproto3.FrontendMessage](
+	c *connection, authType uint32, question pgproto3.BackendMessage,
+) (answer Answer, err error) {
 	c.send(question)
 	if err := cmp.Or(c.output.Flush(), c.input.SetAuthType(authType)); err != nil {
 		return answer, err

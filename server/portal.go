@@ -20,10 +20,10 @@ type portal struct {
 	// ctx lasts across the steps.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// announce is set in a simple query, which describes its rows unasked.
-	announce bool
-	started  bool
-	result   *sql.Result
+	// describesRows is set in a simple query, which gets a RowDescription without sending Describe.
+	describesRows bool
+	started       bool
+	result        *sql.Result
 }
 
 func newPortal(ctx context.Context, call sql.Call) *portal {
@@ -33,7 +33,8 @@ func newPortal(ctx context.Context, call sql.Call) *portal {
 }
 
 func (p *portal) close() {
-	if p.cancel(nil); p.result != nil {
+	p.cancel(nil)
+	if p.result != nil {
 		p.result.Close()
 		p.result = nil
 	}
@@ -73,11 +74,12 @@ func (c *connection) run(p *portal, limit uint32) error {
 	}
 	err := c.interruptibly(p.ctx, p.cancel, func() (err error) {
 		if !p.started {
-			p.started, p.call.Input = true, c.copyIn
+			p.started = true
+			p.call.Input = c.copyIn
 			if p.result, err = c.session.Execute(p.ctx, p.call); err != nil {
 				return err
 			}
-			if p.announce && p.result.Fields != nil {
+			if p.describesRows && p.result.Fields != nil {
 				c.send(rowDescription(p.result.Fields, nil))
 			}
 		}
@@ -102,10 +104,10 @@ func (c *connection) sendRows(p *portal, limit int) (err error) {
 			}
 			return c.write(&pgproto3.EmptyQueryResponse{})
 		}
-		if err == nil {
-			err = c.write(&row)
-		}
 		if err != nil {
+			return err
+		}
+		if err := c.write(&row); err != nil {
 			return err
 		}
 	}
@@ -118,7 +120,12 @@ func rowDescription(fields []sql.Field, binary []bool) pgproto3.BackendMessage {
 	}
 	description := &pgproto3.RowDescription{}
 	for i, field := range fields {
-		described := pgproto3.FieldDescription{Name: []byte(field.Name), DataTypeOID: field.OID, DataTypeSize: field.Size, TypeModifier: field.Modifier}
+		described := pgproto3.FieldDescription{
+			Name:         []byte(field.Name),
+			DataTypeOID:  field.OID,
+			DataTypeSize: field.Size,
+			TypeModifier: field.Modifier,
+		}
 		if binary != nil && binary[i] {
 			described.Format = pgproto3.BinaryFormat
 		}

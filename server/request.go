@@ -14,10 +14,11 @@ import (
 	"serac/sql"
 )
 
-// answerRequests returns when the connection has to end.
+// answerRequests is the main loop of a session. It returns when the connection has to end.
 func (c *connection) answerRequests(ctx context.Context) error {
 	// After an error, the rest of an extended request is skipped.
-	for skipping := false; ; {
+	skipping := false
+	for {
 		stopTimer := c.session.LimitIdleTime()
 		message, err := c.receive()
 		stopTimer()
@@ -34,8 +35,9 @@ func (c *connection) answerRequests(ctx context.Context) error {
 			continue
 		}
 		if err := c.handle(ctx, message); err != nil {
-			if skipping = true; ctx.Err() != nil || c.broken != nil {
-				return cmp.Or(c.broken, err)
+			skipping = true
+			if ctx.Err() != nil || c.inputErr != nil {
+				return cmp.Or(c.inputErr, err)
 			}
 			if err := c.fail(err); err != nil {
 				return err
@@ -43,10 +45,10 @@ func (c *connection) answerRequests(ctx context.Context) error {
 		}
 		switch message.(type) {
 		case *pgproto3.Query, *pgproto3.Sync, *pgproto3.FunctionCall:
-			skipping, err = false, c.ready()
-		}
-		if err != nil {
-			return err
+			skipping = false
+			if err := c.ready(); err != nil {
+				return err
+			}
 		}
 	}
 }
@@ -77,6 +79,7 @@ func (c *connection) handle(ctx context.Context, message pgproto3.FrontendMessag
 	}
 }
 
+// fail aborts the transaction and reports an error to the client. It returns only a failure to send the report.
 func (c *connection) fail(err error) error {
 	c.session.Fail()
 	c.dropEndedPortals()
@@ -90,7 +93,7 @@ func (c *connection) fail(err error) error {
 	if err := c.output.Flush(); err != nil {
 		return err
 	}
-	if _, foreseen := errors.AsType[*pgerror.Error](err); !foreseen {
+	if _, isExpected := errors.AsType[*pgerror.Error](err); !isExpected {
 		slog.Error("a statement failed", "error", err)
 	}
 	return nil
@@ -106,9 +109,10 @@ func (c *connection) simpleQuery(ctx context.Context, text string) error {
 	}
 	for _, statement := range statements {
 		p := newPortal(ctx, sql.Call{Statement: statement})
-		p.announce = true
+		p.describesRows = true
 		err := c.run(p, 0)
-		if p.close(); err != nil {
+		p.close()
+		if err != nil {
 			return err
 		}
 		c.dropEndedPortals()

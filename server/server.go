@@ -22,7 +22,8 @@ const acceptRetry = 100 * time.Millisecond
 
 var (
 	errShutdown = pgerror.New(pgerror.AdminShutdown, "terminating connection due to administrator command")
-	errEvicted  = pgerror.New(pgerror.TooManyConnections, "sorry, too many clients are waiting to log in").WithHint("Connect again.")
+	errEvicted  = pgerror.New(pgerror.TooManyConnections, "sorry, too many clients are waiting to log in").
+			WithHint("Connect again.")
 )
 
 // Limits bound what clients can take.
@@ -41,8 +42,8 @@ type Limits struct {
 type server struct {
 	database *sql.Database
 	limits   Limits
-	// decoySeed makes up stable salts for roles that do not exist.
-	decoySeed string
+	// mockSaltSeed gives stable salts for roles that do not exist.
+	mockSaltSeed string
 
 	mu sync.Mutex
 	// sessions are by process id.
@@ -51,13 +52,13 @@ type server struct {
 
 // Serve answers clients until ctx ends. It then closes the listener, and waits until all are disconnected.
 func Serve(ctx context.Context, listener net.Listener, database *sql.Database, limits Limits) {
-	s := &server{database: database, limits: limits, decoySeed: rand.Text(), sessions: map[uint32]*connection{}}
+	s := &server{database: database, limits: limits, mockSaltSeed: rand.Text(), sessions: map[uint32]*connection{}}
 	var connections task.Background
 	defer connections.Wait()
 	serving, shutDown := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer shutDown(errShutdown)
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
-	arrivals := &lobby{size: limits.Sessions + spareConnections, grace: loginGrace}
+	logins := &loginQueue{size: limits.Sessions + spareConnections, grace: loginGrace}
 	for {
 		socket, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -70,7 +71,7 @@ func Serve(ctx context.Context, listener net.Listener, database *sql.Database, l
 		}
 		connected, hangUp := context.WithCancelCause(serving)
 		c := &connection{hangUp: hangUp, portals: map[string]*portal{}}
-		c.leaveLobby, err = arrivals.enter(ctx, func() { hangUp(errEvicted) })
+		c.leaveLoginQueue, err = logins.enter(ctx, func() { hangUp(errEvicted) })
 		if err != nil {
 			hangUp(nil)
 			socket.Close()

@@ -23,16 +23,16 @@ const (
 	sslRequest, gssEncRequest = 80877103, 80877104
 )
 
-// replaying is a connection whose first bytes have been read already.
-type replaying struct {
+// replayConn is a connection whose first bytes have been read already.
+type replayConn struct {
 	net.Conn
 	input io.Reader
 }
 
-func (r replaying) Read(buffer []byte) (int, error) { return r.input.Read(buffer) }
+func (r replayConn) Read(buffer []byte) (int, error) { return r.input.Read(buffer) }
 
 func replay(socket net.Conn, read []byte) net.Conn {
-	return replaying{socket, io.MultiReader(bytes.NewReader(read), socket)}
+	return replayConn{socket, io.MultiReader(bytes.NewReader(read), socket)}
 }
 
 // negotiate returns the connection on which the login follows, encrypted if the client asks for that. It never
@@ -46,43 +46,51 @@ func (s *server) negotiate(ctx context.Context, socket net.Conn) (net.Conn, scra
 	defer context.AfterFunc(ctx, func() { _ = socket.SetDeadline(time.Now()) })()
 	for {
 		request := make([]byte, requestBytes)
-		_, err := io.ReadFull(socket, request)
-		switch asked := binary.BigEndian.Uint64(request); {
-		case err != nil:
+		if _, err := io.ReadFull(socket, request); err != nil {
+			return nil, scram.ChannelBinding{}, errHungUp
+		}
+		asked := binary.BigEndian.Uint64(request)
+		switch {
 		case request[0] == handshakeRecord:
 			return s.handshake(replay(socket, request), true)
 		case asked == requestBytes<<32|sslRequest:
-			if _, err = socket.Write([]byte{'S'}); err == nil {
-				return s.handshake(socket, false)
+			if _, err := socket.Write([]byte{'S'}); err != nil {
+				return nil, scram.ChannelBinding{}, errHungUp
 			}
+			return s.handshake(socket, false)
 		case asked == requestBytes<<32|gssEncRequest:
-			_, err = socket.Write([]byte{'N'})
+			if _, err := socket.Write([]byte{'N'}); err != nil {
+				return nil, scram.ChannelBinding{}, errHungUp
+			}
 		default:
 			return replay(socket, request), scram.ChannelBinding{}, nil
-		}
-		if err != nil {
-			return nil, scram.ChannelBinding{}, errHungUp
 		}
 	}
 }
 
-// handshake also returns what binds a login to the certificate, which is empty if its signature has no hash.
+// handshake starts TLS, which is direct if the client sent no SSLRequest first. It also returns the data that binds
+// a login to the certificate, which is empty if the certificate's signature has no hash.
 func (s *server) handshake(socket net.Conn, direct bool) (_ net.Conn, binding scram.ChannelBinding, _ error) {
 	config := s.limits.TLS.Clone()
+	config.NextProtos = []string{alpnProtocol}
 	// A resumed session would show no certificate to bind to.
-	config.NextProtos, config.SessionTicketsDisabled = []string{alpnProtocol}, true
+	config.SessionTicketsDisabled = true
 	config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 		certificate, err := s.limits.TLS.GetCertificate(hello)
-		if err == nil {
-			// The library reads the state as a client has it.
-			binding, _ = scram.NewTLSServerEndpointBinding(&tls.ConnectionState{PeerCertificates: []*x509.Certificate{certificate.Leaf}})
+		if err != nil {
+			return nil, err
 		}
-		return certificate, err
+		// The library expects the state of a client, whose peer is this server.
+		state := &tls.ConnectionState{PeerCertificates: []*x509.Certificate{certificate.Leaf}}
+		binding, _ = scram.NewTLSServerEndpointBinding(state)
+		return certificate, nil
 	}
 	encrypted := tls.Server(socket, config)
-	err := encrypted.Handshake()
-	if err == nil && direct && encrypted.ConnectionState().NegotiatedProtocol != alpnProtocol {
-		err = errors.New(`direct TLS needs the ALPN protocol "postgresql"`)
+	if err := encrypted.Handshake(); err != nil {
+		return nil, binding, err
 	}
-	return encrypted, binding, err
+	if direct && encrypted.ConnectionState().NegotiatedProtocol != alpnProtocol {
+		return nil, binding, errors.New(`direct TLS needs the ALPN protocol "postgresql"`)
+	}
+	return encrypted, binding, nil
 }

@@ -18,8 +18,8 @@ const (
 	valueThresholdBytes = 128
 	valueLogFileBytes   = 32 << 20
 	memTableBytes       = 512 << 10
-	// A block is stored only while headroomBytes of the disk are free, and anything else is written while marginBytes are.
-	// The difference lets staging free space on a disk that it has filled itself.
+	// A block is stored only while headroomBytes of the disk are free, and anything else is written while marginBytes
+	// are. The difference lets staging free space on a disk that it has filled itself.
 	headroomBytes = 128 << 20
 	marginBytes   = 48 << 20
 	// releaseAboveBytes is the size from which a block is worth a system call to leave the resident set.
@@ -28,10 +28,11 @@ const (
 
 // badgerMedium keeps each block as one entry.
 //
-// Badger writes its files through sparse memory maps, where a full disk is no error but a SIGBUS that kills the process.
-// So it writes only when it is asked to, and it is asked only right after a check for free space: it has no compactors,
-// and on a full disk it is not even opened or closed. The files that it keeps writing to are allocated in advance.
-// What remains is a disk that loses all of marginBytes in the milliseconds in which Badger starts a new file.
+// Badger writes its files through sparse memory maps, where a full disk is no error but a SIGBUS that kills the
+// process. So it writes only when it is asked to, and it is asked only right after a check for free space: it has no
+// compactors, and on a full disk it is not even opened or closed. The files that it keeps writing to are allocated in
+// advance. The one risk left is a disk that loses all of marginBytes in the milliseconds in which Badger starts a new
+// file.
 type badgerMedium struct {
 	dir string
 	// db is nil until there has been room to open it.
@@ -42,7 +43,7 @@ type badgerMedium struct {
 	mapped  mappedFiles
 	// undeleted are freed blocks whose deletion waits for space.
 	undeleted []uint64
-	// These count since the last reclaim.
+	// freedBytes and entries count what was freed and written since the last reclaim.
 	freedBytes int64
 	entries    int
 
@@ -85,13 +86,16 @@ func (m *badgerMedium) freeBytes() (int64, error) {
 
 func (m *badgerMedium) requireFree(bytes int64) error {
 	free, err := m.freeBytes()
-	if err == nil && free < bytes {
+	if err != nil {
+		return err
+	}
+	if free < bytes {
 		return fmt.Errorf("%s: %w", m.dir, unix.ENOSPC)
 	}
-	return err
+	return nil
 }
 
-// prepareWrite must come right before every call that can make Badger write, with writing held.
+// prepareWrite must come right before every call that can make Badger write, with m.writing held.
 func (m *badgerMedium) prepareWrite(freeBytes int64) (*badger.DB, error) {
 	if err := m.requireFree(freeBytes); err != nil {
 		return nil, err
@@ -105,10 +109,10 @@ func (m *badgerMedium) prepareWrite(freeBytes int64) (*badger.DB, error) {
 		m.db.Store(db)
 	}
 	allocated, err := m.mapped.allocate(m.dir)
-	if allocated && err == nil {
-		err = m.requireFree(marginBytes)
+	if err != nil || !allocated {
+		return db, err
 	}
-	return db, err
+	return db, m.requireFree(marginBytes)
 }
 
 // close leaves Badger open on a full disk, since closing writes a table. The process is about to end.
@@ -177,7 +181,7 @@ func (m *badgerMedium) Delete(ids []uint64, bytes int64) error {
 	return nil
 }
 
-// deleteFreed needs writing held.
+// deleteFreed deletes the undeleted blocks from Badger. The caller holds m.writing.
 func (m *badgerMedium) deleteFreed() error {
 	const perTransaction = 256
 	for len(m.undeleted) > 0 {

@@ -30,7 +30,9 @@ func TestADiskThatAnotherProgramFillsIsOnlyAnError(t *testing.T) {
 
 	disk.Fill()
 	// This is a write whose check for space came just before the disk filled up.
-	require.NoError(t, store.badger.db.Load().Update(func(txn *badger.Txn) error { return txn.Set([]byte("late"), content[:chunkBytes]) }))
+	require.NoError(t, store.badger.db.Load().Update(func(txn *badger.Txn) error {
+		return txn.Set([]byte("late"), content[:chunkBytes])
+	}))
 	require.ErrorIs(t, write(store.NewLog()), syscall.ENOSPC)
 	read, err := io.ReadAll(log)
 	require.NoError(t, err)

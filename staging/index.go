@@ -85,16 +85,20 @@ func (s *Store) NewIndex(name string) (*Index, error) {
 	return s.indexes[name], nil
 }
 
-// Fork replaces the named index with one that starts as this one is. It is of use until this one changes, and must not be sealed.
+// Fork replaces the named index with a copy of this one. The copy shares this one's blocks, so it is valid only until
+// this one changes, and must not be sealed.
 func (x *Index) Fork(name string) (*Index, error) {
 	if err := x.Flush(); err != nil {
 		return nil, err
 	}
 	fork, err := x.store.NewIndex(name)
-	if err == nil {
-		fork.state.Files, fork.fileNumbers, fork.borrowed = slices.Clone(x.state.Files), maps.Clone(x.fileNumbers), slices.Clone(x.state.Runs)
+	if err != nil {
+		return nil, err
 	}
-	return fork, err
+	fork.state.Files = slices.Clone(x.state.Files)
+	fork.fileNumbers = maps.Clone(x.fileNumbers)
+	fork.borrowed = slices.Clone(x.state.Runs)
+	return fork, nil
 }
 
 // DropIndex frees the named index, if there is one.
@@ -116,7 +120,7 @@ func (x *Index) sealed() bool { return x.state.Version != "" }
 
 // FileNumber returns the number that stands for a file in a RowAddress.
 func (x *Index) FileNumber(file string) uint32 {
-	// Rows mostly come file by file, and so from the newest.
+	// Rows mostly arrive file by file, so the newest file is the likeliest.
 	if last := len(x.state.Files) - 1; last >= 0 && x.state.Files[last] == file {
 		return uint32(last)
 	}
@@ -129,7 +133,7 @@ func (x *Index) FileNumber(file string) uint32 {
 	return number
 }
 
-// Files counts the numbers that were given out, of which none is ever used again.
+// Files counts the file numbers that were given out. None is ever reused.
 func (x *Index) Files() int { return len(x.state.Files) }
 
 // File undoes FileNumber.
@@ -173,21 +177,22 @@ func (x *Index) writeBuffered() error {
 		writer.add(e)
 	}
 	x.buffered = x.buffered[:0]
-	if err := x.adopt(&writer); err != nil {
+	if err := x.addRun(&writer); err != nil {
 		return err
 	}
 	return x.mergeRuns()
 }
 
-// adopt takes a finished run. One that continues a large run, as rising keys do, joins it at no cost.
-func (x *Index) adopt(writer *runWriter) error {
+// addRun takes a finished run. One that continues a large run, as rising keys do, joins it at no cost.
+func (x *Index) addRun(writer *runWriter) error {
 	added, err := writer.finish()
 	if len(added.Blocks) == 0 {
 		return err
 	}
 	for i := range x.state.Runs {
 		if older := &x.state.Runs[i]; added.Entries >= blockEntries && older.last().less(added.Blocks[0].First) {
-			older.Blocks, older.Entries = append(older.Blocks, added.Blocks...), older.Entries+added.Entries
+			older.Blocks = append(older.Blocks, added.Blocks...)
+			older.Entries += added.Entries
 			return err
 		}
 	}
@@ -197,8 +202,8 @@ func (x *Index) adopt(writer *runWriter) error {
 
 func (x *Index) mergeRuns() error {
 	for {
-		class, crowded := x.crowdedClass()
-		if !crowded {
+		class, found := x.fullSizeClass()
+		if !found {
 			return nil
 		}
 		var merging, others []run
@@ -212,7 +217,7 @@ func (x *Index) mergeRuns() error {
 		writer := runWriter{store: x.store}
 		writer.merge(merging)
 		x.state.Runs = others
-		if err := x.adopt(&writer); err != nil {
+		if err := x.addRun(&writer); err != nil {
 			x.state.Runs = append(x.state.Runs, merging...) // so that DropIndex frees them
 			return err
 		}
@@ -224,7 +229,7 @@ func (x *Index) mergeRuns() error {
 
 func sizeClass(r run) int { return bits.Len(uint(r.Entries/blockEntries*3)) / 2 }
 
-func (x *Index) crowdedClass() (class int, crowded bool) {
+func (x *Index) fullSizeClass() (class int, found bool) {
 	var counts [bits.UintSize]int
 	for _, r := range x.state.Runs {
 		class = sizeClass(r)

@@ -14,7 +14,9 @@ import (
 func probe(t *testing.T, index *Index, keys ...Key) map[Key][]RowAddress {
 	t.Helper()
 	found := map[Key][]RowAddress{}
-	require.NoError(t, index.Probe(keys, func(i int, address RowAddress) { found[keys[i]] = append(found[keys[i]], address) }))
+	require.NoError(t, index.Probe(keys, func(i int, address RowAddress) {
+		found[keys[i]] = append(found[keys[i]], address)
+	}))
 	return found
 }
 
@@ -30,7 +32,8 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 			require.NoError(t, err)
 			dice := rand.New(rand.NewPCG(1, 2))
 			var live []entry
-			model, rows := map[Key][]RowAddress{}, uint32(0)
+			model := map[Key][]RowAddress{}
+			rows := uint32(0)
 			for round := range uint32(60) {
 				for range dice.IntN(1 << dice.IntN(18)) {
 					if len(live) > 0 && dice.IntN(3) == 0 {
@@ -40,9 +43,11 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 						continue
 					}
 					rows++
-					key, address := nextKey(dice, rows), RowAddress{round, rows}
+					key := nextKey(dice, rows)
+					address := RowAddress{round, rows}
 					require.NoError(t, index.Add(key, address))
-					live, model[key] = append(live, newEntry(key, address)), nil
+					live = append(live, newEntry(key, address))
+					model[key] = nil
 				}
 				require.NoError(t, index.Flush())
 			}
@@ -120,7 +125,9 @@ func TestADamagedFolderStartsEmpty(t *testing.T) {
 }
 
 func TestAForkLeavesItsIndexAsItWas(t *testing.T) {
-	store, old, added := tempStore(t), Key{Low: 7}, Key{Low: 8}
+	store := tempStore(t)
+	old := Key{Low: 7}
+	added := Key{Low: 8}
 	index := sealedIndex(t, store, "t")
 	fork, err := index.Fork("fork")
 	require.NoError(t, err)

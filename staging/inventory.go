@@ -29,19 +29,30 @@ func (s *Store) folderChecksum(encoded []byte) ([]byte, error) {
 	sum := crc32.New(checksums)
 	sum.Write(encoded)
 	entries, err := os.ReadDir(s.badgerDir())
-	for i := 0; i < len(entries) && err == nil; i++ {
-		var file *os.File
-		if file, err = os.Open(filepath.Join(s.badgerDir(), entries[i].Name())); err == nil {
-			sum.Write([]byte(entries[i].Name()))
-			_, err = io.Copy(sum, file)
-			file.Close()
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		file, err := os.Open(filepath.Join(s.badgerDir(), entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		sum.Write([]byte(entry.Name()))
+		_, err = io.Copy(sum, file)
+		file.Close()
+		if err != nil {
+			return nil, err
 		}
 	}
-	return binary.BigEndian.AppendUint32(nil, sum.Sum32()), err
+	return binary.BigEndian.AppendUint32(nil, sum.Sum32()), nil
 }
 
 func (s *Store) saveInventory() error {
-	saved := inventory{LastBlockID: s.lastBlockID.Load(), IndexBytes: s.space.indexes.Load(), Indexes: map[string]indexState{}}
+	saved := inventory{
+		LastBlockID: s.lastBlockID.Load(),
+		IndexBytes:  s.space.indexes.Load(),
+		Indexes:     map[string]indexState{},
+	}
 	for name, index := range s.indexes {
 		saved.Indexes[name] = index.state
 	}
@@ -56,6 +67,7 @@ func (s *Store) saveInventory() error {
 	return durable.WriteFile(filepath.Join(s.dir, inventoryFile), append(encoded.Bytes(), sum...))
 }
 
+// reopen loads what a clean stop has left. Its error says why the store must start empty instead.
 func (s *Store) reopen() error {
 	path := filepath.Join(s.dir, inventoryFile)
 	content, err := os.ReadFile(path)

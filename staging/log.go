@@ -17,7 +17,7 @@ type Log struct {
 	chunks []block
 	tail   []byte
 
-	// head is the reader's own: the oldest chunk, of which unread is left.
+	// Only the reader uses head, which is the oldest chunk, and unread, which is the rest of it.
 	head, unread []byte
 }
 
@@ -58,7 +58,8 @@ func (l *Log) storeTail() error {
 	if err != nil {
 		return err
 	}
-	l.chunks, l.tail = append(l.chunks, chunk), l.tail[:0]
+	l.chunks = append(l.chunks, chunk)
+	l.tail = l.tail[:0]
 	return nil
 }
 
@@ -88,37 +89,45 @@ func (l *Log) loadHead() error {
 	oldest := l.chunks[0]
 	l.chunks = l.chunks[1:]
 	l.mu.Unlock()
-	err := l.store.view(oldest, func(chunk []byte) { l.head = append(l.head[:0], chunk...) })
+	err := l.store.read(oldest, func(chunk []byte) { l.head = append(l.head[:0], chunk...) })
 	return errors.Join(err, l.store.free(&l.store.space.logs, oldest))
 }
 
 // Close discards what is left. Reading and writing must have ended.
 func (l *Log) Close() error {
 	chunks := l.chunks
-	l.chunks, l.tail, l.head, l.unread = nil, nil, nil, nil
+	l.chunks = nil
+	l.tail = nil
+	l.head = nil
+	l.unread = nil
 	return l.store.free(&l.store.space.logs, chunks...)
 }
 
-// ReadAt looks ahead, at an offset from what Read would return next, and removes nothing. It is for the goroutine that reads.
+// ReadAt looks ahead, at an offset from what Read would return next, and removes nothing.
+// It is for the goroutine that reads.
 func (l *Log) ReadAt(into []byte, offset int64) (n int, err error) {
 	take := func(content []byte) {
 		skipped := min(offset, int64(len(content)))
-		n, offset = n+copy(into[n:], content[skipped:]), offset-skipped
+		n += copy(into[n:], content[skipped:])
+		offset -= skipped
 	}
 	take(l.unread)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for i := 0; i < len(l.chunks) && n < len(into) && err == nil; i++ {
-		if length := int64(l.chunks[i].Bytes); offset >= length {
-			offset -= length
-		} else {
-			err = l.store.view(l.chunks[i], take)
+	for _, chunk := range l.chunks {
+		if n == len(into) {
+			break
+		}
+		if offset >= int64(chunk.Bytes) {
+			offset -= int64(chunk.Bytes)
+			continue
+		}
+		if err := l.store.read(chunk, take); err != nil {
+			return n, err
 		}
 	}
-	if err != nil {
-		return n, err
-	}
-	if take(l.tail); n < len(into) {
+	take(l.tail)
+	if n < len(into) {
 		return n, io.EOF
 	}
 	return n, nil

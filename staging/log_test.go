@@ -61,7 +61,8 @@ func TestLogReturnsWhatWasWrittenInOrder(t *testing.T) {
 
 func TestReadLogGivesItsDiskSpaceBack(t *testing.T) {
 	store := tempStore(t)
-	waiting, passing := store.NewLog(), store.NewLog()
+	waiting := store.NewLog()
+	passing := store.NewLog()
 	kept := bytes.Repeat([]byte("kept"), chunkBytes/2)
 	_, err := waiting.Write(kept)
 	require.NoError(t, err)

@@ -23,7 +23,7 @@ const (
 	valueLogSlackBytes = 2 * chunkBytes
 )
 
-// allocate reports whether Badger had started a new file.
+// allocate gives blocks to Badger's newest files, and reports whether any of them was new.
 func (f *mappedFiles) allocate(dir string) (bool, error) {
 	if f.valueLog > 0 && isNewest(dir, valueLogName, f.valueLog) && isNewest(dir, memTableName, f.memTable) {
 		return false, nil
@@ -33,7 +33,9 @@ func (f *mappedFiles) allocate(dir string) (bool, error) {
 		return false, err
 	}
 	newest := mappedFiles{newestNumber(entries, ".vlog"), newestNumber(entries, ".mem")}
-	for _, name := range []string{fmt.Sprintf(valueLogName, newest.valueLog), fmt.Sprintf(memTableName, newest.memTable), discardName} {
+	for _, name := range []string{
+		fmt.Sprintf(valueLogName, newest.valueLog), fmt.Sprintf(memTableName, newest.memTable), discardName,
+	} {
 		if err := allocateFile(filepath.Join(dir, name), valueLogFileBytes+valueLogSlackBytes); err != nil {
 			return false, err
 		}
@@ -60,7 +62,7 @@ func newestNumber(entries []fs.DirEntry, suffix string) (newest int) {
 	return newest
 }
 
-// allocateFile covers the file's length, up to a limit. It does nothing where the file system cannot.
+// allocateFile reserves disk blocks for the file's length, up to a limit. It does nothing where the file system cannot.
 func allocateFile(path string, limitBytes int64) error {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -31,11 +31,14 @@ type part struct {
 
 func measure(entries []entry) (parts [entryParts]part) {
 	first := entries[0].parts()
-	least, greatest := first, first
+	least := first
+	greatest := first
 	var differing [entryParts]uint64
 	for _, e := range entries {
 		for i, value := range e.parts() {
-			least[i], greatest[i], differing[i] = min(least[i], value), max(greatest[i], value), differing[i]|(value^first[i])
+			least[i] = min(least[i], value)
+			greatest[i] = max(greatest[i], value)
+			differing[i] |= value ^ first[i]
 		}
 	}
 	for i := range parts {
@@ -45,22 +48,25 @@ func measure(entries []entry) (parts [entryParts]part) {
 	return parts
 }
 
-// appendPacked needs at least one entry.
+// appendPacked appends a block of entries, of which there must be at least one.
 func appendPacked(to []byte, entries []entry) []byte {
-	parts, stride := measure(entries), 0
+	parts := measure(entries)
+	stride := 0
 	for _, p := range parts {
-		to, stride = append(binary.LittleEndian.AppendUint64(to, p.least), p.shift, p.bytes), stride+int(p.bytes)
+		to = append(binary.LittleEndian.AppendUint64(to, p.least), p.shift, p.bytes)
+		stride += int(p.bytes)
 	}
 	to = slices.Grow(binary.LittleEndian.AppendUint32(to, uint32(len(entries))), stride*len(entries)+paddingBytes)
 	for _, e := range entries {
 		for i, value := range e.parts() {
-			to = binary.LittleEndian.AppendUint64(to, (value-parts[i].least)>>parts[i].shift)[:len(to)+int(parts[i].bytes)]
+			distance := (value - parts[i].least) >> parts[i].shift
+			to = binary.LittleEndian.AppendUint64(to, distance)[:len(to)+int(parts[i].bytes)]
 		}
 	}
 	return append(to, make([]byte, paddingBytes)...)
 }
 
-// packed reads a block in address.
+// packed reads a block without copying it.
 type packed struct {
 	parts         [entryParts]part
 	offsets       [entryParts]int
@@ -72,7 +78,8 @@ func unpack(content []byte) packed {
 	p := packed{count: int(binary.LittleEndian.Uint32(content[headerBytes-4:])), entries: content[headerBytes:]}
 	for i := range p.parts {
 		header := content[i*partHeaderBytes:]
-		p.parts[i], p.offsets[i] = part{binary.LittleEndian.Uint64(header), header[8], header[9]}, p.stride
+		p.parts[i] = part{binary.LittleEndian.Uint64(header), header[8], header[9]}
+		p.offsets[i] = p.stride
 		p.stride += int(p.parts[i].bytes)
 	}
 	return p

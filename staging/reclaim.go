@@ -14,10 +14,11 @@ const (
 	reclaimAfterBytes = 256 << 20
 	// reclaimAfterEntries bounds the tables that a read has to search, however small the blocks are.
 	reclaimAfterEntries = 50_000
-	flushPatience       = 5 * time.Second
+	flushTimeout        = 5 * time.Second
 )
 
-// reclaimIfDue needs writing held. On a disk with little room it does not wait for much garbage to gather.
+// reclaimIfDue starts a reclaim once there is enough garbage, which is sooner on a disk with little room.
+// The caller holds m.writing.
 func (m *badgerMedium) reclaimIfDue() {
 	free, err := m.freeBytes()
 	if err != nil || free < marginBytes {
@@ -94,7 +95,7 @@ func (m *badgerMedium) flush() error {
 		}
 	}
 	began := time.Now()
-	for db.Levels()[0].NumTables == before && time.Since(began) < flushPatience {
+	for db.Levels()[0].NumTables == before && time.Since(began) < flushTimeout {
 		time.Sleep(time.Millisecond)
 	}
 	return nil

@@ -13,7 +13,7 @@ const (
 	removalBit   = 1
 )
 
-// entry says that a row is at a address or, with removalBit, that it no longer is. A removal sorts directly
+// entry says that a row is at an address or, with removalBit, that it no longer is. A removal sorts directly
 // after the entry that it cancels.
 type entry struct {
 	key     Key
@@ -76,8 +76,9 @@ func (r run) probe(store *Store, keys []Key, hits []hit) ([]hit, error) {
 		if b.Last.less(keys[from]) {
 			continue
 		}
-		err := store.view(b.Stored, func(content []byte) {
-			p, at := unpack(content), 0
+		err := store.read(b.Stored, func(content []byte) {
+			p := unpack(content)
+			at := 0
 			for i := from; i < len(keys) && !b.Last.less(keys[i]); i++ {
 				at += sort.Search(p.count-at, func(n int) bool { return !p.key(at + n).less(keys[i]) })
 				for ; at < p.count && p.key(at) == keys[i]; at++ {
@@ -117,27 +118,36 @@ func (w *runWriter) add(e entry) {
 		return
 	}
 	if len(w.waiting) == blockEntries {
-		w.storeBlock()
+		w.flush()
 	}
 	w.waiting = append(w.waiting, e)
 }
 
-func (w *runWriter) storeBlock() {
-	if count := len(w.waiting); count > 0 && w.err == nil {
-		b := runBlock{First: w.waiting[0].key, Last: w.waiting[count-1].key}
-		w.packed = appendPacked(w.packed[:0], w.waiting)
-		if w.err = w.store.space.checkIndexes(); w.err == nil {
-			b.Stored, w.err = w.store.put(w.packed, &w.store.space.indexes)
-		}
-		if w.err == nil {
-			w.run.Blocks, w.run.Entries = append(w.run.Blocks, b), w.run.Entries+count
-		}
+// flush empties waiting into a block. After an error it only discards.
+func (w *runWriter) flush() {
+	if len(w.waiting) > 0 && w.err == nil {
+		w.err = w.storeBlock()
 	}
 	w.waiting = w.waiting[:0]
 }
 
+func (w *runWriter) storeBlock() error {
+	if err := w.store.space.checkIndexes(); err != nil {
+		return err
+	}
+	w.packed = appendPacked(w.packed[:0], w.waiting)
+	stored, err := w.store.put(w.packed, &w.store.space.indexes)
+	if err != nil {
+		return err
+	}
+	count := len(w.waiting)
+	w.run.Blocks = append(w.run.Blocks, runBlock{Stored: stored, First: w.waiting[0].key, Last: w.waiting[count-1].key})
+	w.run.Entries += count
+	return nil
+}
+
 func (w *runWriter) finish() (run, error) {
-	w.storeBlock()
+	w.flush()
 	return w.run, w.err
 }
 
@@ -145,11 +155,15 @@ func (w *runWriter) finish() (run, error) {
 func (w *runWriter) merge(runs []run) {
 	var cursors []*runCursor
 	for _, r := range runs {
-		if cursor := (&runCursor{blocks: r.Blocks}); w.advance(cursor) {
+		cursor := &runCursor{blocks: r.Blocks}
+		if w.advance(cursor) {
 			cursors = append(cursors, cursor)
 		}
 	}
-	for len(cursors) > 0 && w.err == nil {
+	for len(cursors) > 0 {
+		if w.err != nil {
+			return
+		}
 		least := 0
 		for i := 1; i < len(cursors); i++ {
 			if cursors[i].current.compare(cursors[least].current) < 0 {
@@ -171,15 +185,19 @@ type runCursor struct {
 	current entry
 }
 
+// advance moves a cursor to its next entry. It reports false at the end of the run, or after an error.
 func (w *runWriter) advance(c *runCursor) bool {
 	if c.next == c.packed.count {
 		if len(c.blocks) == 0 || w.err != nil {
 			return false
 		}
-		if w.err = w.store.view(c.blocks[0].Stored, func(b []byte) { c.content = append(c.content[:0], b...) }); w.err != nil {
+		w.err = w.store.read(c.blocks[0].Stored, func(b []byte) { c.content = append(c.content[:0], b...) })
+		if w.err != nil {
 			return false
 		}
-		c.blocks, c.packed, c.next = c.blocks[1:], unpack(c.content), 0
+		c.blocks = c.blocks[1:]
+		c.packed = unpack(c.content)
+		c.next = 0
 	}
 	c.current = entry{c.packed.key(c.next), c.packed.address(c.next)}
 	c.next++

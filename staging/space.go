@@ -13,8 +13,9 @@ import (
 
 const (
 	roomPeriod = 20 * time.Millisecond
-	// roomPatience bridges the moments in which one kind of work that frees space hands over to another.
-	roomPatience = time.Second
+	// roomTimeout is how long AwaitRoom waits while no drain is at work. It covers the gap between the end of one
+	// job that frees space and the start of the next.
+	roomTimeout = time.Second
 )
 
 // ErrLimit means that the store is at its limit, and that waiting would not help.
@@ -29,7 +30,8 @@ type space struct {
 }
 
 func (s *space) setLimit(dir string, bytes int64) error {
-	if s.limit = bytes; bytes > 0 {
+	if bytes > 0 {
+		s.limit = bytes
 		return nil
 	}
 	var disk unix.Statfs_t
@@ -38,7 +40,7 @@ func (s *space) setLimit(dir string, bytes int64) error {
 	return err
 }
 
-// checkIndexes lets indexes grow beside full logs, which could not be applied otherwise.
+// checkIndexes fails only if the indexes alone reach the limit. Applying a full log needs its index to grow.
 func (s *space) checkIndexes() error {
 	if s.indexes.Load() >= s.limit {
 		return fmt.Errorf("%w of %d MB with row indexes alone", ErrLimit, s.limit>>20)
@@ -55,21 +57,23 @@ func (s *Store) UsedBytes() int64 { return s.space.logs.Load() + s.space.indexes
 // IsFull reports whether those who write logs have to wait.
 func (s *Store) IsFull() bool { return s.UsedBytes() >= s.space.limit }
 
-// AddDrain takes a function that reports whether some log will shrink without any more being written.
+// AddDrain registers a reader of a log. Its function reports whether the log will shrink even if no more is written.
 func (s *Store) AddDrain(willFree func() bool) (remove func()) {
 	s.space.drains.Store(&willFree, nil)
 	return func() { s.space.drains.Delete(&willFree) }
 }
 
-// AwaitRoom waits while the store is full, unless no drain is at work. It asks all of them, so each knows of the need.
+// AwaitRoom waits while the store is full, and fails with ErrLimit if no drain is at work. It calls every drain's
+// function each time, which tells the drain that room is needed.
 func (s *Store) AwaitRoom(ctx context.Context) error {
-	for hopeful := time.Now(); s.IsFull(); {
+	lastDraining := time.Now()
+	for s.IsFull() {
 		for drain := range s.space.drains.Range {
 			if willFree, _ := drain.(*func() bool); (*willFree)() {
-				hopeful = time.Now()
+				lastDraining = time.Now()
 			}
 		}
-		if time.Since(hopeful) > roomPatience {
+		if time.Since(lastDraining) > roomTimeout {
 			return fmt.Errorf("%w of %d MB, and no commit can free any: changes take %d MB, and row indexes %d MB",
 				ErrLimit, s.space.limit>>20, s.space.logs.Load()>>20, s.space.indexes.Load()>>20)
 		}

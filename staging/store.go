@@ -24,9 +24,9 @@ var checksums = crc32.MakeTable(crc32.Castagnoli)
 // Medium holds the blocks of a store. It is safe for concurrent use.
 type Medium interface {
 	Put(id uint64, content []byte) error
-	// Visit lends a block's content to use.
+	// Visit calls use with a block's content, which is valid only during the call.
 	Visit(id uint64, use func([]byte) error) error
-	// Delete is told how large the blocks are together.
+	// Delete frees blocks, whose sizes add up to bytes.
 	Delete(ids []uint64, bytes int64) error
 }
 
@@ -34,7 +34,7 @@ type Medium interface {
 type Options struct {
 	// LimitBytes is by default 80% of the disk.
 	LimitBytes int64
-	// Intercept comes between the store and Badger.
+	// Intercept wraps the medium, so that tests can inject faults.
 	Intercept func(Medium) Medium
 }
 
@@ -60,39 +60,36 @@ type block struct {
 // Open opens the store in a folder that belongs to it alone.
 func Open(dir string, options Options) (*Store, error) {
 	s := &Store{dir: dir, indexes: map[string]*Index{}}
-	err := s.reopen()
-	if err != nil {
-		slog.Debug("starting with empty staging", "reason", err)
-		if err = os.RemoveAll(dir); err == nil {
-			s.badger, err = openBadger(s.badgerDir())
-		}
-	}
-	if err == nil {
-		err = s.space.setLimit(dir, options.LimitBytes)
-	}
-	if err != nil {
+	if err := s.open(options.LimitBytes); err != nil {
 		return nil, fmt.Errorf("open staging in %s: %w", dir, err)
 	}
-	if s.medium = s.badger; options.Intercept != nil {
+	s.medium = s.badger
+	if options.Intercept != nil {
 		s.medium = options.Intercept(s.badger)
 	}
 	return s, nil
+}
+
+func (s *Store) open(limitBytes int64) error {
+	if reason := s.reopen(); reason != nil {
+		slog.Debug("starting with empty staging", "reason", reason)
+		if err := os.RemoveAll(s.dir); err != nil {
+			return err
+		}
+		medium, err := openBadger(s.badgerDir())
+		if err != nil {
+			return err
+		}
+		s.badger = medium
+	}
+	return s.space.setLimit(s.dir, limitBytes)
 }
 
 func (s *Store) badgerDir() string { return filepath.Join(s.dir, "db") }
 
 // Close keeps the sealed indexes for the next start. All logs must be closed first.
 func (s *Store) Close() error {
-	var dropErr error
-	for _, index := range s.indexes {
-		if !index.sealed() {
-			dropErr = errors.Join(dropErr, s.DropIndex(index.name))
-		}
-	}
-	err := errors.Join(dropErr, s.badger.close())
-	if err == nil {
-		err = s.saveInventory()
-	}
+	err := s.close()
 	if isFull(err) {
 		slog.Warn("the disk is too full to keep the row indexes, which will be built again", "error", err)
 		return nil
@@ -100,7 +97,20 @@ func (s *Store) Close() error {
 	return err
 }
 
-// put charges the block to one of the counts of space.
+func (s *Store) close() error {
+	var dropErr error
+	for _, index := range s.indexes {
+		if !index.sealed() {
+			dropErr = errors.Join(dropErr, s.DropIndex(index.name))
+		}
+	}
+	if err := errors.Join(dropErr, s.badger.close()); err != nil {
+		return err
+	}
+	return s.saveInventory()
+}
+
+// put stores a block, and adds its size to charged, which is space.logs or space.indexes.
 func (s *Store) put(content []byte, charged *atomic.Int64) (block, error) {
 	b := block{ID: s.lastBlockID.Add(1), Bytes: len(content), Checksum: crc32.Checksum(content, checksums)}
 	if err := s.medium.Put(b.ID, content); err != nil {
@@ -110,8 +120,8 @@ func (s *Store) put(content []byte, charged *atomic.Int64) (block, error) {
 	return b, nil
 }
 
-// view lends a block's bytes to use.
-func (s *Store) view(b block, use func([]byte)) error {
+// read checks a block and calls use with its bytes, which are valid only during the call.
+func (s *Store) read(b block, use func([]byte)) error {
 	err := s.medium.Visit(b.ID, func(content []byte) error {
 		if crc32.Checksum(content, checksums) != b.Checksum {
 			return errors.New("a block is damaged")
@@ -132,7 +142,8 @@ func (s *Store) free(charged *atomic.Int64, blocks ...block) error {
 	var ids []uint64
 	var bytes int64
 	for _, b := range blocks {
-		ids, bytes = append(ids, b.ID), bytes+int64(b.Bytes)
+		ids = append(ids, b.ID)
+		bytes += int64(b.Bytes)
 	}
 	charged.Add(-bytes)
 	if err := s.medium.Delete(ids, bytes); err != nil {

@@ -12,11 +12,12 @@ import (
 )
 
 // upgrade brings a database from a format version, which is 0 if it is empty, to the latest. migrations[0] makes the
-// first format. The setter and a number record each.
+// first format. After each migration it runs setter, followed by the new version.
 func upgrade(tx *sql.Tx, migrations []string, first, version int, setter string) error {
 	latest := first + len(migrations) - 1
 	if version > latest || version > 0 && version < first {
-		return fmt.Errorf("it has format version %d, and this release reads %d to %d; run the release that wrote it", version, first, latest)
+		return fmt.Errorf("it has format version %d, and this release reads %d to %d; run the release that wrote it",
+			version, first, latest)
 	}
 	for next := max(version+1, first); next <= latest; next++ {
 		if _, err := tx.Exec(fmt.Sprintf("%s; %s %d", migrations[next-first], setter, next)); err != nil {
@@ -59,19 +60,22 @@ func Transact(ctx context.Context, db *sql.DB, work func(*sql.Tx) error) error {
 	if err != nil {
 		return err
 	}
-	if IsShared(db) {
-		_, err = tx.Exec(takeTurn)
+	if err := runFenced(ctx, tx, IsShared(db), work); err != nil {
+		return explainClosed(errors.Join(err, tx.Rollback()))
 	}
-	if err == nil {
-		err = fenceOf(ctx)(tx)
+	return explainClosed(tx.Commit())
+}
+
+func runFenced(ctx context.Context, tx *sql.Tx, isShared bool, work func(*sql.Tx) error) error {
+	if isShared {
+		if _, err := tx.Exec(beginWrite); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		err = work(tx)
+	if err := fenceOf(ctx)(tx); err != nil {
+		return err
 	}
-	if err != nil {
-		return explainLoss(errors.Join(err, tx.Rollback()))
-	}
-	return explainLoss(tx.Commit())
+	return work(tx)
 }
 
 // Exec runs one statement as a transaction.
@@ -82,20 +86,23 @@ func Exec(ctx context.Context, db *sql.DB, statement string, args ...any) error 
 	})
 }
 
-// Setting returns "" for one that was never set.
+// Setting returns the value of a setting, or "" if it was never set.
 func Setting(ctx context.Context, db *sql.DB, name string) (value string, err error) {
-	err = db.QueryRowContext(ctx, `SELECT coalesce((SELECT value FROM serac_settings WHERE name = $1), '')`, name).Scan(&value)
+	const query = `SELECT coalesce((SELECT value FROM serac_settings WHERE name = $1), '')`
+	err = db.QueryRowContext(ctx, query, name).Scan(&value)
 	return value, err
 }
 
 // Set stores a setting.
 func Set(ctx context.Context, db *sql.DB, name, value string) error {
-	return Exec(ctx, db, `INSERT INTO serac_settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value`, name, value)
+	const upsert = `INSERT INTO serac_settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value`
+	return Exec(ctx, db, upsert, name, value)
 }
 
-// SetOnce returns a setting, which takes the value unless it has one.
+// SetOnce stores a setting unless it is set already, and returns the value that it then has.
 func SetOnce(ctx context.Context, db *sql.DB, name, value string) (string, error) {
-	if err := Exec(ctx, db, `INSERT INTO serac_settings VALUES ($1, $2) ON CONFLICT DO NOTHING`, name, value); err != nil {
+	err := Exec(ctx, db, `INSERT INTO serac_settings VALUES ($1, $2) ON CONFLICT DO NOTHING`, name, value)
+	if err != nil {
 		return "", err
 	}
 	return Setting(ctx, db, name)

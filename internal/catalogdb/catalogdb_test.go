@@ -2,6 +2,7 @@ package catalogdb
 
 import (
 	"database/sql"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -60,4 +61,26 @@ func TestATransactionGivesUpOnASilentDatabase(t *testing.T) {
 	db := sql.OpenDB(newConnector(config, time.Second))
 	defer func() { require.NoError(t, db.Close()) }()
 	require.ErrorIs(t, Exec(t.Context(), db, "SELECT pg_sleep(20)"), ErrUnreachable)
+}
+
+func TestATransactionCommitsOnlyIfItsFencesAndItsWorkSucceed(t *testing.T) {
+	db, err := Open(t.Context(), filepath.Join(t.TempDir(), "catalog.db"))
+	require.NoError(t, err)
+	defer func() { require.NoError(t, db.Close()) }()
+	value, err := SetOnce(t.Context(), db, "name", "first")
+	require.NoError(t, err)
+	require.Equal(t, "first", value)
+
+	refusal := errors.New("refused")
+	fenced := WithFence(WithFence(t.Context(), func(*sql.Tx) error { return refusal }), Nothing)
+	require.ErrorIs(t, Set(fenced, db, "name", "fenced"), refusal)
+	require.ErrorIs(t, Transact(t.Context(), db, func(tx *sql.Tx) error {
+		_, err := tx.Exec(`DELETE FROM serac_settings`)
+		require.NoError(t, err)
+		return refusal
+	}), refusal)
+
+	value, err = SetOnce(t.Context(), db, "name", "second")
+	require.NoError(t, err)
+	require.Equal(t, "first", value)
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
-// longestSilence is a little more than a statement may take.
-const longestSilence = 35 * time.Second
+// silenceTimeout is a little more than a statement may take.
+const silenceTimeout = 35 * time.Second
 
 // ErrUnreachable is the failure to connect to a Postgres catalog, or to hear from it.
 var ErrUnreachable = errors.New("the catalog's database cannot be used")
@@ -22,15 +22,15 @@ var ErrUnreachable = errors.New("the catalog's database cannot be used")
 type connector struct{ driver.Connector }
 
 // newConnector ends connections that fall silent. Transactions ignore cancellation, and would wait for a host that has
-// vanished until the system gives up on it, long after its successor is there.
-func newConnector(config *pgx.ConnConfig, patience time.Duration) driver.Connector {
+// vanished until the system gives up on it, long after another has taken its address.
+func newConnector(config *pgx.ConnConfig, timeout time.Duration) driver.Connector {
 	dial := config.DialFunc
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return watchedConn{conn, patience}, nil
+		return watchedConn{conn, timeout}, nil
 	}
 	return connector{stdlib.GetConnector(*config)}
 }
@@ -43,28 +43,28 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	return conn, err
 }
 
-// explainLoss is needed since pgx may say no more than "conn closed".
-func explainLoss(err error) error {
+// explainClosed marks the loss of a connection as ErrUnreachable, since pgx may say no more than "conn closed".
+func explainClosed(err error) error {
 	if errors.Is(err, pgconn.ErrConnClosed) && !errors.Is(err, ErrUnreachable) {
 		return fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	return err
 }
 
-// watchedConn sets no deadlines, which pgx has its own use for.
+// watchedConn closes itself when a read or write takes too long. It uses a timer, because pgx sets the deadlines.
 type watchedConn struct {
 	net.Conn
-	patience time.Duration
+	timeout time.Duration
 }
 
 func (c watchedConn) Read(buffer []byte) (int, error)  { return c.watch(c.Conn.Read, buffer) }
 func (c watchedConn) Write(buffer []byte) (int, error) { return c.watch(c.Conn.Write, buffer) }
 
 func (c watchedConn) watch(transfer func([]byte) (int, error), buffer []byte) (int, error) {
-	timer := time.AfterFunc(c.patience, func() { _ = c.Close() })
+	timer := time.AfterFunc(c.timeout, func() { _ = c.Close() })
 	count, err := transfer(buffer)
 	if !timer.Stop() && err != nil {
-		err = fmt.Errorf("%w: it has been silent for %s", ErrUnreachable, c.patience)
+		err = fmt.Errorf("%w: it has been silent for %s", ErrUnreachable, c.timeout)
 	}
 	return count, err
 }

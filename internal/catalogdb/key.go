@@ -35,7 +35,8 @@ func LoadKey(ctx context.Context, db *sql.DB, path string) (*Key, error) {
 	}
 	secret, err := hex.DecodeString(string(bytes.TrimSpace(text)))
 	if err != nil || len(secret) != keyBytes {
-		return nil, fmt.Errorf("%s must hold %d hexadecimal digits; restore it from a backup, or make a first one with `openssl rand -hex %d`",
+		return nil, fmt.Errorf("%s must hold %d hexadecimal digits; "+
+			"restore it from a backup, or make a first one with `openssl rand -hex %d`",
 			path, 2*keyBytes, keyBytes)
 	}
 	block, err := aes.NewCipher(secret)
@@ -53,7 +54,7 @@ func LoadKey(ctx context.Context, db *sql.DB, path string) (*Key, error) {
 	return key, nil
 }
 
-// keySetting has the empty secret, as the first server sealed it.
+// keySetting holds an empty secret that the first server sealed. A later server has the right key if it can open that.
 const keySetting = "key"
 
 func (k *Key) checkShared(ctx context.Context, db *sql.DB) error {
@@ -62,29 +63,30 @@ func (k *Key) checkShared(ctx context.Context, db *sql.DB) error {
 		return err
 	}
 	sealed, err := hex.DecodeString(stored)
-	if err == nil {
-		_, err = k.Open(sealed, keySetting)
-	}
-	if err != nil {
-		return fmt.Errorf("%s is not the key of the catalog; %s", k.path, shareKey)
+	_, openErr := k.Open(sealed, keySetting)
+	if err != nil || openErr != nil {
+		return fmt.Errorf("%s is not the key of the catalog; %s", k.path, shareKeyHint)
 	}
 	return nil
 }
 
-const shareKey = "copy secret.key from the server that first used the catalog, or name it with --secret-key-file"
+const shareKeyHint = "copy secret.key from the server that first used the catalog, or name it with --secret-key-file"
 
 func createKey(ctx context.Context, db *sql.DB, path string) ([]byte, error) {
-	if first, err := Setting(ctx, db, keySetting); err != nil {
+	first, err := Setting(ctx, db, keySetting)
+	if err != nil {
 		return nil, err
-	} else if first != "" {
-		return nil, fmt.Errorf("%s is missing; %s", path, shareKey)
+	}
+	if first != "" {
+		return nil, fmt.Errorf("%s is missing; %s", path, shareKeyHint)
 	}
 	var inUse bool
 	if err := db.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM serac_subscriptions)").Scan(&inUse); err != nil {
 		return nil, err
 	}
 	if inUse {
-		return nil, fmt.Errorf("%s is missing, and catalog.db holds connection strings that it encrypts; restore it, or name it with --secret-key-file", path)
+		return nil, fmt.Errorf("%s is missing, and catalog.db holds connection strings that it encrypts; "+
+			"restore it, or name it with --secret-key-file", path)
 	}
 	secret := make([]byte, keyBytes)
 	rand.Read(secret)
@@ -101,7 +103,8 @@ func (k *Key) Seal(secret, recordID string) []byte {
 func (k *Key) Open(sealed []byte, recordID string) (string, error) {
 	secret, err := k.aead.Open(nil, nil, sealed, []byte(recordID))
 	if err != nil {
-		return "", fmt.Errorf("%s is not the key that catalog.db was written with; restore the two from one backup", k.path)
+		return "", fmt.Errorf("%s is not the key that catalog.db was written with; restore the two from one backup",
+			k.path)
 	}
 	return string(secret), nil
 }

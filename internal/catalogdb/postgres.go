@@ -20,9 +20,11 @@ const (
 	maxConnections = 10
 )
 
-// takeTurn starts a write transaction. A server that is paused within one would hold up all others, so Postgres is
-// told to end it. The settings are local, and so pass through a pooler. A slot moves on a commit's word, which must be durable.
-const takeTurn = `SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL statement_timeout = '30s';
+// beginWrite takes the lock of the one write transaction. A server that is paused within one would hold up all others,
+// so Postgres is told to end it. The settings are local, and so pass through a pooler. Commits must be durable, because
+// the source is then told that it may discard its log.
+const beginWrite = `SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+	SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL statement_timeout = '30s';
 	SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
 	SELECT pg_advisory_xact_lock(x'7365726163'::bigint)`
 
@@ -142,29 +144,31 @@ func OpenShared(ctx context.Context, address string) (*sql.DB, error) {
 	config, err := pgx.ParseConfig(address)
 	if err != nil {
 		// The error repeats the URL, and cannot always tell where its password is.
-		return nil, errors.New("the catalog is not a valid Postgres URL; write postgres://user:password@host:port/database, with special characters percent-encoded")
+		return nil, errors.New("the catalog is not a valid Postgres URL; " +
+			"write postgres://user:password@host:port/database, with special characters percent-encoded")
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "serac catalog")
 	config.RuntimeParams["client_encoding"] = "UTF8"
-	db := sql.OpenDB(newConnector(config, longestSilence))
+	db := sql.OpenDB(newConnector(config, silenceTimeout))
 	db.SetMaxOpenConns(maxConnections)
 	db.SetMaxIdleConns(maxConnections)
 	err = Transact(ctx, db, migrateShared)
 	if err == nil {
 		return db, nil
 	}
-	_ = db.Close() // nothing is left to lose
-	if isPassing(err) {
+	_ = db.Close() // the first error is the one to report
+	if isTransient(err) {
 		return nil, fmt.Errorf("open the catalog: %w: %w", outage.ErrUnavailable, err)
 	}
-	// Where several addresses were tried, an answer counts for more than another's silence.
-	//nolint:errorlint // see above
-	return nil, fmt.Errorf("open the catalog: %v; --catalog needs a database that exists, and a role that may create tables in it", err)
+	// The cause is not wrapped. If several addresses were tried, it may hold one's timeout beside another's refusal,
+	// and the caller would take that for an outage.
+	const hint = "--catalog needs a database that exists, and a role that may create tables in it"
+	return nil, fmt.Errorf("open the catalog: %v; %s", err, hint) //nolint:errorlint // see above
 }
 
-// isPassing reports whether Postgres is away, starting, stopping or overloaded.
-func isPassing(err error) bool {
+// isTransient reports whether Postgres is away, starting, stopping or overloaded.
+func isTransient(err error) bool {
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
 		class := answer.Code[:min(2, len(answer.Code))]
 		return class == "08" || class == "53" || class == "57"
@@ -175,12 +179,13 @@ func isPassing(err error) bool {
 func migrateShared(tx *sql.Tx) error {
 	var exists bool
 	var version int
-	err := tx.QueryRow(`SELECT to_regclass('serac_format') IS NOT NULL`).Scan(&exists)
-	if err == nil && exists {
-		err = tx.QueryRow(`SELECT version FROM serac_format`).Scan(&version)
-	}
-	if err != nil {
+	if err := tx.QueryRow(`SELECT to_regclass('serac_format') IS NOT NULL`).Scan(&exists); err != nil {
 		return err
+	}
+	if exists {
+		if err := tx.QueryRow(`SELECT version FROM serac_format`).Scan(&version); err != nil {
+			return err
+		}
 	}
 	return upgrade(tx, sharedMigrations, 1, version, "UPDATE serac_format SET version =")
 }

@@ -108,7 +108,8 @@ UPDATE serac_access SET version = version + 1;
 
 // Address is the driver's name for the file at an absolute path.
 func Address(path string) string {
-	// WAL lets other processes read during a commit. FULL, because a slot moves on a commit's word.
+	// WAL lets other processes read during a commit. FULL makes a commit durable,
+	// because the source is then told that it may discard its log.
 	const options = "_journal_mode=WAL&_synchronous=FULL&_foreign_keys=on&_busy_timeout=30000&_txlock=immediate"
 	return (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String()
 }

@@ -18,7 +18,8 @@ const pollPeriod = 50 * time.Millisecond
 // ErrLost refuses the transactions of a server whose lease has run out or was taken.
 var ErrLost = errors.New("this server has lost its lease")
 
-// Lease is a name that one server holds at a time. Each taking has a higher epoch. A nil one is never lost.
+// Lease is a name that one server holds at a time. Each time it is taken it gets a higher epoch.
+// A nil Lease, which a nil Member gives out, is never lost.
 type Lease struct {
 	member *Member
 	name   string
@@ -48,7 +49,7 @@ func (m *Member) Await(ctx context.Context, name string) (*Lease, error) {
 		if taken || err != nil && ctx.Err() == nil {
 			return lease, err
 		}
-		if err := pause(ctx, pollPeriod); err != nil {
+		if err := sleep(ctx, pollPeriod); err != nil {
 			return nil, err
 		}
 	}
@@ -59,15 +60,18 @@ func (m *Member) take(ctx context.Context, name string, byForce bool) (_ *Lease,
 		return nil, true, nil
 	}
 	l := &Lease{member: m, name: name}
-	// As a write transaction, it waits for a commit that has passed its check.
+	// Write transactions take turns, so this waits for any commit of the old holder that has passed its Fence.
 	err := catalogdb.Transact(ctx, m.db, func(tx *sql.Tx) error {
-		return tx.QueryRow(`INSERT INTO serac_leases AS old (name, server, expires) VALUES ($1, $2, clock_timestamp() + make_interval(secs => $3))
+		const upsert = `INSERT INTO serac_leases AS old (name, server, expires)
+			VALUES ($1, $2, clock_timestamp() + make_interval(secs => $3))
 			ON CONFLICT (name) DO UPDATE SET server = excluded.server, epoch = DEFAULT, expires = excluded.expires
-			WHERE $4 OR old.expires <= clock_timestamp() RETURNING epoch`, name, m.name, m.leaseTime.Seconds(), byForce).Scan(&l.epoch)
+			WHERE $4 OR old.expires <= clock_timestamp() RETURNING epoch`
+		return tx.QueryRow(upsert, name, m.name, m.leaseTime.Seconds(), byForce).Scan(&l.epoch)
 	})
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, false, err
 	}
 	l.alive, l.end = context.WithCancel(context.Background())
@@ -78,27 +82,34 @@ func (m *Member) take(ctx context.Context, name string, byForce bool) (_ *Lease,
 	return l, true, nil
 }
 
-// renew is no write transaction, so that a server that is stuck in one costs the others no lease.
+// renew extends leases and stores their notes. It does not use a write transaction, so that a server that is stuck
+// in one cannot make the others lose their leases.
 func (m *Member) renew(ctx context.Context, leases []*Lease) error {
 	var epochs, renewed []int64
 	var notes [][]byte
 	for _, l := range leases {
-		epochs, notes = append(epochs, l.epoch), append(notes, l.currentNote())
+		epochs = append(epochs, l.epoch)
+		notes = append(notes, l.currentNote())
 	}
+	const extend = `UPDATE serac_leases l
+		SET expires = clock_timestamp() + make_interval(secs => $1), note = coalesce(given.note, l.note)
+		FROM unnest($2::bigint[], $3::bytea[]) AS given (epoch, note)
+		WHERE l.epoch = given.epoch AND expires > clock_timestamp() RETURNING l.epoch`
 	err := catalogdb.Each(ctx, m.db, func(rows *sql.Rows) error {
 		renewed = append(renewed, 0)
 		return rows.Scan(&renewed[len(renewed)-1])
-	}, `UPDATE serac_leases l SET expires = clock_timestamp() + make_interval(secs => $1), note = coalesce(given.note, l.note)
-		FROM unnest($2::bigint[], $3::bytea[]) AS given (epoch, note) WHERE l.epoch = given.epoch AND expires > clock_timestamp() RETURNING l.epoch`,
-		m.leaseTime.Seconds(), epochs, notes)
-	for i := 0; i < len(leases) && err == nil; i++ {
-		if slices.Contains(renewed, epochs[i]) {
-			leases[i].timer.Reset(m.leaseTime)
+	}, extend, m.leaseTime.Seconds(), epochs, notes)
+	if err != nil {
+		return err
+	}
+	for _, l := range leases {
+		if slices.Contains(renewed, l.epoch) {
+			l.timer.Reset(m.leaseTime)
 		} else {
-			leases[i].lose()
+			l.lose()
 		}
 	}
-	return err
+	return nil
 }
 
 func (l *Lease) lose() {
@@ -115,10 +126,10 @@ func (l *Lease) SetNote(note func() []byte) {
 	}
 }
 
-// Renew stores the note now.
+// Renew extends the lease and stores its note now, without waiting for the next heartbeat.
 func (l *Lease) Renew(ctx context.Context) {
 	if l != nil {
-		_ = l.member.renew(ctx, []*Lease{l}) // or else the next beat does
+		_ = l.member.renew(ctx, []*Lease{l}) // or else the next heartbeat does
 	}
 }
 
@@ -136,12 +147,17 @@ func (l *Lease) Fence(ctx context.Context) context.Context {
 	}
 	return catalogdb.WithFence(ctx, func(tx *sql.Tx) error {
 		var held bool
-		err := tx.QueryRow(`SELECT EXISTS (SELECT FROM serac_leases WHERE name = $1 AND epoch = $2 AND expires > clock_timestamp())`, l.name, l.epoch).Scan(&held)
-		if err == nil && !held {
+		const isHeld = `SELECT EXISTS (
+			SELECT FROM serac_leases WHERE name = $1 AND epoch = $2 AND expires > clock_timestamp())`
+		err := tx.QueryRow(isHeld, l.name, l.epoch).Scan(&held)
+		if err != nil {
+			return err
+		}
+		if !held {
 			l.lose()
 			return ErrLost
 		}
-		return err
+		return nil
 	})
 }
 
@@ -156,18 +172,19 @@ func (l *Lease) Context() context.Context {
 // Release frees the lease, and leaves its last note.
 func (l *Lease) Release() {
 	if l != nil {
-		l.giveUp(`UPDATE serac_leases SET expires = '-infinity', note = coalesce($2, note) WHERE epoch = $1`, l.epoch, l.currentNote())
+		const expire = `UPDATE serac_leases SET expires = '-infinity', note = coalesce($2, note) WHERE epoch = $1`
+		l.release(expire, l.epoch, l.currentNote())
 	}
 }
 
-// Delete frees the lease, and leaves nothing.
+// Delete frees the lease, and removes its note.
 func (l *Lease) Delete() {
 	if l != nil {
-		l.giveUp(`DELETE FROM serac_leases WHERE epoch = $1`, l.epoch)
+		l.release(`DELETE FROM serac_leases WHERE epoch = $1`, l.epoch)
 	}
 }
 
-func (l *Lease) giveUp(statement string, args ...any) {
+func (l *Lease) release(statement string, args ...any) {
 	l.timer.Stop()
 	l.lose()
 	ctx, cancel := context.WithTimeout(context.Background(), l.member.leaseTime)

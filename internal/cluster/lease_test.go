@@ -28,7 +28,8 @@ func TestOnlyTheLatestHolderCommits(t *testing.T) {
 		return lease
 	}
 	commit := func(l *Lease) error { return catalogdb.Transact(l.Fence(ctx), db, catalogdb.Nothing) }
-	a, b := paused("a"), paused("b")
+	a := paused("a")
+	b := paused("b")
 
 	first := claim(a)
 	require.NoError(t, commit(first))

@@ -1,5 +1,5 @@
-// Package cluster lets the servers of one Postgres catalog take turns. Its clock and its transactions decide
-// everything, so they need no consensus and never talk to each other.
+// Package cluster lets the servers of one Postgres catalog share work by leases. The clock and the transactions of
+// that database decide everything, so the servers need no consensus and never talk to each other.
 package cluster
 
 import (
@@ -13,9 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"serac/internal/task"
-
 	"serac/internal/catalogdb"
+	"serac/internal/task"
 )
 
 // serverPrefix starts the name of the lease by which a server shows that it is alive.
@@ -24,11 +23,11 @@ const serverPrefix = "server "
 // Member is this server among the others. A nil one is a server with a catalog of its own: it gets every lease at
 // once, and for ever. It is safe for concurrent use.
 type Member struct {
-	db        *sql.DB
-	name      string
-	leaseTime time.Duration
-	stop      context.CancelFunc
-	beating   task.Background
+	db         *sql.DB
+	name       string
+	leaseTime  time.Duration
+	stop       context.CancelFunc
+	heartbeats task.Background
 
 	mu   sync.Mutex
 	held map[int64]*Lease
@@ -42,42 +41,46 @@ type LeaseStatus struct {
 	Server string
 	// Live is false once it has run out or was released.
 	Live bool
-	// Note is the holder's latest.
+	// Note is the last one that the holder stored.
 	Note []byte
 }
 
-// Join takes the name of the server's data folder, which no other process may be using.
+// Join starts the heartbeat of a server. The name is that of its data folder, which no other process may be using.
 func Join(ctx context.Context, db *sql.DB, name string, leaseTime time.Duration) (*Member, error) {
 	m := &Member{db: db, name: name, leaseTime: leaseTime, held: map[int64]*Lease{}, oldestQuery: time.Now}
-	if err := m.checkAlone(ctx); err != nil {
+	if err := m.checkNameUnused(ctx); err != nil {
 		return nil, err
 	}
-	// These are from before a crash, and need not be waited out.
-	if err := catalogdb.Exec(ctx, db, `UPDATE serac_leases SET expires = '-infinity' WHERE server = $1`, name); err != nil {
+	// Leases under this name were left by a crash, so nobody needs to wait until they run out.
+	const expireAll = `UPDATE serac_leases SET expires = '-infinity' WHERE server = $1`
+	if err := catalogdb.Exec(ctx, db, expireAll, name); err != nil {
 		return nil, err
 	}
-	if err := m.beat(ctx); err != nil {
+	if err := m.heartbeat(ctx); err != nil {
 		return nil, err
 	}
 	ctx, m.stop = context.WithCancel(context.WithoutCancel(ctx))
-	m.beating.Supervise(ctx, m.keepBeating)
+	m.heartbeats.Supervise(ctx, m.runHeartbeats)
 	return m, nil
 }
 
-// checkAlone tells a copy of a running server's data folder from a crashed server's by whether its lease is renewed.
-func (m *Member) checkAlone(ctx context.Context) error {
-	const endOfLease = `SELECT coalesce(max(extract(epoch FROM expires)::float8), 0) FROM serac_leases WHERE name = $1 AND expires > clock_timestamp()`
+// checkNameUnused fails if another process is renewing this server's lease, which happens when a running server's data
+// folder was copied. A crashed server's lease may still be live too, but is not renewed.
+func (m *Member) checkNameUnused(ctx context.Context) error {
+	const endOfLease = `SELECT coalesce(max(extract(epoch FROM expires)::float8), 0)
+		FROM serac_leases WHERE name = $1 AND expires > clock_timestamp()`
 	var before, after float64
 	if err := m.db.QueryRowContext(ctx, endOfLease, serverPrefix+m.name).Scan(&before); err != nil || before == 0 {
 		return err
 	}
-	if err := pause(ctx, 2*m.Period()); err != nil {
+	if err := sleep(ctx, 2*m.Period()); err != nil {
 		return err
 	}
 	if err := m.db.QueryRowContext(ctx, endOfLease, serverPrefix+m.name).Scan(&after); err != nil || after <= before {
 		return err
 	}
-	return fmt.Errorf("server %q is running already, and this is a copy of its data folder; choose a new --data-dir, and copy only secret.key", m.name)
+	return fmt.Errorf("server %q is running already, and this is a copy of its data folder; "+
+		"choose a new --data-dir, and copy only secret.key", m.name)
 }
 
 // Close gives up all leases, so that others need not wait for them.
@@ -86,7 +89,7 @@ func (m *Member) Close() error {
 		return nil
 	}
 	m.stop()
-	m.beating.Wait()
+	m.heartbeats.Wait()
 	for _, lease := range m.leases() {
 		lease.Release()
 	}
@@ -104,9 +107,10 @@ func (m *Member) Name() string {
 // Period is how often leases are renewed and looked at.
 func (m *Member) Period() time.Duration { return min(time.Second, m.leaseTime/5) }
 
-func (m *Member) keepBeating(ctx context.Context) {
-	for failing := false; pause(ctx, m.Period()) == nil; {
-		err := m.beat(ctx)
+func (m *Member) runHeartbeats(ctx context.Context) {
+	failing := false
+	for sleep(ctx, m.Period()) == nil {
+		err := m.heartbeat(ctx)
 		if err != nil && ctx.Err() == nil && !failing {
 			slog.Warn("could not renew this server's leases, and will retry", "error", err)
 		}
@@ -114,7 +118,7 @@ func (m *Member) keepBeating(ctx context.Context) {
 	}
 }
 
-func pause(ctx context.Context, period time.Duration) error {
+func sleep(ctx context.Context, period time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -129,7 +133,8 @@ func (m *Member) leases() []*Lease {
 	return slices.Collect(maps.Values(m.held))
 }
 
-func (m *Member) beat(ctx context.Context) error {
+// heartbeat renews all leases, takes the server's own if it lacks that, and refreshes the status of the others.
+func (m *Member) heartbeat(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, m.leaseTime/2)
 	defer cancel()
 	if err := m.renew(ctx, m.leases()); err != nil {
@@ -158,15 +163,16 @@ func (m *Member) Refresh(ctx context.Context) error {
 		seen[name] = status
 		return err
 	}, `SELECT name, server, expires > clock_timestamp(), note FROM serac_leases`)
-	if err == nil {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.seen = seen
+	if err != nil {
+		return err
 	}
-	return err
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.seen = seen
+	return nil
 }
 
-// Status is as of the last Period. It is empty for a lease that nobody has had.
+// Status returns a lease's status, which is up to a Period old. It is empty for a lease that nobody has had.
 func (m *Member) Status(name string) LeaseStatus {
 	if m == nil {
 		return LeaseStatus{}
@@ -200,7 +206,7 @@ func (m *Member) ShareOldestQuery(oldest func() time.Time) {
 	}
 }
 
-// queryAge is no point in time, since the servers' clocks may differ.
+// queryAge is the note of the server's own lease. It is an age and not a time, since the servers' clocks may differ.
 func (m *Member) queryAge() []byte {
 	m.mu.Lock()
 	oldest := m.oldestQuery
@@ -208,7 +214,8 @@ func (m *Member) queryAge() []byte {
 	return []byte(time.Since(oldest()).String())
 }
 
-// OldestQuery moves the start of this server's oldest query back to before that of any other's.
+// OldestQuery takes the start of this server's oldest query, and returns a time before which no query that is running
+// on any server began.
 func (m *Member) OldestQuery(own time.Time) time.Time {
 	for _, other := range m.Others() {
 		age, _ := time.ParseDuration(string(other.Note)) // 0 before its first renewal

@@ -1,4 +1,4 @@
-// Package namelock lets goroutines take turns at things by name.
+// Package namelock lets goroutines lock things by name.
 package namelock
 
 import (
@@ -28,7 +28,7 @@ func (s *Set[Name]) Lock(ctx context.Context, names ...Name) (unlock func(), err
 	}
 }
 
-// TryLock does not wait.
+// TryLock takes all the names if all are free, and does not wait.
 func (s *Set[Name]) TryLock(names ...Name) (unlock func(), taken bool) {
 	unlock, _ = s.try(names)
 	return unlock, unlock != nil

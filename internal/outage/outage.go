@@ -1,4 +1,4 @@
-// Package outage tells a service that is away, which is worth waiting for, from one that is wrongly configured.
+// Package outage tells a service that is down, which is worth waiting for, from one that is wrongly configured.
 package outage
 
 import (
@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// StartTimeout is how long the start waits for a service's first answer, before it takes the service to be away.
+	// StartTimeout is how long the start waits for a service's first answer, before it takes the service to be down.
 	StartTimeout = 5 * time.Second
 
 	firstPause   = 200 * time.Millisecond
@@ -23,7 +23,7 @@ const (
 	remindEvery  = time.Minute
 )
 
-// ErrUnavailable is a service's own word that it cannot serve now.
+// ErrUnavailable means that a service has answered that it cannot serve now.
 var ErrUnavailable = errors.New("the service is unavailable")
 
 // IsStatus reports whether an HTTP status says that the server cannot serve now.
@@ -31,7 +31,8 @@ func IsStatus(status int) bool {
 	if status == http.StatusNotImplemented {
 		return false
 	}
-	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
+	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests ||
+		status == http.StatusRequestTimeout
 }
 
 // Is reports whether an error means that a service did not answer, or answered that it is unavailable.
@@ -54,8 +55,8 @@ func Is(err error) bool {
 	return unresolved || errors.Is(err, ErrUnavailable) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
-// Await follows a first try that has found a service away. It tries again until the outcome is another, and tells the
-// log what it is waiting for.
+// Await is called when a first try has failed with cause. It tries again for as long as the error is an outage, and
+// logs what it is waiting for.
 func Await(ctx context.Context, service string, cause error, try func(context.Context) error) error {
 	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 2, MaxInterval: longestPause}
 	var reminded time.Time

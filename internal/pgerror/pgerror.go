@@ -56,7 +56,7 @@ func (e *Error) WithDetail(format string, args ...any) *Error {
 	return e
 }
 
-// WithHint sets the way out and returns e.
+// WithHint sets the hint, which says what to do next, and returns e.
 func (e *Error) WithHint(format string, args ...any) *Error {
 	e.Hint = fmt.Sprintf(format, args...)
 	return e
@@ -76,5 +76,6 @@ type Notify func(Severity, *Error)
 
 // Explained joins the message, the detail and the hint.
 func (e *Error) Explained() string {
-	return strings.Join(slices.DeleteFunc([]string{e.Message + ".", e.Detail, e.Hint}, func(part string) bool { return part == "" }), " ")
+	parts := []string{e.Message + ".", e.Detail, e.Hint}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
 }

@@ -21,7 +21,7 @@ func Call(work func() error) (err error) {
 	return work()
 }
 
-// completes reports false after a panic.
+// completes runs work, and reports false if it panicked.
 func completes(work func()) bool {
 	return Call(func() error {
 		work()
@@ -46,21 +46,21 @@ func Supervise(ctx context.Context, loop func(context.Context)) {
 // Background is a sync.WaitGroup for work that has no result.
 type Background struct{ group sync.WaitGroup }
 
-// Go only logs a panic.
+// Go runs work in a goroutine. A panic is only logged.
 func (b *Background) Go(work func()) { b.group.Go(func() { completes(work) }) }
 
-// Supervise starts a loop under the function of that name.
+// Supervise runs the package's Supervise in a goroutine.
 func (b *Background) Supervise(ctx context.Context, loop func(context.Context)) {
 	b.group.Go(func() { Supervise(ctx, loop) })
 }
 
-// Wait returns once all work has.
+// Wait waits until all work has returned.
 func (b *Background) Wait() { b.group.Wait() }
 
 // Group is an errgroup.Group in which a panic is an error like any other.
 type Group struct{ group *errgroup.Group }
 
-// NewGroup returns one whose goroutines go on after another has failed.
+// NewGroup returns a group whose goroutines go on after another has failed.
 func NewGroup() Group { return Group{&errgroup.Group{}} }
 
 // WithContext returns a group, and a context that ends with its first error or with Wait.

@@ -49,7 +49,7 @@ func ForClients(ctx context.Context, budget *Budget) context.Context {
 	return context.WithValue(ctx, budgetKey{}, budget)
 }
 
-// Of returns nil unless the work is a client's.
+// Of returns the budget that ForClients has put into a context, or nil.
 func Of(ctx context.Context) *Budget {
 	budget, _ := ctx.Value(budgetKey{}).(*Budget)
 	return budget
@@ -77,7 +77,7 @@ type Usage struct {
 	spareBytes, spareDiskBytes int64
 }
 
-// Shortage returns nil while statements hold no more than they may.
+// Shortage returns an error if statements hold more than they may.
 func (u Usage) Shortage() error {
 	switch {
 	case u.spareBytes < 0:
@@ -93,7 +93,8 @@ func (u Usage) Shortage() error {
 
 // ErrLimit is the error of a statement that needs more than the budget has left.
 func ErrLimit() *pgerror.Error {
-	return pgerror.New(pgerror.ConfigurationLimitExceeded, "temporary files exceed what replication leaves of the staging limit").
+	return pgerror.New(pgerror.ConfigurationLimitExceeded,
+		"temporary files exceed what replication leaves of the staging limit").
 		WithHint("Make the statement smaller, or raise --staging-limit or --query-memory.")
 }
 
@@ -141,7 +142,8 @@ func (b *Budget) current() Usage {
 	var disk unix.Statfs_t
 	usage.spareDiskBytes = usage.spareBytes
 	if unix.Statfs(b.dir, &disk) == nil {
-		usage.spareDiskBytes = int64(disk.Bavail)*int64(disk.Bsize) - ReserveBytes //nolint:unconvert // the type differs by system
+		freeBytes := int64(disk.Bavail) * int64(disk.Bsize) //nolint:unconvert // the type differs by system
+		usage.spareDiskBytes = freeBytes - ReserveBytes
 	}
 	b.usage = usage
 	b.measuredAt = time.Now()

@@ -27,10 +27,13 @@ var (
 )
 
 // collector reads the subscriptions at each scrape.
-type collector struct{ launcher *replication.Launcher }
+type collector struct{ subscriptions Subscriptions }
 
 func (collector) Describe(to chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{state, lagSeconds, lagBytes, retainedBytes, stagedBytes, lastCommit, tables, differing, changes, failures, copiedRows} {
+	for _, description := range []*prometheus.Desc{
+		state, lagSeconds, lagBytes, retainedBytes, stagedBytes,
+		lastCommit, tables, differing, changes, failures, copiedRows,
+	} {
 		to <- description
 	}
 }
@@ -38,12 +41,12 @@ func (collector) Describe(to chan<- *prometheus.Desc) {
 func (c collector) Collect(to chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
-	summaries, err := c.launcher.List(ctx)
+	summaries, err := c.subscriptions.List(ctx)
 	if err != nil {
 		to <- prometheus.NewInvalidMetric(state, err)
 		return
 	}
-	c.launcher.Measure(ctx, summaries)
+	c.subscriptions.Measure(ctx, summaries)
 	for _, sub := range summaries {
 		collect(to, sub)
 	}
@@ -51,13 +54,23 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 
 func collect(to chan<- prometheus.Metric, sub replication.Summary) {
 	gauge := func(description *prometheus.Desc, value float64, labels ...string) {
-		to <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, append([]string{sub.Name}, labels...)...)
+		to <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value,
+			append([]string{sub.Name}, labels...)...)
 	}
 	counts := map[replication.State]float64{sub.State: 1}
-	for _, each := range []replication.State{replication.Starting, replication.Copying, replication.Streaming, replication.Retrying, replication.Stopped, replication.Disabled} {
+	for _, each := range []replication.State{
+		replication.Starting, replication.Copying, replication.Streaming,
+		replication.Retrying, replication.Stopped, replication.Disabled,
+	} {
 		gauge(state, counts[each], string(each))
 	}
-	byState := map[string]float64{"copying": 0, "ready": 0, "stopped": 0, "unpublished": 0, replication.LeftOutState: float64(len(sub.LeftOut))}
+	byState := map[string]float64{
+		"copying":                0,
+		"ready":                  0,
+		"stopped":                0,
+		"unpublished":            0,
+		replication.LeftOutState: float64(len(sub.LeftOut)),
+	}
 	var rows, differs int64
 	for _, table := range sub.Tables {
 		byState[table.ShownState()]++
@@ -84,5 +97,6 @@ func collect(to chan<- prometheus.Metric, sub replication.Summary) {
 		gauge(retainedBytes, float64(sub.Backlog.RetainedBytes))
 	}
 	to <- prometheus.MustNewConstMetric(changes, prometheus.CounterValue, float64(sub.Progress.Changes), sub.Name)
-	to <- prometheus.MustNewConstMetric(failures, prometheus.CounterValue, float64(sub.Failures.WhileApplying+sub.Failures.WhileCopying), sub.Name)
+	to <- prometheus.MustNewConstMetric(failures, prometheus.CounterValue,
+		float64(sub.Failures.WhileApplying+sub.Failures.WhileCopying), sub.Name)
 }

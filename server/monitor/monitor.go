@@ -2,6 +2,7 @@
 package monitor
 
 import (
+	"context"
 	"log/slog"
 	"net/http"
 	"time"
@@ -18,20 +19,28 @@ const (
 	requestTimeout = 10 * time.Second
 )
 
+// Subscriptions are what is monitored.
+type Subscriptions interface {
+	List(ctx context.Context) ([]replication.Summary, error)
+	// Measure asks the sources for each subscription's Backlog.
+	Measure(ctx context.Context, summaries []replication.Summary)
+}
+
 // Routes returns /metrics and /healthz.
-func Routes(launcher *replication.Launcher) *http.ServeMux {
+func Routes(subscriptions Subscriptions) *http.ServeMux {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{launcher}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{subscriptions}, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	// A stopped subscription does not count: a restart would not mend it, and would cut off the others.
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
-		if _, err := launcher.List(r.Context()); err != nil {
+		if _, err := subscriptions.List(r.Context()); err != nil {
 			slog.Error("the health check failed", "error", err)
 			http.Error(w, "the catalog cannot be read", http.StatusServiceUnavailable)
 			return
 		}
-		_, _ = w.Write([]byte("ok\n")) // nobody is left to tell
+		_, _ = w.Write([]byte("ok\n")) // it fails only if the client has gone
 	})
 	return routes
 }

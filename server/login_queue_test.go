@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestAFullLobbyLosesItsOldestAfterTheGrace(t *testing.T) {
+func TestAFullLoginQueueLosesItsOldestAfterTheGrace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := &lobby{size: 2, grace: time.Second}
+		l := &loginQueue{size: 2, grace: time.Second}
 		var evicted []string
 		enter := func(name string) (leave func()) {
 			leave, err := l.enter(t.Context(), func() { evicted = append(evicted, name) })
