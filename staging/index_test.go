@@ -28,6 +28,9 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 		"repeated":  func(dice *rand.Rand, _ uint32) Key { return Key{High: dice.Uint64N(20)} },
 	} {
 		t.Run(name, func(t *testing.T) {
+			if testing.Short() && name != "rising" {
+				t.Skip("each order of keys takes a second")
+			}
 			index, err := tempStore(t).NewIndex("t")
 			require.NoError(t, err)
 			dice := rand.New(rand.NewPCG(1, 2))

@@ -60,6 +60,9 @@ func TestLogReturnsWhatWasWrittenInOrder(t *testing.T) {
 }
 
 func TestReadLogGivesItsDiskSpaceBack(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it writes a gigabyte")
+	}
 	store := tempStore(t)
 	waiting := store.NewLog()
 	passing := store.NewLog()

@@ -96,6 +96,9 @@ var primitiveTypes = []row.Type{
 }
 
 func TestRowsComeBackAtAnyPosition(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it fills several row groups")
+	}
 	types := slices.Clone(primitiveTypes)
 	for _, element := range primitiveTypes {
 		types = append(types, row.ListOf(element))

@@ -63,7 +63,7 @@ func TestNoOtherPackageStartsAGoroutine(t *testing.T) {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && slices.Contains([]string{".git", ".tools", "task", "testbed"}, entry.Name()):
+		case entry.IsDir() && slices.Contains([]string{".git", ".tools", "task", "testbed", "regress"}, entry.Name()):
 			return filepath.SkipDir
 		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
 			return nil
