@@ -1,4 +1,0 @@
-package catalogdb
-
-// ErrAway is the old name of ErrUnreachable.
-var ErrAway = ErrUnreachable

@@ -1,4 +1,0 @@
-package outage
-
-// StartPatience is the old name of StartTimeout.
-const StartPatience = StartTimeout

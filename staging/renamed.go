@@ -1,4 +1,0 @@
-package staging
-
-// Place is the old name of RowAddress.
-type Place = RowAddress
