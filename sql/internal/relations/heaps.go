@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"serac/iceberg"
+	"serac/iceberg/schema"
 	"serac/internal/namelock"
 	"serac/internal/pgerror"
 	"serac/internal/row"
@@ -97,7 +98,7 @@ func (h *heaps) redefine(ctx context.Context, draft *Relation) error {
 		return err
 	}
 	heap := *draft.Heap
-	draft.Columns = iceberg.NumberFields(draft.Columns, heap.LastField)
+	draft.Columns = schema.NumberFields(draft.Columns, heap.LastField)
 	added := slices.DeleteFunc(slices.Clone(draft.Columns), func(c row.Column) bool {
 		return c.FieldID <= heap.LastField
 	})

@@ -8,6 +8,7 @@ import (
 
 	"serac/iceberg"
 	"serac/iceberg/layout"
+	"serac/iceberg/schema"
 	"serac/internal/row"
 	"serac/sql/internal/query"
 )
@@ -16,7 +17,7 @@ func (e *Editor) createTable(
 	ctx context.Context, name iceberg.Name, columns []row.Column, inIceberg *iceberg.Options,
 ) (*Relation, error) {
 	if inIceberg == nil {
-		return e.newHeap(ctx, &Relation{ID: rand.Text(), Name: name, Columns: iceberg.NumberFields(columns, 0)})
+		return e.newHeap(ctx, &Relation{ID: rand.Text(), Name: name, Columns: schema.NumberFields(columns, 0)})
 	}
 	layout, properties := inIceberg.Applied(layout.Layout{})
 	table, err := iceberg.NewTableWith(e.store.catalog.Warehouse, name, columns, layout)

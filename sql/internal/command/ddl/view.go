@@ -8,6 +8,7 @@ import (
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
 	"serac/iceberg"
+	"serac/iceberg/schema"
 	"serac/internal/pgerror"
 	"serac/internal/row"
 	"serac/sql/internal/relations"
@@ -32,7 +33,7 @@ func (r *Runner) CreateView(ctx context.Context, statement *pg_query.ViewStmt, t
 	}
 	view := &relations.Relation{
 		Name:    name,
-		Columns: iceberg.NumberFields(columns, 0),
+		Columns: schema.NumberFields(columns, 0),
 		View:    r.Scope.NewView(text, len(statement.Aliases) > 0),
 	}
 	old, err := r.Scope.Relation(ctx, name)
