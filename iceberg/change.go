@@ -49,8 +49,8 @@ func (c Change) Stage(ctx context.Context) (*Table, error) {
 		Warehouse: t.Warehouse, Metadata: t.Metadata, Snapshot: snapshot,
 		Removes: func(file manifest.Listed) bool { return c.Replace || removed[file.Entry.FilePath()] },
 	}
-	newer, err := writer.Write(ctx, retirement.RelistManifests(older), relist(retirement, c.Data),
-		relist(retirement, c.Deletes))
+	older = retirement.RelistManifests(older)
+	newer, err := writer.Write(ctx, older, relist(retirement, c.Data), relist(retirement, c.Deletes))
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +81,8 @@ func (c Change) Stage(ctx context.Context) (*Table, error) {
 		return nil, err
 	}
 	next.Manifests.Set(newer)
-	next.Introduced = slices.AppendSeq(append(next.Introduced, writer.Written...),
-		maps.Keys(Locations(c.Data, c.Deletes)))
+	next.Introduced = append(next.Introduced, writer.Written...)
+	next.Introduced = slices.AppendSeq(next.Introduced, maps.Keys(Locations(c.Data, c.Deletes)))
 	return next, nil
 }
 

@@ -16,28 +16,27 @@ import (
 	"serac/internal/task"
 )
 
+// The row that a visitor gets is only valid during the call.
+type (
+	// RowVisitor gets the rows of several files.
+	RowVisitor = func(location string, position uint32, r row.Row) error
+	// PositionVisitor gets the rows of one file.
+	PositionVisitor = func(position int64, r row.Row) error
+)
+
 // Reader reads rows from data files, whether a snapshot has them or not.
 type Reader struct{ warehouse *warehouse.Warehouse }
 
-// Read calls visit with some columns of a file's rows at the given positions, which must rise. The row is
-// only valid during the call.
+// Read calls visit with some columns of a file's rows at the given positions, which must rise.
 func (rd Reader) Read(
-	ctx context.Context,
-	file File,
-	columns []row.Column,
-	positions iter.Seq[int64],
-	visit func(position int64, r row.Row) error,
+	ctx context.Context, file File, columns []row.Column, positions iter.Seq[int64], visit PositionVisitor,
 ) error {
 	return readRows(rd.warehouse.ReaderAt(ctx, file.Location()), file, columns, positions, visit)
 }
 
 // readRows reports a file as damaged if reading it fails, and neither the store nor visit has caused that.
 func readRows(
-	stored io.ReaderAt,
-	file File,
-	columns []row.Column,
-	positions iter.Seq[int64],
-	visit func(position int64, r row.Row) error,
+	stored io.ReaderAt, file File, columns []row.Column, positions iter.Seq[int64], visit PositionVisitor,
 ) error {
 	watched := &watchedReader{stored: stored}
 	err := parquet.Read(watched, file.Bytes(), columns, positions, func(position int64, r row.Row) error {
@@ -67,9 +66,7 @@ func (w *watchedReader) ReadAt(into []byte, offset int64) (int, error) {
 }
 
 // Scan calls visit with some columns of every row that is not deleted.
-func (t *Table) Scan(
-	ctx context.Context, columns []row.Column, visit func(location string, position uint32, r row.Row) error,
-) error {
+func (t *Table) Scan(ctx context.Context, columns []row.Column, visit RowVisitor) error {
 	data, deleteFiles, err := t.Files(ctx)
 	if err != nil {
 		return err
@@ -83,18 +80,14 @@ func (t *Table) Scan(
 
 // ScanFiles is Table.Scan for some data files.
 func (rd Reader) ScanFiles(
-	ctx context.Context,
-	data []File,
-	deletes Deletes,
-	columns []row.Column,
-	visit func(location string, position uint32, r row.Row) error,
+	ctx context.Context, data []File, deletes Deletes, columns []row.Column, visit RowVisitor,
 ) error {
 	return rd.eachContent(ctx, data, func(file File, content io.ReaderAt) error {
 		location := file.Location()
-		return readRows(content, file, columns, everyRow(file, deletes.byFile[location]),
-			func(position int64, r row.Row) error {
-				return visit(location, uint32(position), r)
-			})
+		positions := everyRow(file, deletes.byFile[location])
+		return readRows(content, file, columns, positions, func(position int64, r row.Row) error {
+			return visit(location, uint32(position), r)
+		})
 	})
 }
 

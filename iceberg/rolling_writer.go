@@ -151,9 +151,9 @@ func (w *rollingWriter) complete(open *openFile, file *File) (err error) {
 	if err != nil {
 		return err
 	}
-	entry.ColumnSizes(metrics.ColumnBytes).ValueCounts(metrics.Values).NullValueCounts(metrics.Nulls).
-		NaNValueCounts(metrics.NaNs).
-		LowerBoundValues(metrics.Lower).UpperBoundValues(metrics.Upper).SplitOffsets(metrics.RowGroupOffsets)
+	entry.ColumnSizes(metrics.ColumnBytes).SplitOffsets(metrics.RowGroupOffsets)
+	entry.ValueCounts(metrics.Values).NullValueCounts(metrics.Nulls).NaNValueCounts(metrics.NaNs)
+	entry.LowerBoundValues(metrics.Lower).UpperBoundValues(metrics.Upper)
 	if file.order != nil {
 		entry.SortOrderID(file.order.OrderID())
 	}

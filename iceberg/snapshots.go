@@ -86,8 +86,7 @@ func (s Snapshots) History() (history []Snapshot) {
 // LastWrite returns the summary of the latest snapshot that changed rows; compactions do not. Once that has expired,
 // its "serac." entries are left if Serac's own compaction came after it. It is nil if nothing is known.
 func (s Snapshots) LastWrite() (summary map[string]string) {
-	for snapshot := s.metadata.CurrentSnapshot(); snapshot != nil &&
-		snapshot.Summary != nil; snapshot = s.parent(snapshot) {
+	for snapshot := s.metadata.CurrentSnapshot(); hasSummary(snapshot); snapshot = s.parent(snapshot) {
 		if snapshot.Summary.Operation != table.OpReplace {
 			return snapshot.Summary.Properties
 		}
@@ -129,8 +128,7 @@ func (s Snapshots) Lineage() Lineage {
 		return Unchanged
 	}
 	snapshot := s.metadata.CurrentSnapshot()
-	for snapshot != nil && snapshot.Summary != nil && snapshot.Summary.Operation == table.OpReplace &&
-		!isBySerac(snapshot) {
+	for hasSummary(snapshot) && snapshot.Summary.Operation == table.OpReplace && !isBySerac(snapshot) {
 		if parent := snapshot.ParentSnapshotID; parent != nil && *parent == known {
 			return Compacted
 		}

@@ -17,15 +17,17 @@ const (
 	engineName     = "serac"
 )
 
+func hasSummary(snapshot *table.Snapshot) bool { return snapshot != nil && snapshot.Summary != nil }
+
 func isBySerac(snapshot *table.Snapshot) bool {
-	return snapshot != nil && snapshot.Summary != nil && snapshot.Summary.Properties[engineProperty] == engineName
+	return hasSummary(snapshot) && snapshot.Summary.Properties[engineProperty] == engineName
 }
 
 // Totals describe a snapshot, as its summary does.
 type Totals struct{ Rows, DeletedRows, Bytes, DataFiles, DeleteFiles int64 }
 
 func totalsOf(snapshot *table.Snapshot) Totals {
-	if snapshot == nil || snapshot.Summary == nil {
+	if !hasSummary(snapshot) {
 		return Totals{}
 	}
 	total := func(name string) int64 { return int64(snapshot.Summary.Properties.GetInt("total-"+name, 0)) }

@@ -153,14 +153,13 @@ func (w *Writer) Rewrite(
 		return drain()
 	}
 	number := 0
-	err := w.table.Reader().ScanFiles(ctx, data, deleted, w.table.Columns,
-		func(location string, position uint32, r row.Row) error {
-			for data[number].Location() != location {
-				number++
-			}
-			return cmp.Or(copyRow(uint64(number)<<32|uint64(position), r), ctx.Err())
-		})
-	if err != nil {
+	visit := func(location string, position uint32, r row.Row) error {
+		for data[number].Location() != location {
+			number++
+		}
+		return cmp.Or(copyRow(uint64(number)<<32|uint64(position), r), ctx.Err())
+	}
+	if err := w.table.Reader().ScanFiles(ctx, data, deleted, w.table.Columns, visit); err != nil {
 		return nil, err
 	}
 	if w.sorter != nil {

@@ -119,12 +119,12 @@ func (w *Writer) Absorb(ctx context.Context, other *Writer) (err error) {
 
 // ReadHeld is Reader.Read for the rows that are held back. Visit may write more rows.
 func (w *Writer) ReadHeld(
-	ctx context.Context, columns []row.Column, positions iter.Seq[int64], visit func(position int64, r row.Row) error,
+	ctx context.Context, columns []row.Column, positions iter.Seq[int64], visit PositionVisitor,
 ) error {
 	var numbers []int
 	for _, column := range columns {
-		numbers = append(numbers,
-			slices.IndexFunc(w.table.Columns, func(c row.Column) bool { return c.Name == column.Name }))
+		number := slices.IndexFunc(w.table.Columns, func(c row.Column) bool { return c.Name == column.Name })
+		numbers = append(numbers, number)
 	}
 	var cells []row.Cell
 	// Each round reads the run of the sorter that has the next wanted row.

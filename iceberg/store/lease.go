@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// Credentials are renewed this long before their end, or halfway if they are that short.
+	// Credentials are renewed this long before they expire, or halfway through a shorter life.
 	renewalMargin = 5 * time.Minute
-	// renewalPause spares a catalog that fails, or whose credentials seem to be over as they arrive.
+	// renewalPause is the least time between two renewals, in case the catalog fails or vends expired credentials.
 	renewalPause  = 10 * time.Second
 	sourceTimeout = time.Minute
 )
@@ -30,7 +30,7 @@ type Lease struct {
 	origin string
 	source atomic.Pointer[Source]
 	latest atomic.Pointer[grant]
-	// asking is full while the source is being called.
+	// asking holds a value while the source is being called.
 	asking chan struct{}
 }
 
@@ -40,18 +40,19 @@ type grant struct {
 	bucket     *Bucket
 	// vended is false if Serac's own credentials are used.
 	vended bool
-	// These are zero if no end is known.
+	// renewal and expires are zero if the expiry is not known.
 	renewal, expires time.Time
 	denied           *atomic.Bool
 }
 
-func ahead(end time.Time) bool { return end.IsZero() || time.Now().Before(end) }
+// isAhead is true for the zero time, which stands for never.
+func isAhead(end time.Time) bool { return end.IsZero() || time.Now().Before(end) }
 
-func (g *grant) fresh() bool { return g != nil && !g.denied.Load() && ahead(g.renewal) }
+func (g *grant) fresh() bool { return g != nil && !g.denied.Load() && isAhead(g.renewal) }
 
-func (g *grant) usable() bool { return g != nil && !g.denied.Load() && ahead(g.expires) }
+func (g *grant) usable() bool { return g != nil && !g.denied.Load() && isAhead(g.expires) }
 
-// NewLease calls nothing yet.
+// NewLease does not call the source yet.
 func (c *Clouds) NewLease(origin string, source Source) *Lease {
 	l := &Lease{clouds: c, origin: origin, asking: make(chan struct{}, 1)}
 	l.SetSource(source)

@@ -19,17 +19,16 @@ type Properties = map[string]string
 
 // Cloud is one kind of object store. An origin is how a bucket's locations begin, such as s3://lake.
 type Cloud interface {
-	// Origin takes the URL of a warehouse.
+	// Origin returns the origin of the bucket in a warehouse's URL.
 	Origin(warehouse *url.URL) (*url.URL, error)
 	// Open sends each request through the lease, or with Serac's own credentials if that is nil. It is called for
 	// each table and each renewal, so the buckets share their connections, and need no closing.
 	Open(ctx context.Context, origin *url.URL, vended Properties, lease *Lease) (*blob.Bucket, error)
-	// Credentials reports whether there are some for the origin, and their end if that is known.
+	// Credentials reports whether the properties have credentials for the origin, and their expiry if that is known.
 	Credentials(origin *url.URL, vended Properties) (expires time.Time, found bool)
-	// Classify may put a failure into fewer words. Its kind is fs.ErrNotExist, fs.ErrPermission, ErrTooShort,
-	// outage.ErrUnavailable or nil.
-	// The codes of gocloud will not do: they take GCS's denials, Azure's DNS failures and S3's redirects for missing
-	// files.
+	// Classify returns a shorter text for a failure, or "", and its kind. That is fs.ErrNotExist, fs.ErrPermission,
+	// ErrTooShort, outage.ErrUnavailable or nil. The codes of gocloud will not do: they take GCS's denials, Azure's DNS
+	// failures and S3's redirects for missing files.
 	Classify(err error) (brief string, kind error)
 	// ReaderProperties tell another engine what locations leave out. They hold no credential.
 	ReaderProperties(origin *url.URL) Properties
@@ -90,21 +89,28 @@ func (c *Clouds) OpenHome(ctx context.Context, warehouse *url.URL) (*Bucket, err
 	if hasPassword || warehouse.User != nil && !strings.HasPrefix(warehouse.Scheme, "abfs") {
 		return nil, fmt.Errorf("its URL must not hold credentials; %s", home.driver.CredentialsAdvice)
 	}
-	parameters, err := url.ParseQuery(warehouse.RawQuery)
-	if err == nil {
-		home.cloud, err = c.cloud(home.driver, parameters)
-	}
-	if err == nil {
-		home.origin, err = home.cloud.Origin(warehouse)
-	}
-	if err == nil {
-		home.Bucket, err = home.cloud.Open(ctx, home.origin, nil, nil)
-	}
-	if err != nil {
+	if err := c.open(ctx, home, warehouse); err != nil {
 		return nil, &failure{cause: err}
 	}
 	c.home = home
 	return home, nil
+}
+
+func (c *Clouds) open(ctx context.Context, home *Bucket, warehouse *url.URL) error {
+	parameters, err := url.ParseQuery(warehouse.RawQuery)
+	if err != nil {
+		return err
+	}
+	home.cloud, err = c.cloud(home.driver, parameters)
+	if err != nil {
+		return err
+	}
+	home.origin, err = home.cloud.Origin(warehouse)
+	if err != nil {
+		return err
+	}
+	home.Bucket, err = home.cloud.Open(ctx, home.origin, nil, nil)
+	return err
 }
 
 // Split cuts a location after its origin.

@@ -227,7 +227,8 @@ func TestAHierarchicalFolderIsEmptiedFirst(t *testing.T) {
 			w.WriteHeader(http.StatusAccepted)
 			return
 		}
-		const blob = "<Blob><Name>%s</Name><Properties><Last-Modified>%s</Last-Modified><Content-Length>0</Content-Length></Properties></Blob>"
+		const blob = "<Blob><Name>%s</Name><Properties>" +
+			"<Last-Modified>%s</Last-Modified><Content-Length>0</Content-Length></Properties></Blob>"
 		now := time.Now().UTC().Format(http.TimeFormat)
 		_, _ = fmt.Fprintf(w, "<EnumerationResults><Blobs>"+blob+blob+"</Blobs></EnumerationResults>", "t/data", now,
 			"t/data/f", now)
@@ -267,7 +268,8 @@ func TestAzuresLocations(t *testing.T) {
 			"abfss://lake@shop.dfs.core.chinacloudapi.cn", "shop.blob.core.chinacloudapi.cn"},
 		{
 			"azblob://lake",
-			"DefaultEndpointsProtocol=https;AccountName=shop;AccountKey=a2V5;EndpointSuffix=core.windows.net",
+			"DefaultEndpointsProtocol=https;AccountName=shop;" +
+				"AccountKey=a2V5;EndpointSuffix=core.windows.net",
 			"abfss://lake@shop.dfs.core.windows.net", "",
 		},
 		{"azblob://lake", "BlobEndpoint=https://shop.blob.core.windows.net/;SharedAccessSignature=sv=1&sig=x",

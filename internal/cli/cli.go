@@ -15,7 +15,8 @@ type size int64
 
 func (s *size) UnmarshalText(text []byte) error {
 	bytes, ok := sql.ParseSize(string(text))
-	if *s = size(bytes); !ok || bytes < 16<<20 {
+	*s = size(bytes)
+	if !ok || bytes < 16<<20 {
 		return errors.New("write a number and a unit, from 16MB up, such as 2GB")
 	}
 	return nil
@@ -35,7 +36,9 @@ func Main() {
 		Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
 		Serve   serveCommand     `cmd:"" help:"Run the server. SERAC_PASSWORD sets the first password of the role postgres."`
 	}
-	command := kong.Parse(&commands, kong.Name("serac"), kong.DefaultEnvars("SERAC"), kong.Vars{"version": "serac " + release()},
-		kong.Description("Serac keeps Apache Iceberg tables equal to those of Postgres or MySQL."), kong.ShortUsageOnError())
+	command := kong.Parse(&commands, kong.Name("serac"), kong.DefaultEnvars("SERAC"),
+		kong.Vars{"version": "serac " + release()},
+		kong.Description("Serac keeps Apache Iceberg tables equal to those of Postgres or MySQL."),
+		kong.ShortUsageOnError())
 	command.FatalIfErrorf(command.Run())
 }

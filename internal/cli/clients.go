@@ -9,7 +9,7 @@ import (
 	"serac/server"
 )
 
-// clientFlags keep the administrator in charge of Postgres clients.
+// clientFlags are the limits on Postgres clients.
 type clientFlags struct {
 	TLSOptional                     bool          `name:"tls-optional" help:"Also admit clients that do not use TLS, although there is a certificate."`
 	SuperuserReservedConnections    uint16        `default:"3" help:"How many of --max-connections only superusers can have."`
@@ -17,7 +17,8 @@ type clientFlags struct {
 }
 
 func (f *clientFlags) Validate() error {
-	if timeout := f.IdleInTransactionSessionTimeout; timeout != 0 && (timeout < time.Millisecond || timeout.Milliseconds() > math.MaxInt32) {
+	timeout := f.IdleInTransactionSessionTimeout
+	if timeout != 0 && (timeout < time.Millisecond || timeout.Milliseconds() > math.MaxInt32) {
 		return errors.New("--idle-in-transaction-session-timeout must be from 1ms to 596h, or 0 for none")
 	}
 	return nil

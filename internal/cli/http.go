@@ -23,7 +23,9 @@ const (
 )
 
 // startHTTP does nothing without --http-listen.
-func (c *serveCommand) startHTTP(ctx context.Context, tlsConfig *tls.Config, routes http.Handler) (stop func(), err error) {
+func (c *serveCommand) startHTTP(
+	ctx context.Context, tlsConfig *tls.Config, routes http.Handler,
+) (stop func(), err error) {
 	if c.HTTPListen == "" {
 		return func() {}, nil
 	}
@@ -41,8 +43,13 @@ func (c *serveCommand) startHTTP(ctx context.Context, tlsConfig *tls.Config, rou
 // serveHTTP answers requests until ctx ends, and lets those that are under way finish.
 func serveHTTP(ctx context.Context, listener net.Listener, routes http.Handler) {
 	server := &http.Server{
-		Handler: routes, ReadTimeout: requestTimeout, WriteTimeout: responseTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
-		BaseContext: func(net.Listener) context.Context { return ctx }, ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+		Handler:        routes,
+		ReadTimeout:    requestTimeout,
+		WriteTimeout:   responseTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		BaseContext:    func(net.Listener) context.Context { return ctx },
+		ErrorLog:       slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}
 	task.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

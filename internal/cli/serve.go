@@ -1,13 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -15,20 +14,11 @@ import (
 	"syscall"
 	"time"
 
-	"serac/iceberg/cache"
-	"serac/iceberg/warehouse"
-	"serac/internal/task"
-
 	"github.com/gofrs/flock"
 
-	"serac/internal/catalogdb"
-	"serac/internal/tempspace"
-	"serac/replication"
+	"serac/internal/task"
 	"serac/server"
-	"serac/server/monitor"
-	"serac/server/rest"
 	"serac/sql"
-	"serac/staging"
 )
 
 type serveCommand struct {
@@ -55,7 +45,8 @@ func (c *serveCommand) Validate() error {
 	if c.MaxConnections < 1 || c.LoginTimeout <= 0 {
 		return errors.New("--max-connections and --login-timeout must be above zero")
 	}
-	if c.Catalog = strings.TrimSpace(c.Catalog); c.LeaseTime < time.Second {
+	c.Catalog = strings.TrimSpace(c.Catalog)
+	if c.LeaseTime < time.Second {
 		return errors.New("--lease-time must be at least 1s")
 	}
 	return nil
@@ -65,7 +56,8 @@ func (c *serveCommand) path(names ...string) string {
 	return filepath.Join(append([]string{c.DataDir}, names...)...)
 }
 
-// Run wires the packages together from the bottom up, and closes them from the top down.
+// Run serves until the process is told to stop. It listens before it opens anything that may be unavailable, so that
+// clients learn why they have to wait.
 func (c *serveCommand) Run() (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
@@ -100,52 +92,14 @@ func (c *serveCommand) Run() (err error) {
 		return err
 	}
 	defer closing(db.Close)
-	key, err := catalogdb.LoadKey(ctx, db, cmp.Or(c.SecretKeyFile, c.path("secret.key")))
-	if err != nil {
-		return err
-	}
-	warehouse, err := warehouse.Open(ctx, cmp.Or(c.Warehouse, c.path("warehouse")))
-	if err != nil {
-		return err
-	}
-	defer closing(warehouse.Close)
-	defer inBackground(ctx, warehouse.AwaitStore)()
-	cache, err := cache.New(warehouse, c.path("staging", "cache"), int64(c.CacheSize))
-	if err != nil {
-		return err
-	}
-	store, err := staging.Open(c.path("staging", "badger"), staging.Options{LimitBytes: int64(c.StagingLimit)})
-	if err != nil {
-		return err
-	}
-	defer closing(store.Close)
-	tempSpace := tempspace.New(c.path("staging", "spill"), store.LimitBytes(), store.UsedBytes)
-	warehouse.TempSpace = tempSpace
-	catalog, member, err := c.openCatalog(ctx, db, warehouse)
-	if err != nil {
-		return err
-	}
-	defer closing(member.Close)
-	launcher := replication.NewLauncher(db, key, catalog, store, member)
-	database, err := sql.Open(ctx, sql.Config{
-		DB: db, Member: member, Catalog: catalog, Cache: cache, Launcher: launcher,
-		QueryMemoryBytes: int64(c.QueryMemory), SpillDir: c.path("staging", "spill"), HeapDir: c.path("heap"), Release: release(),
+	return c.withDatabase(ctx, db, func(ctx context.Context, database *sql.Database, mux *http.ServeMux) {
+		routes.routes.Store(mux)
+		defer stopHTTP() // requests now use the database, so they must end before it is closed
+		slog.Info("ready to accept connections", "address", listener.Addr().String(), "data", c.DataDir,
+			"version", release())
+		server.Serve(ctx, listener, database, c.Clients.limits(c.MaxConnections, c.LoginTimeout, tlsConfig))
+		slog.Info("shutting down")
 	})
-	if err != nil {
-		return err
-	}
-	defer closing(database.Close)
-	if err := createSuperuser(ctx, database); err != nil {
-		return err
-	}
-	mux := monitor.Routes(launcher)
-	mux.Handle(rest.Root, rest.Handler(database, key, warehouse.ReaderProperties()))
-	routes.routes.Store(mux)
-	defer stopHTTP() // now that requests use the database, they must end before it is closed
-	slog.Info("ready to accept connections", "address", listener.Addr().String(), "data", c.DataDir, "version", release())
-	server.Serve(tempspace.ForClients(ctx, tempSpace), listener, database, c.Clients.limits(c.MaxConnections, c.LoginTimeout, tlsConfig))
-	slog.Info("shutting down")
-	return nil
 }
 
 // inBackground runs work until ctx ends or stop is called, which waits for it and may be called again.
@@ -160,7 +114,8 @@ func inBackground(ctx context.Context, work func(context.Context)) (stop func())
 }
 
 func (c *serveCommand) setUpLog() {
-	if slog.SetLogLoggerLevel(c.LogLevel); c.LogFormat == "json" {
+	slog.SetLogLoggerLevel(c.LogLevel)
+	if c.LogFormat == "json" {
 		slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel})))
 	}
 }
@@ -172,18 +127,7 @@ func (c *serveCommand) lockDataDir() (*flock.Flock, error) {
 	lock := flock.New(c.path("serac.lock"))
 	locked, err := lock.TryLock()
 	if err == nil && !locked {
-		err = fmt.Errorf("another Serac is running on %s; stop it, or choose another --data-dir", c.DataDir)
+		return nil, fmt.Errorf("another Serac is running on %s; stop it, or choose another --data-dir", c.DataDir)
 	}
 	return lock, err
-}
-
-func createSuperuser(ctx context.Context, database *sql.Database) error {
-	given := os.Getenv("SERAC_PASSWORD")
-	password := cmp.Or(given, rand.Text())
-	created, err := database.CreateSuperuser(ctx, password)
-	if err == nil && created && given == "" {
-		// The log goes to standard error, and this must stay out of it.
-		_, err = fmt.Printf("The password of role %s is %s\nIt is shown only this once.\n", sql.Superuser, password)
-	}
-	return err
 }

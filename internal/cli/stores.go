@@ -1,6 +1,6 @@
 package cli
 
-// The stores beside S3, which is built in.
+// These register the object stores other than S3, which is built in.
 import (
 	_ "serac/iceberg/store/azure"
 	_ "serac/iceberg/store/gcs"

@@ -49,9 +49,13 @@ func (f *certificateFiles) load() error {
 	}
 	certificate, err := tls.X509KeyPair(certPEM, keyPEM)
 	if err != nil {
-		return fmt.Errorf("%w; --tls-cert %s must hold a certificate in PEM, and --tls-key %s its key without a passphrase", err, f.certFile, f.keyFile)
+		return fmt.Errorf(
+			"%w; --tls-cert %s must hold a certificate in PEM, and --tls-key %s its key without a passphrase",
+			err, f.certFile, f.keyFile)
 	}
-	f.certPEM, f.keyPEM, f.certificate = certPEM, keyPEM, &certificate
+	f.certPEM = certPEM
+	f.keyPEM = keyPEM
+	f.certificate = &certificate
 	return nil
 }
 
@@ -71,6 +75,7 @@ func (f *certificateFiles) current(*tls.ClientHelloInfo) (*tls.Certificate, erro
 // warnIfUnencrypted warns of an address that other machines can reach without TLS.
 func warnIfUnencrypted(log *slog.Logger, address net.Addr, config *tls.Config) {
 	if tcp, isTCP := address.(*net.TCPAddr); isTCP && config == nil && !tcp.IP.IsLoopback() {
-		log.Warn("listening beyond loopback without TLS, so traffic can be read on the network; set --tls-cert and --tls-key", "address", address.String())
+		log.Warn("listening beyond loopback without TLS, so traffic can be read on the network; "+
+			"set --tls-cert and --tls-key", "address", address.String())
 	}
 }

@@ -10,30 +10,33 @@ import (
 	"sync/atomic"
 	"time"
 
-	"serac/internal/task"
-
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"serac/internal/outage"
 	"serac/internal/pgerror"
+	"serac/internal/task"
 )
 
-// A Postgres catalog has the roles, so nobody can log in before it has answered once. Until then, both listeners say why.
+// A Postgres catalog has the roles, so nobody can log in before it has answered once.
+// Until then, both listeners say why.
 const (
 	waitingMessage = "Serac is waiting for its catalog's database"
-	// A client that is to be turned away has refusalTimeout to say what it wants, and maxRefusals have that at a time.
+	// refusalTimeout is how long a client has to send its startup message.
 	refusalTimeout = 2 * time.Second
-	maxRefusals    = 100
-	acceptRetry    = 100 * time.Millisecond
+	// maxRefusals bounds the clients that are being refused at a time.
+	maxRefusals = 100
+	acceptRetry = 100 * time.Millisecond
 )
 
-// awaitDatabase is openDatabase that waits for one which is away, and turns clients away meanwhile.
-func (c *serveCommand) awaitDatabase(ctx context.Context, listener *net.TCPListener, tlsConfig *tls.Config) (*sql.DB, error) {
+// awaitDatabase is openDatabase, but waits for a database that is unavailable, and refuses clients meanwhile.
+func (c *serveCommand) awaitDatabase(
+	ctx context.Context, listener *net.TCPListener, tlsConfig *tls.Config,
+) (*sql.DB, error) {
 	db, err := c.openDatabase(ctx)
 	if !outage.Is(err) {
 		return db, err
 	}
-	defer turnClientsAway(listener, tlsConfig)()
+	defer refuseClients(listener, tlsConfig)()
 	err = outage.Await(ctx, "the catalog", err, func(ctx context.Context) (err error) {
 		db, err = c.openDatabase(ctx)
 		return err
@@ -41,8 +44,8 @@ func (c *serveCommand) awaitDatabase(ctx context.Context, listener *net.TCPListe
 	return db, err
 }
 
-// turnClientsAway answers logins with 57P03 until stop is called, and leaves the listener open.
-func turnClientsAway(listener *net.TCPListener, tlsConfig *tls.Config) (stop func()) {
+// refuseClients answers logins with 57P03 until stop is called, and leaves the listener open.
+func refuseClients(listener *net.TCPListener, tlsConfig *tls.Config) (stop func()) {
 	var stopping atomic.Bool
 	var accepting task.Background
 	accepting.Go(func() {
@@ -54,7 +57,7 @@ func turnClientsAway(listener *net.TCPListener, tlsConfig *tls.Config) (stop fun
 				time.Sleep(acceptRetry)
 				continue
 			}
-			refusals.Go(func() error { return turnAway(socket, tlsConfig) })
+			refusals.Go(func() error { return refuseLogin(socket, tlsConfig) })
 		}
 	})
 	return func() {
@@ -65,7 +68,7 @@ func turnClientsAway(listener *net.TCPListener, tlsConfig *tls.Config) (stop fun
 	}
 }
 
-func turnAway(socket net.Conn, tlsConfig *tls.Config) (err error) {
+func refuseLogin(socket net.Conn, tlsConfig *tls.Config) (err error) {
 	defer pgerror.Recover(&err)
 	defer func() { socket.Close() }()
 	if err := socket.SetDeadline(time.Now().Add(refusalTimeout)); err != nil {

@@ -2,6 +2,7 @@
 package rest
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,22 +19,29 @@ const Root = "/iceberg/"
 
 const (
 	version = Root + "v1"
-	// maxRequests are answered at a time, and the others wait.
+	// maxRequests bounds the requests that are answered at a time. The others wait.
 	maxRequests = 16
 )
 
+// Database is what the catalog needs of a *sql.Database.
+type Database interface {
+	CheckPassword(ctx context.Context, name, password string) (sql.Visitor, error)
+	Visit(ctx context.Context, visitor sql.Visitor, read func(sql.Listing) error) error
+}
+
 type catalog struct {
-	database *sql.Database
+	database Database
 	key      *catalogdb.Key
 	// defaults are the properties that tell an engine where the store is.
 	defaults map[string]string
 }
 
 // Handler returns the catalog. The key seals its tokens, so they outlast a restart.
-func Handler(database *sql.Database, key *catalogdb.Key, defaults map[string]string) http.Handler {
-	c, routes := &catalog{database, key, defaults}, http.NewServeMux()
+func Handler(database Database, key *catalogdb.Key, defaults map[string]string) http.Handler {
+	c := &catalog{database, key, defaults}
+	routes := http.NewServeMux()
 	routes.HandleFunc("POST "+version+"/oauth/tokens", c.issueToken)
-	for pattern, answer := range map[string]answerer{
+	for pattern, answer := range map[string]endpoint{
 		"GET " + version + "/config":               c.configure,
 		"GET " + version + namespacesPath:          listNamespaces,
 		"GET " + version + namespacePath:           loadNamespace,
@@ -44,11 +52,11 @@ func Handler(database *sql.Database, key *catalogdb.Key, defaults map[string]str
 	} {
 		routes.Handle(pattern, c.serve(answer))
 	}
-	turns := make(chan struct{}, maxRequests)
+	slots := make(chan struct{}, maxRequests)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		select {
-		case turns <- struct{}{}:
-			defer func() { <-turns }()
+		case slots <- struct{}{}:
+			defer func() { <-slots }()
 			routes.ServeHTTP(w, withPlusAsSpace(r))
 		case <-r.Context().Done():
 		}
@@ -59,15 +67,16 @@ func Handler(database *sql.Database, key *catalogdb.Key, defaults map[string]str
 func withPlusAsSpace(r *http.Request) *http.Request {
 	if parsed, err := r.URL.Parse(strings.ReplaceAll(r.URL.EscapedPath(), "+", "%20")); err == nil {
 		r = r.Clone(r.Context())
-		r.URL.Path, r.URL.RawPath = parsed.Path, parsed.RawPath
+		r.URL.Path = parsed.Path
+		r.URL.RawPath = parsed.RawPath
 	}
 	return r
 }
 
-// answerer returns the body of a response, or nil for none.
-type answerer func(*http.Request, sql.Listing) (any, error)
+// endpoint answers one route. It returns the body of a response, or nil for none.
+type endpoint func(*http.Request, sql.Listing) (any, error)
 
-// refusal is an error as the specification has it.
+// refusal is an error in the form of the specification's ErrorModel.
 type refusal struct {
 	Code    int    `json:"code"`
 	Type    string `json:"type"`
@@ -80,16 +89,19 @@ func refuse(code int, kind, format string, args ...any) *refusal {
 	return &refusal{code, kind, fmt.Sprintf(format, args...)}
 }
 
-func (c *catalog) serve(answer answerer) http.HandlerFunc {
+// serve checks the request's token, and gives the endpoint what that role may see.
+func (c *catalog) serve(answer endpoint) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		var body any
 		visitor, err := c.bearer(r)
-		if err == nil {
-			err = c.database.Visit(r.Context(), visitor, func(listing sql.Listing) (err error) {
-				body, err = answer(r, listing)
-				return err
-			})
+		if err != nil {
+			fail(w, r, err)
+			return
 		}
+		var body any
+		err = c.database.Visit(r.Context(), visitor, func(listing sql.Listing) (err error) {
+			body, err = answer(r, listing)
+			return err
+		})
 		switch {
 		case err != nil:
 			fail(w, r, err)
@@ -102,15 +114,17 @@ func (c *catalog) serve(answer answerer) http.HandlerFunc {
 }
 
 func fail(w http.ResponseWriter, r *http.Request, err error) {
-	report, foreseen := errors.AsType[*refusal](err)
+	report, isRefusal := errors.AsType[*refusal](err)
 	switch {
 	case errors.Is(err, sql.ErrNotAdmitted):
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		report = refuse(http.StatusUnauthorized, "NotAuthorizedException", "The token is missing or no longer valid. Set the catalog's credential to role:password.")
-	case !foreseen:
+		report = refuse(http.StatusUnauthorized, "NotAuthorizedException",
+			"The token is missing or no longer valid. Set the catalog's credential to role:password.")
+	case !isRefusal:
 		// The cause may name files of a table that the role cannot see.
 		slog.Warn("a request to the REST catalog failed", "path", r.URL.Path, "error", err)
-		report = refuse(http.StatusInternalServerError, "ServiceFailureException", "Serac could not read its catalog or the warehouse. Its log has the cause.")
+		report = refuse(http.StatusInternalServerError, "ServiceFailureException",
+			"Serac could not read its catalog or the warehouse. Its log has the cause.")
 	}
 	respond(w, report.Code, map[string]any{"error": report})
 }
@@ -119,5 +133,5 @@ func respond(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // nobody is left to tell
+	_ = json.NewEncoder(w).Encode(body) // it fails only if the client is gone
 }

@@ -19,13 +19,15 @@ const (
 func (c *catalog) configure(*http.Request, sql.Listing) (any, error) {
 	const get, head = "GET /v1/{prefix}", "HEAD /v1/{prefix}"
 	return map[string]any{"defaults": c.defaults, "overrides": struct{}{}, "endpoints": []string{
-		get + namespacesPath, get + namespacePath, head + namespacePath, get + tablesPath, get + tablePath, head + tablePath,
+		get + namespacesPath, get + namespacePath, head + namespacePath,
+		get + tablesPath, get + tablePath, head + tablePath,
 	}}, nil
 }
 
 func checkNamespace(listing sql.Listing, namespace string) error {
 	if !listing.HasSchema(namespace) {
-		return refuse(http.StatusNotFound, "NoSuchNamespaceException", "Namespace %q does not exist, or the role has no USAGE on it.", namespace)
+		return refuse(http.StatusNotFound, "NoSuchNamespaceException",
+			"Namespace %q does not exist, or the role has no USAGE on it.", namespace)
 	}
 	return nil
 }
@@ -44,7 +46,10 @@ func listNamespaces(r *http.Request, listing sql.Listing) (any, error) {
 
 func loadNamespace(r *http.Request, listing sql.Listing) (any, error) {
 	namespace := r.PathValue("namespace")
-	return map[string]any{"namespace": []string{namespace}, "properties": struct{}{}}, checkNamespace(listing, namespace)
+	return map[string]any{
+		"namespace":  []string{namespace},
+		"properties": struct{}{},
+	}, checkNamespace(listing, namespace)
 }
 
 func listTables(r *http.Request, listing sql.Listing) (any, error) {
@@ -66,10 +71,15 @@ func loadTable(r *http.Request, listing sql.Listing) (any, error) {
 	case err != nil:
 		return nil, err
 	case table == nil:
-		return nil, refuse(http.StatusNotFound, "NoSuchTableException", "Iceberg table %q does not exist, or the role may not read it.", name)
+		return nil, refuse(http.StatusNotFound, "NoSuchTableException",
+			"Iceberg table %q does not exist, or the role may not read it.", name)
 	}
 	metadata, err := json.Marshal(table.Metadata)
-	return map[string]any{"metadata-location": table.MetadataLocation(), "metadata": json.RawMessage(metadata), "config": struct{}{}}, err
+	return map[string]any{
+		"metadata-location": table.MetadataLocation(),
+		"metadata":          json.RawMessage(metadata),
+		"config":            struct{}{},
+	}, err
 }
 
 // ignoreMetrics takes the report that older clients send after each scan.
@@ -77,7 +87,9 @@ func ignoreMetrics(*http.Request, sql.Listing) (any, error) { return nil, nil }
 
 func refuseOthers(r *http.Request, _ sql.Listing) (any, error) {
 	if r.Method == http.MethodGet || r.Method == http.MethodHead {
-		return nil, refuse(http.StatusNotFound, "NotFoundException", "There is no route %s. The catalog's URI ends with /iceberg, and it has tables only.", r.URL.Path)
+		return nil, refuse(http.StatusNotFound, "NotFoundException",
+			"There is no route %s. The catalog's URI ends with /iceberg, and it has tables only.", r.URL.Path)
 	}
-	return nil, refuse(http.StatusForbidden, "ForbiddenException", "This catalog is read-only. Change tables in SQL on Serac.")
+	return nil, refuse(http.StatusForbidden, "ForbiddenException",
+		"This catalog is read-only. Change tables in SQL on Serac.")
 }

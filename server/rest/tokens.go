@@ -23,6 +23,7 @@ const (
 	exchangeGrant = "urn:ietf:params:oauth:grant-type:token-exchange"
 )
 
+// token is sealed with the key, so the server keeps no state for it.
 type token struct {
 	Visitor sql.Visitor
 	Expires time.Time
@@ -34,12 +35,12 @@ func (c *catalog) seal(t token) (string, error) {
 }
 
 func (c *catalog) unseal(text string) (sql.Visitor, error) {
-	var t token
-	var encoded string
 	sealed, err := base64.RawURLEncoding.DecodeString(text)
-	if err == nil {
-		encoded, err = c.key.Open(sealed, tokenPurpose)
+	if err != nil {
+		return sql.Visitor{}, sql.ErrNotAdmitted
 	}
+	var t token
+	encoded, err := c.key.Open(sealed, tokenPurpose)
 	if err != nil || json.Unmarshal([]byte(encoded), &t) != nil || time.Now().After(t.Expires) {
 		return sql.Visitor{}, sql.ErrNotAdmitted
 	}
@@ -58,7 +59,8 @@ func (c *catalog) issueToken(w http.ResponseWriter, r *http.Request) {
 	reject := func(status int, code, description string) {
 		respond(w, status, map[string]string{"error": code, "error_description": description})
 	}
-	if r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes); r.ParseForm() != nil {
+	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
+	if r.ParseForm() != nil {
 		reject(http.StatusBadRequest, "invalid_request", "The body must be a URL-encoded form of at most 16 kB.")
 		return
 	}
@@ -66,14 +68,11 @@ func (c *catalog) issueToken(w http.ResponseWriter, r *http.Request) {
 		reject(http.StatusBadRequest, "unsupported_grant_type", "Use client_credentials, with a role and its password.")
 		return
 	}
-	var sealed string
-	visitor, err := c.identify(r)
-	if err == nil {
-		sealed, err = c.seal(token{visitor, time.Now().Add(tokenLife)})
-	}
+	sealed, err := c.newToken(r)
 	switch {
 	case errors.Is(err, sql.ErrNotAdmitted):
-		reject(http.StatusUnauthorized, "invalid_client", "The credential must be role:password, of a role that may log in to Serac.")
+		reject(http.StatusUnauthorized, "invalid_client",
+			"The credential must be role:password, of a role that may log in to Serac.")
 	case err != nil:
 		fail(w, r, err)
 	default:
@@ -84,9 +83,18 @@ func (c *catalog) issueToken(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// identify takes a credential if there is one, since the token that comes with it may have expired.
+func (c *catalog) newToken(r *http.Request) (string, error) {
+	visitor, err := c.identify(r)
+	if err != nil {
+		return "", err
+	}
+	return c.seal(token{visitor, time.Now().Add(tokenLife)})
+}
+
+// identify finds the role that asks for a token. It prefers a credential to an old token, which may have expired.
 func (c *catalog) identify(r *http.Request) (sql.Visitor, error) {
-	ctx, form := r.Context(), r.PostForm
+	ctx := r.Context()
+	form := r.PostForm
 	name, password, inHeader := r.BasicAuth()
 	switch {
 	case inHeader:

@@ -50,9 +50,8 @@ func (w *Writer) Write(ctx context.Context, older []Manifest, data, deletes []Fi
 
 func specsOf(older []Manifest, added []File) (specs []*spec.PartitionSpec) {
 	note := func(partitioning *spec.PartitionSpec) {
-		if !slices.ContainsFunc(specs, func(noted *spec.PartitionSpec) bool {
-			return noted.ID() == partitioning.ID()
-		}) {
+		hasSameID := func(noted *spec.PartitionSpec) bool { return noted.ID() == partitioning.ID() }
+		if !slices.ContainsFunc(specs, hasSameID) {
 			specs = append(specs, partitioning)
 		}
 	}

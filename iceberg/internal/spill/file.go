@@ -27,7 +27,7 @@ var (
 	errUnreadable = errors.New("a temporary file could not be read back")
 )
 
-// file is a series of compressed blocks. It is made with the first, and has no name, so that a crash leaves nothing.
+// file holds compressed blocks. It is created for the first, and unlinked at once, so that a crash leaves nothing.
 type file struct {
 	dir string
 	// budget may be nil.
@@ -86,7 +86,7 @@ func (f *file) roomBytes() int64 {
 	return room
 }
 
-// close may be called again.
+// close may be called more than once.
 func (f *file) close() {
 	if f.os == nil {
 		return
@@ -115,15 +115,16 @@ func (r *blockReader) next(scratch *[]byte) (_ []byte, err error) {
 		return nil, errUnreadable
 	}
 	size := int64(binary.LittleEndian.Uint32(header[:]))
-	if r.offset += blockHeaderBytes + size; r.offset > r.end {
+	r.offset += blockHeaderBytes + size
+	if r.offset > r.end {
 		return nil, errUnreadable
 	}
 	if int64(len(*scratch)) < size {
 		*scratch = make([]byte, size)
 	}
 	compressed := (*scratch)[:size]
-	if n, _ := r.file.os.ReadAt(compressed, r.offset-size); n < len(compressed) ||
-		crc32.Checksum(compressed, checksums) != binary.LittleEndian.Uint32(header[4:]) {
+	n, _ := r.file.os.ReadAt(compressed, r.offset-size)
+	if n < len(compressed) || crc32.Checksum(compressed, checksums) != binary.LittleEndian.Uint32(header[4:]) {
 		return nil, errUnreadable
 	}
 	r.content, err = s2.Decode(r.content[:cap(r.content)], compressed)

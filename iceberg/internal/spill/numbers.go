@@ -23,10 +23,14 @@ func NewNumbers(dir string, budget *tempspace.Budget) *Numbers {
 }
 
 // Add appends a number.
-func (n *Numbers) Add(number uint64) (err error) {
-	if n.tail, n.last = binary.AppendVarint(n.tail, int64(number-n.last)), number; len(n.tail) >= heldNumberBytes {
-		err, n.tail = n.file.appendBlock(n.tail), n.tail[:0]
+func (n *Numbers) Add(number uint64) error {
+	n.tail = binary.AppendVarint(n.tail, int64(number-n.last))
+	n.last = number
+	if len(n.tail) < heldNumberBytes {
+		return nil
 	}
+	err := n.file.appendBlock(n.tail)
+	n.tail = n.tail[:0]
 	return err
 }
 

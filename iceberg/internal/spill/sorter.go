@@ -63,12 +63,12 @@ type run struct {
 
 // Sorter orders records by their keys, in bounded memory and with one open file. It is not safe for concurrent use.
 type Sorter struct {
-	// files has its own first.
+	// files has the sorter's own file first, and then those of the sorters that it has absorbed.
 	files []*file
 	runs  []run
 	// blocksBytes sums the largest block of each run.
-	blocksBytes int
-	cramped     bool
+	blocksBytes   int
+	isShortOfDisk bool
 
 	// The newest records are in chunks, of which chunk is the last.
 	entries   []entry
@@ -76,7 +76,7 @@ type Sorter struct {
 	heldBytes int
 }
 
-// NewSorter returns one that spills into a folder, or the system's if that is "". It must be closed.
+// NewSorter returns a sorter that spills into a folder, or the system's if that is "". It must be closed.
 // The budget may be nil.
 func NewSorter(dir string, budget *tempspace.Budget) *Sorter {
 	return &Sorter{files: []*file{{dir: dir, budget: budget}}}
@@ -90,8 +90,8 @@ func (s *Sorter) Add(key, value []byte) error {
 		s.heldBytes += cap(s.chunk)
 	}
 	start := len(s.chunk)
-	s.chunk = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(s.chunk, uint32(len(key))),
-		uint32(len(value)))
+	s.chunk = binary.LittleEndian.AppendUint32(s.chunk, uint32(len(key)))
+	s.chunk = binary.LittleEndian.AppendUint32(s.chunk, uint32(len(value)))
 	s.chunk = append(append(s.chunk, key...), value...)
 	s.entries = append(s.entries, newEntry(s.chunk[start:]))
 	if s.MemoryBytes() < RunBytes {
@@ -103,8 +103,8 @@ func (s *Sorter) Add(key, value []byte) error {
 // MemoryBytes is what Spill would free.
 func (s *Sorter) MemoryBytes() int64 { return int64(s.heldBytes + entryBytes*cap(s.entries)) }
 
-// Full reports that it should be drained before it takes much more, for the sake of memory or of the disk.
-func (s *Sorter) Full() bool { return s.blocksBytes >= mergeBytes || s.cramped }
+// Full reports that the sorter should be drained before it takes much more, for the sake of memory or of the disk.
+func (s *Sorter) Full() bool { return s.blocksBytes >= mergeBytes || s.isShortOfDisk }
 
 // Spill moves the records that are in memory to the disk.
 func (s *Sorter) Spill() error {
@@ -134,8 +134,9 @@ func (s *Sorter) Spill() error {
 		blocks: blockReader{file: own, offset: start, end: own.size},
 		count:  int64(len(s.entries)),
 	})
-	// Several may be at work, and a local warehouse needs room for what they give.
-	s.blocksBytes, s.cramped = s.blocksBytes+largest, own.size > own.roomBytes()/8
+	s.blocksBytes += largest
+	// Several sorters may share the disk, and a local warehouse needs room there for their output.
+	s.isShortOfDisk = own.size > own.roomBytes()/8
 	s.entries = nil
 	s.chunk = nil
 	s.heldBytes = 0
@@ -144,8 +145,9 @@ func (s *Sorter) Spill() error {
 
 // Absorb takes over the records of another, which must not be used again.
 func (s *Sorter) Absorb(other *Sorter) {
-	s.files, s.runs, s.blocksBytes = append(s.files, other.files...), append(s.runs, other.allRuns()...),
-		s.blocksBytes+other.blocksBytes
+	s.files = append(s.files, other.files...)
+	s.runs = append(s.runs, other.allRuns()...)
+	s.blocksBytes += other.blocksBytes
 }
 
 func (s *Sorter) allRuns() []run {
@@ -157,7 +159,8 @@ func (s *Sorter) allRuns() []run {
 // It returns the number of the first later one that it has not visited.
 func (s *Sorter) Around(n int64, visit func(key, value []byte) error) (end int64, err error) {
 	for _, r := range s.allRuns() {
-		if end += r.count; n < end {
+		end += r.count
+		if n < end {
 			return end, merge([]run{r}, visit)
 		}
 	}

@@ -40,11 +40,12 @@ func init() {
 
 const publicDomain = "core.windows.net"
 
-// cloud has a key, a signature or a connection string for the home account at most. All else is up to Microsoft Entra.
+// cloud may have a key, a signature or a connection string for the warehouse's account. For all other access it
+// signs in with Microsoft Entra.
 type cloud struct {
 	// service has no signature.
 	service azureblob.ServiceURLOptions
-	// home is an account's host in locations, or empty.
+	// home is the host of the warehouse's account as locations spell it, or empty.
 	home                       string
 	key, signature, connection string
 	identity                   func() (*azidentity.DefaultAzureCredential, error)
@@ -57,7 +58,8 @@ func newCloud(parameters url.Values) (store.Cloud, error) {
 			return azidentity.NewDefaultAzureCredential(nil)
 		}),
 	}
-	c.signature, c.service.SASToken = strings.TrimPrefix(c.service.SASToken, "?"), ""
+	c.signature = strings.TrimPrefix(c.service.SASToken, "?")
+	c.service.SASToken = ""
 	if c.key == "" && c.signature == "" {
 		c.connection = os.Getenv("AZURE_STORAGE_CONNECTION_STRING")
 	}
@@ -134,8 +136,8 @@ func (c *cloud) Origin(warehouse *url.URL) (*url.URL, error) {
 			"name the storage account, with azblob://container/prefix?storage_account=name or AZURE_STORAGE_ACCOUNT")
 	}
 	if c.namedHost() != c.home {
-		return nil,
-			errors.New("AZURE_STORAGE_CONNECTION_STRING is for another account than the URL names; drop one of them")
+		return nil, errors.New(
+			"AZURE_STORAGE_CONNECTION_STRING is for another account than the URL names; drop one of them")
 	}
 	return &url.URL{Scheme: "abfss", User: url.User(warehouse.Host), Host: c.home}, nil
 }
@@ -207,8 +209,8 @@ func denies(status int) bool {
 }
 
 func (c *cloud) Classify(err error) (string, error) {
-	if refusal, found := errors.AsType[*azidentity.AuthenticationFailedError](err); found &&
-		refusal.RawResponse != nil {
+	refusal, found := errors.AsType[*azidentity.AuthenticationFailedError](err)
+	if found && refusal.RawResponse != nil {
 		if status := refusal.RawResponse.StatusCode; denies(status) || status == http.StatusBadRequest {
 			return "", fs.ErrPermission
 		}

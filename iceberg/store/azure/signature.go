@@ -16,11 +16,13 @@ import (
 // vendedSignature returns an account's shared access signature. Older catalogs name the account without its domain.
 func vendedSignature(origin *url.URL, vended store.Properties) (query string, expires time.Time) {
 	for _, suffix := range []string{"." + origin.Host, "." + accountOf(origin), ""} {
-		if query = strings.TrimPrefix(vended["adls.sas-token"+suffix], "?"); query == "" {
+		query = strings.TrimPrefix(vended["adls.sas-token"+suffix], "?")
+		if query == "" {
 			continue
 		}
-		if expires = store.Expiry(vended["adls.sas-token-expires-at-ms"+suffix]); expires.IsZero() {
-			// A signature that does not say so is renewed at a denial.
+		expires = store.Expiry(vended["adls.sas-token-expires-at-ms"+suffix])
+		if expires.IsZero() {
+			// A signature without an expiry is renewed after a denial.
 			fields, _ := url.ParseQuery(query)
 			expires, _ = time.Parse(time.RFC3339, fields.Get("se"))
 		}
@@ -56,7 +58,7 @@ func (l leased) Do(unsigned *policy.Request) (response *http.Response, err error
 		response, err = request.Next() //nolint:bodyclose // it is returned
 		return err == nil && denies(response.StatusCode)
 	})
-	if err = cmp.Or(leaseErr, err); err != nil {
+	if err := cmp.Or(leaseErr, err); err != nil {
 		runtime.Drain(response)
 		return nil, err
 	}

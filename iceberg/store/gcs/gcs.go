@@ -157,7 +157,8 @@ func (l leased) RoundTrip(original *http.Request) (response *http.Response, err 
 	if unsent != nil {
 		unsent.Close()
 	}
-	if err = cmp.Or(leaseErr, err); err != nil && response != nil {
+	err = cmp.Or(leaseErr, err)
+	if err != nil && response != nil {
 		response.Body.Close()
 		return nil, err
 	}

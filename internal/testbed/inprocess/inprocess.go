@@ -30,7 +30,8 @@ type Options struct {
 // Open returns a database, and the function that closes it.
 func Open(t testing.TB, options Options) (*sql.Database, func() error) {
 	t.Helper()
-	ctx, path := context.Background(), func(name string) string { return filepath.Join(options.Dir, name) }
+	ctx := context.Background()
+	path := func(name string) string { return filepath.Join(options.Dir, name) }
 	db, err := catalogdb.Open(ctx, path("catalog.db"))
 	require.NoError(t, err)
 	if options.Catalog != nil {
@@ -39,20 +40,20 @@ func Open(t testing.TB, options Options) (*sql.Database, func() error) {
 	}
 	key, err := catalogdb.LoadKey(ctx, db, path("secret.key"))
 	require.NoError(t, err)
-	warehouse, err := warehouse.Open(ctx, options.Warehouse)
+	files, err := warehouse.Open(ctx, options.Warehouse)
 	require.NoError(t, err)
-	warehouse.AwaitStore(ctx)
-	cache, err := cache.New(warehouse, path("staging/cache"), 1<<30)
+	files.AwaitStore(ctx)
+	fileCache, err := cache.New(files, path("staging/cache"), 1<<30)
 	require.NoError(t, err)
 	store, err := staging.Open(path("staging/badger"), options.Staging)
 	require.NoError(t, err)
-	catalog := catalog.New(db, warehouse)
+	tables := catalog.New(db, files)
 	database, err := sql.Open(ctx, sql.Config{
-		DB: db, Catalog: catalog, Cache: cache, Launcher: replication.NewLauncher(db, key, catalog, store, nil),
+		DB: db, Catalog: tables, Cache: fileCache, Launcher: replication.NewLauncher(db, key, tables, store, nil),
 		QueryMemoryBytes: 256 << 20, SpillDir: path("staging/spill"), HeapDir: path("heap"),
 	})
 	require.NoError(t, err)
 	_, err = database.CreateSuperuser(ctx, options.Password)
 	require.NoError(t, err)
-	return database, func() error { return errors.Join(database.Close(), store.Close(), warehouse.Close(), db.Close()) }
+	return database, func() error { return errors.Join(database.Close(), store.Close(), files.Close(), db.Close()) }
 }

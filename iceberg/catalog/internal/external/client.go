@@ -26,13 +26,13 @@ type client struct {
 	login login
 }
 
-// A redirect would turn a commit into a GET, and carry the credentials elsewhere.
+// httpClient follows no redirect, which would turn a commit into a GET, and carry the credentials elsewhere.
 var httpClient = &http.Client{
 	Timeout:       requestTimeout,
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// call leaves out a request that is nil, and ignores the reply if that is.
+// call sends request as JSON, and decodes the response into reply. Either may be nil.
 func (c *client) call(
 	ctx context.Context, method, address string, headers http.Header, request, reply any,
 ) (err error) {
@@ -43,7 +43,7 @@ func (c *client) call(
 		}
 	}
 	var content []byte
-	err = c.persist(ctx, method == http.MethodGet, func() (err error) {
+	err = c.retry(ctx, method == http.MethodGet, func() (err error) {
 		content, err = c.exchange(ctx, method, address, headers, body)
 		return err
 	})

@@ -19,7 +19,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 )
 
-// concurrentRequests bounds those that one operation has under way.
+// concurrentRequests bounds the requests that one operation has under way.
 const concurrentRequests = 8
 
 var (
@@ -29,7 +29,7 @@ var (
 	ErrRefused = errors.New("the catalog refuses")
 )
 
-// Name is that of a table, in a namespace of one level.
+// Name names a table, in a namespace of one level.
 type Name struct{ Namespace, Table string }
 
 // Taken refuses a name because of a table whose name differs in case.
@@ -41,7 +41,7 @@ func (t *Taken) Error() string {
 
 func (t *Taken) Unwrap() error { return ErrRefused }
 
-// IsBy reports whether that table is the one named.
+// IsBy reports whether the table that has the name is the given one.
 func (t *Taken) IsBy(name Name) bool { return t.holder == exact(name) }
 
 // Version is a table's metadata and the file that holds it.
@@ -80,7 +80,8 @@ type Catalog interface {
 	Connect(ctx context.Context) error
 	// Load returns an empty entry only if the catalog has shown that there is no such table.
 	Load(ctx context.Context, name Name) (Entry, error)
-	// Lookup is Load for a name that is about to be taken. It asks for no proof, since Create would meet a conflict.
+	// Lookup is Load for a name that is about to be taken.
+	// Any 404 counts as no table, since Create would fail otherwise.
 	Lookup(ctx context.Context, name Name) (Entry, error)
 	// Create adds the namespace too, if that is missing.
 	Create(ctx context.Context, name Name, first Version) (Entry, error)
@@ -148,7 +149,8 @@ func parseOptions(query string) (options, error) {
 	return parsed, nil
 }
 
-// allow does not repeat an unknown name, which may be the tail of a secret with an ampersand.
+// allow refuses all other options. Its error leaves out the unknown name, which may be the tail of a secret that has
+// an ampersand. A name that ends in a dot is a prefix.
 func (o options) allow(names ...string) error {
 	for name := range maps.Keys(o) {
 		if !slices.ContainsFunc(names, func(known string) bool {
@@ -160,14 +162,15 @@ func (o options) allow(names ...string) error {
 	return nil
 }
 
-// oneByOne lets every move run to its end, so that none is still under way after an error.
+// oneByOne commits each move with a request of its own. It waits for all, so that none is under way after an error.
 func oneByOne(moves []Move, commit func(Move) (Entry, error)) ([]Entry, error) {
 	entries := make([]Entry, len(moves))
 	group := task.NewGroup()
 	group.SetLimit(concurrentRequests)
 	for i, move := range moves {
 		group.Go(func() (err error) {
-			if entries[i], err = commit(move); err != nil {
+			entries[i], err = commit(move)
+			if err != nil {
 				return &MoveError{move.Name, err}
 			}
 			return nil

@@ -107,7 +107,7 @@ type glueAction[In, Out any] func(context.Context, *In, ...func(*awsglue.Options
 // readGlue is for an action that can safely be repeated.
 func readGlue[In, Out any](ctx context.Context, g *glue, action glueAction[In, Out], input *In) (*Out, error) {
 	var output *Out
-	err := g.retrier.persist(ctx, true, func() (err error) {
+	err := g.retrier.retry(ctx, true, func() (err error) {
 		output, err = action(ctx, input)
 		return glueError(err)
 	})
@@ -116,7 +116,7 @@ func readGlue[In, Out any](ctx context.Context, g *glue, action glueAction[In, O
 
 // writeGlue repeats an action only if Glue has said that it had no effect.
 func writeGlue[In, Out any](ctx context.Context, g *glue, action glueAction[In, Out], input *In) error {
-	return g.retrier.persist(ctx, false, func() error {
+	return g.retrier.retry(ctx, false, func() error {
 		_, err := action(ctx, input)
 		return glueError(err)
 	})

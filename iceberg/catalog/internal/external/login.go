@@ -39,8 +39,8 @@ func newLogin(ctx context.Context, base string, o options) (login, error) {
 	lasting := context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, httpClient)
 	switch {
 	case o["token"] != "" && o["credential"] != "", hasSecret && kind != "" && kind != "oauth2":
-		return nil,
-			errors.New("the catalog's URL has two ways to log in; keep one of token, credential and rest.auth.type")
+		return nil, errors.New(
+			"the catalog's URL has two ways to log in; keep one of token, credential and rest.auth.type")
 	case o["token"] != "":
 		return &bearer{start: func() (oauth2.TokenSource, error) {
 			return oauth2.StaticTokenSource(&oauth2.Token{AccessToken: strings.TrimPrefix(o["token"], "Bearer ")}), nil
@@ -73,6 +73,7 @@ func newLogin(ctx context.Context, base string, o options) (login, error) {
 	}
 }
 
+// bearer sends an OAuth2 token.
 type bearer struct {
 	start func() (oauth2.TokenSource, error)
 
@@ -95,15 +96,14 @@ func (b *bearer) authorize(request *http.Request, _ []byte) (err error) {
 		if !outage.IsStatus(reply.StatusCode) {
 			return fmt.Errorf("%w the credentials: %s %s", ErrRefused, reply.Status, denial.ErrorCode)
 		}
-		return newUnavailable(response{
-			status: reply.StatusCode,
-			header: reply.Header,
-		}, "its token service answers "+reply.Status)
+		got := response{status: reply.StatusCode, header: reply.Header}
+		return newUnavailable(got, "its token service answers "+reply.Status)
 	}
-	if err == nil {
-		request.Header.Set("Authorization", "Bearer "+token.AccessToken)
+	if err != nil {
+		return err
 	}
-	return err
+	request.Header.Set("Authorization", "Bearer "+token.AccessToken)
+	return nil
 }
 
 func (b *bearer) forget() {
@@ -112,7 +112,7 @@ func (b *bearer) forget() {
 	b.tokens = nil
 }
 
-// signature is AWS's, version 4.
+// signature signs requests with AWS Signature Version 4.
 type signature struct {
 	config  aws.Config
 	service string

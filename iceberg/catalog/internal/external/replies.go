@@ -18,32 +18,31 @@ import (
 const longestRetryAfter = 5 * time.Minute
 
 var (
-	// errNotFound is the catalog's word that a table, or its namespace, does not exist.
+	// errNotFound is the catalog's explicit answer that a table, or its namespace, does not exist.
 	errNotFound = errors.New("the catalog has no such table")
 	// errOtherNotFound is any other 404. Some catalogs answer so for a missing table, but it may also be about the
 	// warehouse, or come from a proxy that has lost its route.
 	errOtherNotFound = fmt.Errorf("%w", ErrRefused)
 )
 
-// notFoundTypes end with Glue's.
+// notFoundTypes are parts of the names of exceptions that mean errNotFound. The last is Glue's.
 var notFoundTypes = []string{"NoSuchTable", "NoSuchIcebergTable", "NoSuchNamespace", "EntityNotFound"}
 
-// response is one that has been read to its end.
+// response is an HTTP response that has been read to its end.
 type response struct {
 	status  int
 	header  http.Header
 	content []byte
 }
 
-// unavailable is a reply that another try may not get.
+// unavailable is a transient failure that the catalog has replied with.
 type unavailable struct {
 	detail string
 	status int
 	// throttled requests were turned away before they had any effect.
-	throttled bool
-	// retryAfter is only valid if invited, which is when the reply has that header.
-	invited    bool
-	retryAfter time.Duration
+	throttled     bool
+	hasRetryAfter bool
+	retryAfter    time.Duration
 }
 
 func (u *unavailable) Error() string { return "the catalog has failed: " + u.detail }
@@ -54,10 +53,10 @@ func newUnavailable(got response, detail string) *unavailable {
 	u := &unavailable{detail: detail, status: got.status, throttled: got.status == http.StatusTooManyRequests}
 	header := got.header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
-		u.invited = true
+		u.hasRetryAfter = true
 		u.retryAfter = time.Duration(seconds) * time.Second
 	} else if when, err := http.ParseTime(header); err == nil {
-		u.invited = true
+		u.hasRetryAfter = true
 		u.retryAfter = time.Until(when)
 	}
 	u.retryAfter = min(u.retryAfter, longestRetryAfter)
@@ -67,7 +66,7 @@ func newUnavailable(got response, detail string) *unavailable {
 // asksForRetry reports whether even a write may be sent again. The specification allows that after a 503 only
 // if the reply has Retry-After, since the write may have been made.
 func (u *unavailable) asksForRetry() bool {
-	return u.throttled || u.invited && u.status == http.StatusServiceUnavailable
+	return u.throttled || u.hasRetryAfter && u.status == http.StatusServiceUnavailable
 }
 
 // explain turns a REST catalog's reply that is no success into an error.

@@ -24,11 +24,11 @@ type rest struct {
 	client
 	options options
 	vends   bool
-	// base is the URL up to /v1. Connect sets root, which has the prefix too, and the endpoints, which few servers
-	// list.
+	// base is the URL up to /v1. Connect sets root, which has the prefix too.
 	base, root string
-	endpoints  []string
-	// addingNamespace is held since some servers answer 500 to the loser of a race.
+	// endpoints are those that the server lists in its configuration. Few list any.
+	endpoints []string
+	// addingNamespace keeps two calls from adding a namespace at once, which some servers answer with 500.
 	addingNamespace sync.Mutex
 }
 
@@ -91,7 +91,8 @@ func (r *rest) Connect(ctx context.Context) error {
 	return nil
 }
 
-// hasTransactions departs from the specification, which has them by default: few of the servers that list nothing do.
+// hasTransactions is false for a server that lists no endpoints.
+// The specification says true, but few of those have them.
 func (r *rest) hasTransactions() bool {
 	return slices.Contains(r.endpoints, "POST /v1/{prefix}/transactions/commit")
 }
@@ -101,7 +102,7 @@ func (r *rest) CanRename() bool {
 	return len(r.endpoints) == 0 || slices.ContainsFunc(r.endpoints, isRename)
 }
 
-// segment escapes a plus too, which Java's servers would read as a space.
+// segment escapes a name for a URL's path. It escapes a plus too, which Java's servers would read as a space.
 func segment(name string) string { return strings.ReplaceAll(url.QueryEscape(name), "+", "%20") }
 
 func (r *rest) tables(namespace string) string {
@@ -114,7 +115,7 @@ func identifier(name Name) map[string]any {
 	return map[string]any{"namespace": []string{name.Namespace}, "name": name.Table}
 }
 
-// checkName refuses what a URL would take for a step up, or a server for nested namespaces.
+// checkName refuses "." and "..", which a URL cannot carry, and the character that separates nested namespaces.
 func checkName(name Name) error {
 	for _, part := range []string{name.Namespace, name.Table} {
 		if part == "." || part == ".." || strings.Contains(part, "\x1f") {
@@ -134,7 +135,8 @@ type tableReply struct {
 	} `json:"storage-credentials"`
 }
 
-func (r *rest) entry(ctx context.Context, method, address string, request any) (Entry, error) {
+// callForEntry makes a call whose reply is a table.
+func (r *rest) callForEntry(ctx context.Context, method, address string, request any) (Entry, error) {
 	var reply tableReply
 	err := r.call(ctx, method, address, nil, request, &reply)
 	if err == nil && reply.Location == "" {
@@ -147,7 +149,7 @@ func (r *rest) get(ctx context.Context, name Name) (Entry, error) {
 	if err := checkName(name); err != nil {
 		return Entry{}, err
 	}
-	return r.entry(ctx, http.MethodGet, r.table(name), nil)
+	return r.callForEntry(ctx, http.MethodGet, r.table(name), nil)
 }
 
 func (r *rest) Load(ctx context.Context, name Name) (Entry, error) {
@@ -184,9 +186,8 @@ func (r *rest) unlessAbsent(ctx context.Context, name Name, cause error) error {
 
 func (r *rest) Credentials(ctx context.Context, name Name) (map[string]string, error) {
 	var reply tableReply
-	err := r.call(ctx, http.MethodGet, r.table(name), http.Header{
-		"X-Iceberg-Access-Delegation": {"vended-credentials"},
-	}, nil, &reply)
+	headers := http.Header{"X-Iceberg-Access-Delegation": {"vended-credentials"}}
+	err := r.call(ctx, http.MethodGet, r.table(name), headers, nil, &reply)
 	var closest map[string]string
 	longest := -1
 	for _, credential := range reply.Credentials {
@@ -206,10 +207,8 @@ func (r *rest) addNamespace(ctx context.Context, namespace string) error {
 	defer r.addingNamespace.Unlock()
 	err := r.call(ctx, http.MethodGet, r.root+"/namespaces/"+segment(namespace), nil, nil, nil)
 	if isAnyNotFound(err) {
-		err = r.call(ctx, http.MethodPost, r.root+"/namespaces", nil, map[string]any{
-			"namespace":  []string{namespace},
-			"properties": map[string]string{},
-		}, nil)
+		request := map[string]any{"namespace": []string{namespace}, "properties": map[string]string{}}
+		err = r.call(ctx, http.MethodPost, r.root+"/namespaces", nil, request, nil)
 	}
 	if errors.Is(err, ErrConflict) {
 		return nil
@@ -217,7 +216,8 @@ func (r *rest) addNamespace(ctx context.Context, namespace string) error {
 	return err
 }
 
-// Create makes the table as it was at first, which every server can, and then commits what has happened to it since.
+// Create makes the table with its first schema and layout, which every server can, and then commits what has happened
+// to it since.
 func (r *rest) Create(ctx context.Context, name Name, first Version) (Entry, error) {
 	if err := cmp.Or(checkName(name), r.addNamespace(ctx, name.Namespace)); err != nil {
 		return Entry{}, err
@@ -239,16 +239,18 @@ func (r *rest) Create(ctx context.Context, name Name, first Version) (Entry, err
 	if !r.vends {
 		request["location"] = wanted.Location()
 	}
-	entry, err := r.entry(ctx, http.MethodPost, r.tables(name.Namespace), request)
+	entry, err := r.callForEntry(ctx, http.MethodPost, r.tables(name.Namespace), request)
 	if err != nil {
 		return Entry{}, err
 	}
-	if entry, err = r.complete(ctx, name, entry, wanted); errors.Is(err, ErrRefused) {
+	entry, err = r.complete(ctx, name, entry, wanted)
+	if errors.Is(err, ErrRefused) {
 		err = errors.Join(err, r.Drop(ctx, name))
 	}
 	return entry, err
 }
 
+// complete checks a table that the catalog has just made, and commits what it lacks of the wanted version.
 func (r *rest) complete(ctx context.Context, name Name, entry Entry, wanted table.Metadata) (Entry, error) {
 	made, err := table.ParseMetadataBytes(entry.Metadata)
 	if err != nil {
@@ -262,15 +264,14 @@ func (r *rest) complete(ctx context.Context, name Name, entry Entry, wanted tabl
 		return Entry{}, fmt.Errorf("%w the table's location, and chose %s; add vended-credentials=true to --catalog",
 			ErrRefused, made.Location())
 	case moved && len(wanted.Snapshots()) > 0:
-		return Entry{},
-			fmt.Errorf("%w rows for a table that it has not placed yet; "+
-				"create the table in a transaction of its own, and then insert them", ErrRefused)
+		return Entry{}, fmt.Errorf("%w rows for a table that it has not placed yet; "+
+			"create the table in a transaction of its own, and then insert them", ErrRefused)
 	case len(updates) == 0 && made.Properties()[metafile.IDProperty] != "":
 		return entry, nil
 	default:
 		updates = append(updates,
 			table.NewSetPropertiesUpdate(map[string]string{metafile.IDProperty: wanted.TableUUID().String()}))
-		return r.entry(ctx, http.MethodPost, r.table(name), tableChange(name, made, updates))
+		return r.callForEntry(ctx, http.MethodPost, r.table(name), tableChange(name, made, updates))
 	}
 }
 
@@ -288,7 +289,9 @@ func (m Move) request() map[string]any {
 }
 
 func (r *rest) Commit(ctx context.Context, moves []Move) ([]Entry, error) {
-	commitOne := func(m Move) (Entry, error) { return r.entry(ctx, http.MethodPost, r.table(m.Name), m.request()) }
+	commitOne := func(m Move) (Entry, error) {
+		return r.callForEntry(ctx, http.MethodPost, r.table(m.Name), m.request())
+	}
 	if len(moves) < 2 || !r.hasTransactions() {
 		return oneByOne(moves, commitOne)
 	}
@@ -305,7 +308,9 @@ func (r *rest) Commit(ctx context.Context, moves []Move) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return oneByOne(moves, func(m Move) (Entry, error) { return r.entry(ctx, http.MethodGet, r.table(m.Name), nil) })
+	return oneByOne(moves, func(m Move) (Entry, error) {
+		return r.callForEntry(ctx, http.MethodGet, r.table(m.Name), nil)
+	})
 }
 
 func (r *rest) Rename(ctx context.Context, from, to Name) error {

@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// A request is sent again for busyPatience if the catalog asks for that, and a read for failurePatience if it
-	// fails.
-	busyPatience    = time.Minute
-	failurePatience = 2 * time.Second
-	firstPause      = 100 * time.Millisecond
-	longestPause    = 10 * time.Second
+	// busyTimeout is how long any request is repeated while the catalog asks for that.
+	busyTimeout = time.Minute
+	// failureTimeout is how long a read is repeated after other transient failures.
+	failureTimeout = 2 * time.Second
+	firstPause     = 100 * time.Millisecond
+	longestPause   = 10 * time.Second
 )
 
 // retrier decides which requests to one catalog are sent again, and when.
@@ -30,8 +30,8 @@ type hold struct {
 	cause *unavailable
 }
 
-// persist repeats an exchange while the catalog is unavailable, where that is safe.
-func (r *retrier) persist(ctx context.Context, isRead bool, exchange func() error) error {
+// retry repeats an exchange while the catalog is unavailable, where that is safe.
+func (r *retrier) retry(ctx context.Context, isRead bool, exchange func() error) error {
 	began := time.Now()
 	pauses := backoff.ExponentialBackOff{
 		InitialInterval:     firstPause,
@@ -41,7 +41,7 @@ func (r *retrier) persist(ctx context.Context, isRead bool, exchange func() erro
 	}
 	for {
 		if held := r.hold.Load(); held != nil && time.Now().Before(held.until) {
-			if held.until.Sub(began) > busyPatience || !sleep(ctx, time.Until(held.until)) {
+			if held.until.Sub(began) > busyTimeout || !sleep(ctx, time.Until(held.until)) {
 				return cmp.Or[error](cancellation(ctx), held.cause)
 			}
 		}
@@ -50,23 +50,23 @@ func (r *retrier) persist(ctx context.Context, isRead bool, exchange func() erro
 		if !failed {
 			return err
 		}
-		if failure.invited {
+		if failure.hasRetryAfter {
 			r.hold.Store(&hold{until: time.Now().Add(failure.retryAfter), cause: failure})
 		}
-		var patience time.Duration
+		var timeout time.Duration
 		if failure.asksForRetry() {
-			patience = busyPatience
+			timeout = busyTimeout
 		} else if isRead {
-			patience = failurePatience
+			timeout = failureTimeout
 		}
 		pause := pauses.NextBackOff()
-		if time.Since(began)+pause > patience || !sleep(ctx, pause) {
+		if time.Since(began)+pause > timeout || !sleep(ctx, pause) {
 			return cmp.Or(cancellation(ctx), err)
 		}
 	}
 }
 
-// sleep reports whether ctx has lasted.
+// sleep returns false if ctx ends first.
 func sleep(ctx context.Context, pause time.Duration) bool {
 	select {
 	case <-ctx.Done():
@@ -76,7 +76,8 @@ func sleep(ctx context.Context, pause time.Duration) bool {
 	}
 }
 
-// cancellation is nil after a deadline, which the catalog's last reply explains better.
+// cancellation returns the error of a canceled context. After a deadline it returns nil, since the catalog's last
+// reply says more.
 func cancellation(ctx context.Context) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err()

@@ -26,7 +26,7 @@ func TestWhatIsSentAgain(t *testing.T) {
 		"throttled for too long":  {read, 429, "3600", "", -1},
 		"throttled by Glue":       {write, 400, "", `{"__type": "ThrottlingException"}`, 0},
 		"failed read":             {read, 503, "", "", 0},
-		"invited write":           {write, 503, "1", "", time.Second},
+		"hasRetryAfter write":     {write, 503, "1", "", time.Second},
 		"write of unknown effect": {write, 503, "", "", -1},
 		"write that timed out":    {write, 504, "1", "", -1},
 		"refused read":            {read, 403, "1", "", -1},
@@ -35,7 +35,7 @@ func TestWhatIsSentAgain(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				began := time.Now()
 				sent := 0
-				err := new(retrier).persist(t.Context(), c.isRead, func() error {
+				err := new(retrier).retry(t.Context(), c.isRead, func() error {
 					sent++
 					if sent > 1 {
 						return nil
@@ -59,7 +59,7 @@ func TestALongPauseHoldsBackLaterRequests(t *testing.T) {
 			return explain(response{status: http.StatusTooManyRequests, header: http.Header{"Retry-After": {"120"}}})
 		}
 		for range 2 {
-			err := r.persist(t.Context(), true, throttled)
+			err := r.retry(t.Context(), true, throttled)
 			require.True(t, outage.Is(err), err)
 		}
 		require.Equal(t, 1, sent)

@@ -10,10 +10,11 @@ import (
 	"serac/iceberg/internal/metafile"
 )
 
-// Updates lead from a version of a table to a later one that Serac has made, but for what that has removed.
+// Updates returns what a later version of a table has added to an earlier one, as the updates of a REST commit.
 func Updates(from, to table.Metadata) []table.Update { return UpdatesOnTop(from, to, from) }
 
-// UpdatesOnTop are the same for a third version, whose later snapshots they pass over.
+// UpdatesOnTop is Updates to be applied to a third version. The new snapshots are numbered after that one's, and
+// replace its current snapshot.
 func UpdatesOnTop(from, to, third table.Metadata) (updates []table.Update) {
 	schemaID := to.CurrentSchema().ID
 	specID := to.DefaultPartitionSpec()
@@ -37,9 +38,8 @@ func UpdatesOnTop(from, to, third table.Metadata) (updates []table.Update) {
 		updates = append(updates, table.NewSetDefaultSpecUpdate(specID))
 	}
 	for _, order := range to.SortOrders() {
-		if !slices.ContainsFunc(from.SortOrders(), func(old table.SortOrder) bool {
-			return old.OrderID() == order.OrderID()
-		}) {
+		hasSameID := func(old table.SortOrder) bool { return old.OrderID() == order.OrderID() }
+		if !slices.ContainsFunc(from.SortOrders(), hasSameID) {
 			updates = append(updates, table.NewAddSortOrderUpdate(&order))
 			orderID = idAfter(order.OrderID(), to.DefaultSortOrder())
 		}
@@ -68,6 +68,7 @@ func UpdatesOnTop(from, to, third table.Metadata) (updates []table.Update) {
 	return updates
 }
 
+// idAfter returns how an update names the wanted id just after another has been added. A catalog may renumber that one.
 func idAfter(added, wanted int) int {
 	if added == wanted {
 		return metafile.LastAdded
@@ -75,7 +76,8 @@ func idAfter(added, wanted int) int {
 	return wanted
 }
 
-// removals are the rest of Updates. Each snapshot has its own, since Iceberg's Java library before 1.9 takes no more.
+// removals returns what a later version has removed. Each snapshot gets an update of its own, since Iceberg's Java
+// library before 1.9 takes only one at a time.
 func removals(from, to table.Metadata) (updates []table.Update) {
 	for _, snapshot := range from.Snapshots() {
 		if to.SnapshotByID(snapshot.SnapshotID) == nil {
