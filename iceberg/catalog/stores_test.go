@@ -81,7 +81,10 @@ func commitsAreAllOrNothing(t *testing.T, c *Catalog) {
 }
 
 func manyCommitsKeepFewManifests(t *testing.T, c *Catalog) {
-	const commits = 120
+	commits := 120
+	if testing.Short() {
+		commits = 33
+	}
 	table := create(t, c, "t")
 	var kept []string
 	var previous []iceberg.File

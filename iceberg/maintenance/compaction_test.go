@@ -50,7 +50,11 @@ func TestACompactionKeepsTheRowsThroughLaterDeletes(t *testing.T) {
 	dice := rand.New(rand.NewPCG(1, 0))
 	table := icebergtest.New(t)
 	compacted := 0
-	for range 40 {
+	rounds := 40
+	if testing.Short() {
+		rounds = 12
+	}
+	for range rounds {
 		table = churn(t, table, dice)
 		compaction, err := Compact(t.Context(), table, Effort(dice.IntN(3)))
 		require.NoError(t, err)
@@ -75,7 +79,7 @@ func TestACompactionKeepsTheRowsThroughLaterDeletes(t *testing.T) {
 		require.Equal(t, wanted, addressesOf(t, table))
 		require.EqualValues(t, len(wanted), table.Totals().Rows, "no delete names a file that is gone")
 	}
-	require.Greater(t, compacted, 20)
+	require.Greater(t, compacted, rounds/2)
 
 	outdated, err := Compact(t.Context(), churn(t, table, dice), Complete)
 	require.NoError(t, err)
