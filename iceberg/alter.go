@@ -43,7 +43,7 @@ func (t *Table) withSchema(columns []row.Column, properties map[string]string, p
 	}
 	columns = schema.NumberFields(columns, t.Metadata.LastColumnID())
 	next := schema.New(schemaID, columns)
-	types, err := schema.EncodeTypes(next, columns)
+	types, err := schema.EncodeTypes(columns)
 	if err != nil {
 		return nil, err
 	}

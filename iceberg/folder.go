@@ -44,7 +44,7 @@ func NewTableWith(w *warehouse.Warehouse, name Name, columns []row.Column, wante
 		return nil, err
 	}
 	first := schema.New(0, columns)
-	types, err := schema.EncodeTypes(first, columns)
+	types, err := schema.EncodeTypes(columns)
 	if err != nil {
 		return nil, err
 	}

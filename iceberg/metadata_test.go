@@ -112,3 +112,17 @@ func TestAColumnMayHaveTheNameOfAListsElements(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, map[string]int{"tags_element_": 1, "tags_element": 2, "tags": 3, "tags.element": 4}, ids)
 }
+
+func TestAnOlderSnapshotHasItsNestedColumns(t *testing.T) {
+	point := row.StructOf(row.Field{Name: "x", Type: row.Type{Kind: row.Int}})
+	columns := append(slices.Clone(icebergtest.WordColumns), row.Column{Name: "point", Type: point})
+	first := icebergtest.NewWith(t, icebergtest.Open(t, t.TempDir()), columns, layout.Layout{})
+	first = icebergtest.Stage(t, iceberg.Change{Table: first})
+	narrower, err := first.WithSchema(first.Columns[:1], nil)
+	require.NoError(t, err)
+	for _, later := range []*iceberg.Table{first, narrower} {
+		past, err := icebergtest.Stage(t, iceberg.Change{Table: later}).At(first.SnapshotID())
+		require.NoError(t, err)
+		require.Equal(t, first.Columns, past.Columns)
+	}
+}

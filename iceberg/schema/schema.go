@@ -146,13 +146,17 @@ type recordedType struct {
 	Nested bool `json:"nested,omitempty"`
 }
 
-// EncodeTypes returns the value of TypesProperty.
-func EncodeTypes(schema *spec.Schema, columns []row.Column) (string, error) {
+func typesOf(columns []row.Column) map[int]recordedType {
 	types := map[int]recordedType{}
-	for i, field := range schema.Fields() {
-		types[field.ID] = recordedType{columns[i].Postgres, columns[i].Type.Element().IsNested()}
+	for _, column := range columns {
+		types[column.FieldID] = recordedType{column.Postgres, column.Type.Element().IsNested()}
 	}
-	encoded, err := json.Marshal(types)
+	return types
+}
+
+// EncodeTypes returns the value of TypesProperty for columns that have their field ids.
+func EncodeTypes(columns []row.Column) (string, error) {
+	encoded, err := json.Marshal(typesOf(columns))
 	return string(encoded), err
 }
 

@@ -17,7 +17,7 @@ func TestColumnsSurviveTheirSchema(t *testing.T) {
 		{Name: "tags.element", Type: text},
 	})
 	made := New(0, columns)
-	types, err := EncodeTypes(made, columns)
+	types, err := EncodeTypes(columns)
 	require.NoError(t, err)
 	back, err := Columns(made, spec.Properties{TypesProperty: types})
 	require.NoError(t, err)
