@@ -10,8 +10,10 @@ import (
 	"serac/iceberg"
 	"serac/iceberg/catalog"
 	"serac/iceberg/warehouse"
-	"serac/internal/catalogdb"
 	"serac/internal/row"
+	"serac/replication/destination"
+	"serac/replication/destination/heap"
+	icebergdest "serac/replication/destination/iceberg"
 )
 
 var errCommit = errors.New("the catalog did not answer")
@@ -38,25 +40,42 @@ func (h *fakeHost) Targets(ctx context.Context, _ Writer, names []iceberg.Name) 
 			return nil, err
 		}
 		targets[i] = &Target{
-			ID: table.ID(), Table: table, Columns: table.Columns, LastWrite: table.Snapshots().LastWrite(), IsWritersOwn: true,
-			Authorize: func(context.Context, Writes) error { return nil },
+			ID:           table.ID(),
+			Name:         name,
+			Version:      icebergdest.Version{Table: table},
+			Columns:      table.Columns,
+			LastWrite:    table.Snapshots().LastWrite(),
+			IsWritersOwn: true,
+			Authorize:    func(context.Context, Writes) error { return nil },
 		}
 	}
 	return targets, nil
 }
 
-func (h *fakeHost) Publish(_ []Heap, commit func(also func(*sql.Tx) error) error) error {
-	if h.failCommit.Swap(false) {
-		return errCommit
-	}
-	if err := commit(catalogdb.Nothing); err != nil {
-		return err
-	}
-	if h.loseReply.Swap(false) {
-		return errCommit
-	}
-	return nil
+func (*fakeHost) Heaps() heap.Store { return nil }
+
+// faulty lets the commits of a destination fail as its host says.
+type faulty struct {
+	*icebergdest.Destination
+	host *fakeHost
 }
+
+func (f faulty) Prepare(ctx context.Context, changes []destination.Change) (destination.Commit, error) {
+	if f.host.failCommit.Swap(false) {
+		return nil, errCommit
+	}
+	commit, err := f.Destination.Prepare(ctx, changes)
+	if err == nil && f.host.loseReply.Swap(false) {
+		return lostReply{commit}, nil
+	}
+	return commit, err
+}
+
+type lostReply struct{ destination.Commit }
+
+func (l lostReply) End(bool) { l.Commit.End(false) }
+
+func (lostReply) Publish(context.Context) error { return errCommit }
 
 func (*fakeHost) IsSuperuser(context.Context, string) (bool, error) { return true, nil }
 

@@ -121,8 +121,13 @@ func (s *fakeSource) rowsAt(table string, at source.Position) rows {
 func describeFake(name string) source.Table {
 	integer := row.Type{Kind: row.Int}
 	return source.Table{
-		ID: name, Schema: "public", Name: name, ColumnIDs: []int{1, 2}, Identity: source.Identity{Key: []int{0}}, Fingerprint: []byte("{}"),
-		Columns: []row.Column{{Name: "id", Type: integer, Identifier: true}, {Name: "n", Type: integer}},
+		ID:          name,
+		Schema:      "public",
+		Name:        name,
+		ColumnIDs:   []int{1, 2},
+		Identity:    source.Identity{Key: []int{0}},
+		Fingerprint: []byte("{}"),
+		Columns:     []row.Column{{Name: "id", Type: integer, Identifier: true}, {Name: "n", Type: integer}},
 	}
 }
 
@@ -141,7 +146,9 @@ func (s *fakeSource) Describe(context.Context, bool) (source.Listing, error) {
 	return listing, nil
 }
 
-func (s *fakeSource) Start(ctx context.Context, _ pgerror.Notify, _ func(source.Checkpoint) error) (source.Checkpoint, source.Listing, error) {
+func (s *fakeSource) Start(
+	ctx context.Context, _ pgerror.Notify, _ func(source.Checkpoint) error,
+) (source.Checkpoint, source.Listing, error) {
 	listing, err := s.Describe(ctx, false)
 	return source.Checkpoint{Origin: "fake", Position: s.present()}, listing, err
 }
@@ -155,7 +162,9 @@ func (s *fakeSource) Connect(_ context.Context, from source.Checkpoint) (source.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if from.Position < s.acknowledged {
-		return nil, &source.Gap{Report: pgerror.New(pgerror.ObjectNotInPrerequisiteState, "%s was acknowledged", s.acknowledged)}
+		return nil, &source.Gap{
+			Report: pgerror.New(pgerror.ObjectNotInPrerequisiteState, "%s was acknowledged", s.acknowledged),
+		}
 	}
 	return &fakeLink{source: s, from: from.Position, cuts: s.cuts, instance: strconv.Itoa(s.restarts)}, nil
 }
@@ -197,7 +206,9 @@ func (l *fakeLink) Stream(ctx context.Context, sink source.Sink) error {
 	s := l.source
 	for next := indexOf(l.from); ; {
 		s.mu.Lock()
-		end, changed, isCut := len(s.log), s.changed, s.cuts != l.cuts
+		end := len(s.log)
+		changed := s.changed
+		isCut := s.cuts != l.cuts
 		s.mu.Unlock()
 		if isCut {
 			return errCutOff
@@ -256,7 +267,7 @@ func (l *fakeLink) Acknowledge(at source.Position) {
 	l.source.change(func() { l.source.acknowledged = at })
 }
 
-func (l *fakeLink) Hurry() {}
+func (l *fakeLink) RequestPosition() {}
 
 func (l *fakeLink) Close() {}
 
@@ -274,7 +285,8 @@ func (s fakeSnapshot) Position() source.Position { return s.at }
 func (s fakeSnapshot) Close() {}
 
 func (s fakeSnapshot) Split(_ context.Context, table, _ int) ([]source.Part, int64, error) {
-	from, name := s.link.source, s.link.followed[table].Name
+	from := s.link.source
+	name := s.link.followed[table].Name
 	part := func(ctx context.Context, emit func(source.Change) error) error {
 		from.mu.Lock()
 		from.reads[name]++

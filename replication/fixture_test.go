@@ -19,6 +19,8 @@ import (
 	"serac/internal/catalogdb"
 	"serac/internal/pgerror"
 	"serac/internal/row"
+	"serac/replication/destination"
+	icebergdest "serac/replication/destination/iceberg"
 	"serac/replication/internal/subscription"
 	"serac/replication/source"
 	"serac/staging"
@@ -36,13 +38,15 @@ type fixture struct {
 	newLauncher func() *Launcher
 }
 
-// TestMain writes a file outside any fake clock. The first page starts an encoder for all, which would belong to its test.
+// TestMain writes a file outside any fake clock.
+// The first page starts an encoder for all, which would belong to its test.
 func TestMain(m *testing.M) {
 	ctx := context.Background()
 	dir := must(os.MkdirTemp("", "serac-warm-"))
 	defer func() { _ = os.RemoveAll(dir) }()
 	warehouse := must(warehouse.Open(ctx, dir))
-	writer := must(iceberg.NewTable(warehouse, iceberg.Name{Namespace: "warm", Table: "up"}, describeFake("").Columns)).NewWriter()
+	writer := must(iceberg.NewTable(warehouse, iceberg.Name{Namespace: "warm", Table: "up"}, describeFake("").Columns)).
+		NewWriter()
 	if _, _, err := writer.Write(ctx, packed(1, 1)); err != nil {
 		panic(err)
 	}
@@ -90,7 +94,10 @@ func withFixture(t *testing.T, tables []string, test func(*fixture)) {
 
 func (f *fixture) start() {
 	f.launcher = f.newLauncher()
-	f.launcher.newSource = func(source.Config) (source.Source, error) { return f.source, nil }
+	f.launcher.newDestinations = func(s *subscription.Storage) []destination.Destination {
+		return []destination.Destination{faulty{icebergdest.New(s.Catalog, s.Staging), f.host}}
+	}
+	f.launcher.Service.sources.newSource = func(source.Config) (source.Source, error) { return f.source, nil }
 	require.NoError(f.t, f.launcher.Start(f.t.Context(), f.host))
 }
 
@@ -101,7 +108,13 @@ func (f *fixture) restart() {
 
 // subscribe returns once all that can happen without the clock has.
 func (f *fixture) subscribe() {
-	options := Options{Slot: "sub", CreateTables: true, AutoRefresh: true, CommitInterval: interval, CommitBytes: 1 << 30}
+	options := Options{
+		Slot:           "sub",
+		CreateTables:   true,
+		AutoRefresh:    true,
+		CommitInterval: interval,
+		CommitBytes:    1 << 30,
+	}
 	settings := Settings{Name: "sub", Enabled: true, Publications: []string{"pub"}, Options: options}
 	definition := Definition{Settings: settings, Connect: true, CreateSlot: true, CopyData: true}
 	require.NoError(f.t, f.launcher.Create(f.t.Context(), definition, ignore))
@@ -135,7 +148,8 @@ func (f *fixture) table(name string) Table {
 func (f *fixture) replica(name string) rows {
 	targets, err := f.host.Targets(f.t.Context(), Writer{}, []iceberg.Name{{Namespace: "public", Table: name}})
 	require.NoError(f.t, err)
-	table, found := targets[0].Table, rows{}
+	table := icebergdest.TableOf(targets[0].Version)
+	found := rows{}
 	require.NoError(f.t, table.Scan(f.t.Context(), table.Columns, func(_ string, _ uint32, r row.Row) error {
 		cells := r.Cells(nil)
 		id := binary.BigEndian.Uint32(cells[0].Value())
@@ -152,7 +166,8 @@ func (f *fixture) requireExact() {
 	require.NotEqual(f.t, Stopped, summary.State, summary.Failures.Last)
 	for _, t := range summary.Tables {
 		if t.State == subscription.Ready {
-			require.Equal(f.t, f.source.rowsAt(t.Source.Name, summary.Committed), f.replica(t.Target.Table), t.Target.String())
+			require.Equal(f.t, f.source.rowsAt(t.Source.Name, summary.Committed), f.replica(t.Target.Table),
+				t.Target.String())
 		}
 	}
 }

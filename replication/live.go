@@ -7,63 +7,62 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
-	"serac/replication/apply"
+	"serac/replication/internal/live"
 )
 
 const (
-	// livePatience is how long a live read waits for a subscription, before it makes do with the last batch.
-	livePatience = 10 * time.Second
-	livePeriod   = 20 * time.Millisecond
+	// liveTimeout is how long a query waits for a subscription's snapshot, before it reads the last batch.
+	liveTimeout = 10 * time.Second
+	livePeriod  = 20 * time.Millisecond
 )
-
-var errBusy = errors.New("is busy")
 
 // LiveTable is a committed version of a table, and what its subscription has received since.
 type LiveTable struct {
-	apply.LiveTable
+	live.Table
 	// Hold keeps its files, beyond the end of the LiveRead, until release is called.
 	Hold func() (release func())
 }
 
 // LiveRead sees each subscription at one position, which its first use fixes. It is not safe for concurrent use.
 type LiveRead struct {
-	launcher *Launcher
+	requests *Requests
 	// bySubscription is by id.
 	bySubscription map[string]liveAnswer
 	warnings       map[iceberg.Name]*pgerror.Error
 }
 
-// liveAnswer has a view, or else the end of a sentence on why the subscription has given none.
+// liveAnswer has a snapshot, or else whyNot, which completes a sentence about the subscription.
 type liveAnswer struct {
-	view   *apply.View
-	excuse error
+	snapshot *live.Snapshot
+	whyNot   string
 }
 
 // NewLiveRead asks for nothing yet. It must be closed.
-func (l *Launcher) NewLiveRead() *LiveRead {
-	return &LiveRead{launcher: l, bySubscription: map[string]liveAnswer{}, warnings: map[iceberg.Name]*pgerror.Error{}}
+func (r *Requests) NewLiveRead() *LiveRead {
+	return &LiveRead{requests: r, bySubscription: map[string]liveAnswer{}, warnings: map[iceberg.Name]*pgerror.Error{}}
 }
 
 // Table returns nil if the table has to be read as it was committed.
 func (r *LiveRead) Table(ctx context.Context, name iceberg.Name) (*LiveTable, error) {
-	feed, _, err := r.launcher.feedOf(ctx, name)
+	feed, _, err := r.requests.claims.FeedOf(ctx, name)
 	if err != nil || feed == nil {
 		return nil, err
 	}
 	answer, asked := r.bySubscription[feed.ID]
 	if !asked {
-		if answer, err = r.launcher.askLive(ctx, feed.Subscription); err != nil {
+		if answer, err = r.requests.askLive(ctx, feed.Subscription); err != nil {
 			return nil, err
 		}
 		r.bySubscription[feed.ID] = answer
 	}
-	if answer.view != nil {
-		if table, has := answer.view.Tables[name]; has {
-			return &LiveTable{table, func() func() { return answer.view.Hold().Release }}, nil
+	if answer.snapshot != nil {
+		if table, has := answer.snapshot.Tables[name]; has {
+			return &LiveTable{Table: table, Hold: func() func() { return answer.snapshot.Hold().Release }}, nil
 		}
-		answer.excuse = errors.New("was not streaming it")
+		answer.whyNot = "was not streaming it"
 	}
-	r.warnings[name] = pgerror.New(pgerror.GeneralWarning, "table %q is read at its last batch: subscription %q %v", name, feed.Subscription, answer.excuse).
+	r.warnings[name] = pgerror.New(pgerror.GeneralWarning, "table %q is read at its last batch: subscription %q %s",
+		name, feed.Subscription, answer.whyNot).
 		WithHint("serac.subscriptions has its state and its last error.")
 	return nil, nil
 }
@@ -71,46 +70,57 @@ func (r *LiveRead) Table(ctx context.Context, name iceberg.Name) (*LiveTable, er
 // Warning returns nil unless a subscribed table could not be read live.
 func (r *LiveRead) Warning(name iceberg.Name) *pgerror.Error { return r.warnings[name] }
 
-// Close lets go of the views.
+// Close lets go of the snapshots.
 func (r *LiveRead) Close() {
 	for _, answer := range r.bySubscription {
-		answer.view.Release()
+		answer.snapshot.Release()
 	}
 }
 
 // askLive waits out a change of sessions, but no fault.
-func (l *Launcher) askLive(ctx context.Context, name string) (liveAnswer, error) {
-	waiting, cancel := context.WithTimeout(ctx, livePatience)
+func (r *Requests) askLive(ctx context.Context, name string) (liveAnswer, error) {
+	waiting, cancel := context.WithTimeout(ctx, liveTimeout)
 	defer cancel()
-	for ; waiting.Err() == nil; time.Sleep(livePeriod) {
-		w := l.worker(name)
-		if w == nil {
-			if answer, err := l.explainAbsence(waiting, name); waiting.Err() == nil && (err != nil || answer.excuse != nil) {
-				return answer, err
-			}
-			continue
+	for {
+		answer, err := r.askLiveOnce(waiting, name)
+		switch {
+		case answer.snapshot != nil:
+			return answer, nil
+		case waiting.Err() != nil:
+			return liveAnswer{whyNot: "is busy"}, ctx.Err()
+		case answer.whyNot != "" || err != nil:
+			return answer, err
 		}
-		view, err := w.status.progress.View(waiting)
-		health := w.health.Load()
-		if restarting := errors.Is(err, apply.ErrNoSession) && health.lasting == nil && health.passing == nil; view != nil || !restarting && waiting.Err() == nil {
-			return liveAnswer{view, err}, nil
-		}
+		time.Sleep(livePeriod)
 	}
-	return liveAnswer{excuse: errBusy}, ctx.Err()
+}
+
+// askLiveOnce returns nothing while the subscription is between two sessions or two workers.
+func (r *Requests) askLiveOnce(ctx context.Context, name string) (liveAnswer, error) {
+	w := r.launcher.worker(name)
+	if w == nil {
+		return r.explainAbsence(ctx, name)
+	}
+	snapshot, err := r.launcher.status(w.ID).Live.Snapshot(ctx)
+	if err == nil || errors.Is(err, live.ErrNoSession) && !w.Health().HasFault() {
+		return liveAnswer{snapshot: snapshot}, nil
+	}
+	return liveAnswer{whyNot: err.Error()}, nil
 }
 
 // explainAbsence returns nothing if a command was only restarting the worker.
-func (l *Launcher) explainAbsence(ctx context.Context, name string) (liveAnswer, error) {
-	_, sub, unlock, err := l.lock(ctx, name)
+func (r *Requests) explainAbsence(ctx context.Context, name string) (liveAnswer, error) {
+	_, sub, unlock, err := r.locks.lock(ctx, name)
 	if err != nil {
 		return liveAnswer{}, err
 	}
 	defer unlock()
 	switch {
 	case sub == nil || !sub.Enabled:
-		return liveAnswer{excuse: errors.New("is not enabled")}, nil
-	case l.worker(name) == nil:
-		return liveAnswer{}, pgerror.New(pgerror.ObjectNotInPrerequisiteState, "subscription %q is not running on this server, which has none of its staged changes", name).
+		return liveAnswer{whyNot: "is not enabled"}, nil
+	case r.launcher.worker(name) == nil:
+		return liveAnswer{}, pgerror.New(pgerror.ObjectNotInPrerequisiteState,
+			"subscription %q is not running on this server, which has none of its staged changes", name).
 			WithHint("Connect to the server that runs it, or SET serac.live_reads = off.")
 	default:
 		return liveAnswer{}, nil

@@ -9,89 +9,121 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
-	"serac/replication/apply"
+	"serac/replication/internal/fault"
 	"serac/replication/internal/subscription"
+	"serac/replication/internal/target"
 	"serac/replication/source"
 )
 
 // Resync starts a new copy of one of a subscription's targets, or of all if only is nil, provided that permit agrees.
 // The name may lack its namespace.
-func (l *Launcher) Resync(ctx context.Context, name string, only *iceberg.Name, notify pgerror.Notify, permit func(Settings) error) error {
-	ctx, running, unlock, err := l.lock(ctx, name)
+func (c *Commands) Resync(
+	ctx context.Context, name string, only *iceberg.Name, notify pgerror.Notify, permit func(Settings) error,
+) error {
+	ctx, running, unlock, err := c.locks.lock(ctx, name)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	if running == nil {
-		return noSuchSubscription(name)
+		return subscription.ErrNotFound(name)
 	}
 	if err := permit(running.Settings); err != nil {
 		return err
 	}
-	if running.Enabled && running.Options.ChangeLog && !isCopying(running) {
-		_ = l.askOnce(ctx, running, apply.SyncRequest{}, notify) // the log gets the changes that the copy would swallow, unless a fault is the reason for it
+	if running.Options.ChangeLog {
+		c.requests.trySync(ctx, running, notify) // the log gets the changes that the copy would swallow
 	}
-	halted, lease, err := l.halt(ctx, running)
+	halted, lease, err := c.launcher.halt(ctx, running)
 	if err != nil {
 		return err
 	}
-	defer l.resume(ctx, running)
+	defer c.launcher.resume(ctx, running)
 	defer lease.Release()
 	ctx = halted
-	sub, err := l.storage.Records.Load(ctx, name)
-	if err == nil {
-		err = l.markForCopy(ctx, sub, only)
-	}
-	if err == nil {
-		err = l.mendSlot(ctx, sub, only, notify)
-	}
+	sub, err := c.storage.Records.Require(ctx, name)
 	if err != nil {
+		return err
+	}
+	tables, err := chooseTables(sub, only)
+	if err != nil {
+		return err
+	}
+	if err := c.salvage(ctx, sub, tables); err != nil {
+		return fault.OfWarehouse(ctx, err)
+	}
+	for _, t := range tables {
+		t.NeedCopy()
+		t.KeepsRows = false
+		t.Signature = ""
+		t.Source.Partial = sub.Options.LocalOnly
+	}
+	if err := c.mendSlot(ctx, sub, only, notify); err != nil {
 		return err
 	}
 	// The slot may be a new one, so a cancel no longer counts.
-	return l.storage.Records.Update(context.WithoutCancel(ctx), sub)
+	return c.storage.Records.Update(context.WithoutCancel(ctx), sub)
 }
 
-func (l *Launcher) markForCopy(ctx context.Context, sub *subscription.Subscription, only *iceberg.Name) error {
-	var names []iceberg.Name
-	// A salvaged table must not go on from its new version, even if the command then fails.
-	var stops []func(*sql.Tx) error
+// chooseTables returns the subscription's table of a name, or all if that is nil.
+func chooseTables(sub *subscription.Subscription, only *iceberg.Name) (tables []*Table, _ error) {
 	for i := range sub.Tables {
-		if t := &sub.Tables[i]; only == nil || t.Target.Table == only.Table && cmp.Or(only.Namespace, t.Target.Namespace) == t.Target.Namespace {
-			stopped := *t
-			stopped.Stop(errLostFile(t.Target))
-			stops = append(stops, func(tx *sql.Tx) error { return subscription.SaveTables(tx, sub.ID, []subscription.Table{stopped}) })
-			t.NeedCopy()
-			t.KeepsRows = false
-			t.Layout = ""
-			t.Source.Partial = sub.Options.LocalOnly
-			names = append(names, t.Target)
+		name := sub.Tables[i].Target
+		if only == nil || name.Table == only.Table && cmp.Or(only.Namespace, name.Namespace) == name.Namespace {
+			tables = append(tables, &sub.Tables[i])
 		}
 	}
 	switch {
-	case only != nil && names == nil:
-		return pgerror.New(pgerror.UndefinedTable, "subscription %q has no table %q", sub.Name, strings.TrimPrefix(only.String(), ".")).
+	case only != nil && tables == nil:
+		return nil, pgerror.New(pgerror.UndefinedTable, "subscription %q has no table %q",
+			sub.Name, strings.TrimPrefix(only.String(), ".")).
 			WithHint("serac.tables lists those that it has. Put a name with capitals or dots in double quotes.")
-	case only != nil && len(names) > 1:
-		return pgerror.New(pgerror.AmbiguousAlias, "subscription %q has both %q and %q", sub.Name, names[0], names[1]).WithHint("Name the schema too.")
+	case only != nil && len(tables) > 1:
+		return nil, pgerror.New(pgerror.AmbiguousAlias, "subscription %q has both %q and %q",
+			sub.Name, tables[0].Target, tables[1].Target).
+			WithHint("Name the schema too.")
+	default:
+		return tables, nil
 	}
-	for i, name := range names {
-		if err := l.storage.Catalog.Salvage(ctx, name, stops[i]); err != nil {
-			return warehouseError(ctx, err)
+}
+
+// salvage makes sure that a copy can replace the rows of some tables, even of one that has lost its metadata.
+func (c *Commands) salvage(ctx context.Context, sub *subscription.Subscription, tables []*Table) error {
+	// A salvaged table must not go on from its new version, even if the command then fails.
+	stop := func(t Table) func(*sql.Tx) error {
+		t.Stop(fault.LostFile(t.Target))
+		return func(tx *sql.Tx) error { return subscription.SaveTables(tx, sub.ID, []Table{t}) }
+	}
+	var names []iceberg.Name
+	for _, t := range tables {
+		if err := c.storage.Catalog.Salvage(ctx, t.Target, stop(*t)); err != nil {
+			return err
+		}
+		names = append(names, t.Target)
+	}
+	targets, err := c.storage.Host.Targets(ctx, sub.Writer(), names)
+	if err != nil {
+		return err
+	}
+	for i, found := range targets {
+		if found == nil {
+			continue
+		}
+		if err := found.Authorize(ctx, target.Replaces); err != nil {
+			return err
+		}
+		if err := c.storage.Catalog.Salvage(ctx, found.Adjustments, stop(*tables[i])); err != nil {
+			return err
 		}
 	}
-	targets, err := l.storage.Host.Targets(ctx, sub.Writer(), names)
-	for i := 0; i < len(targets) && err == nil; i++ {
-		if targets[i] != nil {
-			err = cmp.Or(targets[i].Authorize(ctx, replacing), l.storage.Catalog.Salvage(ctx, targets[i].Adjustments, stops[i]))
-		}
-	}
-	return warehouseError(ctx, err)
+	return nil
 }
 
 // mendSlot makes a new slot if the old one has lost changes. That takes a copy of all tables.
-func (l *Launcher) mendSlot(ctx context.Context, sub *subscription.Subscription, only *iceberg.Name, notify pgerror.Notify) error {
-	from, err := l.openSource(ctx, sub.Settings)
+func (c *Commands) mendSlot(
+	ctx context.Context, sub *subscription.Subscription, only *iceberg.Name, notify pgerror.Notify,
+) error {
+	from, err := c.sources.open(ctx, sub.Settings)
 	if err != nil || sub.Checkpoint.Origin == "" {
 		return err
 	}
@@ -102,39 +134,47 @@ func (l *Launcher) mendSlot(ctx context.Context, sub *subscription.Subscription,
 	gap, _ := errors.AsType[*source.Gap](err)
 	switch {
 	case err != nil && gap == nil:
-		return sourceError(ctx, err)
-	case gap == nil && sub.Broken == nil && needsBacklog(sub):
+		return fault.OfSource(ctx, err)
+	case gap == nil && sub.Broken == nil && sub.NeedsBacklog():
 		return nil
 	case gap == nil && sub.Broken == nil:
 		// No table needs what is waiting, and some of that may not be readable.
 		sub.Checkpoint, err = source.Attach(ctx, from, sub.Checkpoint, false)
 	case only != nil && len(sub.Tables) > 1:
-		return pgerror.New(pgerror.ObjectNotInPrerequisiteState, "subscription %q has lost changes, so all its tables need a copy", sub.Name).
+		return pgerror.New(pgerror.ObjectNotInPrerequisiteState,
+			"subscription %q has lost changes, so all its tables need a copy", sub.Name).
 			WithHint("Run serac.resync without a table.")
 	default:
-		err = l.startOver(ctx, sub, from, notify)
+		err = c.startOver(ctx, sub, from, notify)
 	}
 	if err != nil {
-		return sourceError(ctx, err)
+		return fault.OfSource(ctx, err)
 	}
 	return nil
 }
 
 // startOver finds the tables by name, since the source may be another server.
-func (l *Launcher) startOver(ctx context.Context, sub *subscription.Subscription, from source.Source, notify pgerror.Notify) (err error) {
-	if from, err = l.vacateSlot(ctx, sub, from, notify); err != nil {
+func (c *Commands) startOver(
+	ctx context.Context, sub *subscription.Subscription, from source.Source, notify pgerror.Notify,
+) (err error) {
+	if from, err = c.vacateSlot(ctx, sub, from, notify); err != nil {
 		return err
 	}
 	var listing source.Listing
 	// After a crash the new slot has the subscription's name, so the next resync or DROP SUBSCRIPTION finds it.
-	if sub.Checkpoint, listing, err = from.Start(ctx, notify, func(source.Checkpoint) error { return nil }); err != nil {
+	sub.Checkpoint, listing, err = from.Start(ctx, notify, func(source.Checkpoint) error { return nil })
+	if err != nil {
 		return err
 	}
-	sub.Broken, sub.Skip, sub.Followed = nil, "", listing.Publications
+	sub.Broken = nil
+	sub.Skip = ""
+	sub.Followed = listing.Publications
 	for i := range sub.Tables {
 		t := &sub.Tables[i]
 		// An id from elsewhere must match no table or column here.
-		t.Joining, t.Source.Since, t.Source.ID = false, "", ""
+		t.Joining = false
+		t.Source.Since = ""
+		t.Source.ID = ""
 	}
 	return nil
 }

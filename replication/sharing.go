@@ -15,26 +15,23 @@ const patientRounds = 3
 
 func leaseOf(id string) string { return "subscription " + id }
 
-func commandLease(name string) string { return "command " + name }
-
-func (l *Launcher) startSharing(ctx context.Context) {
-	l.background.Supervise(ctx, func(ctx context.Context) { l.member.Answer(ctx, l.reply) })
-	l.background.Supervise(ctx, func(ctx context.Context) {
-		ticker := time.NewTicker(l.member.Period())
-		defer ticker.Stop()
-		for free := map[string]int{}; ctx.Err() == nil; {
-			free = l.takeShare(ctx, free)
-			select {
-			case <-ctx.Done():
-			case <-ticker.C:
-			}
+// keepTakingShare runs this server's share of the subscriptions in a shared catalog, until ctx ends.
+func (l *launcher) keepTakingShare(ctx context.Context) {
+	ticker := time.NewTicker(l.member.Period())
+	defer ticker.Stop()
+	free := map[string]int{}
+	for ctx.Err() == nil {
+		free = l.takeShare(ctx, free)
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
 		}
-	})
+	}
 }
 
 // takeShare claims subscriptions that no server holds. It takes and returns the rounds for which each has been free.
-func (l *Launcher) takeShare(ctx context.Context, before map[string]int) (free map[string]int) {
-	enabled, err := l.storage.Records.Enabled(ctx)
+func (l *launcher) takeShare(ctx context.Context, before map[string]int) (free map[string]int) {
+	enabled, err := l.records.Enabled(ctx)
 	if err != nil {
 		return before // the member has logged that the catalog is away
 	}
@@ -52,8 +49,9 @@ func (l *Launcher) takeShare(ctx context.Context, before map[string]int) (free m
 		if free[sub.ID] = before[sub.ID] + 1; room <= 0 && free[sub.ID] <= patientRounds {
 			continue
 		}
-		if unlock, taken := l.commands.TryLock(sub.Name); taken {
-			if l.resume(ctx, sub); l.worker(sub.Name) != nil {
+		if unlock, taken := l.locks.here.TryLock(sub.Name); taken {
+			l.resume(ctx, sub)
+			if l.worker(sub.Name) != nil {
 				slog.Info("this server has claimed a subscription", "subscription", sub.Name)
 				room--
 			}
@@ -64,26 +62,12 @@ func (l *Launcher) takeShare(ctx context.Context, before map[string]int) (free m
 }
 
 // claimLease leaves a subscription with heap targets to the server that has their rows.
-func (l *Launcher) claimLease(ctx context.Context, id string) (_ *cluster.Lease, taken bool, _ error) {
+func (l *launcher) claimLease(ctx context.Context, id string) (_ *cluster.Lease, taken bool, _ error) {
 	if l.member == nil {
 		return nil, true, nil
 	}
-	if home, err := l.storage.Records.Home(ctx, id); err != nil || home != "" && home != l.member.Name() {
+	if home, err := l.records.Home(ctx, id); err != nil || home != "" && home != l.member.Name() {
 		return nil, false, err
 	}
 	return l.member.Claim(ctx, leaseOf(id))
-}
-
-// lockTargets waits until no server is claiming tables, or changing them for a user.
-func (l *Launcher) lockTargets(ctx context.Context) (locked context.Context, unlock func(), err error) {
-	l.targets.Lock()
-	lease, err := l.member.Await(ctx, "targets")
-	if err != nil {
-		l.targets.Unlock()
-		return nil, nil, err
-	}
-	return lease.Fence(ctx), func() {
-		lease.Delete()
-		l.targets.Unlock()
-	}, nil
 }

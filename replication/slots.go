@@ -30,7 +30,9 @@ func dropOwnSlot(ctx context.Context, sub *subscription.Subscription, from sourc
 
 // vacateSlot prepares a new Start, and returns the source for that. If the connection now leads to a server where a
 // stranger's slot has the name, it changes the subscription's slot_name.
-func (l *Launcher) vacateSlot(ctx context.Context, sub *subscription.Subscription, from source.Source, notify pgerror.Notify) (source.Source, error) {
+func (c *Commands) vacateSlot(
+	ctx context.Context, sub *subscription.Subscription, from source.Source, notify pgerror.Notify,
+) (source.Source, error) {
 	if err := dropOwnSlot(ctx, sub, from, notify); err != nil {
 		return nil, err
 	}
@@ -44,8 +46,8 @@ func (l *Launcher) vacateSlot(ctx context.Context, sub *subscription.Subscriptio
 	}
 	// No other subscription has this name, so a slot that has it is left from an attempt that was cut short.
 	sub.Options.Slot = "serac_" + strings.ReplaceAll(sub.ID, "-", "")
-	if from, err = l.openSource(ctx, sub.Settings); err != nil {
+	if from, err = c.sources.open(ctx, sub.Settings); err != nil {
 		return nil, err
 	}
-	return from, source.Drop(ctx, from, "", func(pgerror.Severity, *pgerror.Error) {})
+	return from, source.Drop(ctx, from, "", ignoreNotices)
 }

@@ -3,6 +3,7 @@ package replication
 import (
 	"context"
 
+	"serac/replication/internal/subscription"
 	"serac/replication/source"
 	"serac/replication/source/mysql"
 	"serac/replication/source/postgres"
@@ -18,13 +19,21 @@ func newSource(config source.Config) (source.Source, error) {
 	}
 }
 
-func (l *Launcher) openSource(ctx context.Context, settings Settings) (source.Source, error) {
-	superuser, err := l.storage.Host.IsSuperuser(ctx, settings.Owner)
+// sources opens the source of a subscription.
+type sources struct {
+	storage *subscription.Storage
+	// newSource is a field for the sake of tests.
+	newSource func(source.Config) (source.Source, error)
+}
+
+// open checks the connection string, and does not connect.
+func (s *sources) open(ctx context.Context, settings Settings) (source.Source, error) {
+	superuser, err := s.storage.Host.IsSuperuser(ctx, settings.Owner)
 	if err != nil {
 		return nil, err
 	}
 	options := settings.Options
-	return l.newSource(source.Config{
+	return s.newSource(source.Config{
 		Subscription: settings.Name,
 		Connection:   settings.Connection,
 		Publications: settings.Publications,

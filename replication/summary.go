@@ -2,12 +2,30 @@ package replication
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
-	"serac/replication/apply"
+	"serac/replication/internal/progress"
 	"serac/replication/internal/subscription"
+	"serac/replication/internal/worker"
 	"serac/replication/source"
 )
+
+// State is what a subscription is doing.
+type State string
+
+// The states. A retrying subscription goes on by itself once the cause is gone, and a stopped one does not.
+const (
+	Starting  State = "starting"
+	Copying   State = "copying"
+	Streaming State = "streaming"
+	Retrying  State = "retrying"
+	Stopped   State = "stopped"
+	Disabled  State = "disabled"
+)
+
+// LeftOutState is what users see as the state of a published table that a subscription lacks.
+const LeftOutState = "left_out"
 
 // Summary is a subscription as the system catalogs and the metrics show it.
 type Summary struct {
@@ -19,17 +37,34 @@ type Summary struct {
 	Committed source.Position
 	Tables    []Table
 	LeftOut   []LeftOut
-	Progress  apply.Report
-	Failures  Failures
+	Progress  progress.Report
+	Failures  worker.Failures
 	// Backlog is nil until Measure, and if the source does not answer.
 	Backlog *source.Backlog
 }
 
+func (s Summary) stateFor(health worker.Health) State {
+	switch {
+	case !s.Enabled:
+		return Disabled
+	case health.Lasting != nil && !health.Retrying:
+		return Stopped
+	case health.HasFault():
+		return Retrying
+	case !s.Progress.Connected:
+		return Starting
+	case slices.ContainsFunc(s.Tables, func(t Table) bool { return t.ShownState() == string(subscription.Copying) }):
+		return Copying
+	default:
+		return Streaming
+	}
+}
+
 // Copy returns a table's latest copy. One that was done before the table needed another does not count.
-func (s Summary) Copy(t Table) (_ apply.Copy, exists bool) {
+func (s Summary) Copy(t Table) (_ progress.Copy, exists bool) {
 	latest, exists := s.Progress.Copies[t.Target]
 	if !exists || latest.Began.Before(t.BehindSince) {
-		return apply.Copy{}, false
+		return progress.Copy{}, false
 	}
 	return latest, true
 }
@@ -48,7 +83,8 @@ func (s Summary) TableLag(t Table) (_ time.Duration, known bool) {
 
 // Lag is that of the table furthest behind.
 func (s Summary) Lag() (lag time.Duration, known bool) {
-	lag, known = s.Progress.Lag, !s.Progress.CommittedAt.IsZero()
+	lag = s.Progress.Lag
+	known = !s.Progress.CommittedAt.IsZero()
 	for _, t := range s.Tables {
 		if own, isKnown := s.TableLag(t); isKnown {
 			lag = max(lag, own)
@@ -79,7 +115,8 @@ func (s Summary) TableWait(t Table) string {
 	}
 }
 
-// Wait says what the subscription, or the first of its copies that is held up at the source, is waiting for, or returns "".
+// Wait says what the subscription, or the first of its copies that is held up at the source, is waiting for, or returns
+// "".
 func (s Summary) Wait() string {
 	if s.Progress.WaitingFor != "" {
 		return s.Progress.WaitingFor + ", to start a verification"

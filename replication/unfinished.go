@@ -14,15 +14,15 @@ import (
 const (
 	// finishPeriod is how often Serac looks for commands that a crash or a full disk has left half done.
 	finishPeriod = 15 * time.Second
-	// finishTimeout bounds one attempt to drop a slot, and finishPatience all of them.
-	finishTimeout  = time.Minute
-	finishPatience = 7 * 24 * time.Hour
+	// finishTimeout bounds one attempt to drop a slot, and after giveUpAfter no more are made.
+	finishTimeout = time.Minute
+	giveUpAfter   = 7 * 24 * time.Hour
 )
 
 // keepFinishing undoes each CREATE SUBSCRIPTION that was cut short, and completes each DROP, until ctx ends.
-func (l *Launcher) keepFinishing(ctx context.Context) {
+func (c *Commands) keepFinishing(ctx context.Context) {
 	for {
-		if err := l.finishAll(ctx); err != nil && ctx.Err() == nil {
+		if err := c.finishAll(ctx); err != nil && ctx.Err() == nil {
 			slog.Warn("could not finish an interrupted command on a subscription, and will retry", "error", err)
 		}
 		select {
@@ -33,49 +33,53 @@ func (l *Launcher) keepFinishing(ctx context.Context) {
 	}
 }
 
-func (l *Launcher) finishAll(ctx context.Context) error {
-	slots, err := l.storage.Records.SlotsToDrop(ctx)
+func (c *Commands) finishAll(ctx context.Context) error {
+	slots, err := c.storage.Records.SlotsToDrop(ctx)
 	for _, slot := range slots {
-		err = errors.Join(err, l.lockAndFinish(ctx, slot.Settings.Name))
+		err = errors.Join(err, c.lockAndFinish(ctx, slot.Settings.Name))
 	}
 	return err
 }
 
 // lockAndFinish waits for the command on the name, in case that is only slow.
-func (l *Launcher) lockAndFinish(ctx context.Context, name string) error {
-	ctx, sub, unlock, err := l.lock(ctx, name)
+func (c *Commands) lockAndFinish(ctx context.Context, name string) error {
+	ctx, sub, unlock, err := c.locks.lock(ctx, name)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	return l.finish(ctx, name, sub, func(_ pgerror.Severity, report *pgerror.Error) {
+	return c.finish(ctx, name, sub, func(_ pgerror.Severity, report *pgerror.Error) {
 		slog.Info(report.Message, "subscription", name, "cause", "an interrupted command")
 	})
 }
 
 // finish takes the subscription that has the name, or nil. Its caller has locked the name.
-func (l *Launcher) finish(ctx context.Context, name string, sub *subscription.Subscription, notify pgerror.Notify) error {
+func (c *Commands) finish(
+	ctx context.Context, name string, sub *subscription.Subscription, notify pgerror.Notify,
+) error {
 	ctx, cancel := context.WithTimeout(ctx, finishTimeout)
 	defer cancel()
-	slots, err := l.storage.Records.SlotsToDrop(ctx)
+	slots, err := c.storage.Records.SlotsToDrop(ctx)
 	for _, slot := range slots {
 		switch {
 		case slot.Settings.Name != name:
-		case time.Since(slot.Noted) > finishPatience:
-			slog.Error("giving up on a slot; drop it on the publisher", "subscription", name, "slot", slot.Settings.Options.Slot)
-			err = errors.Join(err, l.storage.Records.ForgetSlotToDrop(ctx, slot.ID))
+		case time.Since(slot.Noted) > giveUpAfter:
+			slog.Error("giving up on a slot; drop it on the publisher", "subscription", name, "slot",
+				slot.Settings.Options.Slot)
+			err = errors.Join(err, c.storage.Records.ForgetSlotToDrop(ctx, slot.ID))
 		case sub != nil && sub.ID == slot.ID:
-			err = errors.Join(err, l.drop(ctx, sub, notify))
+			err = errors.Join(err, c.drop(ctx, sub, notify))
 		default:
-			err = errors.Join(err, l.dropUnusedSlot(ctx, slot, notify))
+			err = errors.Join(err, c.dropUnusedSlot(ctx, slot, notify))
 		}
 	}
 	return err
 }
 
-// dropUnusedSlot drops the slot of a subscription that was never saved, provided that it still is the one that was made for it.
-func (l *Launcher) dropUnusedSlot(ctx context.Context, slot subscription.SlotToDrop, notify pgerror.Notify) error {
-	from, err := l.openSource(ctx, slot.Settings)
+// dropUnusedSlot drops the slot of a subscription that was never saved, provided that it still is the one that was made
+// for it.
+func (c *Commands) dropUnusedSlot(ctx context.Context, slot subscription.SlotToDrop, notify pgerror.Notify) error {
+	from, err := c.sources.open(ctx, slot.Settings)
 	if err != nil {
 		return err
 	}
@@ -88,5 +92,5 @@ func (l *Launcher) dropUnusedSlot(ctx context.Context, slot subscription.SlotToD
 	if _, isGap := errors.AsType[*source.Gap](err); err != nil && !isGap {
 		return err
 	}
-	return l.storage.Records.ForgetSlotToDrop(ctx, slot.ID)
+	return c.storage.Records.ForgetSlotToDrop(ctx, slot.ID)
 }

@@ -251,6 +251,7 @@ func (f *fixture) playStep(dice *rand.Rand, step int) {
 		time.AfterFunc(40*time.Second, f.holdUp())
 	case 9, 10:
 		only := f.table("slow").Target
-		require.NoError(f.t, f.launcher.Resync(f.t.Context(), "sub", &only, ignore, func(Settings) error { return nil }))
+		require.NoError(f.t,
+			f.launcher.Resync(f.t.Context(), "sub", &only, ignore, func(Settings) error { return nil }))
 	}
 }

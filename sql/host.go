@@ -14,6 +14,8 @@ import (
 	"serac/internal/pgerror"
 	"serac/internal/row"
 	"serac/replication"
+	"serac/replication/destination/heap"
+	icebergdest "serac/replication/destination/iceberg"
 	"serac/sql/internal/access"
 	"serac/sql/internal/command/dml"
 	"serac/sql/internal/query"
@@ -23,14 +25,6 @@ import (
 
 // host gives subscriptions their tables and roles. It implements replication.Host.
 type host struct{ *Database }
-
-// heap implements replication.Heap.
-type heap struct{ *relations.Feed }
-
-func (h heap) Stage(ctx context.Context, change iceberg.Change) (replication.Heap, error) {
-	next, err := h.Feed.Stage(ctx, change)
-	return heap{next}, err
-}
 
 // inScope runs work on the catalog as it is now.
 func (h host) inScope(ctx context.Context, writer replication.Writer, work func(*relations.Scope) error) error {
@@ -44,22 +38,28 @@ func (h host) inScope(ctx context.Context, writer replication.Writer, work func(
 	return work(scope)
 }
 
-func (h host) Targets(ctx context.Context, writer replication.Writer, names []iceberg.Name) (targets []*replication.Target, err error) {
+func (h host) Targets(
+	ctx context.Context, writer replication.Writer, names []iceberg.Name,
+) (targets []*replication.Target, err error) {
 	err = h.inScope(ctx, writer, func(scope *relations.Scope) error {
 		for _, name := range names {
 			target, err := h.target(ctx, scope, writer, name)
-			if targets = append(targets, target); err != nil {
+			if err != nil {
 				return err
 			}
+			targets = append(targets, target)
 		}
 		return nil
 	})
 	return targets, err
 }
 
-func (h host) target(ctx context.Context, scope *relations.Scope, writer replication.Writer, name iceberg.Name) (*replication.Target, error) {
+func (h host) target(
+	ctx context.Context, scope *relations.Scope, writer replication.Writer, name iceberg.Name,
+) (*replication.Target, error) {
 	if relations.IsSystemSchema(name.Namespace) {
-		return nil, pgerror.New(pgerror.InsufficientPrivilege, "cannot replicate into %q, which is in a system schema", name).WithHint("Choose another with target_schema.")
+		return nil, pgerror.New(pgerror.InsufficientPrivilege, "cannot replicate into %q, which is in a system schema",
+			name).WithHint("Choose another with target_schema.")
 	}
 	r, err := scope.Load(ctx, name)
 	switch {
@@ -68,7 +68,8 @@ func (h host) target(ctx context.Context, scope *relations.Scope, writer replica
 	case r.IsPartitioned():
 		return nil, scope.CheckMayReplace(ctx, scope.Role, writer.Subscription, r)
 	case r.View != nil:
-		return nil, pgerror.New(pgerror.WrongObjectType, "cannot replicate into view %q", name).WithHint("Drop or rename it.")
+		return nil, pgerror.New(pgerror.WrongObjectType, "cannot replicate into view %q", name).
+			WithHint("Drop or rename it.")
 	}
 	var feed *relations.Feed
 	if r.Heap != nil {
@@ -82,26 +83,40 @@ func (h host) target(ctx context.Context, scope *relations.Scope, writer replica
 	return target, nil
 }
 
-// checkHomeSchema keeps a role from putting tables first on the search path of another, unless it may create them there.
+// checkHomeSchema keeps a role from putting tables first on the search path of another, unless it may create them
+// there.
 func checkHomeSchema(scope *relations.Scope, schema string) error {
 	other, _ := scope.Access().ByName(schema)
-	if other == nil || scope.Access().HasPrivilegesOf(scope.Role, other.ID) || scope.CheckSchema(scope.Role, access.Create, schema) == nil {
+	if other == nil || scope.Access().HasPrivilegesOf(scope.Role, other.ID) ||
+		scope.CheckSchema(scope.Role, access.Create, schema) == nil {
 		return nil
 	}
-	return access.Denied("permission denied for schema %q, which has the name of another role", schema).WithHint("Have CREATE on it granted, or choose another with target_schema.")
+	return access.Denied("permission denied for schema %q, which has the name of another role", schema).
+		WithHint("Have CREATE on it granted, or choose another with target_schema.")
 }
 
 // describe takes a feed for a heap, and otherwise nil.
 func (h host) describe(writer replication.Writer, r *relations.Relation, feed *relations.Feed) *replication.Target {
 	target := &replication.Target{
-		ID: r.ID, Table: r.Iceberg, Columns: r.Columns, NotNull: r.Numbers(r.Constraints.NotNull), HasConstraints: r.HasConstraints(),
-		Defaulted: r.Numbers(slices.Collect(maps.Keys(r.Constraints.Defaults))), Adjustments: r.Adjustments(), LastWrite: lastWrite(r),
+		ID:             r.ID,
+		Name:           r.Name,
+		Columns:        r.Columns,
+		NotNull:        r.Numbers(r.Constraints.NotNull),
+		Defaulted:      r.Numbers(slices.Collect(maps.Keys(r.Constraints.Defaults))),
+		HasConstraints: r.HasConstraints(),
+		Adjustments:    r.Adjustments(),
+		LastWrite:      lastWrite(r),
 	}
 	for _, key := range r.Constraints.Keys {
 		target.Keys = append(target.Keys, r.Numbers(key.Fields))
 	}
 	if feed != nil {
-		target.Table, target.Heap = feed.Scratch, heap{feed}
+		target.Version = heap.Version{Stored: feed}
+		target.IsHeap = true
+	} else {
+		target.Version = icebergdest.Version{Table: r.Iceberg}
+		target.Unwritable = r.Iceberg.Writable()
+		target.NeverWritten = r.Iceberg.SnapshotID() == 0
 	}
 	target.Default = func(ctx context.Context, column int) (value row.Row, err error) {
 		if !slices.Contains(target.Defaulted, column) {
@@ -114,7 +129,9 @@ func (h host) describe(writer replication.Writer, r *relations.Relation, feed *r
 		})
 		return value, err
 	}
-	target.Authorize = func(ctx context.Context, writes replication.Writes) error { return h.authorize(ctx, writer, r, writes) }
+	target.Authorize = func(ctx context.Context, writes replication.Writes) error {
+		return h.authorize(ctx, writer, r, writes)
+	}
 	target.Reshape = func(ctx context.Context, columns []row.Column, loosened []int) (*replication.Target, error) {
 		next, feed, err := h.relations.Reshape(ctx, r, columns, loosened)
 		if err != nil {
@@ -125,15 +142,19 @@ func (h host) describe(writer replication.Writer, r *relations.Relation, feed *r
 	return target
 }
 
-func (h host) Rename(ctx context.Context, writer replication.Writer, from, to iceberg.Name, also func(*sql.Tx) error) error {
+func (h host) Rename(
+	ctx context.Context, writer replication.Writer, from, to iceberg.Name, also func(*sql.Tx) error,
+) error {
 	targets, err := h.Targets(ctx, writer, []iceberg.Name{from, to})
-	if err == nil && targets[0] != nil {
-		err = targets[0].Authorize(ctx, replication.Reshapes)
-	}
-	if err == nil {
-		err = h.DropParents(ctx, writer, []iceberg.Name{to})
-	}
 	if err != nil {
+		return err
+	}
+	if targets[0] != nil {
+		if err := targets[0].Authorize(ctx, replication.Reshapes); err != nil {
+			return err
+		}
+	}
+	if err := h.DropParents(ctx, writer, []iceberg.Name{to}); err != nil {
 		return err
 	}
 	return h.relations.Move(ctx, from, to, access.ParseID(writer.Role), also)
@@ -142,25 +163,32 @@ func (h host) Rename(ctx context.Context, writer replication.Writer, from, to ic
 // writePrivileges are in the order of the bits of replication.Writes.
 var writePrivileges = []string{"INSERT", "UPDATE", "DELETE", "TRUNCATE"}
 
-func (h host) authorize(ctx context.Context, writer replication.Writer, table *relations.Relation, writes replication.Writes) error {
+func (h host) authorize(
+	ctx context.Context, writer replication.Writer, table *relations.Relation, writes replication.Writes,
+) error {
 	state, err := h.relations.Access.Current(ctx)
 	if err != nil {
 		return err
 	}
-	role, acl := access.ParseID(writer.Role), state.ACL(table.Object())
+	role := access.ParseID(writer.Role)
+	acl := state.ACL(table.Object())
 	if !writer.AsItself && !state.IsSuperuser(role) {
 		if !state.CanSetRole(role, acl.Owner) {
-			return access.Denied("role %q cannot SET ROLE to %q, which owns table %q", state.Name(role), state.Name(acl.Owner), table.Name).
-				WithHint("Make it a member of that role. Or set run_as_owner, and grant it the privileges on the table.")
+			return access.Denied("role %q cannot SET ROLE to %q, which owns table %q",
+				state.Name(role), state.Name(acl.Owner), table.Name).
+				WithHint(
+					"Make it a member of that role. Or set run_as_owner, and grant it the privileges on the table.")
 		}
 		role = acl.Owner
 	}
 	if writes&replication.Reshapes != 0 && !state.HasPrivilegesOf(role, acl.Owner) {
-		return access.Denied("must be owner of table %q to change its columns or name", table.Name).WithHint("Make role %q a member of %q.", state.Name(role), state.Name(acl.Owner))
+		return access.Denied("must be owner of table %q to change its columns or name", table.Name).
+			WithHint("Make role %q a member of %q.", state.Name(role), state.Name(acl.Owner))
 	}
 	for bit, name := range writePrivileges {
 		if writes&(1<<bit) != 0 && !state.Allows(role, access.PrivilegeNamed(strings.ToLower(name)), acl) {
-			return access.Denied("permission denied for table %q", table.Name).WithHint("Grant %s on it to role %q.", name, state.Name(role))
+			return access.Denied("permission denied for table %q", table.Name).
+				WithHint("Grant %s on it to role %q.", name, state.Name(role))
 		}
 	}
 	return nil
@@ -177,8 +205,14 @@ func (h host) Scratch() *warehouse.Warehouse { return h.relations.Scratch() }
 
 func (h host) Hold(ctx context.Context) (release func(), err error) {
 	t := h.relations.Begin()
-	return func() { t.Rollback(ctx) }, t.Read(ctx)
+	if err := t.Read(ctx); err != nil {
+		t.Rollback(ctx)
+		return nil, err
+	}
+	return func() { t.Rollback(ctx) }, nil
 }
+
+func (h host) Heaps() heap.Store { return h.relations }
 
 func (host) Conversion(from, to row.Column) (replication.Conversion, error) {
 	return query.NewConversion(from, to)
@@ -186,16 +220,4 @@ func (host) Conversion(from, to row.Column) (replication.Conversion, error) {
 
 func (host) Own(tx *sql.Tx, role string, schemas []string, tables []*iceberg.Table) error {
 	return access.RecordOwner(tx, access.ParseID(role), schemas, tables)
-}
-
-func (h host) Publish(heaps []replication.Heap, commit func(also func(*sql.Tx) error) error) error {
-	var feeds []*relations.Feed
-	for _, one := range heaps {
-		own, _ := one.(heap)
-		feeds = append(feeds, own.Feed)
-	}
-	versions := h.relations.BeginFeeds(feeds)
-	err := commit(versions.Record)
-	versions.End(err == nil)
-	return err
 }

@@ -3,6 +3,8 @@ package sql
 import (
 	"context"
 
+	"serac/replication/destination/heap"
+	icebergdest "serac/replication/destination/iceberg"
 	"serac/sql/internal/query"
 	"serac/sql/internal/relations"
 )
@@ -27,8 +29,10 @@ func (e *executor) liveVersion(ctx context.Context, committed *relations.Relatio
 	}
 	var pending *query.Pending
 	if live.Overlay != nil {
-		pending = &query.Pending{Overlay: live.Overlay, Columns: live.Table.Columns, Hold: live.Hold}
+		pending = &query.Pending{Overlay: live.Overlay, Columns: live.Version.Columns(), Hold: live.Hold}
 	}
-	own, _ := live.Heap.(heap)
-	return committed.Succeeded(live.Table, own.Feed, pending)
+	if version, isHeap := live.Version.(heap.Version); isHeap {
+		return committed.Succeeded(nil, version.Stored.(*relations.Feed), pending)
+	}
+	return committed.Succeeded(icebergdest.TableOf(live.Version), nil, pending)
 }

@@ -20,8 +20,15 @@ func (h host) SetParents(ctx context.Context, writer replication.Writer, set rep
 		err := h.checkParentName(ctx, writer, parent)
 		if err == nil {
 			err = h.relations.SetParent(ctx, owner, relations.ParentChange{
-				Name: parent.Name, Partitioned: parent.Partitioned, Columns: parent.Columns, Children: parent.Children, Lacks: parent.Lacks,
-				Subscription: set.Subscription, SourceID: parent.SourceID, Supersedes: parent.Supersedes, Reached: set.Reached,
+				Name:         parent.Name,
+				Partitioned:  parent.Partitioned,
+				Columns:      parent.Columns,
+				Children:     parent.Children,
+				Lacks:        parent.Lacks,
+				Subscription: set.Subscription,
+				SourceID:     parent.SourceID,
+				Supersedes:   parent.Supersedes,
+				Reached:      set.Reached,
 			})
 		}
 		if _, isRefusal := errors.AsType[*pgerror.Error](err); err != nil && !isRefusal {

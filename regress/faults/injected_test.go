@@ -217,7 +217,7 @@ func TestLongFaultsOfStorage(t *testing.T) {
 
 	// A bug in the goroutine that receives stops the subscription, and not the server.
 	j.interfere(func(to storage, call func() error) error {
-		if to == stagingSpace && strings.Contains(string(debug.Stack()), "(*receiver)") {
+		if to == stagingSpace && strings.Contains(string(debug.Stack()), "(*Receiver)") {
 			panic("a bug")
 		}
 		return call()

@@ -2,196 +2,154 @@ package apply
 
 import (
 	"context"
-	"encoding/json"
+	"database/sql"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"time"
 
-	"serac/internal/task"
-
 	"serac/iceberg"
-	"serac/replication/internal/fold"
+	"serac/internal/catalogdb"
+	"serac/replication/destination"
+	"serac/replication/internal/replica"
 	"serac/replication/internal/subscription"
-	"serac/replication/internal/target"
 	"serac/replication/source"
 )
 
-// concurrentTables finish their files at the same time, which hides an object store's latency.
-const concurrentTables = 8
+// commit ends the batch, which must hold exactly the transactions that the position includes. The source hears of it
+// last, so a crash at any step either replays the batch or finds it complete.
+func (b *batch) commit(ctx context.Context, position source.Position) error {
+	// Complete the batch, and prove that it is right and allowed.
+	if err := b.applySlice(ctx); err != nil {
+		return err
+	}
+	if err := b.tables.Recheck(ctx, b.link, position); err != nil {
+		return err
+	}
+	if err := b.tables.CheckCurrent(ctx); err != nil {
+		return err
+	}
+	if err := b.copies.AddTo(ctx, &b.slice, position); err != nil {
+		return err
+	}
+	if err := b.tables.Authorize(ctx); err != nil {
+		return err
+	}
 
-// commit publishes the batch, which must hold exactly the transactions that the position includes. The
-// source hears of it last, so a crash at any step either replays the batch or finds it complete.
-func (s *Session) commit(ctx context.Context, position source.Position) error {
-	if err := s.slice.apply(ctx); err != nil {
-		return err
-	}
-	fingerprints, err := source.Recheck(ctx, s.Link, position)
-	if err != nil {
-		return err
-	}
-	if err := s.checkPointers(ctx); err != nil {
-		return err
-	}
-	copied, err := s.adoptCopies(ctx, position)
-	if err != nil {
-		return err
-	}
-	for _, t := range s.tables {
-		if t.reshaped && t.held == nil {
-			t.replica.Force()
-			t.reshaped, t.writes = false, t.writes|target.Reshapes
-		}
-		if err := t.checkPrivileges(ctx, t.writes); err != nil {
-			return err
-		}
-	}
-	changed, changes, err := s.finishFiles(ctx, position)
+	// Make its rows durable.
+	changes, err := b.seal(ctx, position)
 	if err != nil {
 		return fmt.Errorf("write the batch that ends at %s: %w", position, err)
 	}
-	s.noteFingerprints(fingerprints)
-	records := s.takeRecords(copied)
-	// A session's first commit always publishes: the last one may have ended before its position file.
-	if len(changes)+len(records) > 0 || position != s.committed || !s.published {
-		if err := s.publish(ctx, position, changed, changes, records); err != nil {
+	records := b.tables.TakeRecords()
+
+	// Move the tables and the checkpoint, and only then let the source forget. A session's first commit always does
+	// that, since the last session may have ended before it had written the position file.
+	if len(changes)+len(records) > 0 || position != b.committed || b.isFirst {
+		checkpoint := source.Checkpoint{Origin: b.link.Origin(position), Position: position}
+		if err := b.store(ctx, changes, records, checkpoint); err != nil {
 			return fmt.Errorf("commit the batch that ends at %s: %w", position, err)
 		}
-		source.FeedbackOf(s.Link).Acknowledge(position)
+		source.FeedbackOf(b.link).Acknowledge(position)
 	}
-	for number := range copied {
-		s.endCopy(s.tables[number])
-	}
-	s.committed, s.published, s.batchStart = position, true, s.applied
-	s.due = time.Now().Add(s.Subscription.Options.CommitInterval)
-	s.receiver.committed(s.applied)
-	s.Progress.change(func(r *Report) { r.CommittedAt, r.Changes, s.batchChanges = time.Now(), r.Changes+s.batchChanges, 0 })
-	s.Healthy()
-	if s.ReachedReview != nil && position >= s.Reviewed {
-		if err := s.ReachedReview(ctx); err != nil {
+	b.startNext(position)
+	return nil
+}
+
+// store is the commit proper. After an error its outcome may be unknown, and the next session finds it in the catalog.
+func (b *batch) store(
+	ctx context.Context, changes []replica.Sealed, records []subscription.Table, at source.Checkpoint,
+) error {
+	b.copies.BeforeCommit()
+	var commits []destination.Commit
+	for _, to := range b.storage.Destinations {
+		own := changesFor(to, changes)
+		if len(own) == 0 {
+			continue
+		}
+		commit, err := to.Prepare(ctx, own)
+		if err != nil {
 			return err
 		}
-		s.ReachedReview = nil
+		defer commit.End(false)
+		commits = append(commits, commit)
 	}
-	// A serac.sync is also about the tables that are about to be tried again.
-	if !s.retryIsDue() {
-		s.Syncs.answer(position, s.unsettled())
+
+	for _, commit := range commits {
+		commit.Begin()
 	}
-	if slices.ContainsFunc(s.tables, func(t *table) bool { return t.Last }) {
-		return TableLeft
-	}
-	if err := s.compareAt(ctx, position); err != nil {
+	err := catalogdb.Transact(ctx, b.storage.Records.DB, func(tx *sql.Tx) error {
+		for _, commit := range commits {
+			if err := commit.Record(tx); err != nil {
+				return err
+			}
+		}
+		if err := subscription.SaveTables(tx, b.subscription.ID, records); err != nil {
+			return err
+		}
+		return subscription.SaveCheckpoint(tx, b.subscription.ID, at)
+	})
+	if err != nil {
 		return err
 	}
-	return s.maintain(ctx)
-}
+	for _, commit := range commits {
+		commit.End(true)
+	}
 
-// unsettled names the tables that wait for a copy, or that the next session has yet to let go.
-func (s *Session) unsettled() (names []iceberg.Name) {
-	for _, t := range s.tables {
-		if t.held != nil || t.Last {
-			names = append(names, t.Target)
+	for _, commit := range commits {
+		if err := commit.Publish(ctx); err != nil {
+			return err
 		}
 	}
-	return names
+	return b.storage.WritePositionFile(ctx, b.subscription, at)
 }
 
-// noteFingerprints has the next commit save them.
-func (s *Session) noteFingerprints(fingerprints map[int]json.RawMessage) {
-	for number, fingerprint := range fingerprints {
-		s.tables[number].Source.Fingerprint, s.tables[number].edited = fingerprint, true
-	}
-}
-
-// takeRecords returns those that the batch has to save. A table that waits for its copy keeps the one that it had.
-func (s *Session) takeRecords(copied map[int]bool) (records []subscription.Table) {
-	for number, t := range s.tables {
-		if t.Now.Until != "" {
-			t.NeedCopy()
-		} else if t.Last {
-			t.Unpublish()
-		}
-		if t.edited && t.held == nil || copied[number] {
-			records, t.edited = append(records, t.Table), false
+func changesFor(to destination.Destination, changes []replica.Sealed) (own []destination.Change) {
+	for _, change := range changes {
+		if change.Destination == to {
+			own = append(own, change.Change)
 		}
 	}
-	return records
+	return own
 }
 
-// checkPointers notices another program's commit to a table, even to one that this batch leaves alone.
-func (s *Session) checkPointers(ctx context.Context) error {
-	view, err := s.Catalog.State(ctx)
-	for i := 0; i < len(s.tables) && err == nil; i++ {
-		if replica := s.tables[i].replica; replica.Heap() == nil && !view.IsCurrent(replica.Table()) {
-			err = fmt.Errorf("table %q: %w", s.tables[i].Target, iceberg.ErrConflict)
-		}
+// seal returns the change for each output that has one, labelled with the subscription, the position and the time.
+func (b *batch) seal(ctx context.Context, position source.Position) ([]replica.Sealed, error) {
+	b.reportMissed()
+	changes, err := b.tables.Seal(ctx, b.subscription.Options.ChangeLogRetention)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	b.slice.Release()
+	// Each batch has a later time than the one before, whatever the clock does.
+	b.committedAt = time.UnixMicro(max(b.committedAt.UnixMicro()+1, time.Now().UnixMicro()))
+	for _, change := range changes {
+		change.SetProperty(destination.NameProperty, b.subscription.Name)
+		change.SetProperty(destination.IDProperty, b.subscription.ID)
+		change.SetProperty(destination.PositionProperty, string(position))
+		change.SetProperty(iceberg.CommitTimeProperty, b.committedAt.UTC().Format(time.RFC3339Nano))
+	}
+	return changes, nil
 }
 
-// finishFiles returns a change for each table that needs a snapshot.
-func (s *Session) finishFiles(ctx context.Context, position source.Position) (changed []*table, changes []iceberg.Change, err error) {
-	tables := s.written()
-	finished := make([]*iceberg.Change, len(tables))
-	group := task.NewGroup()
-	group.SetLimit(concurrentTables)
-	for i, t := range tables {
-		if t.finish != nil {
-			group.Go(func() (err error) {
-				finished[i], err = t.finish(ctx)
-				return err
-			})
-			continue
-		} else if t.writes == 0 {
-			continue
-		}
-		t.writes = 0
-		if missed := t.replica.Missed(); missed != (fold.Missed{}) {
-			s.Progress.change(func(r *Report) {
-				r.MissedUpdates, r.MissedDeletes = r.MissedUpdates+missed.Updates, r.MissedDeletes+missed.Deletes
-			})
-			slog.Info("skipped changes to rows that a partial replica lacks", "subscription", s.Subscription.Name,
+func (b *batch) reportMissed() {
+	for _, t := range b.tables {
+		if missed := t.TakeMissed(); missed != (destination.Missed{}) {
+			b.progress.AddMissed(missed)
+			slog.Info("skipped changes to rows that a partial replica lacks", "subscription", b.subscription.Name,
 				"table", t.Target.String(), "changes", missed.Updates+missed.Deletes)
 		}
-		group.Go(func() (err error) {
-			finished[i], err = t.replica.Finish(ctx)
-			return err
-		})
 	}
-	err = group.Wait()
-	s.slice.release()
-	committedAt := s.nextCommitTime()
-	for i, change := range finished {
-		switch {
-		case change == nil:
-		case err != nil && s.hasOffers():
-			// Some of the files may be a copy's. A sweep finds the others.
-		case err != nil:
-			change.Table.Discard(ctx, slices.Concat(change.Data, change.Deletes))
-		default:
-			own := change.Properties
-			change.Properties = map[string]string{
-				subscription.NameProperty: s.Subscription.Name, subscription.IDProperty: s.Subscription.ID,
-				subscription.PositionProperty: string(position), iceberg.CommitTimeProperty: committedAt,
-			}
-			if tables[i].Source.Partial {
-				change.Properties[subscription.PartialProperty] = "true"
-			}
-			maps.Copy(change.Properties, own)
-			changed, changes = append(changed, tables[i]), append(changes, *change)
-		}
-	}
-	return changed, changes, err
 }
 
-// nextCommitTime gives each batch a later time than the one before, whatever the clock does.
-func (s *Session) nextCommitTime() string {
-	for i := 0; i < len(s.tables) && !s.published; i++ {
-		if last, err := time.Parse(time.RFC3339Nano, s.tables[i].replica.Table().Property(iceberg.CommitTimeProperty)); err == nil {
-			s.commitMicros = max(s.commitMicros, last.UnixMicro())
-		}
+// startNext begins an empty batch after one that has been committed at a position.
+func (b *batch) startNext(committed source.Position) {
+	for _, name := range b.copies.Committed() {
+		slog.Info("copied table", "subscription", b.subscription.Name, "table", name.String())
 	}
-	s.commitMicros = max(s.commitMicros+1, time.Now().UnixMicro())
-	return time.UnixMicro(s.commitMicros).UTC().Format(time.RFC3339Nano)
+	b.log.SetCommitted(b.applied)
+	b.progress.AddBatch(b.changes)
+	b.committed = committed
+	b.isFirst = false
+	b.start = b.applied
+	b.changes = 0
 }

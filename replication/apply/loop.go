@@ -1,86 +1,45 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"time"
 
+	"serac/replication/internal/live"
+	"serac/replication/internal/receiver"
+	"serac/replication/internal/requests"
 	"serac/replication/source"
 )
 
 const (
-	// hurryPeriod is how often the stream is asked for its position while something waits for it.
-	hurryPeriod = 20 * time.Millisecond
-	// copyLinger lets the copies of small tables share a commit.
-	copyLinger = time.Second
+	// pollPeriod is how often the stream is asked for its position while something waits for it.
+	pollPeriod = 20 * time.Millisecond
+	// eagerBytes of whole transactions are applied without waiting for the commit. During live reads that is
+	// liveEagerBytes, since each step of applying ends their forks, and has the next read complete the open files.
+	eagerBytes     = 8 << 20
+	liveEagerBytes = 64 << 20
 )
 
-func (s *Session) work(ctx context.Context, streamErr <-chan error) error {
+// loop waits for something to happen, handles that, and then applies and commits what is due.
+func (s *Session) loop(ctx context.Context, streamErr <-chan error) error {
 	// Copies may have ended while no session was listening.
-	if err := s.collect(ctx); err != nil {
+	if err := s.collectCopies(ctx); err != nil {
 		return err
 	}
-	for s.Until == "" || s.committed < s.Until {
-		// A request may have come between sessions.
-		if err := s.Syncs.aim(ctx, s.Link); err != nil {
+	for s.Plan.Until == "" || s.batch.committed < s.Plan.Until {
+		if err := s.Requests.SetGoals(ctx, s.Link); err != nil {
 			return err
 		}
 		if s.retryIsDue() {
 			return s.endWith(ctx, RetryDue)
 		}
-		s.startVerification(ctx)
-		s.receiver.copying.Store(s.isCopying())
-		plenty, pause := s.receiver.await(min(s.applied+s.eagerness(), s.batchStart+s.Subscription.Options.CommitBytes)), time.Until(s.due)
-		if len(s.copies) > 0 || s.Until != "" || s.committed < s.NotBefore || s.Syncs.pending() && s.uncopied == 0 {
-			source.FeedbackOf(s.Link).Hurry()
-			pause = min(pause, hurryPeriod)
-		}
-		if s.mayRetry() && !s.Retry.Due.IsZero() {
-			pause = min(pause, time.Until(s.Retry.Due))
-		}
-		// What is due cannot commit yet.
-		if s.paused {
-			plenty, pause = nil, time.Second
-		} else if s.committed < s.NotBefore {
-			pause = hurryPeriod
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case err := <-streamErr:
-			// What has arrived whole is as good as ever. Without this, a connection that breaks more often
-			// than batches commit would never get anywhere.
-			s.due = time.Now()
-			if failure := s.advance(ctx); isAboutTables(failure) && !isAboutTables(err) {
-				return failure
-			} else if failure != nil {
-				slog.Debug("dropping the batch of a broken stream", "subscription", s.Subscription.Name, "error", failure)
-			}
+		if err := s.advanceVerification(ctx); err != nil {
 			return err
-		case <-s.Copies.finished:
-			if err := s.collect(ctx); err != nil {
-				return err
-			}
-		case request := <-s.Syncs.Requests:
-			if s.Syncs.Add(request); request.Vacuum != nil {
-				s.due = time.Now()
-			}
-		case c := <-s.choresDone:
-			if s.finishedChores = append(s.finishedChores, c); s.Syncs.wantVacuum() {
-				s.due = time.Now()
-			}
-		case v := <-s.verified:
-			if err := s.takeVerification(ctx, v); err != nil {
-				return err
-			}
-		case request := <-s.liveRequests():
-			if err := s.serveLive(ctx, request); err != nil {
-				return err
-			}
-		case <-plenty:
-		case <-time.After(pause):
+		}
+		if err := s.handleEvent(ctx, streamErr); err != nil {
+			return err
 		}
 		if err := s.advance(ctx); err != nil {
 			return err
@@ -89,117 +48,200 @@ func (s *Session) work(ctx context.Context, streamErr <-chan error) error {
 	return nil
 }
 
-// isCopying reports whether held changes will be freed even if nothing more is received.
-func (s *Session) isCopying() bool {
-	received, _ := s.receiver.received()
-	return len(s.copies) < s.uncopied || slices.ContainsFunc(s.copies, func(c tableCopy) bool { return max(c.position, s.NotBefore) <= received.position })
-}
-
-// isAboutTables reports whether an error calls for another plan.
-func isAboutTables(err error) bool {
-	_, stale := errors.AsType[*source.Stale](err)
-	return stale || errors.Is(err, source.ErrChanged) || errors.Is(err, TableLeft)
-}
-
-// collect takes the copies that have been read, for the next commit at or past their position. It ends the session
-// if any has failed, so that the next goes on without that table.
-func (s *Session) collect(ctx context.Context) error {
-	var failures CopyFailures
-	for number, t := range s.tables {
-		if t.job == nil || t.collected {
-			continue
-		}
-		select {
-		case <-t.job.done:
-		default:
-			continue
-		}
-		t.collected = true
-		if t.job.err != nil {
-			t.spoiled = true
-			failures = append(failures, CopyFailure{t.Target, t.job.err})
-			continue
-		}
-		c := t.job.tableCopy
-		c.number = number
-		s.copies = append(s.copies, c)
-		if linger := time.Now().Add(copyLinger); linger.Before(s.due) {
-			s.due = linger
-		}
+func (s *Session) handleEvent(ctx context.Context, streamErr <-chan error) error {
+	enoughReceived, timeout := s.prepareToWait()
+	// Live reads wait until the tables' shapes are known to hold.
+	liveRequests := s.liveRequests
+	if !s.shapesHold() {
+		liveRequests = nil
 	}
-	if failures != nil {
-		return s.endWith(ctx, failures)
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case err := <-streamErr:
+		return s.endWithBrokenStream(ctx, err)
+	case <-enoughReceived:
+	case <-time.After(timeout):
+	case request := <-s.Requests.Incoming:
+		s.Requests.Add(request)
+		if request.Kind == requests.Vacuum {
+			s.commitWithin(0) // maintenance starts and ends between two batches
+		}
+	case request := <-liveRequests:
+		return s.serveLiveRead(ctx, request)
+	case <-s.Jobs.Copies.Finished():
+		return s.collectCopies(ctx)
+	case <-s.Jobs.Verification.Finished():
+	case <-s.Jobs.Maintenance.Finished():
+		if len(s.Requests.Waiting(requests.Vacuum)) > 0 {
+			s.commitWithin(0)
+		}
 	}
 	return nil
+}
+
+// prepareToWait returns a channel that is signalled once the log has enough to apply, and how long to wait at most.
+func (s *Session) prepareToWait() (enoughReceived <-chan struct{}, timeout time.Duration) {
+	b := s.batch
+	copies := s.Jobs.Copies.Count()
+	received, _ := b.log.Received()
+	copyCanCommit := copies.Read > 0 && max(copies.Earliest, s.Plan.NotBefore) <= received.Position
+	b.log.SetCopyWillCommit(copies.Read < copies.Waiting || copyCanCommit)
+
+	timeout = time.Until(s.due)
+	syncWaits := s.Requests.HasGoalAt(source.Present) && copies.Waiting == 0
+	if copies.Read > 0 || syncWaits || s.Plan.Until != "" || !s.shapesHold() {
+		source.FeedbackOf(s.Link).RequestPosition()
+		timeout = min(timeout, pollPeriod)
+	}
+	if s.mayRetry() && !s.Plan.Retry.Due.IsZero() {
+		timeout = min(timeout, time.Until(s.Plan.Retry.Due))
+	}
+	// In these two cases nothing can commit, even if it is due.
+	switch {
+	case s.paused:
+		return nil, time.Second
+	case !s.shapesHold():
+		timeout = pollPeriod
+	}
+	return b.log.Await(min(b.applied+s.eagerBytes(), b.start+s.Subscription.Options.CommitBytes)), timeout
 }
 
 // advance applies and commits what has been received, as far as either is called for.
 func (s *Session) advance(ctx context.Context) error {
-	received, err := s.receiver.received()
+	b := s.batch
+	received, err := b.log.Received()
 	if err != nil || s.paused {
 		return err
 	}
-	commit := !time.Now().Before(s.due) || received.offset-s.batchStart >= s.Subscription.Options.CommitBytes || s.awaited(received.position)
-	settles := s.committed < s.NotBefore && received.position >= s.NotBefore
-	if commit = commit && received.position >= s.NotBefore; !commit && !settles && received.offset-s.applied < s.eagerness() && !s.Staging.IsFull() {
+	mayCommit := received.Position >= s.Plan.NotBefore
+	commits := mayCommit && s.commitIsDue(received)
+	reachesNotBefore := mayCommit && !s.shapesHold()
+	hasEnough := received.Offset-b.applied >= s.eagerBytes() || s.Storage.Staging.IsFull()
+	if !commits && !reachesNotBefore && !hasEnough {
 		return nil
 	}
-	if err = s.applyLog(ctx, received.offset); err == nil && settles && s.committed < s.NotBefore {
-		err = s.commit(ctx, s.NotBefore)
-	}
-	if err != nil || !commit {
+	if err := s.applyLog(ctx, received.Offset); err != nil {
 		return err
 	}
-	return s.commit(ctx, received.position)
-}
-
-// awaited reports whether a commit at the position would end the last copy or the session, or answer a sync.
-func (s *Session) awaited(position source.Position) bool {
-	if s.Until != "" && position >= s.Until {
-		return true
-	}
-	for _, c := range s.copies {
-		if c.position > position {
-			return false
+	if mayCommit && !s.shapesHold() {
+		if err := s.commit(ctx, s.Plan.NotBefore); err != nil {
+			return err
 		}
 	}
-	return len(s.copies) == s.uncopied && (s.uncopied > 0 || s.Syncs.reached(position))
+	if commits {
+		return s.commit(ctx, received.Position)
+	}
+	return nil
+}
+
+func (s *Session) commitIsDue(received receiver.Mark) bool {
+	if !time.Now().Before(s.due) || received.Offset-s.batch.start >= s.Subscription.Options.CommitBytes {
+		return true
+	}
+	if s.Plan.Until != "" && received.Position >= s.Plan.Until {
+		return true
+	}
+	// The last copy need not wait, and neither does a serac.sync once there is none.
+	if copies := s.Jobs.Copies.Count(); copies.Waiting > 0 {
+		return copies.Read == copies.Waiting && copies.Latest <= received.Position
+	}
+	return s.Requests.HasGoalAt(received.Position)
 }
 
 // applyLog applies the log up to an offset between transactions. On a backlog it commits along the way.
 func (s *Session) applyLog(ctx context.Context, end int64) error {
+	b := s.batch
 	options := s.Subscription.Options
-	s.dropOverlay(ctx)
-	for in, overdue := (transaction{}), time.Now().Add(options.CommitInterval); s.applied < end; {
-		change, err := s.slice.read(s.receiver.log)
-		if err != nil {
+	s.liveReads.DropForks(ctx)
+	overdue := time.Now().Add(options.CommitInterval)
+	for {
+		next, found, err := b.applyUntilBegin(ctx, end)
+		if err != nil || !found {
 			return err
 		}
 		switch {
-		case change.Operation == begin:
-			switch in = transactionOf(change); {
-			case in.at < s.NotBefore:
-			case s.committed < s.NotBefore:
-				err = s.commit(ctx, s.NotBefore)
-			case s.applied-s.batchStart >= options.CommitBytes || time.Now().After(overdue):
-				err = s.commit(ctx, in.at)
-				overdue = s.due
-			}
-		case s.tables[change.Table].held != nil:
-			err = s.slice.hold(s.tables[change.Table], in, change)
-		default:
-			err = s.slice.add(ctx, s.tables[change.Table], in, change)
-			if change.Operation <= source.Truncate {
-				s.batchChanges++
-			}
-		}
-		if s.applied += recordBytes(change); err == nil && (s.slice.full() || s.applied == end) {
-			err = s.slice.apply(ctx)
-			s.receiver.consumed.Store(s.applied)
+		case next < s.Plan.NotBefore:
+		case !s.shapesHold():
+			err = s.commit(ctx, s.Plan.NotBefore)
+		case b.applied-b.start >= options.CommitBytes || time.Now().After(overdue):
+			err = s.commit(ctx, next)
+			overdue = s.due
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+}
+
+// shapesHold reports whether the session has committed at Plan.NotBefore, and so may commit anywhere.
+func (s *Session) shapesHold() bool { return s.batch.committed >= s.Plan.NotBefore }
+
+func (s *Session) eagerBytes() int64 {
+	if s.liveReads.IsBeingRead() {
+		return liveEagerBytes
+	}
+	return eagerBytes
+}
+
+func (s *Session) commitWithin(delay time.Duration) {
+	if soon := time.Now().Add(delay); soon.Before(s.due) {
+		s.due = soon
+	}
+}
+
+func (s *Session) serveLiveRead(ctx context.Context, request live.Request) error {
+	s.liveReads.NoteRequest()
+	if err := s.advance(ctx); err != nil {
+		return err
+	}
+	return s.liveReads.Serve(ctx, request, s.batch.applied, s.batch.committed)
+}
+
+// endWith first commits what has been received, or else the other tables would get nowhere while one keeps ending
+// their sessions.
+func (s *Session) endWith(ctx context.Context, reason error) error {
+	s.commitWithin(0)
+	return cmp.Or(s.advance(ctx), reason)
+}
+
+// endWithBrokenStream first commits what has arrived whole, or else a connection that breaks more often than batches
+// are due would get nowhere.
+func (s *Session) endWithBrokenStream(ctx context.Context, cause error) error {
+	s.commitWithin(0)
+	err := s.advance(ctx)
+	if (source.NeedsReview(err) || errors.Is(err, TableLeft)) && !source.NeedsReview(cause) {
+		return err
+	}
+	if err != nil {
+		slog.Debug("dropping the batch of a broken stream", "subscription", s.Subscription.Name, "error", err)
+	}
+	return cause
+}
+
+// commit commits the batch at a position, and then does what has to come between two batches.
+func (s *Session) commit(ctx context.Context, position source.Position) error {
+	if err := s.batch.commit(ctx, position); err != nil {
+		return err
+	}
+	s.due = time.Now().Add(s.Subscription.Options.CommitInterval)
+	s.Observers.Committed()
+	if s.Plan.ReachedReview != nil && position >= s.Plan.Reviewed {
+		if err := s.Plan.ReachedReview(ctx); err != nil {
+			return err
+		}
+		s.Plan.ReachedReview = nil
+	}
+	tables := s.batch.tables
+	// A serac.sync also waits for the tables that are about to be tried again.
+	if !s.retryIsDue() {
+		s.Requests.AnswerSyncs(position, tables.Behind())
+	}
+	if tables.AnyIsLast() {
+		return TableLeft
+	}
+	if err := s.compareIfReached(); err != nil {
+		return err
+	}
+	return s.Jobs.Maintenance.Step(ctx, tables, s.Requests, s.Observers.Failed)
 }

@@ -1,11 +1,9 @@
 package apply
 
 import (
-	"context"
-	"fmt"
 	"time"
 
-	"serac/iceberg"
+	"serac/replication/internal/requests"
 )
 
 // Retry says when the tables that were set aside get another attempt. Its zero value says never.
@@ -17,11 +15,11 @@ type Retry struct {
 }
 
 // IsDue reports whether the time for another attempt has come.
-func (r Retry) IsDue(syncs *Syncs) bool {
+func (r Retry) IsDue(queue *requests.Queue) bool {
 	if r.Failed.IsZero() {
 		return false
 	}
-	return syncs.cameAfter(r.Failed) || !r.Due.IsZero() && !time.Now().Before(r.Due)
+	return queue.HasSyncSince(r.Failed) || !r.Due.IsZero() && !time.Now().Before(r.Due)
 }
 
 // Or returns the retry that is due as soon as either of two is.
@@ -37,34 +35,7 @@ func earliest(a, b time.Time) time.Time {
 	return a
 }
 
-// CopyFailure is why one table's copy has failed.
-type CopyFailure struct {
-	Target iceberg.Name
-	Err    error
-}
+// mayRetry lets a verification get to its comparisons first. The next session would have to take a new snapshot.
+func (s *Session) mayRetry() bool { return s.shapesHold() && !s.Jobs.Verification.HasSnapshot() }
 
-// CopyFailures are those that a session has ended at. There is at least one.
-type CopyFailures []CopyFailure
-
-func (f CopyFailures) Error() string { return fmt.Sprintf("copy table %q: %v", f[0].Target, f[0].Err) }
-
-func (f CopyFailures) Unwrap() (causes []error) {
-	for _, failure := range f {
-		causes = append(causes, failure.Err)
-	}
-	return causes
-}
-
-// mayRetry lets a verification finish, which the next session would have to start again.
-func (s *Session) mayRetry() bool { return s.verifying == nil && s.committed >= s.NotBefore }
-
-func (s *Session) retryIsDue() bool { return s.mayRetry() && s.Retry.IsDue(s.Syncs) }
-
-// endWith commits what has been received, or else the other tables would get nowhere while one keeps ending their sessions.
-func (s *Session) endWith(ctx context.Context, reason error) error {
-	s.due = time.Now()
-	if err := s.advance(ctx); err != nil {
-		return err
-	}
-	return reason
-}
+func (s *Session) retryIsDue() bool { return s.mayRetry() && s.Plan.Retry.IsDue(s.Requests) }

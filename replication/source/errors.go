@@ -33,7 +33,8 @@ func SkipHint(at Position) string {
 // ErrPasswordRequired refuses a login under Config.Restricted.
 func ErrPasswordRequired(detail string) *pgerror.Error {
 	return pgerror.New(pgerror.ProhibitedStatementAttempted, "password is required").WithDetail("%s", detail).
-		WithHint("A subscription that no superuser owns must log in with a password in its connection string, unless a superuser sets password_required = false.")
+		WithHint("A subscription that no superuser owns must log in with a password in its connection string, " +
+			"unless a superuser sets password_required = false.")
 }
 
 // ErrSnapshotOutdated means that a table can no longer be read as it was, and needs a new snapshot.
@@ -63,3 +64,9 @@ type Stale struct {
 }
 
 func (s *Stale) Error() string { return s.Reason }
+
+// NeedsReview reports whether an error is about the tables, so that a new link can go on once it has reviewed them.
+func NeedsReview(err error) bool {
+	_, isStale := errors.AsType[*Stale](err)
+	return isStale || errors.Is(err, ErrChanged)
+}

@@ -62,7 +62,8 @@ type Handover struct {
 	Publications []string
 	// At is the position from which they can be streamed, or "" for any.
 	At Position
-	// Carry ties a table to the new list if that publishes it in the same way. Otherwise the next review finds the difference.
+	// Carry ties a table to the new list if that publishes it in the same way.
+	// Otherwise the next review finds the difference.
 	Carry func(Table) (Table, error)
 }
 
@@ -101,8 +102,8 @@ func Recheck(ctx context.Context, link Link, upTo Position) (map[int]json.RawMes
 type Feedback interface {
 	// Acknowledge lets the source forget what is included at the position.
 	Acknowledge(Position)
-	// Hurry asks the stream to say how far it is, even if it has no changes to send.
-	Hurry()
+	// RequestPosition asks the stream to say how far it is, even if it has no changes to send.
+	RequestPosition()
 }
 
 // FeedbackOf returns one that does nothing for a link that takes none. Its stream must tell of its position unasked.
@@ -117,4 +118,4 @@ type noFeedback struct{}
 
 func (noFeedback) Acknowledge(Position) {}
 
-func (noFeedback) Hurry() {}
+func (noFeedback) RequestPosition() {}

@@ -4,7 +4,8 @@ import "context"
 
 // Snapshotter is a Link whose tables can be read whole, for a copy or a verification.
 type Snapshotter interface {
-	// Snapshot fixes the state of all tables, at or after the position that the stream started from. It may outlast the link.
+	// Snapshot fixes the state of all tables, at or after the position that the stream started from.
+	// It may outlast the link.
 	Snapshot(ctx context.Context, waiting Waiting) (Snapshot, error)
 	// Instance names the run of the server. Two links with the same one agree on what each position includes.
 	// It must differ if the source may have lost commits in between, as at a crash.
@@ -20,7 +21,8 @@ func InstanceOf(link Link) string {
 }
 
 // Waiting hears what a snapshot waits for at the source, as a phrase such as "a lock on the publisher", and then ""
-// at the end of the wait. It is told again every few seconds, since silence counts as a stall. Any goroutine may call it.
+// at the end of the wait. It is told again every few seconds, since silence counts as a stall.
+// Any goroutine may call it.
 type Waiting func(table int, what string)
 
 // AllTables is the table of a wait for the snapshot itself.
@@ -34,5 +36,6 @@ type Snapshot interface {
 	Close()
 }
 
-// Part reads some rows of a table, as changes of the kinds Insert and Adjusted. Each is only valid during the call of emit.
+// Part reads some rows of a table, as changes of the kinds Insert and Adjusted.
+// Each is only valid during the call of emit.
 type Part func(ctx context.Context, emit func(Change) error) error

@@ -32,7 +32,8 @@ type Config struct {
 	Subscription string
 	Connection   string
 	Publications []string
-	// Include and Exclude are patterns of schema.table that narrow them, for a source that has no such lists of its own.
+	// Include and Exclude are patterns of schema.table that narrow them, for a source that has no such lists of its
+	// own.
 	Include, Exclude []string
 	Slot             string
 	Binary           bool

@@ -27,7 +27,8 @@ const (
 
 // AdjustedColumns are the key of the row as JSON, the column's name, and the value as the source prints it.
 var AdjustedColumns = []row.Column{
-	{Name: "key", Type: row.Type{Kind: row.String}}, {Name: "column_name", Type: row.Type{Kind: row.String}}, {Name: "source_value", Type: row.Type{Kind: row.String}},
+	{Name: "key", Type: row.Type{Kind: row.String}}, {Name: "column_name", Type: row.Type{Kind: row.String}},
+	{Name: "source_value", Type: row.Type{Kind: row.String}},
 }
 
 // Change is a change to one table.
@@ -36,7 +37,8 @@ type Change struct {
 	Table     int
 	// OldKey has the cells of Table.Key. An update that keeps its key may leave it empty.
 	OldKey row.Row
-	// New has all columns. In an update, those outside the key may be marked unchanged. A delete may have the row that it removes.
+	// New has all columns. In an update, those outside the key may be marked unchanged.
+	// A delete may have the row that it removes.
 	New row.Row
 }
 

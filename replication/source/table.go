@@ -50,7 +50,9 @@ func (t Table) Label() string { return t.Schema + "." + t.Name }
 // WithoutRetired leaves out the columns that have been dropped.
 func (t Table) WithoutRetired() Table {
 	live := len(t.Columns) - t.Retired
-	t.Columns, t.ColumnIDs, t.Retired = t.Columns[:live], t.ColumnIDs[:min(live, len(t.ColumnIDs))], 0
+	t.Columns = t.Columns[:live]
+	t.ColumnIDs = t.ColumnIDs[:min(live, len(t.ColumnIDs))]
+	t.Retired = 0
 	return t
 }
 
@@ -90,6 +92,7 @@ type TableDiff struct {
 
 // Review is the source's catalog at one position.
 type Review struct {
+	// Position includes all that the source had committed when the review began.
 	Position Position
 	// Tables are in the order in which they were asked for.
 	Tables []TableDiff

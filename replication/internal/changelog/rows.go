@@ -12,17 +12,17 @@ import (
 	"serac/replication/source"
 )
 
-// SequenceProperty has the last _sequence that was given out. A log lacks it before its first commit.
-const SequenceProperty = "serac.last-sequence"
+// sequenceProperty has the last _sequence that was given out. A log lacks it before its first commit.
+const sequenceProperty = "serac.last-sequence"
 
-// LastSequence reads SequenceProperty.
-func LastSequence(log *iceberg.Table) (last int64, started bool, err error) {
-	text := log.Property(SequenceProperty)
+// lastSequence reads sequenceProperty.
+func lastSequence(log *iceberg.Table) (last int64, started bool, err error) {
+	text := log.Property(sequenceProperty)
 	if text == "" {
 		return 0, false, nil
 	}
 	if last, err = strconv.ParseInt(text, 10, 64); err != nil {
-		return 0, false, fmt.Errorf("property %s of table %q: %w", SequenceProperty, log.Name, err)
+		return 0, false, fmt.Errorf("property %s of table %q: %w", sequenceProperty, log.Name, err)
 	}
 	return last, true, nil
 }
@@ -57,8 +57,13 @@ type Entry struct {
 }
 
 var (
-	operationCells = [...]row.Row{source.Insert: textCell("insert"), source.Update: textCell("update"), source.Delete: textCell("delete"), source.Truncate: textCell("truncate")}
-	copyCell       = textCell("copy")
+	operationCells = [...]row.Row{
+		source.Insert:   textCell("insert"),
+		source.Update:   textCell("update"),
+		source.Delete:   textCell("delete"),
+		source.Truncate: textCell("truncate"),
+	}
+	copyCell = textCell("copy")
 )
 
 func textCell(text string) row.Row { return row.Row{}.Append([]byte(text)) }
@@ -96,7 +101,8 @@ func (e *Encoder) Lost(cells map[int]row.Cell) (lost row.Row) {
 // Encode returns a row that is valid until the next call. The change has the replica's columns, none of them marked
 // unchanged, and key has the numbers of those in its OldKey.
 func (e *Encoder) Encode(sequence int64, change source.Change, key []int, entry Entry) (row.Row, error) {
-	r, operation := e.row[:0], operationCells[change.Operation]
+	r := e.row[:0]
+	operation := operationCells[change.Operation]
 	if change.Operation == source.Insert && entry.Stamp.isCopy() {
 		operation = copyCell
 	}
@@ -128,7 +134,8 @@ func (e *Encoder) appendKey(to, cells row.Row, key []int) row.Row {
 		}
 		var cell row.Cell
 		cell, cells = cells.Next()
-		to, key = append(to, cell...), key[1:]
+		to = append(to, cell...)
+		key = key[1:]
 	}
 	return to
 }

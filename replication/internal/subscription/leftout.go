@@ -7,6 +7,7 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
+	"serac/replication/source"
 )
 
 // LeftOut is a published table that the subscription lacks, though its user has not excluded it.
@@ -18,9 +19,15 @@ type LeftOut struct {
 	Reason pgerror.Error `json:"reason"`
 }
 
+// NewLeftOut takes the options of the table's subscription.
+func NewLeftOut(options Options, from source.Table, reason *pgerror.Error) LeftOut {
+	return LeftOut{SourceSchema: from.Schema, SourceTable: from.Name, Target: options.TargetOf(from), Reason: *reason}
+}
+
 // Warning tells a user of the table.
 func (l LeftOut) Warning() *pgerror.Error {
-	warning := pgerror.New(pgerror.GeneralWarning, "table %q has joined the publications, and is left out", l.SourceSchema+"."+l.SourceTable)
+	warning := pgerror.New(pgerror.GeneralWarning, "table %q has joined the publications, and is left out",
+		l.SourceSchema+"."+l.SourceTable)
 	warning.Detail = strings.TrimSpace(l.Reason.Message + ". " + l.Reason.Detail)
 	warning.Hint = l.Reason.Hint
 	return warning

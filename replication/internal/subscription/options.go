@@ -1,6 +1,12 @@
 package subscription
 
-import "time"
+import (
+	"cmp"
+	"time"
+
+	"serac/iceberg"
+	"serac/replication/source"
+)
 
 // Options are the settings that outlast the command that made them. They are stored as JSON.
 type Options struct {
@@ -11,7 +17,8 @@ type Options struct {
 	CommitInterval time.Duration `json:"commit_interval_ns"`
 	CommitBytes    int64         `json:"commit_bytes"`
 	TargetSchema   string        `json:"target_schema,omitempty"`
-	// OverwriteNext and KeepNext are overwrite_iceberg_data and keep_iceberg_data, until the next refresh has used them.
+	// OverwriteNext and KeepNext are overwrite_iceberg_data and keep_iceberg_data, until the next refresh has used
+	// them.
 	OverwriteNext bool `json:"overwrite_next,omitempty"`
 	KeepNext      bool `json:"keep_next,omitempty"`
 	// LocalOnly is origin = none.
@@ -21,7 +28,8 @@ type Options struct {
 	RunAsOwner       bool   `json:"run_as_owner"`
 	Failover         bool   `json:"failover"`
 	Streaming        string `json:"streaming"`
-	// StopAtChanges, KeepDropped and StopAtValues are the other values of schema_changes, dropped_columns and unrepresentable_values.
+	// StopAtChanges, KeepDropped and StopAtValues are the other values of schema_changes, dropped_columns and
+	// unrepresentable_values.
 	StopAtChanges   bool `json:"stop_at_changes,omitempty"`
 	KeepDropped     bool `json:"keep_dropped,omitempty"`
 	StopAtValues    bool `json:"stop_at_values,omitempty"`
@@ -39,4 +47,9 @@ type Options struct {
 	// These two are only shown.
 	SynchronousCommit string `json:"synchronous_commit"`
 	TwoPhase          bool   `json:"two_phase"`
+}
+
+// TargetOf returns the name that a source's table has in Serac.
+func (o Options) TargetOf(from source.Table) iceberg.Name {
+	return iceberg.Name{Namespace: cmp.Or(o.TargetSchema, from.Schema), Table: from.Name}
 }

@@ -20,6 +20,7 @@ func (s Store) Enabled(ctx context.Context) (enabled []*Subscription, err error)
 // Home returns the server that has a subscription's heap targets, or "".
 func (s Store) Home(ctx context.Context, id string) (server string, err error) {
 	err = s.DB.QueryRowContext(ctx, `SELECT coalesce(max(server), '') FROM serac_subscription_tables
-		JOIN serac_relations ON schema_name = table_namespace AND name = table_name WHERE subscription_id = $1`, id).Scan(&server)
+		JOIN serac_relations ON schema_name = table_namespace AND name = table_name WHERE subscription_id = $1`,
+		id).Scan(&server)
 	return server, err
 }

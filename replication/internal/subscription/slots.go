@@ -28,7 +28,8 @@ func (s Store) NoteSlotToDrop(ctx context.Context, slot SlotToDrop) error {
 		return err
 	}
 	return catalogdb.Exec(ctx, s.DB, `INSERT INTO serac_slots_to_drop VALUES ($1, $2)
-		ON CONFLICT (subscription_id) DO UPDATE SET sealed_record = excluded.sealed_record`, slot.ID, s.Key.Seal(string(encoded), slot.ID))
+		ON CONFLICT (subscription_id) DO UPDATE SET sealed_record = excluded.sealed_record`, slot.ID,
+		s.Key.Seal(string(encoded), slot.ID))
 }
 
 const forgetSlot = `DELETE FROM serac_slots_to_drop WHERE subscription_id = $1`

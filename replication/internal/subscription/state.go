@@ -86,6 +86,9 @@ func (t *Table) require(states ...State) {
 	}
 }
 
+// IsReady reports whether the table's rows are at the checkpoint, and so take the stream's changes as they come.
+func (t *Table) IsReady() bool { return t.State == Ready }
+
 // AwaitsCopy reports whether the table's next rows come from a copy, now or later.
 func (t Table) AwaitsCopy() bool {
 	return t.State == Copying || t.State == Retrying || t.State == Blocked

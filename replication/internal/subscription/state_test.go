@@ -22,8 +22,12 @@ func TestOnlyARunningCopyMakesATableReady(t *testing.T) {
 
 func TestAReleasedRecordOfABlockedCopyIsNotStreamed(t *testing.T) {
 	store := newStore(t)
-	released := Table{State: Copying, Details: Details{Problem: pgerror.New(pgerror.InsufficientPrivilege, "no SELECT")}}
-	require.NoError(t, store.Update(t.Context(), &Subscription{ID: "1", Settings: Settings{Name: "sub"}, Tables: []Table{released}}))
+	released := Table{
+		State:   Copying,
+		Details: Details{Problem: pgerror.New(pgerror.InsufficientPrivilege, "no SELECT")},
+	}
+	require.NoError(t,
+		store.Update(t.Context(), &Subscription{ID: "1", Settings: Settings{Name: "sub"}, Tables: []Table{released}}))
 	sub, err := store.Load(t.Context(), "sub")
 	require.NoError(t, err)
 	require.Equal(t, "stopped", sub.Tables[0].ShownState())

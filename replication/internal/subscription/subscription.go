@@ -6,9 +6,10 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"slices"
 
-	"serac/iceberg/warehouse"
 	"serac/internal/catalogdb"
+	"serac/internal/pgerror"
 	"serac/replication/internal/target"
 	"serac/replication/source"
 )
@@ -45,6 +46,19 @@ type Subscription struct {
 	Broken *source.Gap
 }
 
+// NeedsBacklog reports whether any table depends on changes from before now. One that will be copied does not.
+func (s *Subscription) NeedsBacklog() bool { return slices.ContainsFunc(s.Tables, Table.IsLive) }
+
+// IsCopying reports whether any table's copy is under way.
+func (s *Subscription) IsCopying() bool {
+	return slices.ContainsFunc(s.Tables, func(t Table) bool { return t.State == Copying })
+}
+
+// ErrNotFound tells of a name that no subscription has.
+func ErrNotFound(name string) error {
+	return pgerror.New(pgerror.UndefinedObject, "subscription %q does not exist", name)
+}
+
 // Store reads and writes the records.
 type Store struct {
 	DB  *sql.DB
@@ -58,20 +72,27 @@ func (s Store) All(ctx context.Context) (all []*Subscription, err error) {
 		names = append(names, "")
 		return rows.Scan(&names[len(names)-1])
 	}, `SELECT name FROM serac_subscriptions ORDER BY name`)
-	for i := 0; i < len(names) && err == nil; i++ {
-		var sub *Subscription
-		if sub, err = s.Load(ctx, names[i]); sub != nil {
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		sub, err := s.Load(ctx, name)
+		if err != nil {
+			return all, err
+		}
+		if sub != nil {
 			all = append(all, sub)
 		}
 	}
-	return all, err
+	return all, nil
 }
 
 // Load returns nil if there is no subscription of that name, and with any error.
 func (s Store) Load(ctx context.Context, name string) (*Subscription, error) {
 	sub := &Subscription{Settings: Settings{Name: name}}
 	var sealed, publications, followed, options, broken, leftOut []byte
-	err := s.DB.QueryRowContext(ctx, `SELECT id, owner, comment, enabled, sealed_connection, publications, followed, options, skip, origin, position,
+	err := s.DB.QueryRowContext(ctx,
+		`SELECT id, owner, comment, enabled, sealed_connection, publications, followed, options, skip, origin, position,
 		broken, left_out FROM serac_subscriptions WHERE name = $1`, name).
 		Scan(&sub.ID, &sub.Owner, &sub.Comment, &sub.Enabled, &sealed, &publications, &followed, &options, &sub.Skip,
 			&sub.Checkpoint.Origin, &sub.Checkpoint.Position, &broken, &leftOut)
@@ -82,7 +103,8 @@ func (s Store) Load(ctx context.Context, name string) (*Subscription, error) {
 		return nil, err
 	}
 	err = errors.Join(json.Unmarshal(publications, &sub.Publications), json.Unmarshal(followed, &sub.Followed),
-		json.Unmarshal(options, &sub.Options), json.Unmarshal(broken, &sub.Broken), json.Unmarshal(leftOut, &sub.LeftOut))
+		json.Unmarshal(options, &sub.Options), json.Unmarshal(broken, &sub.Broken),
+		json.Unmarshal(leftOut, &sub.LeftOut))
 	if err != nil {
 		return nil, err
 	}
@@ -95,15 +117,28 @@ func (s Store) Load(ctx context.Context, name string) (*Subscription, error) {
 	return sub, nil
 }
 
+// Require is Load, but fails if there is no subscription of that name.
+func (s Store) Require(ctx context.Context, name string) (*Subscription, error) {
+	sub, err := s.Load(ctx, name)
+	if sub == nil && err == nil {
+		return nil, ErrNotFound(name)
+	}
+	return sub, err
+}
+
 // NameOf returns "" if no subscription has the id.
 func (s Store) NameOf(ctx context.Context, id string) (name string, err error) {
-	err = s.DB.QueryRowContext(ctx, `SELECT coalesce(max(name), '') FROM serac_subscriptions WHERE id = $1`, id).Scan(&name)
+	err = s.DB.QueryRowContext(ctx,
+		`SELECT coalesce(max(name), '') FROM serac_subscriptions WHERE id = $1`, id).Scan(&name)
 	return name, err
 }
 
 // Save adds or replaces a subscription with all its tables. Its worker must not be running.
 func (s Store) Save(tx *sql.Tx, sub *Subscription) error {
-	values := []any{sub.ID, sub.Name, sub.Owner, sub.Comment, sub.Enabled, s.Key.Seal(sub.Connection, sub.ID), sub.Skip, sub.Checkpoint.Origin, sub.Checkpoint.Position}
+	values := []any{
+		sub.ID, sub.Name, sub.Owner, sub.Comment, sub.Enabled, s.Key.Seal(sub.Connection, sub.ID),
+		sub.Skip, sub.Checkpoint.Origin, sub.Checkpoint.Position,
+	}
 	for _, field := range []any{sub.Publications, sub.Followed, sub.Options, sub.Broken, sub.LeftOut} {
 		encoded, err := json.Marshal(field)
 		if err != nil {
@@ -114,8 +149,10 @@ func (s Store) Save(tx *sql.Tx, sub *Subscription) error {
 	if err := remove(tx, sub.ID); err != nil {
 		return err
 	}
-	_, err := tx.Exec(`INSERT INTO serac_subscriptions (id, name, owner, comment, enabled, sealed_connection, skip, origin, position,
-		publications, followed, options, broken, left_out) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`, values...)
+	_, err := tx.Exec(
+		`INSERT INTO serac_subscriptions (id, name, owner, comment, enabled, sealed_connection,
+		skip, origin, position, publications, followed, options, broken, left_out)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`, values...)
 	if err != nil {
 		return err
 	}
@@ -127,8 +164,8 @@ func (s Store) Update(ctx context.Context, sub *Subscription) error {
 	return catalogdb.Transact(ctx, s.DB, func(tx *sql.Tx) error { return s.Save(tx, sub) })
 }
 
-// SaveCourse stores what a worker may change between its sessions.
-func (s Store) SaveCourse(ctx context.Context, sub *Subscription) error {
+// SaveHandover stores what a worker may change between its sessions: the checkpoint, the publications and the tables.
+func (s Store) SaveHandover(ctx context.Context, sub *Subscription) error {
 	followed, err := json.Marshal(sub.Followed)
 	if err != nil {
 		return err
@@ -162,7 +199,8 @@ func (s Store) set(ctx context.Context, id, column string, value any) error {
 
 // SaveCheckpoint stores where the subscription resumes.
 func SaveCheckpoint(tx *sql.Tx, id string, checkpoint source.Checkpoint) error {
-	_, err := tx.Exec(`UPDATE serac_subscriptions SET origin = $1, position = $2, skip = CASE WHEN skip < $2 THEN '' ELSE skip END WHERE id = $3`, checkpoint.Origin, checkpoint.Position, id)
+	_, err := tx.Exec(`UPDATE serac_subscriptions SET origin = $1, position = $2, skip = CASE WHEN skip < $2 THEN '' `+
+		`ELSE skip END WHERE id = $3`, checkpoint.Origin, checkpoint.Position, id)
 	return err
 }
 
@@ -177,9 +215,4 @@ func remove(tx *sql.Tx, id string) error {
 	}
 	_, err := tx.Exec(`DELETE FROM serac_subscriptions WHERE id = $1`, id)
 	return err
-}
-
-// PositionFile returns the location of the subscription's checkpoint in the warehouse.
-func PositionFile(warehouse *warehouse.Warehouse, id string) string {
-	return warehouse.Location("serac.subscriptions/" + id + ".json")
 }

@@ -13,15 +13,6 @@ import (
 	"serac/replication/source"
 )
 
-// The properties that Serac sets on a replica and on each of its snapshots.
-const (
-	NameProperty     = "serac.subscription"
-	IDProperty       = "serac.subscription-id"
-	PositionProperty = "serac.position"
-	// PartialProperty is in the snapshots of a partial replica.
-	PartialProperty = "serac.partial"
-)
-
 // Table is a table of the source and the replica that it feeds.
 type Table struct {
 	Target iceberg.Name
@@ -33,8 +24,8 @@ type Table struct {
 
 // Details are stored as JSON.
 type Details struct {
-	// Layout is that of the target when the subscription last shaped it.
-	Layout string `json:"layout"`
+	// Signature is target.Signature of the replica when the subscription last shaped it.
+	Signature string `json:"layout"`
 	// Joining is set while the table waits for a handover to its publication.
 	Joining bool `json:"joining,omitempty"`
 	// KeepsRows has the copy add to the rows that the target had, in place of replacing them.
@@ -51,7 +42,8 @@ type Details struct {
 	Differs bool `json:"differs,omitempty"`
 }
 
-// stateFor takes the stored state. Format 2 of catalog.db, and 1 of a Postgres catalog, have Blocked as Copying with a problem.
+// stateFor takes the stored state. Format 2 of catalog.db, and 1 of a Postgres catalog, have Blocked as Copying with a
+// problem.
 func (d Details) stateFor(stored State) State {
 	if stored == Copying && d.Problem != nil {
 		return Blocked
@@ -82,14 +74,16 @@ func (s Store) loadTables(ctx context.Context, id string) (tables []Table, err e
 	err = catalogdb.Each(ctx, s.DB, func(rows *sql.Rows) error {
 		var table Table
 		var details, described []byte
-		if err := rows.Scan(&table.Target.Namespace, &table.Target.Table, &table.State, &details, &described); err != nil {
+		err := rows.Scan(&table.Target.Namespace, &table.Target.Table, &table.State, &details, &described)
+		if err != nil {
 			return err
 		}
-		err := errors.Join(json.Unmarshal(details, &table.Details), json.Unmarshal(described, &table.Source))
+		err = errors.Join(json.Unmarshal(details, &table.Details), json.Unmarshal(described, &table.Source))
 		table.State = table.stateFor(table.State)
 		tables = append(tables, table)
 		return err
-	}, `SELECT table_namespace, table_name, state, details, source FROM serac_subscription_tables WHERE subscription_id = $1 ORDER BY 1, 2`, id)
+	}, `SELECT table_namespace, table_name, state, details, source FROM serac_subscription_tables `+
+		`WHERE subscription_id = $1 ORDER BY 1, 2`, id)
 	return tables, err
 }
 
@@ -107,8 +101,10 @@ func SaveTables(tx *sql.Tx, id string, tables []Table) error {
 			return err
 		}
 		// The owner becomes NULL, which is refused, if another server has just given the table to another subscription.
-		_, err = tx.Exec(`INSERT INTO serac_subscription_tables AS old (subscription_id, table_namespace, table_name, state, details, source) VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT (table_namespace, table_name) DO UPDATE SET state = excluded.state, details = excluded.details, source = excluded.source,
+		_, err = tx.Exec(`INSERT INTO serac_subscription_tables AS old
+			(subscription_id, table_namespace, table_name, state, details, source) VALUES ($1, $2, $3, $4, $5, $6)
+			ON CONFLICT (table_namespace, table_name) DO UPDATE
+			SET state = excluded.state, details = excluded.details, source = excluded.source,
 			subscription_id = CASE WHEN old.subscription_id = excluded.subscription_id THEN old.subscription_id END`,
 			id, table.Target.Namespace, table.Target.Table, table.State, string(details), string(described))
 		if err != nil {
@@ -119,11 +115,14 @@ func SaveTables(tx *sql.Tx, id string, tables []Table) error {
 }
 
 // RemoveTables frees some targets of their subscription.
-func RemoveTables(tx *sql.Tx, names ...iceberg.Name) (err error) {
-	for i := 0; i < len(names) && err == nil; i++ {
-		_, err = tx.Exec(`DELETE FROM serac_subscription_tables WHERE table_namespace = $1 AND table_name = $2`, names[i].Namespace, names[i].Table)
+func RemoveTables(tx *sql.Tx, names ...iceberg.Name) error {
+	const remove = `DELETE FROM serac_subscription_tables WHERE table_namespace = $1 AND table_name = $2`
+	for _, name := range names {
+		if _, err := tx.Exec(remove, name.Namespace, name.Table); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // Feed names the subscription that writes to a table.
@@ -138,8 +137,10 @@ type Feed struct {
 func (s Store) FeedOf(ctx context.Context, name iceberg.Name) (*Feed, error) {
 	var feed Feed
 	var details []byte
-	err := s.DB.QueryRowContext(ctx, `SELECT id, name, owner, enabled, state, details FROM serac_subscription_tables JOIN serac_subscriptions ON id = subscription_id
-		WHERE table_namespace = $1 AND table_name = $2`, name.Namespace, name.Table).Scan(&feed.ID, &feed.Subscription, &feed.Owner, &feed.Enabled, &feed.State, &details)
+	err := s.DB.QueryRowContext(ctx, `SELECT id, name, owner, enabled, state, details
+		FROM serac_subscription_tables JOIN serac_subscriptions ON id = subscription_id
+		WHERE table_namespace = $1 AND table_name = $2`, name.Namespace, name.Table).
+		Scan(&feed.ID, &feed.Subscription, &feed.Owner, &feed.Enabled, &feed.State, &details)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}

@@ -36,26 +36,39 @@ type mapped struct {
 
 // NewMapping refuses a target that cannot hold the source's rows.
 func NewMapping(ctx context.Context, host Host, from source.Table, to *Target) (*Mapping, error) {
-	m := &Mapping{Shape: from, IsPlain: len(from.Columns) == len(to.Table.Columns), name: to.Table.Name.String(), live: len(from.Columns) - from.Retired}
-	m.Shape.Columns = to.Table.Columns
+	columns := to.Version.Columns()
+	m := &Mapping{
+		Shape:   from,
+		IsPlain: len(from.Columns) == len(columns),
+		name:    to.Name.String(),
+		live:    len(from.Columns) - from.Retired,
+	}
+	m.Shape.Columns = columns
 	for _, column := range from.Columns {
-		if numberOf(to.Table.Columns, column.Name) < 0 {
-			return nil, pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q is missing replicated column %q", m.name, column.Name).
-				WithHint("Add it with the type %s, or drop the table and let create_tables_using = 'iceberg' make it anew.", column.Postgres.Name)
+		if numberOf(columns, column.Name) < 0 {
+			return nil, pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q is missing replicated column %q",
+				m.name, column.Name).
+				WithHint(
+					"Add it with the type %s, or drop the table and let create_tables_using = 'iceberg' make it anew.",
+					column.Postgres.Name)
 		}
 	}
-	for number := range to.Table.Columns {
+	for number := range columns {
 		c, err := m.mapColumn(ctx, host, from, to, number)
 		if err != nil {
 			return nil, err
 		}
-		m.columns, m.IsPlain = append(m.columns, c), m.IsPlain && c.from == number && c.convert == nil && !c.notNull
+		m.columns = append(m.columns, c)
+		m.IsPlain = m.IsPlain && c.from == number && c.convert == nil && !c.notNull
 	}
 	m = m.WithIdentity(from.Identity)
 	for _, key := range to.Keys {
-		if m.Shape.Key == nil || slices.ContainsFunc(m.Shape.Key, func(number int) bool { return !slices.Contains(key, number) }) {
-			return nil, pgerror.New(pgerror.FeatureNotSupported, "table %q has a key that its source's replica identity does not imply", m.name).
-				WithDetail("Serac could not keep it unique.").WithHint("Drop that constraint, or give the table the source's key.")
+		if m.Shape.Key == nil ||
+			slices.ContainsFunc(m.Shape.Key, func(number int) bool { return !slices.Contains(key, number) }) {
+			return nil, pgerror.New(pgerror.FeatureNotSupported,
+				"table %q has a key that its source's replica identity does not imply", m.name).
+				WithDetail("Serac could not keep it unique.").
+				WithHint("Drop that constraint, or give the table the source's key.")
 		}
 	}
 	return m, nil
@@ -63,10 +76,12 @@ func NewMapping(ctx context.Context, host Host, from source.Table, to *Target) (
 
 // WithIdentity returns the mapping for changes that name their rows in another way.
 func (m Mapping) WithIdentity(identity source.Identity) *Mapping {
-	m.key, m.Shape.Identity = nil, source.Identity{Whole: identity.Whole, Ambiguous: identity.Ambiguous, Loose: identity.Loose}
+	m.key = nil
+	m.Shape.Identity = source.Identity{Whole: identity.Whole, Ambiguous: identity.Ambiguous, Loose: identity.Loose}
 	for number, c := range m.columns {
 		if c.from = slices.Index(identity.Key, c.from); c.from >= 0 {
-			m.key, m.Shape.Key = append(m.key, c), append(m.Shape.Key, number)
+			m.key = append(m.key, c)
+			m.Shape.Key = append(m.Shape.Key, number)
 		}
 	}
 	return &m
@@ -86,26 +101,35 @@ func numberOf(columns []row.Column, name string) int {
 	return slices.IndexFunc(columns, func(c row.Column) bool { return c.Name == name })
 }
 
-func (m *Mapping) mapColumn(ctx context.Context, host Host, from source.Table, to *Target, number int) (c mapped, err error) {
-	column := to.Table.Columns[number]
+func (m *Mapping) mapColumn(
+	ctx context.Context, host Host, from source.Table, to *Target, number int,
+) (c mapped, err error) {
+	column := to.Version.Columns()[number]
 	c = mapped{name: column.Name, from: numberOf(from.Columns, column.Name)}
 	// An identifier has no NULLs to look for.
 	c.notNull = slices.Contains(to.NotNull, number) && (c.from < 0 || !from.Columns[c.from].Identifier)
 	if c.from >= 0 {
 		c.convert, err = host.Conversion(from.Columns[c.from], column)
-	} else if c.defaultValue, err = to.Default(ctx, number); err == nil && c.notNull && row.Cell(c.defaultValue).IsNull() {
-		err = pgerror.New(pgerror.NotNullViolation, "the source has no such column, and it is NOT NULL without a default").
+		return c, m.about(c, err)
+	}
+	c.defaultValue, err = to.Default(ctx, number)
+	if err == nil && c.notNull && row.Cell(c.defaultValue).IsNull() {
+		err = pgerror.New(pgerror.NotNullViolation,
+			"the source has no such column, and it is NOT NULL without a default").
 			WithHint("Give it a default, or drop the constraint.")
 	}
 	return c, m.about(c, err)
 }
 
+// about names the column and the table in an error, which may be nil.
 func (m *Mapping) about(c mapped, err error) error {
 	if err == nil {
 		return nil
 	}
 	report := *pgerror.From(err, pgerror.InternalError)
-	report.Message, report.Context = pgerror.New("", "cannot replicate into column %q of table %q: %s", c.name, m.name, report.Message).Message, ""
+	report.Message = pgerror.New("", "cannot replicate into column %q of table %q: %s",
+		c.name, m.name, report.Message).Message
+	report.Context = ""
 	return &report
 }
 

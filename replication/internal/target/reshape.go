@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
 
-	"serac/iceberg"
 	"serac/internal/row"
 	"serac/replication/source"
 )
@@ -37,7 +35,7 @@ type draft struct {
 func (e Evolution) Apply(ctx context.Context, to *Target) (_ *Target, kept []string, err error) {
 	drafts, mirrors := e.followColumns(to)
 	for number, wanted := range e.Now.Columns {
-		drafts = e.place(drafts, number, wanted)
+		drafts = e.assignField(drafts, number, wanted)
 	}
 	if mirrors && e.Replacing {
 		// As unsigned, -1 comes last.
@@ -47,26 +45,17 @@ func (e Evolution) Apply(ctx context.Context, to *Target) (_ *Target, kept []str
 	var columns []row.Column
 	var loosened []int
 	for number, d := range drafts {
-		if columns = append(columns, d.Column); d.kept {
-			kept, loosened = append(kept, d.Name), append(loosened, number)
+		columns = append(columns, d.Column)
+		if d.kept {
+			kept = append(kept, d.Name)
+			loosened = append(loosened, number)
 		}
 	}
 	if slices.Equal(columns, to.Columns) && slices.Equal(kept, e.Kept) {
 		return to, kept, nil
 	}
 	next, err := to.Reshape(ctx, columns, loosened)
-	if err == nil {
-		warnOfLostTerms(to.Table, next.Table)
-	}
 	return next, kept, err
-}
-
-// warnOfLostTerms tells of a layout that had to give way, since rows matter more.
-func warnOfLostTerms(before, after *iceberg.Table) {
-	if was, is := before.Layout(), after.Layout(); len(is.PartitionBy)+len(is.SortBy) < len(was.PartitionBy)+len(was.SortBy) {
-		slog.Warn("the source has dropped or retyped a column of a table's layout, which goes on without it", "table", after.Name.String(),
-			"partition_by", is.PartitionBy.String(), "sort_by", is.SortBy.String())
-	}
 }
 
 // successor returns the number in Now of a column of Before, or -1. Another table's columns go by their names.
@@ -80,12 +69,18 @@ func (e Evolution) successor(number int) int {
 	return numberOf(e.Now.Columns, e.Before.Columns[number].Name)
 }
 
-// followColumns renames, retypes and drops. It reports whether the target had just the source's columns, in their order.
+// followColumns renames, retypes and drops.
+// It reports whether the target had just the source's columns, in their order.
 func (e Evolution) followColumns(to *Target) (drafts []draft, mirrors bool) {
 	mirrors = true
 	live := 0
 	for number, column := range to.Columns {
-		d := draft{Column: column, source: -1, kept: slices.Contains(e.Kept, column.Name), defaulted: slices.Contains(to.Defaulted, number)}
+		d := draft{
+			Column:    column,
+			source:    -1,
+			kept:      slices.Contains(e.Kept, column.Name),
+			defaulted: slices.Contains(to.Defaulted, number),
+		}
 		before := numberOf(e.Before.Columns, column.Name)
 		if !d.kept {
 			mirrors, live = mirrors && before == live, live+1
@@ -95,7 +90,8 @@ func (e Evolution) followColumns(to *Target) (drafts []draft, mirrors bool) {
 		}
 		switch {
 		case d.source >= 0:
-			d.Name, d.kept = e.Now.Columns[d.source].Name, d.source >= len(e.Now.Columns)-e.Now.Retired
+			d.Name = e.Now.Columns[d.source].Name
+			d.kept = d.source >= len(e.Now.Columns)-e.Now.Retired
 			e.retype(&d, e.Before.Columns[before], to)
 		case before < 0 || d.kept:
 		case e.KeepDropped:
@@ -125,10 +121,12 @@ func (e Evolution) retype(d *draft, before row.Column, to *Target) {
 	}
 	// A heap stores more types than Iceberg has.
 	isRetyped := now.Postgres.Bare() != before.Postgres.Bare()
-	if d.Type != now.Type && !d.Type.PromotesTo(now.Type) || to.Heap != nil && e.Replacing && isRetyped {
-		d.FieldID, d.NestedIDs = 0, ""
+	if d.Type != now.Type && !d.Type.PromotesTo(now.Type) || to.IsHeap && e.Replacing && isRetyped {
+		d.FieldID = 0
+		d.NestedIDs = ""
 	}
-	d.Type, d.Postgres = now.Type, now.Postgres
+	d.Type = now.Type
+	d.Postgres = now.Postgres
 }
 
 // keepsCollation reports whether a user has defined the column. Older tables show that only by their constraints.
@@ -145,24 +143,26 @@ func (e Evolution) hasSameColumns() bool {
 	})
 }
 
-// place makes sure that one of the source's columns has a field, and that no other field has its name.
-func (e Evolution) place(drafts []draft, number int, wanted row.Column) []draft {
-	placed := slices.ContainsFunc(drafts, func(d draft) bool { return d.source == number })
+// assignField makes sure that one of the source's columns has a field, and that no other field has its name.
+func (e Evolution) assignField(drafts []draft, number int, wanted row.Column) []draft {
+	assigned := slices.ContainsFunc(drafts, func(d draft) bool { return d.source == number })
 	for i := range drafts {
 		switch d := &drafts[i]; {
 		case d.Name != wanted.Name || d.source >= 0:
 		// A spare column will do if it holds NULL in the rows that stay.
-		case !placed && !d.kept && (!d.defaulted || e.Replacing):
-			d.source, placed = number, true
+		case !assigned && !d.kept && (!d.defaulted || e.Replacing):
+			d.source = number
+			assigned = true
 		default:
 			name := d.Name
-			for numberOf(e.Now.Columns, name) >= 0 || slices.ContainsFunc(drafts, func(other draft) bool { return other.Name == name }) {
+			for numberOf(e.Now.Columns, name) >= 0 ||
+				slices.ContainsFunc(drafts, func(other draft) bool { return other.Name == name }) {
 				name = fmt.Sprintf("%s__%d", name, d.FieldID)
 			}
 			d.Name = name
 		}
 	}
-	if placed {
+	if assigned {
 		return drafts
 	}
 	wanted.Identifier = false
@@ -174,12 +174,12 @@ func (e Evolution) setIdentifiers(drafts []draft, to *Target) {
 	isKey := func(d draft) bool { return d.source >= 0 && e.Now.Columns[d.source].Identifier }
 	sameKey := !slices.ContainsFunc(drafts, func(d draft) bool { return d.Identifier != isKey(d) })
 	// A table that was made beforehand keeps the choice of its maker.
-	anew := e.Replacing && to.Heap == nil && !to.HasConstraints && (e.Fed || !e.hasSameColumns()) &&
+	takesNewKey := e.Replacing && !to.IsHeap && !to.HasConstraints && (e.Fed || !e.hasSameColumns()) &&
 		!slices.ContainsFunc(drafts, func(d draft) bool { return isKey(d) && !d.Type.CanIdentify() })
-	if !anew && e.hasSameColumns() {
+	if !takesNewKey && e.hasSameColumns() {
 		return
 	}
 	for i := range drafts {
-		drafts[i].Identifier = isKey(drafts[i]) && (anew || sameKey)
+		drafts[i].Identifier = isKey(drafts[i]) && (takesNewKey || sameKey)
 	}
 }

@@ -13,7 +13,9 @@ import (
 
 func TestOnlyAColumnThatSeracMadeFollowsTheSourcesCollation(t *testing.T) {
 	bare := row.PostgresType{Name: "text", OID: 25, Modifier: -1}
-	english, swedish, declared := bare, bare, bare
+	english := bare
+	swedish := bare
+	declared := bare
 	english.DefaultCollation = row.Collation{Provider: row.ICU, Locale: "en"}
 	swedish.Collation = row.Collation{Name: "swedish", Provider: row.ICU, Locale: "sv"}
 	declared.Declared = true

@@ -137,7 +137,7 @@ func (s *stream) tryCatchUp() (source.Position, error) {
 		return "", err
 	}
 	for !s.sink.hasReached(present) {
-		source.FeedbackOf(s.link).Hurry()
+		source.FeedbackOf(s.link).RequestPosition()
 		select {
 		case <-s.ended:
 			return present, s.err

@@ -6,20 +6,22 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"log/slog"
 	"slices"
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
 	"serac/internal/row"
+	heapdest "serac/replication/destination/heap"
 	"serac/sql/internal/access"
 )
 
 // Feed is one version of a heap table that a subscription writes. Nobody else can, so it needs no lock.
+// It implements heapdest.Stored.
 type Feed struct {
 	store    *Store
 	relation *Relation
-	// Scratch takes the files of a batch.
-	Scratch *iceberg.Table
+	folder   *iceberg.Table
 }
 
 // NewFeed starts from a committed version.
@@ -27,15 +29,24 @@ func (s *Store) NewFeed(r *Relation) (*Feed, error) {
 	if err := s.heaps.checkHere(r); err != nil {
 		return nil, err
 	}
-	scratch, err := s.newScratchTable(r.Name, r.Columns)
-	return &Feed{s, r, scratch}, err
+	folder, err := s.newScratchTable(r.Name, r.Columns)
+	return &Feed{store: s, relation: r, folder: folder}, err
 }
 
-// Scan takes columns of Scratch.
-func (f *Feed) Scan(ctx context.Context, columns []row.Column, visit func(location string, position uint32, r row.Row) error) error {
+// Folder implements heapdest.Stored.
+func (f *Feed) Folder() *iceberg.Table { return f.folder }
+
+// LastWrite implements heapdest.Stored.
+func (f *Feed) LastWrite() map[string]string { return f.relation.LastWrite }
+
+// Scan implements heapdest.Stored.
+func (f *Feed) Scan(
+	ctx context.Context, columns []row.Column, visit func(location string, position uint32, r row.Row) error,
+) error {
 	return f.store.heaps.engine.ScanHeap(ctx, *f.relation.Heap, f.ownColumns(columns), "", visit)
 }
 
+// ownColumns takes columns of the folder, whose field ids are not the heap's.
 func (f *Feed) ownColumns(columns []row.Column) (own []row.Column) {
 	for _, column := range columns {
 		own = append(own, f.relation.Columns[f.relation.Column(column.Name)])
@@ -43,67 +54,63 @@ func (f *Feed) ownColumns(columns []row.Column) (own []row.Column) {
 	return own
 }
 
-// Read visits the rows of a location at some positions, which must rise.
-func (f *Feed) Read(ctx context.Context, location string, columns []row.Column, positions iter.Seq[int64], visit func(position int64, r row.Row) error) error {
+// Read implements heapdest.Stored.
+func (f *Feed) Read(
+	ctx context.Context,
+	location string,
+	columns []row.Column,
+	positions iter.Seq[int64],
+	visit func(position int64, r row.Row) error,
+) error {
 	next, stop := iter.Pull(positions)
 	defer stop()
 	wanted, more := next()
-	err := f.store.heaps.engine.ScanHeap(ctx, *f.relation.Heap, f.ownColumns(columns), location, func(_ string, position uint32, r row.Row) (err error) {
-		if more && int64(position) == wanted {
-			err = visit(wanted, r)
-			wanted, more = next()
-		}
-		return err
-	})
+	err := f.store.heaps.engine.ScanHeap(ctx, *f.relation.Heap, f.ownColumns(columns), location,
+		func(_ string, position uint32, r row.Row) (err error) {
+			if more && int64(position) == wanted {
+				err = visit(wanted, r)
+				wanted, more = next()
+			}
+			return err
+		})
 	if err == nil && more {
 		return fmt.Errorf("heap table %q has no row %d of version %s", f.relation.Name, wanted, location)
 	}
 	return err
 }
 
-// Stage writes the version that a change to Scratch makes.
-func (f *Feed) Stage(ctx context.Context, change iceberg.Change) (*Feed, error) {
+// Write implements heapdest.Stored.
+func (f *Feed) Write(ctx context.Context, change iceberg.Change) (heapdest.Stored, error) {
 	unlock, err := f.store.heaps.lock(ctx, f.relation)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
 	next, err := f.store.heaps.write(ctx, f.relation, change)
-	return &Feed{f.store, next, f.Scratch}, err
+	return &Feed{store: f.store, relation: next, folder: f.folder}, err
 }
 
-// FeedCommit is the part that heap tables have in the commit of a subscription's batch.
-type FeedCommit struct {
+// feedCommit is the part that heap tables have in the commit of a subscription's batch.
+type feedCommit struct {
 	definitions *definitionStore
 	versions    map[iceberg.Name]*Relation
 }
 
-// BeginFeeds must come just before the catalog's transaction, and End just after it. With a local catalog, new queries
-// wait in between, so nothing there may use the network or Store. See Store for the lock order.
-func (s *Store) BeginFeeds(feeds []*Feed) *FeedCommit {
-	c := &FeedCommit{s.definitions, map[iceberg.Name]*Relation{}}
-	for _, f := range feeds {
-		c.versions[f.relation.Name] = f.relation
+// BeginCommit implements heapdest.Store. With a local catalog, new queries wait until End, so nothing in between may
+// use the network or Store.
+func (s *Store) BeginCommit(versions []heapdest.Stored) heapdest.StoreCommit {
+	c := &feedCommit{definitions: s.definitions, versions: map[iceberg.Name]*Relation{}}
+	for _, version := range versions {
+		r := version.(*Feed).relation
+		c.versions[r.Name] = r
 	}
-	if len(c.versions) > 0 {
-		c.definitions.beginCommit()
-	}
+	c.definitions.beginCommit()
 	return c
 }
 
-// Record saves the versions in the catalog's transaction.
-func (c *FeedCommit) Record(tx *sql.Tx) error {
-	if len(c.versions) == 0 {
-		return nil
-	}
-	return c.definitions.save(tx, c.versions)
-}
+func (c *feedCommit) Record(tx *sql.Tx) error { return c.definitions.save(tx, c.versions) }
 
-// End shows the versions to queries if the transaction has committed. It must be called once in either case.
-func (c *FeedCommit) End(committed bool) {
-	if len(c.versions) == 0 {
-		return
-	}
+func (c *feedCommit) End(committed bool) {
 	if committed {
 		c.definitions.apply(c.versions)
 	}
@@ -112,7 +119,9 @@ func (c *FeedCommit) End(committed bool) {
 
 // Reshape gives a subscription's table other columns, and a heap its feed. Nobody sees them until a write commits.
 // The loosened columns, given by number, lose their constraints and defaults.
-func (s *Store) Reshape(ctx context.Context, r *Relation, columns []row.Column, loosened []int) (next *Relation, _ *Feed, err error) {
+func (s *Store) Reshape(
+	ctx context.Context, r *Relation, columns []row.Column, loosened []int,
+) (next *Relation, _ *Feed, err error) {
 	next = r.Draft()
 	next.Columns = columns
 	gone := func(id int) bool { return next.Field(id) < 0 || slices.Contains(loosened, next.Field(id)) }
@@ -126,9 +135,10 @@ func (s *Store) Reshape(ctx context.Context, r *Relation, columns []row.Column, 
 		if err := s.heaps.redefine(ctx, next); err != nil {
 			return nil, nil, err
 		}
-		if err := s.heaps.engine.WidenHeapColumns(ctx, *next.Heap, slices.DeleteFunc(slices.Clone(next.Columns), func(c row.Column) bool {
-			return r.Field(c.FieldID) < 0 || r.Columns[r.Field(c.FieldID)].Type == c.Type
-		})); err != nil {
+		if err := s.heaps.engine.WidenHeapColumns(ctx, *next.Heap,
+			slices.DeleteFunc(slices.Clone(next.Columns), func(c row.Column) bool {
+				return r.Field(c.FieldID) < 0 || r.Columns[r.Field(c.FieldID)].Type == c.Type
+			})); err != nil {
 			return nil, nil, err
 		}
 		feed, err := s.NewFeed(next)
@@ -137,7 +147,8 @@ func (s *Store) Reshape(ctx context.Context, r *Relation, columns []row.Column, 
 	properties := map[string]string{}
 	if r.HasConstraints() {
 		encoded, err := json.Marshal(next.Constraints)
-		if properties[constraintsProperty] = string(encoded); err != nil {
+		properties[constraintsProperty] = string(encoded)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -145,8 +156,19 @@ func (s *Store) Reshape(ctx context.Context, r *Relation, columns []row.Column, 
 	if err != nil {
 		return nil, nil, err
 	}
+	warnOfLostLayout(r.Iceberg, version)
 	next, err = ofIceberg(version)
 	return next, nil, err
+}
+
+// warnOfLostLayout tells of a partitioning or an order that had to give way, since rows matter more.
+func warnOfLostLayout(before, after *iceberg.Table) {
+	was := before.Layout()
+	is := after.Layout()
+	if len(is.PartitionBy)+len(is.SortBy) < len(was.PartitionBy)+len(was.SortBy) {
+		slog.Warn("the source has dropped or retyped a column of a table's layout, which goes on without it",
+			"table", after.Name.String(), "partition_by", is.PartitionBy.String(), "sort_by", is.SortBy.String())
+	}
 }
 
 // Move renames a subscription's table, in one transaction with whatever also does. A new schema goes to the owner.
@@ -170,7 +192,9 @@ func (s *Store) Move(ctx context.Context, from, to iceberg.Name, owner access.ID
 
 // commitAlone makes and commits a subscription's edits, provided that no subscription has the guarded names. It takes
 // no lock, so that no user can hold it up. An open transaction that conflicts with it fails at its own commit.
-func (s *Store) commitAlone(ctx context.Context, guarded []iceberg.Name, also func(*sql.Tx) error, edit func(*Editor) error) error {
+func (s *Store) commitAlone(
+	ctx context.Context, guarded []iceberg.Name, also func(*sql.Tx) error, edit func(*Editor) error,
+) error {
 	t := s.Begin()
 	defer t.Rollback(ctx)
 	// Under the guard, no user's commit can come between the reading and the publishing.

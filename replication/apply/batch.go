@@ -1,0 +1,111 @@
+package apply
+
+import (
+	"context"
+	"time"
+
+	"serac/iceberg"
+	"serac/replication/internal/progress"
+	"serac/replication/internal/receiver"
+	"serac/replication/internal/replica"
+	"serac/replication/internal/subscription"
+	"serac/replication/source"
+	"serac/replication/tablesync"
+)
+
+// batch is what a session has applied since its last commit.
+type batch struct {
+	storage      *subscription.Storage
+	subscription *subscription.Subscription
+	link         source.Link
+	copies       *tablesync.Copies
+	progress     *progress.Tracker
+	log          *receiver.Receiver
+	tables       replica.Tables
+	slice        replica.Slice
+
+	// start is the offset in the log at which the batch began, and applied how far it has come.
+	start, applied int64
+	// in is the transaction that is being applied. Its own record, of beginBytes, is not yet counted in applied.
+	in         receiver.Transaction
+	beginBytes int64
+	changes    int64
+
+	// committed is the position of the last batch, and committedAt its time. isFirst is set until there has been one.
+	committed   source.Position
+	committedAt time.Time
+	isFirst     bool
+}
+
+func newBatch(s *Session, tables replica.Tables, log *receiver.Receiver) *batch {
+	b := &batch{
+		storage:      s.Storage,
+		subscription: s.Subscription,
+		link:         s.Link,
+		copies:       s.Jobs.Copies,
+		progress:     s.Observers.Progress,
+		log:          log,
+		tables:       tables,
+		committed:    s.Subscription.Checkpoint.Position,
+		isFirst:      true,
+	}
+	for _, t := range tables {
+		last, err := time.Parse(time.RFC3339Nano, t.Replica.Table.Version().Property(iceberg.CommitTimeProperty))
+		if err == nil && last.After(b.committedAt) {
+			b.committedAt = last
+		}
+	}
+	return b
+}
+
+// applyUntilBegin applies the log until a transaction begins, and returns the position at which the batch could be
+// committed before that one. It reports false once it has applied all up to an offset between transactions.
+func (b *batch) applyUntilBegin(ctx context.Context, end int64) (next source.Position, found bool, _ error) {
+	b.applied += b.beginBytes
+	b.beginBytes = 0
+	log := b.log.Log()
+	for b.applied < end {
+		if b.slice.IsFull() {
+			if err := b.applySlice(ctx); err != nil {
+				return "", false, err
+			}
+		}
+		record, err := b.slice.Read(log)
+		if err != nil {
+			return "", false, err
+		}
+		if record.IsBegin() {
+			b.in = record.Transaction()
+			b.beginBytes = record.Bytes()
+			return b.in.At, true, nil
+		}
+		if err := b.add(ctx, record.Change); err != nil {
+			return "", false, err
+		}
+		b.applied += record.Bytes()
+	}
+	return "", false, b.applySlice(ctx)
+}
+
+func (b *batch) add(ctx context.Context, change source.Change) error {
+	t := b.tables[change.Table]
+	if !t.IsReady() {
+		return b.copies.Hold(b.in, change)
+	}
+	if change.Operation <= source.Truncate {
+		b.changes++
+	}
+	return b.slice.Add(ctx, t, b.in, change)
+}
+
+// applySlice hands the changes that are in memory to their destinations.
+func (b *batch) applySlice(ctx context.Context) error {
+	if err := b.slice.Apply(ctx); err != nil {
+		return err
+	}
+	if err := b.copies.SpillHeld(); err != nil {
+		return err
+	}
+	b.log.SetApplied(b.applied)
+	return nil
+}

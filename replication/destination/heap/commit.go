@@ -1,0 +1,69 @@
+package heap
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"serac/replication/destination"
+	"serac/replication/destination/internal/fold"
+)
+
+// change implements destination.Change.
+type change struct {
+	*fold.Sealed
+	table *table
+}
+
+// Prepare implements destination.Destination. It reads each change's files into the store.
+func (d *Destination) Prepare(ctx context.Context, changes []destination.Change) (destination.Commit, error) {
+	defer func() {
+		for _, given := range changes {
+			given.Discard(ctx)
+		}
+	}()
+	c := &commit{store: d.store}
+	for _, given := range changes {
+		own := given.(*change)
+		next, err := own.table.committed.Write(ctx, own.Change)
+		if err != nil {
+			//nolint:errorlint // Without its SQLSTATE the error counts as transient, as a shortage in the store is.
+			return nil, fmt.Errorf("table %q: %v", own.Table.Name, err)
+		}
+		c.tables = append(c.tables, own.table)
+		c.versions = append(c.versions, next)
+	}
+	return c, nil
+}
+
+// commit implements destination.Commit.
+type commit struct {
+	store    Store
+	tables   []*table
+	versions []Stored
+	// open is nil but between Begin and End.
+	open StoreCommit
+}
+
+func (c *commit) Begin() { c.open = c.store.BeginCommit(c.versions) }
+
+func (c *commit) Record(tx *sql.Tx) error { return c.open.Record(tx) }
+
+func (c *commit) End(committed bool) {
+	if c.open != nil {
+		c.open.End(committed)
+		c.open = nil
+	}
+}
+
+func (c *commit) Publish(context.Context) error {
+	for i, t := range c.tables {
+		// The store has given the rows new addresses.
+		if err := t.DropIndex(); err != nil {
+			return err
+		}
+		t.committed = c.versions[i]
+		t.Rebase(base{t.committed}, t.committed.Folder())
+	}
+	return nil
+}

@@ -1,0 +1,65 @@
+// Package iceberg keeps replicas in Iceberg tables. A batch becomes one snapshot, with data files and position deletes.
+package iceberg
+
+import (
+	"context"
+
+	"serac/iceberg"
+	"serac/iceberg/catalog"
+	"serac/replication/destination"
+	"serac/replication/destination/internal/fold"
+	"serac/replication/source"
+	"serac/staging"
+)
+
+// Destination is the tables of one catalog.
+type Destination struct {
+	catalog *catalog.Catalog
+	staging *staging.Store
+}
+
+var (
+	_ destination.Shared     = (*Destination)(nil)
+	_ destination.Maintainer = (*Destination)(nil)
+	_ destination.Forkable   = (*table)(nil)
+)
+
+// New keeps the tables' row indexes in staging.
+func New(tables *catalog.Catalog, store *staging.Store) *Destination {
+	return &Destination{catalog: tables, staging: store}
+}
+
+// Holds implements destination.Destination.
+func (*Destination) Holds(version destination.Version) bool {
+	_, isOwn := version.(Version)
+	return isOwn
+}
+
+// Open implements destination.Destination.
+func (d *Destination) Open(version destination.Version, shape source.Table, stagingName string) destination.Table {
+	committed := TableOf(version)
+	config := fold.Config{Folder: committed, Sweeps: true, Staging: d.staging, IndexName: stagingName}
+	return &table{Batch: fold.NewBatch(base{committed}, shape, config), committed: committed}
+}
+
+// table implements destination.Table.
+type table struct {
+	*fold.Batch
+	committed *iceberg.Table
+}
+
+func (t *table) Version() destination.Version { return Version{t.committed} }
+
+func (t *table) Seal(ctx context.Context, force bool) (destination.Change, error) {
+	sealed, err := t.SealFiles(ctx, force)
+	if sealed == nil {
+		return nil, err
+	}
+	return &Change{Sealed: sealed, table: t}, nil
+}
+
+// moveTo starts the next batch on a version that a commit has made.
+func (t *table) moveTo(next *iceberg.Table) {
+	t.committed = next
+	t.Rebase(base{next}, next)
+}

@@ -1,0 +1,60 @@
+package fold
+
+import (
+	"context"
+	"slices"
+
+	"serac/iceberg"
+)
+
+// Sealed is a batch in durable files. It implements destination.Change.
+type Sealed struct {
+	iceberg.Change
+	// own are the files that nothing but this batch has.
+	own []iceberg.File
+}
+
+// SetProperty implements destination.Change.
+func (s *Sealed) SetProperty(name, value string) { s.Properties[name] = value }
+
+// Discard implements destination.Change.
+func (s *Sealed) Discard(ctx context.Context) { s.Table.Discard(ctx, s.own) }
+
+// SealFiles hands over the batch's files. It returns nil if the batch changes no row and is not forced. Otherwise
+// Rebase must come before the next change.
+func (b *Batch) SealFiles(ctx context.Context, force bool) (*Sealed, error) {
+	written, err := b.completeFiles()
+	if err != nil {
+		return nil, err
+	}
+	data := slices.Concat(b.files, written)
+	deletes, err := b.folder.WriteDeletes(ctx, b.deletes, data...)
+	if err != nil {
+		return nil, err
+	}
+	sealed := &Sealed{
+		Change: iceberg.Change{
+			Table: b.folder, Replace: b.truncated, Data: data, Deletes: deletes, Properties: map[string]string{},
+		},
+		own: slices.Concat(data[b.shared:], deletes),
+	}
+	b.truncated = false
+	b.forgetFiles()
+	b.newWriter()
+	if !force && !sealed.Replace && len(data)+len(deletes) == 0 {
+		b.Rebase(b.base, b.folder)
+		return nil, nil
+	}
+	return sealed, nil
+}
+
+// Rebase starts the next batch on what a commit has made of the last. Rows must have kept their addresses, unless the
+// index has been dropped or told of their moves.
+func (b *Batch) Rebase(base Base, folder *iceberg.Table) {
+	b.base = base
+	b.folder = folder
+	b.newWriter()
+	if b.index.exists() {
+		b.index.Seal(b.indexVersion())
+	}
+}

@@ -1,0 +1,74 @@
+package progress
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Copy is how far a table's latest copy has come.
+type Copy struct {
+	// Expected is the source's guess, or 0.
+	Rows, Expected int64
+	// Began is when it was wanted while it is Queued, and afterwards when it began to read.
+	Began        time.Time
+	Queued, Done bool
+	// WaitingFor is what holds it up at the source, or "".
+	WaitingFor string
+}
+
+// Fraction returns how much of the table has been read, if that can be told.
+func (c Copy) Fraction() (_ float64, known bool) {
+	const nearlyAll = 0.99
+	if c.Done {
+		return 1, true
+	}
+	return min(float64(c.Rows)/float64(max(c.Expected, 1)), nearlyAll), c.Expected > 0
+}
+
+// TimeLeft goes by the rate so far.
+func (c Copy) TimeLeft() (_ time.Duration, known bool) {
+	fraction, known := c.Fraction()
+	if !known || fraction == 0 {
+		return 0, false
+	}
+	return time.Duration(float64(time.Since(c.Began)) * (1 - fraction) / fraction), true
+}
+
+// CopyTracker is a Copy that several goroutines keep up to date.
+type CopyTracker struct {
+	// Waits counts the times that the source has told of a wait.
+	Waits atomic.Int64
+
+	mu   sync.Mutex
+	copy Copy
+}
+
+func (c *CopyTracker) change(edit func(*Copy)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	edit(&c.copy)
+}
+
+func (c *CopyTracker) read() Copy {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.copy
+}
+
+// Begin starts the count of rows afresh.
+func (c *CopyTracker) Begin(expectedRows int64) {
+	c.change(func(c *Copy) { *c = Copy{Expected: expectedRows, Began: time.Now()} })
+}
+
+// AddRows counts rows that have been read.
+func (c *CopyTracker) AddRows(rows int64) { c.change(func(c *Copy) { c.Rows += rows }) }
+
+// WaitFor takes what the copy waits for at the source, or "".
+func (c *CopyTracker) WaitFor(what string) {
+	c.Waits.Add(1)
+	c.change(func(c *Copy) { c.WaitingFor = what })
+}
+
+// Finish tells that all rows have been read.
+func (c *CopyTracker) Finish() { c.change(func(c *Copy) { c.Done = true }) }

@@ -1,0 +1,141 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"serac/iceberg"
+	"serac/internal/pgerror"
+	"serac/replication/destination"
+	"serac/replication/internal/subscription"
+	"serac/replication/internal/target"
+	"serac/replication/source"
+)
+
+// opener opens the tables of one session.
+type opener struct {
+	*subscription.Storage
+	sub *subscription.Subscription
+}
+
+// Open gives each plan's replica the source's present columns. Readers see them with the next commit of its rows. It
+// fails with a Fault if one table cannot go on. The tables must be discarded in the end.
+func Open(
+	ctx context.Context, storage *subscription.Storage, sub *subscription.Subscription, plans []Plan,
+) (Tables, error) {
+	o := opener{Storage: storage, sub: sub}
+	var names []iceberg.Name
+	for _, plan := range plans {
+		names = append(names, plan.Target)
+	}
+	targets, err := o.Host.Targets(ctx, sub.Writer(), names)
+	if err != nil {
+		return nil, err
+	}
+	logs, err := o.findChangeLogs(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	var tables Tables
+	for i, plan := range plans {
+		t := &Table{Plan: plan, Adjustments: &Adjustments{storage: storage}}
+		tables = append(tables, t)
+		if err := o.open(ctx, t, targets[i], logs[i]); err != nil {
+			tables.Discard(ctx)
+			if report, lasts := errors.AsType[*pgerror.Error](err); lasts {
+				return nil, &Fault{Target: plan.Target, Report: report}
+			}
+			return nil, err
+		}
+	}
+	return tables, nil
+}
+
+// open takes what has the table's name, and what has that of its change log. Either may be nil.
+func (o opener) open(ctx context.Context, t *Table, found, log *target.Target) error {
+	if err := o.checkUntouched(ctx, t.Plan, found); err != nil {
+		return err
+	}
+	evolution := target.Evolution{
+		Before:      t.Source,
+		Now:         t.Now,
+		Kept:        t.Kept,
+		KeepDropped: o.sub.Options.KeepDropped,
+		Replacing:   t.State == subscription.Copying && !t.KeepsRows,
+		Fed:         found.Version.Property(destination.IDProperty) != "",
+	}
+	// The source may retire columns for the change log alone.
+	if !o.sub.Options.KeepDropped {
+		evolution.Before = t.Source.WithoutRetired()
+		evolution.Now = t.Now.WithoutRetired()
+	}
+	to, kept, err := evolution.Apply(ctx, found)
+	if err != nil {
+		return err
+	}
+	t.unsaved = t.Last || to != found || !reflect.DeepEqual(t.Source, t.Now)
+	t.Source = t.Now
+	t.Kept = kept
+	t.Signature = target.Signature(to.Version)
+	if t.mapper.Mapping, err = target.NewMapping(ctx, o.Host, evolution.Now, to); err != nil {
+		return err
+	}
+	t.mapper.IsPlain = t.mapper.IsPlain && evolution.Now.Retired == t.Now.Retired
+	t.authorize = to.Authorize
+	t.Adjustments.Name = to.Adjustments
+	t.Replica = openOutput(o.Storage, t.Target, to.Version, t.mapper.Shape, subscription.IndexName(o.sub.ID, t.Target))
+	if to != found {
+		t.Replica.markReshaped()
+	}
+
+	lastLog := t.ChangeLog
+	t.ChangeLog = ""
+	if o.sub.Options.ChangeLog {
+		err = o.openChangeLog(ctx, t, logChange{
+			source:  evolution.Before,
+			before:  found,
+			now:     to,
+			lastLog: lastLog,
+		}, log)
+	}
+	t.unsaved = t.unsaved || t.ChangeLog != lastLog
+	return err
+}
+
+// checkUntouched makes sure that a replica is as the subscription left it.
+func (o opener) checkUntouched(ctx context.Context, plan Plan, found *target.Target) error {
+	changed := func(how string) error {
+		return pgerror.New(pgerror.ObjectNotInPrerequisiteState,
+			"table %q was changed by another program", plan.Target).
+			WithDetail("%s", how).WithHint(source.CopyAgain)
+	}
+	switch {
+	case found == nil:
+		return pgerror.New(pgerror.ObjectNotInPrerequisiteState,
+			"table %q was dropped by another program", plan.Target).
+			WithHint("Run ALTER SUBSCRIPTION … REFRESH PUBLICATION WITH (overwrite_iceberg_data, " +
+				"create_tables_using = 'iceberg') to make it anew.")
+	case found.Unwritable != nil:
+		return changed(fmt.Sprintf("Now %v.", found.Unwritable))
+	// A resync forgets the signature.
+	case plan.Signature != "" && plan.Signature != target.Signature(found.Version):
+		return changed("Its columns are no longer those that it had.")
+	}
+	shared, isShared := o.DestinationOf(found.Version).(destination.Shared)
+	if !isShared || !plan.IsReady() {
+		return nil
+	}
+	switch err := shared.Audit(ctx, found.Version, o.sub.ID); {
+	case errors.Is(err, destination.ErrRowsChanged):
+		return changed("Its rows are not those of Serac's last commit.")
+	case errors.Is(err, destination.ErrHistoryLost):
+		return &source.Stale{
+			Tables: []string{plan.Now.ID},
+			Reason: "Another program has compacted it, and expired the snapshots that would prove its rows unchanged.",
+		}
+	default:
+		return err
+	}
+}

@@ -1,0 +1,44 @@
+package replica
+
+import (
+	"fmt"
+
+	"serac/iceberg"
+	"serac/replication/destination"
+	"serac/replication/internal/subscription"
+	"serac/replication/internal/target"
+	"serac/replication/source"
+)
+
+// Output is one table that batches write to: a replica, a change log or a table of adjusted values.
+type Output struct {
+	Name        iceberg.Name
+	Destination destination.Destination
+	Table       destination.Table
+
+	// batch is Table, or a fork of it.
+	batch destination.Batch
+	// writes are the kinds of change in the batch.
+	writes target.Writes
+	// forced is set if the batch has to be committed even if it changes no row.
+	forced bool
+	// chargedBytes is its share of the writers' memory.
+	chargedBytes int64
+}
+
+func openOutput(
+	storage *subscription.Storage, name iceberg.Name,
+	version destination.Version, shape source.Table, stagingName string,
+) *Output {
+	to := storage.DestinationOf(version)
+	table := to.Open(version, shape, stagingName)
+	return &Output{Name: name, Destination: to, Table: table, batch: table}
+}
+
+// markReshaped has the next batch commit the table's new columns.
+func (o *Output) markReshaped() {
+	o.writes |= target.Reshapes
+	o.forced = true
+}
+
+func (o *Output) explain(err error) error { return fmt.Errorf("table %q: %w", o.Name, err) }

@@ -1,0 +1,181 @@
+// Package replica is a subscription's tables while a session writes to them. It puts the source's changes into each
+// replica's columns, and hands them to its destination, its change log and its table of adjusted values.
+package replica
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"serac/iceberg"
+	"serac/internal/pgerror"
+	"serac/internal/row"
+	"serac/replication/destination"
+	"serac/replication/internal/changelog"
+	"serac/replication/internal/subscription"
+	"serac/replication/internal/target"
+	"serac/replication/source"
+)
+
+// Plan is what a session does with one table.
+type Plan struct {
+	// Table is the record in the catalog.
+	subscription.Table
+	// Now is the source's table as the link has reviewed it. Changed is set if the review has found a difference.
+	Now     source.Table
+	Changed bool
+	// Last is set if the table only takes the changes up to the review. It is no longer published, or it has
+	// Now.Until and is copied next.
+	Last bool
+	// MayDrain is set if it could have such a last batch before a copy.
+	MayDrain bool
+	// FailedCopies counts those in a row that have failed.
+	FailedCopies int
+}
+
+// Fault is why one table cannot go on.
+type Fault struct {
+	Target iceberg.Name
+	Report *pgerror.Error
+}
+
+func (f *Fault) Error() string { return f.Report.Message }
+
+func (f *Fault) Unwrap() error { return f.Report }
+
+// Table is one table of a session. Its record is as the next commit will save it. Until its state is Ready, it waits
+// for a copy, and takes no changes.
+type Table struct {
+	Plan
+	// Replica has its rows.
+	Replica *Output
+	// Adjustments is its side table for the values that the replica cannot hold.
+	Adjustments *Adjustments
+	// log and logOutput are nil without change_log.
+	log       *changelog.Log
+	logOutput *Output
+
+	mapper    target.Mapper
+	authorize func(context.Context, target.Writes) error
+	// unsaved is set while the record differs from the catalog's.
+	unsaved bool
+	// pending are its changes in the current slice.
+	pending []source.Change
+	// missed counts the batch's changes that a partial replica had no row for.
+	missed destination.Missed
+}
+
+// Mapping puts the source's rows into the replica's columns.
+func (t *Table) Mapping() *target.Mapping { return t.mapper.Mapping }
+
+// Outputs lists the replica, and its side table and its change log if it has those open.
+func (t *Table) Outputs() []*Output {
+	all := []*Output{t.Replica, t.Adjustments.output, t.logOutput}
+	return slices.DeleteFunc(all, func(o *Output) bool { return o == nil })
+}
+
+// SetDiffers records the outcome of a verification, and reports whether that is news.
+func (t *Table) SetDiffers(differs bool) (isNew bool) {
+	isNew = differs != t.Differs
+	t.Differs = differs
+	t.unsaved = t.unsaved || isNew
+	return isNew
+}
+
+// Authorize is asked at every batch, so that a REVOKE holds at once. A GRANT is enough to go on.
+func (t *Table) Authorize(ctx context.Context, writes target.Writes) error {
+	if writes == 0 {
+		return nil
+	}
+	err := t.authorize(ctx, writes)
+	if report, denied := errors.AsType[*pgerror.Error](err); denied {
+		return &source.Refusal{Report: report}
+	}
+	return err
+}
+
+// rekey takes the change that says how those after it name their rows.
+func (t *Table) rekey(change source.Change) error {
+	var identity source.Identity
+	if err := json.Unmarshal(change.New, &identity); err != nil {
+		return err
+	}
+	t.mapper.Mapping = t.mapper.WithIdentity(identity)
+	return t.updateShape()
+}
+
+// makePartial follows a transaction that the user has skipped.
+func (t *Table) makePartial() error {
+	t.Source.Partial = true
+	t.unsaved = true
+	return t.updateShape()
+}
+
+func (t *Table) updateShape() error {
+	shape := t.mapper.Shape
+	shape.Partial = t.Source.Partial
+	return t.Replica.batch.SetShape(shape)
+}
+
+// mapped puts a change at a position into the replica's columns, in memory of its own.
+func (t *Table) mapped(change source.Change, at source.Position) (source.Change, error) {
+	cells, err := t.mapper.AppendKey(make(row.Row, 0, len(change.OldKey)+len(change.New)), change.OldKey)
+	keyBytes := len(cells)
+	if err == nil {
+		cells, err = t.appendMappedRow(cells, change)
+	}
+	if err != nil {
+		return change, pgerror.From(err, pgerror.InternalError).
+			WithHint("%s Or drop the subscription, and mend the table.", source.SkipHint(at))
+	}
+	change.OldKey = cells[:keyBytes]
+	change.New = cells[keyBytes:]
+	return change, nil
+}
+
+func (t *Table) appendMappedRow(to row.Row, change source.Change) (row.Row, error) {
+	switch {
+	case change.Operation == source.Delete:
+		// The replica may have held other values than the source's, or never have taken the row. The key will do then.
+		if whole, err := t.mapper.AppendRow(to, change.New); err == nil && !t.KeepsRows {
+			return whole, nil
+		}
+		return to, nil
+	case change.Operation == source.Update && t.KeepsRows && !t.mapper.Shape.Whole:
+		// Rows that the replica had beforehand have values of their own in the columns that the source lacks.
+		return t.mapper.AppendUpdate(to, change.New)
+	default:
+		return t.mapper.AppendRow(to, change.New)
+	}
+}
+
+// applyPending hands the table's part of a slice to its destination.
+func (t *Table) applyPending(ctx context.Context) (err error) {
+	var missed destination.Missed
+	if t.log == nil {
+		missed, err = t.Replica.batch.Apply(ctx, t.pending)
+	} else {
+		t.logOutput.writes |= target.Inserts
+		missed, err = t.log.Apply(ctx, t.Replica.batch, t.mapper.Shape.Key, t.pending)
+	}
+	t.missed.Updates += missed.Updates
+	t.missed.Deletes += missed.Deletes
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, destination.ErrMissingRow):
+		return &source.Stale{Tables: []string{t.Source.ID}, Reason: "The source changed a row that the replica lacks."}
+	case errors.Is(err, destination.ErrDuplicateKey):
+		return &source.Stale{Tables: []string{t.Source.ID}, Reason: "Two of its rows have the same key in the replica."}
+	default:
+		return t.Replica.explain(err)
+	}
+}
+
+// TakeMissed returns the changes that the replica had no row for, since the last call.
+func (t *Table) TakeMissed() destination.Missed {
+	missed := t.missed
+	t.missed = destination.Missed{}
+	return missed
+}

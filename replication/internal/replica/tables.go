@@ -1,0 +1,173 @@
+package replica
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"serac/iceberg"
+	"serac/internal/task"
+	"serac/replication/destination"
+	"serac/replication/internal/subscription"
+	"serac/replication/source"
+)
+
+// concurrentSeals is how many outputs finish their files at the same time, which hides an object store's latency.
+const concurrentSeals = 8
+
+// Tables are those of a session. A change names its table by its index here.
+type Tables []*Table
+
+// Ready lists those that take part in batches.
+func (all Tables) Ready() Tables {
+	return slices.DeleteFunc(slices.Clone(all), func(t *Table) bool { return !t.IsReady() })
+}
+
+// ByName maps each replica's name to its table.
+func (all Tables) ByName() map[iceberg.Name]*Table {
+	byName := map[iceberg.Name]*Table{}
+	for _, t := range all {
+		byName[t.Target] = t
+	}
+	return byName
+}
+
+// Sources lists the tables as their source has described them.
+func (all Tables) Sources() (described []source.Table) {
+	for _, t := range all {
+		described = append(described, t.Source)
+	}
+	return described
+}
+
+// Recheck has the source prove that its stream has accounted for all rows up to a position.
+func (all Tables) Recheck(ctx context.Context, link source.Link, upTo source.Position) error {
+	fingerprints, err := source.Recheck(ctx, link, upTo)
+	if err != nil {
+		return err
+	}
+	for number, fingerprint := range fingerprints {
+		all[number].Source.Fingerprint = fingerprint
+		all[number].unsaved = true
+	}
+	return nil
+}
+
+// CheckCurrent notices another program's commit to a replica, even to one that the batch leaves alone.
+func (all Tables) CheckCurrent(ctx context.Context) error {
+	versions := map[destination.Shared][]destination.Version{}
+	for _, t := range all {
+		if shared, isShared := t.Replica.Destination.(destination.Shared); isShared {
+			versions[shared] = append(versions[shared], t.Replica.Table.Version())
+		}
+	}
+	for shared, own := range versions {
+		if err := shared.CheckCurrent(ctx, own); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Authorize refuses a batch that the subscription's owner may not write.
+func (all Tables) Authorize(ctx context.Context) error {
+	for _, t := range all.Ready() {
+		if err := t.Authorize(ctx, t.Replica.writes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Sealed is the change that a batch makes to one output.
+type Sealed struct {
+	destination.Change
+	Destination destination.Destination
+}
+
+// Seal ends the batches of all outputs, and returns those that change anything. It takes the change logs' retention.
+func (all Tables) Seal(ctx context.Context, retention time.Duration) ([]Sealed, error) {
+	var slots []*Sealed
+	group := task.NewGroup()
+	group.SetLimit(concurrentSeals)
+	for _, t := range all.Ready() {
+		for _, o := range t.Outputs() {
+			if o.writes == 0 && o != t.logOutput {
+				continue
+			}
+			slot := &Sealed{Destination: o.Destination}
+			slots = append(slots, slot)
+			group.Go(func() (err error) {
+				slot.Change, err = t.seal(ctx, o, retention)
+				return err
+			})
+		}
+	}
+	err := group.Wait()
+	var sealed []Sealed
+	for _, slot := range slots {
+		switch {
+		case slot.Change == nil:
+		case err != nil:
+			slot.Discard(ctx)
+		default:
+			sealed = append(sealed, *slot)
+		}
+	}
+	return sealed, err
+}
+
+func (t *Table) seal(ctx context.Context, o *Output, retention time.Duration) (destination.Change, error) {
+	isEmpty := o.writes == 0
+	force := o.forced
+	o.writes = 0
+	o.forced = false
+	if o == t.logOutput {
+		return t.log.Seal(ctx, o.Table, isEmpty, retention)
+	}
+	change, err := o.Table.Seal(ctx, force)
+	if change != nil && o == t.Replica && t.Source.Partial {
+		change.SetProperty(destination.PartialProperty, "true")
+	}
+	return change, err
+}
+
+// TakeRecords returns those that the batch has to save. A table that waits for its copy keeps the one that it had.
+func (all Tables) TakeRecords() (records []subscription.Table) {
+	for _, t := range all.Ready() {
+		if t.Now.Until != "" {
+			t.NeedCopy()
+		} else if t.Last {
+			t.Unpublish()
+		}
+		if t.unsaved {
+			records = append(records, t.Table)
+			t.unsaved = false
+		}
+	}
+	return records
+}
+
+// Behind names the tables that wait for a copy, or that have had their last batch.
+func (all Tables) Behind() (names []iceberg.Name) {
+	for _, t := range all {
+		if !t.IsReady() {
+			names = append(names, t.Target)
+		}
+	}
+	return names
+}
+
+// AnyIsLast reports whether a table has only one batch in this session.
+func (all Tables) AnyIsLast() bool {
+	return slices.ContainsFunc(all, func(t *Table) bool { return t.Last })
+}
+
+// Discard gives up the batch.
+func (all Tables) Discard(ctx context.Context) {
+	for _, t := range all {
+		for _, o := range t.Outputs() {
+			o.Table.Discard(ctx)
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+
+	"serac/iceberg"
+	"serac/internal/pgerror"
+	"serac/replication/apply"
+	"serac/replication/internal/subscription"
+	"serac/replication/source"
+)
+
+// followName renames a replica after its source, or stops it if that is refused.
+func (p *planner) followName(
+	ctx context.Context, sub *subscription.Subscription, t *subscription.Table, now source.Table,
+) error {
+	renamed := *t
+	renamed.Target = sub.Options.TargetOf(now)
+	renamed.Source.Schema = now.Schema
+	renamed.Source.Name = now.Name
+	if renamed.Target == t.Target {
+		*t = renamed
+		return nil
+	}
+	if err := p.yieldToFormer(ctx, sub, *t, renamed.Target); err != nil {
+		return err
+	}
+	err := p.storage.Host.Rename(ctx, sub.Writer(), t.Target, renamed.Target, func(tx *sql.Tx) error {
+		if err := subscription.RemoveTables(tx, t.Target); err != nil {
+			return err
+		}
+		return subscription.SaveTables(tx, sub.ID, []subscription.Table{renamed})
+	})
+	p.storage.FreeIndexes(sub.ID, *t)
+	if refusal, refused := errors.AsType[*pgerror.Error](err); refused {
+		t.Stop(pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q cannot follow its source to the name %q",
+			t.Target, renamed.Target).
+			WithDetail("%s.", refusal.Message).
+			WithHint("Mend that, or rename the source again, and run serac.resync for the table."))
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	*t = renamed
+	return nil
+}
+
+// yieldToFormer is for a table that has taken the name of a dropped one. As within one batch, it feeds that one's
+// replica from now on, which has the grants and the views.
+// So it leaves the subscription, and the next session has it join again.
+func (p *planner) yieldToFormer(
+	ctx context.Context, sub *subscription.Subscription, t subscription.Table, name iceberg.Name,
+) error {
+	if !sub.Options.AutoRefresh || t.Source.Partial {
+		return nil
+	}
+	replaceable, err := p.claims.IsReplaceable(ctx, sub, name)
+	if err != nil || !replaceable {
+		return err
+	}
+	return cmp.Or(p.release(ctx, sub, t, source.Superseding), error(apply.TableLeft))
+}
