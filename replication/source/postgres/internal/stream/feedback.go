@@ -50,9 +50,6 @@ func (f *Feedback) RequestPosition() {
 	f.sendSoon()
 }
 
-// Hurry is the former name of RequestPosition.
-func (f *Feedback) Hurry() { f.RequestPosition() }
-
 // reply answers the publisher's request for feedback.
 func (f *Feedback) reply() {
 	f.wasAsked.Store(true)
