@@ -22,11 +22,11 @@ import (
 // Config is what a Database is made of.
 type Config struct {
 	// DB has Serac's own tables. Member is nil unless other servers may share it.
-	DB       *sql.DB
-	Member   *cluster.Member
-	Catalog  *catalog.Catalog
-	Cache    *cache.Cache
-	Launcher *replication.Launcher
+	DB          *sql.DB
+	Member      *cluster.Member
+	Catalog     *catalog.Catalog
+	Cache       *cache.Cache
+	Replication *replication.Service
 	// Queries share QueryMemoryBytes, and spill into SpillDir beyond that.
 	QueryMemoryBytes  int64
 	SpillDir, HeapDir string
@@ -56,7 +56,7 @@ func Open(ctx context.Context, config Config) (*Database, error) {
 		return nil, err
 	}
 	store, err := relations.Open(ctx, config.DB, config.Member, config.Catalog, engine,
-		filepath.Join(config.SpillDir, "scratch"), config.Launcher)
+		filepath.Join(config.SpillDir, "scratch"), config.Replication.Tables)
 	if err != nil {
 		return nil, errors.Join(err, engine.Close())
 	}
@@ -65,7 +65,7 @@ func Open(ctx context.Context, config Config) (*Database, error) {
 	d.stopBackground = stop
 	d.background.Supervise(backgroundCtx, store.Maintain)
 	d.background.Supervise(backgroundCtx, config.Catalog.KeepFollowing)
-	if err := config.Launcher.Start(ctx, host{d}); err != nil {
+	if err := config.Replication.Start(ctx, host{d}); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
@@ -75,7 +75,7 @@ func Open(ctx context.Context, config Config) (*Database, error) {
 func (d *Database) Close() error {
 	d.stopBackground()
 	d.background.Wait()
-	d.config.Launcher.Close()
+	d.config.Replication.Close()
 	return d.engine.Close()
 }
 

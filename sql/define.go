@@ -85,7 +85,7 @@ func (e *executor) define(ctx context.Context, call Call) (*Result, error) {
 }
 
 func (e *executor) dropRoles(ctx context.Context, roles *dcl.Runner, statement *pg_query.DropRoleStmt) error {
-	subscriptions, err := e.database.config.Launcher.List(ctx)
+	subscriptions, err := e.database.config.Replication.Monitor.List(ctx)
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func (e *executor) openScope(ctx context.Context, keepSnapshot bool) (*relations
 		return nil, err
 	}
 	scope := e.transaction.NewScope(role.ID, e.variables.Values.SearchPath(role.Name), e.setting)
-	catalog := system.New(scope, e.database.config.Launcher)
+	catalog := system.New(scope, e.database.config.Replication)
 	catalog.Sessions = &system.Sessions{All: &e.database.sessions, Own: e.backend, Locks: e.database.relations.Locks}
 	scope.System = catalog
 	e.chooseVersions(scope)
@@ -89,14 +89,14 @@ func (e *executor) waiter() locks.Waiter {
 
 func (e *executor) subscriptions(call Call) *subscription.Runner {
 	return &subscription.Runner{
-		Launcher: e.database.config.Launcher, Transaction: e.transaction, Statement: call.Statement.Statement,
+		Replication: e.database.config.Replication, Transaction: e.transaction, Statement: call.Statement.Statement,
 		Notify: e.variables.Notify, Database: e.databaseName, NewScope: e.newScope,
 	}
 }
 
 func (e *executor) storage(call Call) *storage.Runner {
 	return &storage.Runner{
-		Launcher: e.database.config.Launcher, Store: e.database.relations, Transaction: e.transaction,
+		Replication: e.database.config.Replication, Store: e.database.relations, Transaction: e.transaction,
 		Statement: call.Statement.Statement, Notify: e.variables.Notify, Waiter: e.waiter(), NewScope: e.newScope,
 	}
 }

@@ -34,7 +34,7 @@ func (h host) inScope(ctx context.Context, writer replication.Writer, work func(
 		return err
 	}
 	scope := t.NewScope(access.ParseID(writer.Role), nil, func(string) (string, bool) { return "", false })
-	scope.System = system.New(scope, h.config.Launcher)
+	scope.System = system.New(scope, h.config.Replication)
 	return work(scope)
 }
 

@@ -21,7 +21,7 @@ func (e *executor) chooseVersions(scope *relations.Scope) {
 func (e *executor) liveVersion(ctx context.Context, committed *relations.Relation) (*relations.Relation, error) {
 	t := e.transaction
 	if t.Live == nil {
-		t.Live = e.database.config.Launcher.NewLiveRead()
+		t.Live = e.database.config.Replication.Requests.NewLiveRead()
 	}
 	live, err := t.Live.Table(ctx, committed.Name)
 	if live == nil {
@@ -32,7 +32,7 @@ func (e *executor) liveVersion(ctx context.Context, committed *relations.Relatio
 		pending = &query.Pending{Overlay: live.Overlay, Columns: live.Version.Columns(), Hold: live.Hold}
 	}
 	if version, isHeap := live.Version.(heap.Version); isHeap {
-		return committed.Succeeded(nil, version.Stored.(*relations.Feed), pending)
+		return committed.Uncommitted(nil, version.Stored.(*relations.Feed), pending)
 	}
-	return committed.Succeeded(icebergdest.TableOf(live.Version), nil, pending)
+	return committed.Uncommitted(icebergdest.TableOf(live.Version), nil, pending)
 }

@@ -84,8 +84,8 @@ func (e *executor) staleness(
 		return nil, nil
 	}
 	seesErrorsOf := func(owner string) bool { return scope.Access().SeesErrorsOf(scope.Role, owner) }
-	read := replication.Reading{Name: r.Name, Version: r.Iceberg, LastWrite: lastWrite(r)}
-	return e.database.config.Launcher.Staleness(ctx, read, seesErrorsOf)
+	read := replication.TableVersion{Name: r.Name, Version: r.Iceberg, LastWrite: lastWrite(r)}
+	return e.database.config.Replication.Monitor.Staleness(ctx, read, seesErrorsOf)
 }
 
 // lastWrite returns the properties of the last change to a table's rows.

@@ -18,7 +18,7 @@ import (
 // runner returns the runner of DDL, which has those of DML and DCL as its Rows and Roles.
 func (e *executor) runner(scope *relations.Scope, parameters []uint32, arguments []Argument) *ddl.Runner {
 	names := &resolve.Resolver{
-		Scope: scope, CheckWritable: e.database.config.Launcher.CheckWritable, Notify: e.variables.Notify,
+		Scope: scope, CheckWritable: e.database.config.Replication.Tables.CheckWritable, Notify: e.variables.Notify,
 		SessionRole: e.variables.Values.Identity().Session,
 	}
 	return &ddl.Runner{

@@ -57,9 +57,9 @@ func (c *serveCommand) withDatabase(
 	}
 	defer closing(member.Close)
 
-	launcher := replication.NewLauncher(db, key, tables, staged, member)
+	service := replication.New(db, key, tables, staged, member)
 	database, err := sql.Open(ctx, sql.Config{
-		DB: db, Member: member, Catalog: tables, Cache: fileCache, Launcher: launcher,
+		DB: db, Member: member, Catalog: tables, Cache: fileCache, Replication: service,
 		QueryMemoryBytes: int64(c.QueryMemory), SpillDir: spillDir, HeapDir: c.path("heap"), Release: release(),
 	})
 	if err != nil {
@@ -70,7 +70,7 @@ func (c *serveCommand) withDatabase(
 		return err
 	}
 
-	mux := monitor.Routes(launcher)
+	mux := monitor.Routes(service.Monitor)
 	mux.Handle(rest.Root, rest.Handler(database, key, files.ReaderProperties()))
 	serve(tempspace.ForClients(ctx, files.TempSpace), database, mux)
 	return nil

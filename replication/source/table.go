@@ -74,9 +74,6 @@ const (
 	Superseding
 )
 
-// Reading is the former name of TableDiff.
-type Reading = TableDiff
-
 // TableDiff is what a review has found of one table.
 type TableDiff struct {
 	// Table is as it is now, or as it was if it is no longer published. It is another table if that has taken the name.

@@ -49,7 +49,7 @@ func Open(t testing.TB, options Options) (*sql.Database, func() error) {
 	require.NoError(t, err)
 	tables := catalog.New(db, files)
 	database, err := sql.Open(ctx, sql.Config{
-		DB: db, Catalog: tables, Cache: fileCache, Launcher: replication.NewLauncher(db, key, tables, store, nil),
+		DB: db, Catalog: tables, Cache: fileCache, Replication: replication.New(db, key, tables, store, nil),
 		QueryMemoryBytes: 256 << 20, SpillDir: path("staging/spill"), HeapDir: path("heap"),
 	})
 	require.NoError(t, err)

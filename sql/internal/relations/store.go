@@ -25,20 +25,7 @@ type Subscriptions interface {
 }
 
 // Store hands out transactions. It is safe for concurrent use.
-//
-// # Lock order
-//
-// A goroutine takes these locks from the top down, and may skip any.
-//
-//  1. Locks: the names that a transaction edits, until it ends. The only locks that a user can keep.
-//  2. Subscriptions.Guard: one change of names at a time, on all servers. Held around a commit.
-//  3. heaps.changing or heaps.sweeping, never both: one change to a heap's rows at a time; no new heap during a sweep.
-//  4. The Iceberg catalog's locks on table names, from PrepareRevision or PrepareCommit on.
-//  5. definitionStore.recording, and only if the catalog is a local file.
-//  6. A transaction of the catalog's database.
-//  7. The mutexes of readers, access.Store and locks.Table, which are never held during I/O.
-//
-// A query takes only 5, for reading, and 7. Neither is ever held across a network call.
+// The order of its locks is in docs/architecture.md.
 type Store struct {
 	Access *access.Store
 	Locks  *locks.Table

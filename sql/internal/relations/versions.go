@@ -49,9 +49,9 @@ func (r *Relation) asOf(moment time.Time) (*Relation, error) {
 			"The table property history.expire.max-snapshot-age-ms says for how long.")
 }
 
-// Succeeded returns the version of a replica that a live read sees: the subscription's own, with its pending changes
+// Uncommitted returns the version of a replica that a live read sees: the subscription's own, with its pending changes
 // on top. The feed is nil unless the replica is a heap.
-func (r *Relation) Succeeded(table *iceberg.Table, feed *Feed, pending *query.Pending) (later *Relation, err error) {
+func (r *Relation) Uncommitted(table *iceberg.Table, feed *Feed, pending *query.Pending) (later *Relation, err error) {
 	if feed != nil {
 		later = feed.relation.Draft()
 	} else if later, err = ofIceberg(table); err != nil {

@@ -5,7 +5,7 @@ import (
 
 	"serac/iceberg/maintenance"
 	"serac/internal/pgerror"
-	"serac/replication"
+	"serac/replication/destination"
 	"serac/sql/internal/relations"
 )
 
@@ -49,13 +49,13 @@ func snapshotRows(tables []*relations.Relation) (records []record) {
 	for _, table := range tables {
 		for _, s := range table.Iceberg.Snapshots().History() {
 			records = append(records, record{
-				"subscription_name": orNull(s.Summary[replication.NameProperty]),
+				"subscription_name": orNull(s.Summary[destination.NameProperty]),
 				"schema_name":       table.Name.Namespace,
 				"table_name":        table.Name.Table,
 				"snapshot_id":       s.ID,
 				"committed_at":      timestamp(s.CommittedAt),
 				"operation":         orNull(s.Operation),
-				"position":          lsn(s.Summary[replication.PositionProperty]),
+				"position":          lsn(s.Summary[destination.PositionProperty]),
 				"rows":              s.Totals.Rows,
 			})
 		}

@@ -20,8 +20,8 @@ const subscriptionClassOID int64 = 6100
 
 // subscriptionViews makes the rows that describe subscriptions.
 type subscriptionViews struct {
-	launcher *replication.Launcher
-	scope    *relations.Scope
+	service *replication.Service
+	scope   *relations.Scope
 	// classByName is needed only for the relations in subscriptionRelations.
 	classByName map[iceberg.Name]*class
 }
@@ -39,9 +39,9 @@ var subscriptionRelations = map[string]func(subscriptionViews, replication.Summa
 }
 
 func (v subscriptionViews) rows(ctx context.Context, relation string) (records []record, err error) {
-	summaries, err := v.launcher.List(ctx)
+	summaries, err := v.service.Monitor.List(ctx)
 	if relation == "serac.subscriptions" {
-		v.launcher.Measure(ctx, summaries)
+		v.service.Monitor.Measure(ctx, summaries)
 	}
 	for _, sub := range summaries {
 		records = append(records, subscriptionRelations[relation](v, sub)...)
@@ -248,7 +248,7 @@ func (v subscriptionViews) check(ctx context.Context, arguments []any) (records 
 	if err := v.scope.Access().CheckMaySubscribe(v.scope.Role); err != nil {
 		return nil, err
 	}
-	findings, err := v.launcher.Check(ctx, v.scope.Role.String(), argument[string](arguments, 0),
+	findings, err := v.service.Commands.Check(ctx, v.scope.Role.String(), argument[string](arguments, 0),
 		argument[string](arguments, 1))
 	for _, f := range findings {
 		records = append(records, record{
@@ -267,9 +267,10 @@ func (v subscriptionViews) verify(ctx context.Context, arguments []any) (records
 		return nil, pgerror.New(pgerror.UndefinedFunction, "serac.verify takes the name of a subscription").
 			WithHint("Write SELECT * FROM serac.verify('name').")
 	}
-	verdicts, err := v.launcher.Verify(ctx, argument[string](arguments, 0), func(settings replication.Settings) error {
-		return v.scope.Access().CheckOwnsSubscription(v.scope.Role, settings.Owner, settings.Name)
-	})
+	verdicts, err := v.service.Requests.Verify(ctx, argument[string](arguments, 0),
+		func(settings replication.Settings) error {
+			return v.scope.Access().CheckOwnsSubscription(v.scope.Role, settings.Owner, settings.Name)
+		})
 	for _, verdict := range verdicts {
 		r := record{
 			"schema_name":    verdict.Target.Namespace,

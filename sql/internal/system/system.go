@@ -42,14 +42,14 @@ type Catalog struct {
 	// Sessions is nil unless a session runs the statement.
 	Sessions *Sessions
 	scope    *relations.Scope
-	launcher *replication.Launcher
+	service  *replication.Service
 	// objects is nil until it is needed.
 	objects *objects
 }
 
 // New reads nothing yet.
-func New(scope *relations.Scope, launcher *replication.Launcher) *Catalog {
-	return &Catalog{scope: scope, launcher: launcher}
+func New(scope *relations.Scope, service *replication.Service) *Catalog {
+	return &Catalog{scope: scope, service: service}
 }
 
 // Table returns nil unless the name is that of a system relation.
@@ -90,7 +90,7 @@ func (c *Catalog) builtIn(schema, name string) *class {
 
 // records makes the rows of a relation. It loads the objects only if the relation may need them.
 func (c *Catalog) records(ctx context.Context, name iceberg.Name, arguments []any) ([]record, error) {
-	subscriptions := subscriptionViews{launcher: c.launcher, scope: c.scope}
+	subscriptions := subscriptionViews{service: c.service, scope: c.scope}
 	switch name.String() {
 	case "pg_catalog.pg_stat_activity":
 		return c.Sessions.rows(c.scope), nil
@@ -142,7 +142,7 @@ func (c *Catalog) Function(ctx context.Context, name string) (_ *query.Function,
 		f, found = aliasFunction(name)
 	}
 	if name == "obj_description" {
-		f, err = subscriptionViews{launcher: c.launcher, scope: c.scope}.objectDescription(ctx)
+		f, err = subscriptionViews{service: c.service, scope: c.scope}.objectDescription(ctx)
 	} else if !found {
 		return nil, nil
 	}

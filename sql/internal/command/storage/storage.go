@@ -21,7 +21,7 @@ import (
 
 // Runner runs one statement.
 type Runner struct {
-	Launcher    *replication.Launcher
+	Replication *replication.Service
 	Store       *relations.Store
 	Transaction *session.Transaction
 	Statement   syntax.Statement
@@ -68,7 +68,7 @@ func (r *Runner) SetProperties(ctx context.Context, command *pg_query.AlterTable
 		return pgerror.New(pgerror.WrongObjectType, "%q is not an Iceberg table, and has no properties", table.Name).
 			WithHint("Make one with CREATE TABLE … USING iceberg.")
 	case options.PartitionBy != nil:
-		if err := r.Launcher.CheckPartitioning(ctx, table.Name, *options.PartitionBy); err != nil {
+		if err := r.Replication.Tables.CheckPartitioning(ctx, table.Name, *options.PartitionBy); err != nil {
 			return err
 		}
 	}

@@ -61,7 +61,7 @@ func (r *Runner) vacuumTables(ctx context.Context, named []*pg_query.Node, effor
 		waiter.Timeout = locks.NoWait
 	}
 	for _, name := range names {
-		subscribed, err := r.Launcher.Vacuum(ctx, name, effort, r.Notify)
+		subscribed, err := r.Replication.Requests.Vacuum(ctx, name, effort, r.Notify)
 		if !subscribed && err == nil {
 			err = r.Store.Vacuum(ctx, name, maintenance.Tasks{Compact: true, Sweep: true, Effort: effort}, waiter)
 		}

@@ -31,24 +31,25 @@ func (r *Runner) Alter(ctx context.Context) error {
 	if err := r.checkIrreversible(false); err != nil {
 		return err
 	}
-	return r.Launcher.Alter(ctx, Altered(r.Statement.Tree), r.Notify, func(d *replication.Definition) error {
-		if err := r.checkOwner(ctx, d.Settings); err != nil {
-			return err
-		}
-		if comment := r.Statement.Tree.GetCommentStmt(); comment != nil {
-			d.Comment = comment.Comment
-			return nil
-		}
-		// A subscription without password_required may use Serac's own credentials. Whoever could change it could
-		// send those to another address.
-		if err := r.checkPasswordWaiver(ctx, d.Options); err != nil {
-			return err
-		}
-		if err := r.edit(ctx, d); err != nil {
-			return err
-		}
-		return r.checkPasswordWaiver(ctx, d.Options)
-	})
+	return r.Replication.Commands.Alter(ctx, Altered(r.Statement.Tree), r.Notify,
+		func(d *replication.Definition) error {
+			if err := r.checkOwner(ctx, d.Settings); err != nil {
+				return err
+			}
+			if comment := r.Statement.Tree.GetCommentStmt(); comment != nil {
+				d.Comment = comment.Comment
+				return nil
+			}
+			// A subscription without password_required may use Serac's own credentials. Whoever could change it could
+			// send those to another address.
+			if err := r.checkPasswordWaiver(ctx, d.Options); err != nil {
+				return err
+			}
+			if err := r.edit(ctx, d); err != nil {
+				return err
+			}
+			return r.checkPasswordWaiver(ctx, d.Options)
+		})
 }
 
 // edit makes the statement's change to a definition.

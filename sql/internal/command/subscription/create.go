@@ -45,7 +45,7 @@ func (r *Runner) Create(ctx context.Context, command *pg_query.CreateSubscriptio
 		return err
 	}
 	noteIneffectiveOptions(d.Options, given, r.Notify)
-	return r.Launcher.Create(ctx, d, r.Notify)
+	return r.Replication.Commands.Create(ctx, d, r.Notify)
 }
 
 // settleConflicts turns off what connect = false rules out, and refuses options that contradict each other.

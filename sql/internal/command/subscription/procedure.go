@@ -130,7 +130,7 @@ func (r *Runner) resync(ctx context.Context, arguments []string) error {
 		parts = append([]string{""}, parts...)
 		only = &iceberg.Name{Namespace: parts[len(parts)-2], Table: parts[len(parts)-1]}
 	}
-	return r.Launcher.Resync(ctx, arguments[0], only, r.Notify, func(settings replication.Settings) error {
+	return r.Replication.Commands.Resync(ctx, arguments[0], only, r.Notify, func(settings replication.Settings) error {
 		return r.checkOwner(ctx, settings)
 	})
 }
@@ -138,13 +138,13 @@ func (r *Runner) resync(ctx context.Context, arguments []string) error {
 // sync runs serac.sync for the owner of a subscription, or for a role that may read one of its tables. The second is
 // told why it fails only if it may see the subscription's errors.
 func (r *Runner) sync(ctx context.Context, name string) error {
-	summaries, err := r.Launcher.List(ctx)
+	summaries, err := r.Replication.Monitor.List(ctx)
 	if err != nil {
 		return err
 	}
 	i := slices.IndexFunc(summaries, func(sub replication.Summary) bool { return sub.Name == name })
 	if i < 0 || r.checkOwner(ctx, summaries[i].Settings) == nil {
-		return r.Launcher.Sync(ctx, name, r.Notify)
+		return r.Replication.Requests.Sync(ctx, name, r.Notify)
 	}
 	scope, err := r.NewScope(ctx)
 	if err != nil {
@@ -159,9 +159,10 @@ func (r *Runner) sync(ctx context.Context, name string) error {
 		return access.Denied("permission denied for subscription %q", name).
 			WithHint("serac.sync needs SELECT on one of its tables.")
 	case scope.Access().SeesErrorsOf(scope.Role, summaries[i].Owner):
-		return r.Launcher.Sync(ctx, name, r.Notify)
+		return r.Replication.Requests.Sync(ctx, name, r.Notify)
 	}
-	if err := r.Launcher.Sync(ctx, name, func(pgerror.Severity, *pgerror.Error) {}); err == nil || ctx.Err() != nil {
+	if err := r.Replication.Requests.Sync(ctx, name, func(pgerror.Severity, *pgerror.Error) {}); err == nil ||
+		ctx.Err() != nil {
 		return err
 	}
 	return errState("the subscription is not up to date").WithHint("Its owner can see why in serac.subscriptions.")

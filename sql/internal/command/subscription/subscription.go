@@ -18,7 +18,7 @@ import (
 
 // Runner runs one statement.
 type Runner struct {
-	Launcher    *replication.Launcher
+	Replication *replication.Service
 	Transaction *session.Transaction
 	Statement   syntax.Statement
 	Notify      pgerror.Notify
@@ -44,7 +44,7 @@ func (r *Runner) Drop(ctx context.Context, command *pg_query.DropSubscriptionStm
 		}
 		return r.checkIrreversible(settings.Options.Slot != "")
 	}
-	return r.Launcher.Drop(ctx, command.Subname, command.MissingOk, r.Notify, permit)
+	return r.Replication.Commands.Drop(ctx, command.Subname, command.MissingOk, r.Notify, permit)
 }
 
 // subscriber returns the current role as the owner of a new subscription, if it may create one with some options.
