@@ -18,8 +18,10 @@ package query
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	pg_query "github.com/pganalyze/pg_query_go/v5"
 
@@ -111,4 +113,33 @@ func (e *Engine) Run(
 		return nil, err
 	}
 	return rows, nil
+}
+
+// forEachRow runs generated SQL, and visits the first values of each row.
+func (e *Engine) forEachRow(ctx context.Context, sql string, f *duck.Functions, width int, visit func([]any)) error {
+	result, err := e.db.Query(ctx, sql, f)
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	values := make([]any, width)
+	for {
+		err := result.Next(values)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		visit(values)
+	}
+}
+
+// texts returns one column of generated SQL.
+func (e *Engine) texts(ctx context.Context, sql string, f *duck.Functions, column int) (texts []string, err error) {
+	err = e.forEachRow(ctx, sql, f, column+1, func(values []any) {
+		text, _ := values[column].(string)
+		texts = append(texts, strings.Clone(text))
+	})
+	return texts, err
 }

@@ -3,9 +3,7 @@ package query
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -44,8 +42,12 @@ func (e *Engine) Explain(
 		return nil, err
 	}
 	defer p.scans.release()
-	steps, err := e.stepsOf(ctx, p)
+	plans, err := e.texts(ctx, "EXPLAIN (FORMAT json) "+p.sql, p.builder.Functions, 1)
 	if err != nil {
+		return nil, err
+	}
+	var steps []step
+	if err := json.Unmarshal([]byte(plans[0]), &steps); err != nil {
 		return nil, err
 	}
 	for _, root := range steps {
@@ -58,38 +60,10 @@ func (e *Engine) Explain(
 		return lines, nil
 	}
 	began := time.Now()
-	count, err := e.countRows(ctx, p)
+	count := 0
+	err = e.forEachRow(ctx, p.sql, p.builder.Functions, 0, func([]any) { count++ })
 	return append(lines, fmt.Sprint("Rows: ", count),
 		fmt.Sprintf("Execution Time: %.3f ms", time.Since(began).Seconds()*1000)), err
-}
-
-func (e *Engine) stepsOf(ctx context.Context, p *prepared) (steps []step, err error) {
-	result, err := e.db.Query(ctx, "EXPLAIN (FORMAT json) "+p.sql, p.builder.Functions)
-	if err != nil {
-		return nil, err
-	}
-	defer result.Close()
-	values := make([]any, 2)
-	if err := result.Next(values); err != nil {
-		return nil, err
-	}
-	text, _ := values[1].(string)
-	return steps, json.Unmarshal([]byte(text), &steps)
-}
-
-func (e *Engine) countRows(ctx context.Context, p *prepared) (count int64, err error) {
-	result, err := e.db.Query(ctx, p.sql, p.builder.Functions)
-	if err != nil {
-		return 0, err
-	}
-	defer result.Close()
-	for ; ; count++ {
-		if err := result.Next(nil); errors.Is(err, io.EOF) {
-			return count, nil
-		} else if err != nil {
-			return 0, err
-		}
-	}
 }
 
 // appendLines leaves out expressions, whose names are generated, and the steps that only compute them.

@@ -2,9 +2,7 @@ package query
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -79,7 +77,7 @@ func (e *Engine) HasHeap(ctx context.Context, heap Heap) (bool, error) {
 	}
 	misfits, err := e.texts(ctx,
 		fmt.Sprintf("SELECT 'misfit' FROM %s WHERE ordinal IS NULL HAVING %d NOT BETWEEN min(born) - 1 AND max(born)",
-			heap.table(), heap.Version))
+			heap.table(), heap.Version), duck.NewFunctions(), 0)
 	return misfits == nil, err
 }
 
@@ -149,23 +147,6 @@ func (e *Engine) DropHeapsBut(ctx context.Context, kept map[string]int64) error 
 }
 
 func (e *Engine) heapIDs(ctx context.Context) ([]string, error) {
-	names, err := e.texts(ctx, "SELECT table_name FROM duckdb_tables()")
+	names, err := e.texts(ctx, "SELECT table_name FROM duckdb_tables()", duck.NewFunctions(), 0)
 	return scalar.Map(names, func(name string) string { return strings.TrimPrefix(name, heapPrefix) }), err
-}
-
-func (e *Engine) texts(ctx context.Context, query string) (texts []string, err error) {
-	result, err := e.db.Query(ctx, query, duck.NewFunctions())
-	if err != nil {
-		return nil, err
-	}
-	defer result.Close()
-	for values := []any{nil}; ; {
-		if err := result.Next(values); errors.Is(err, io.EOF) {
-			return texts, nil
-		} else if err != nil {
-			return nil, err
-		}
-		text, _ := values[0].(string)
-		texts = append(texts, strings.Clone(text))
-	}
 }

@@ -238,7 +238,7 @@ func AppendJSON(to []byte, t Type, value any, zone *time.Location) []byte {
 		return append(to, ']')
 	case int64:
 		if t.Category() == Moment {
-			return AppendJSONString(to, string(appendMomentStyled(nil, t, value, zone, true)))
+			return AppendJSONString(to, string(appendMoment(nil, t, value, zone, true)))
 		}
 	}
 	text := Format(t, value, zone)

@@ -25,7 +25,7 @@ func AppendText(to []byte, t Type, value any, zone *time.Location) []byte {
 		return append(to, 'f')
 	case int64:
 		if t.Category() == Moment {
-			return appendMoment(to, t, value, zone)
+			return appendMoment(to, t, value, zone, false)
 		}
 		return strconv.AppendInt(to, value, 10)
 	case float64:
@@ -118,12 +118,8 @@ func appendClock(to []byte, micros uint64) []byte {
 	return bytes.TrimRight(appendPadded(append(to, '.'), int64(micros%Second), 6), "0")
 }
 
-func appendMoment(to []byte, t Type, value int64, zone *time.Location) []byte {
-	return appendMomentStyled(to, t, value, zone, false)
-}
-
-// appendMomentStyled writes DateStyle=ISO, or the stricter form that JSON has.
-func appendMomentStyled(to []byte, t Type, value int64, zone *time.Location, strict bool) []byte {
+// appendMoment writes DateStyle=ISO, or the stricter form that JSON has.
+func appendMoment(to []byte, t Type, value int64, zone *time.Location, strict bool) []byte {
 	if sign := InfiniteSign(t, value); sign != 0 {
 		return appendInfinity(to, sign)
 	}

@@ -146,7 +146,16 @@ func (s *Scope) findColumn(names []string) (*Column, *Scope) {
 		return FindColumn(r.Columns, name), level
 	}
 	for level := s; level != nil; level = level.Outer {
-		if c := FindColumn(VisibleColumns(level.Relations), name); c != nil {
+		var matches []*Column
+		for _, r := range level.Relations {
+			if r.QualifiedOnly {
+				continue
+			}
+			if c := FindColumn(r.Columns, name); c != nil {
+				matches = append(matches, c)
+			}
+		}
+		if c := FindColumn(matches, name); c != nil {
 			return c, level
 		}
 	}
