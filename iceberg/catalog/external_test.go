@@ -12,6 +12,7 @@ import (
 
 	"serac/iceberg"
 	"serac/iceberg/internal/icebergtest"
+	"serac/internal/catalogdb"
 	"serac/internal/pgerror"
 	"serac/internal/testbed/restcatalog"
 )
@@ -167,4 +168,33 @@ func TestAnotherCatalogThatWasAwayAtTheStartIsStillChecked(t *testing.T) {
 	require.ErrorContains(t, c.followAll(t.Context()), "the --catalog that it had")
 	require.ErrorContains(t, c.Follow(t.Context(), icebergtest.Name("a")), "the --catalog that it had")
 	require.Equal(t, []string{"a", "b"}, tableNames(t, c))
+}
+
+func TestAnotherEngineCommitsBetweenRecordAndPublish(t *testing.T) {
+	c, server := withRESTCatalog(t)
+	other := newCatalog(t, c.Warehouse.Dir())
+	require.NoError(t, other.Connect(t.Context(), server.URL))
+	overtaken := func(name string, overtake func(*iceberg.Table)) error {
+		change := icebergtest.Adding(t, load(t, c, name), "ours")
+		commit, err := c.PrepareCommit(t.Context(), []iceberg.Change{change})
+		require.NoError(t, err)
+		require.NoError(t, catalogdb.Transact(t.Context(), c.local.db, commit.Record))
+		theirs, err := other.Latest(t.Context(), change.Table.Name)
+		require.NoError(t, err)
+		overtake(theirs)
+		_, err = commit.Publish(t.Context())
+		return err
+	}
+
+	require.NoError(t, overtaken("a", func(theirs *iceberg.Table) {
+		options := iceberg.Options{Properties: map[string]*string{"gc.enabled": new("false")}}
+		require.NoError(t, other.SetOptions(t.Context(), theirs, options))
+	}))
+	require.Equal(t, []string{"ours"}, icebergtest.Words(t, load(t, c, "a")))
+	require.Equal(t, "false", load(t, c, "a").Property("gc.enabled"))
+
+	err := overtaken("b", func(theirs *iceberg.Table) { commitOne(t, other, icebergtest.Adding(t, theirs, "theirs")) })
+	require.ErrorIs(t, err, iceberg.ErrConflict)
+	require.Equal(t, []string{"theirs"}, icebergtest.Words(t, load(t, c, "b")))
+	require.Equal(t, iceberg.Changed, load(t, c, "b").Snapshots().Lineage())
 }
