@@ -37,7 +37,8 @@ func TestMetricsShowWhatIsKnownOfEachSubscription(t *testing.T) {
 	summaries := []replication.Summary{{State: replication.Streaming}, {State: replication.Stopped}}
 	summaries[0].Name = "shop"
 	summaries[1].Name = "crm"
-	summaries[1].Failures = replication.Failures{WhileCopying: 1, WhileApplying: 2}
+	summaries[1].Failures.WhileCopying = 1
+	summaries[1].Failures.WhileApplying = 2
 	subscriptions := fakeSubscriptions{summaries: summaries}
 
 	metrics := get(t, subscriptions, "/metrics").Body.String()
