@@ -33,14 +33,25 @@ linters:
           deny:
             - pkg: serac/replication$
             - pkg: serac/replication/apply
+            - pkg: serac/replication/destination
             - pkg: serac/replication/internal
             - pkg: serac/iceberg
             - pkg: serac/staging
+        destinations:
+          files: ["${config-path}/replication/destination/**", "!$test"]
+          deny:
+            - pkg: serac/replication$
+            - pkg: serac/replication/apply
+            - pkg: serac/replication/tablesync
+            - pkg: serac/replication/internal
+        # These know only the interfaces.
         apply:
-          files: ["${config-path}/replication/apply/**"]
+          files: ["${config-path}/replication/apply/**", "${config-path}/replication/tablesync/**", "!$test"]
           deny:
             - pkg: serac/replication/source/postgres
             - pkg: serac/replication/source/mysql
+            - pkg: serac/replication/destination/iceberg
+            - pkg: serac/replication/destination/heap
         iceberg:
           files: ["${config-path}/iceberg/**"]
           deny:

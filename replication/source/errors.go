@@ -49,8 +49,8 @@ var ErrChanged = errors.New("a table has changed on the source")
 // ErrNeedsText means that a value cannot be read in binary, and must be sent again without Config.Binary.
 var ErrNeedsText = errors.New("a value that has to be adjusted can only be read as text")
 
-// ErrNeedsWholes means that the source has failed in a way that it may not without Config.Streaming.
-var ErrNeedsWholes = errors.New("the source could not send a running transaction")
+// ErrNeedsCommitted means that the source has failed in a way that it may not without Config.Streaming.
+var ErrNeedsCommitted = errors.New("the source could not send a running transaction")
 
 // Stale means that the stream does not account for the rows of some tables, which only a new copy mends.
 type Stale struct {

@@ -56,7 +56,7 @@ func (r *Receiver) awaitRoom() error {
 	switch spooled := r.spooled.Load(); {
 	case spooled > half:
 		// A running transaction may yet roll back, and would then not be sent at all.
-		return fmt.Errorf("%w: %v", source.ErrNeedsWholes, err) //nolint:errorlint // the limit is not yet a fault
+		return fmt.Errorf("%w: %v", source.ErrNeedsCommitted, err) //nolint:errorlint // the limit is not yet a fault
 	case r.written.Load()-r.applied.Load()+spooled > half:
 		// To try again would have the source decode all of it again, in vain.
 		return pgerror.New(pgerror.ConfigurationLimitExceeded, "a transaction does not fit into staging").

@@ -38,7 +38,7 @@ func (w *Worker) runSession(ctx context.Context) (sub *subscription.Subscription
 		w.jobs.Verification.Clear()
 		w.needsText = true
 		return sub, apply.ProtocolChanged
-	case errors.Is(err, source.ErrNeedsWholes):
+	case errors.Is(err, source.ErrNeedsCommitted):
 		slog.Warn("transactions will travel once they have committed", "subscription", w.Name, "cause", err)
 		w.needsCommitted = true
 		return sub, apply.ProtocolChanged

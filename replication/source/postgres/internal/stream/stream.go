@@ -183,7 +183,7 @@ func (s *Stream) explain(err error) error {
 	switch {
 	// Postgres fails to send a running transaction that has rolled back a rewrite to a savepoint.
 	case refused && refusal.Report.Code == pgerror.InternalError && s.wantsRunningTransactions():
-		return fmt.Errorf("%w: %s", source.ErrNeedsWholes, refusal.Report.Message)
+		return fmt.Errorf("%w: %s", source.ErrNeedsCommitted, refusal.Report.Message)
 	case refused && refusal.Report.Code == pgerror.UndefinedObject:
 		refusal.Report.Hint = "Postgres cannot decode WAL from a time without the publication. " +
 			"Create it if it is missing. " + source.CopyAgain

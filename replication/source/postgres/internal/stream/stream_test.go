@@ -98,5 +98,5 @@ func TestHowAStreamEnds(t *testing.T) {
 	assert.EqualError(t, receive(&pgproto3.CopyDone{}), "the publisher ended the stream")
 	assert.ErrorContains(t, receive(&pgproto3.CopyData{Data: []byte("z")}), "a packet of the type 'z'")
 	assert.ErrorContains(t, receive(&pgproto3.ErrorResponse{Code: "22012"}), `in the row filter of table "public.t"`)
-	assert.ErrorIs(t, receive(&pgproto3.ErrorResponse{Code: pgerror.InternalError}), source.ErrNeedsWholes)
+	assert.ErrorIs(t, receive(&pgproto3.ErrorResponse{Code: pgerror.InternalError}), source.ErrNeedsCommitted)
 }
