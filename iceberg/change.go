@@ -100,6 +100,15 @@ func (c Change) checkLayout() error {
 	return nil
 }
 
+// TakesFilesOf reports whether a change to this version can have files that were written for another, as far as their
+// layout goes. The other may never have been committed.
+func (t *Table) TakesFilesOf(other *Table) bool {
+	partitioning := other.Metadata.PartitionSpec()
+	order := other.Metadata.SortOrder()
+	return slices.ContainsFunc(t.Metadata.PartitionSpecs(), partitioning.Equals) &&
+		(order.IsUnsorted() || slices.ContainsFunc(t.Metadata.SortOrders(), order.Equals))
+}
+
 func relist(retirement manifest.Retirement, files []File) (listed []manifest.File) {
 	for _, file := range files {
 		listed = append(listed, retirement.Relist(manifest.File{Entry: file.entry, Partition: file.partition}))

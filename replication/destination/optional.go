@@ -26,6 +26,18 @@ type Shared interface {
 	CheckCurrent(ctx context.Context, versions []Version) error
 }
 
+// LaidOut is a Version whose loads depend on more than its columns.
+type LaidOut interface {
+	// TakesLoadsOf reports whether a load of an earlier version of the table can still be added to this one.
+	TakesLoadsOf(earlier Version) bool
+}
+
+// TakesLoadsOf takes two versions of one table that have the same columns.
+func TakesLoadsOf(now, earlier Version) bool {
+	laidOut, isLaidOut := now.(LaidOut)
+	return !isLaidOut || laidOut.TakesLoadsOf(earlier)
+}
+
 // Maintainer is a Destination whose tables need work in the background. Its methods run between two batches.
 type Maintainer interface {
 	// PlanMaintenance returns the routine work that each table is due for, or nil.

@@ -9,6 +9,7 @@ import (
 
 	"serac/iceberg"
 	"serac/iceberg/warehouse"
+	"serac/replication/destination"
 	"serac/replication/internal/progress"
 	"serac/replication/internal/receiver"
 	"serac/replication/internal/replica"
@@ -101,7 +102,9 @@ func (c *tableCopy) resume(t *replica.Table, instance string, checkpoint source.
 	if !reflect.DeepEqual(described, c.table.Source) || t.Signature != c.table.Signature {
 		return false
 	}
-	if !c.rows.Logged.IsLike(t.NewLoggedCopy()) {
+	// A user may have changed the layout meanwhile.
+	if !destination.TakesLoadsOf(t.Replica.Table.Version(), c.read.version) ||
+		!c.rows.Logged.IsLike(t.NewLoggedCopy()) {
 		return false
 	}
 	t.Source = described

@@ -21,6 +21,7 @@ type Destination struct {
 var (
 	_ destination.Shared     = (*Destination)(nil)
 	_ destination.Maintainer = (*Destination)(nil)
+	_ destination.LaidOut    = Version{}
 	_ destination.Forkable   = (*table)(nil)
 )
 

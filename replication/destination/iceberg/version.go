@@ -33,6 +33,12 @@ func (v Version) Scan(ctx context.Context, columns []row.Column, visit func(row.
 // NewLoad implements destination.Version.
 func (v Version) NewLoad() destination.Load { return fold.NewLoad(v.Table, true) }
 
+// TakesLoadsOf implements destination.LaidOut.
+func (v Version) TakesLoadsOf(earlier destination.Version) bool {
+	written := TableOf(earlier)
+	return written != nil && v.Table.TakesFilesOf(written)
+}
+
 // base implements fold.Base. A row's address is its data file, and its position there.
 type base struct{ *iceberg.Table }
 

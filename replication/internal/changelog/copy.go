@@ -64,14 +64,15 @@ func (l *Log) NewCopy(version destination.Version) *Copy {
 	return c
 }
 
-// IsLike reports whether the one can stand in for the other. Either may be nil.
+// IsLike reports whether a copy can stand in for one that would be made now. Either may be nil.
 func (c *Copy) IsLike(other *Copy) bool {
 	if c == nil || other == nil {
 		return c == other
 	}
 	return c.before == other.before &&
 		icebergdest.TableOf(c.version).ID() == icebergdest.TableOf(other.version).ID() &&
-		target.Signature(c.version) == target.Signature(other.version)
+		target.Signature(c.version) == target.Signature(other.version) &&
+		destination.TakesLoadsOf(other.version, c.version)
 }
 
 // Write reads the segments of the replica's copy at a position, side by side.
