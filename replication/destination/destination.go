@@ -60,7 +60,8 @@ type Version interface {
 // Batch takes changes that are not committed yet. It is not safe for concurrent use, and after an error it can only
 // be discarded.
 type Batch interface {
-	// Apply adds changes in their order. It counts those that a partial replica has no row for.
+	// Apply adds changes in their order. It counts those that a partial replica has no row for. It may pass over
+	// the changes before a truncate.
 	Apply(ctx context.Context, changes []source.Change) (Missed, error)
 	// Complete visits, in no order, each update that has unchanged values, with the whole row. It must come before
 	// the Apply of those changes. A value is NULL if the replica lacks its row. The row is only valid during the call.
@@ -116,7 +117,7 @@ type Commit interface {
 type Load interface {
 	// NewWriter returns a writer for one goroutine. Several may write side by side.
 	NewWriter() RowWriter
-	// Finish comes after all writers have been closed.
+	// Finish comes after all writers have been closed. A load that has had none needs no Finish.
 	Finish(ctx context.Context) error
 	// Segments divides a finished load into at most that many parts.
 	Segments(most int) []Segment

@@ -104,6 +104,7 @@ type Link interface {
 	// Stream hands over transactions in commit order until it fails.
 	Stream(ctx context.Context, sink Sink) error
 	// Position returns a position that includes all that the source has committed. The stream will reach it.
+	// A source that counts must deliver all of that before it reports the position, whatever else has come meanwhile.
 	Position(ctx context.Context) (Position, error)
 	// Origin returns what a Checkpoint needs beside a position that the stream has reached, or started from.
 	// No earlier position may be asked for afterwards.

@@ -7,6 +7,8 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"serac/iceberg/warehouse"
 	"serac/internal/pgerror"
@@ -34,6 +36,9 @@ type comparison struct {
 	number  int
 	version destination.Version
 	mapper  target.Mapper
+	// patience and waits are for its watchdogs.
+	patience time.Duration
+	waits    *atomic.Int64
 }
 
 // digest is a hash of a row. Sums of them do not depend on the order of the rows.
@@ -129,10 +134,6 @@ func (c *comparison) visit(
 		see(r, pick(key)[0]%verifyBuckets, pick(fed), side)
 		return ctx.Err()
 	}
-	parts, _, err := snapshot.Split(ctx, c.number, 1)
-	if err != nil {
-		return err
-	}
 	takeFromSource := func(change source.Change) (err error) {
 		if change.Operation != source.Insert {
 			return nil
@@ -142,15 +143,33 @@ func (c *comparison) visit(
 		}
 		return take(mapped, 1)
 	}
-	for _, part := range parts {
-		if err := part(ctx, takeFromSource); err != nil {
-			return err
-		}
+	if err := c.readSource(ctx, snapshot, takeFromSource); err != nil {
+		return err
 	}
-	err = c.version.Scan(ctx, c.mapper.Shape.Columns, func(r row.Row) error { return take(r, -1) })
+	err := c.version.Scan(ctx, c.mapper.Shape.Columns, func(r row.Row) error { return take(r, -1) })
 	// With a SQLSTATE the fault is not waited out, which would read the source over and over.
 	if err != nil && !warehouse.IsLost(err) && !warehouse.IsForbidden(err) {
 		return pgerror.From(err, pgerror.IOError)
 	}
 	return err
+}
+
+// readSource gives up on a source that has fallen silent, since no session's end would cancel the job.
+func (c *comparison) readSource(ctx context.Context, snapshot source.Snapshot, emit func(source.Change) error) error {
+	var parts []source.Part
+	splitting := &watchdog{patience: c.patience, waits: c.waits}
+	err := splitting.watch(ctx, func(ctx context.Context) (err error) {
+		parts, _, err = snapshot.Split(ctx, c.number, 1)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, part := range parts {
+		dog := &watchdog{patience: c.patience, waits: c.waits}
+		if err := dog.watch(ctx, func(ctx context.Context) error { return dog.read(ctx, part, emit) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }

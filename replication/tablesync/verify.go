@@ -2,6 +2,7 @@ package tablesync
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -42,6 +43,10 @@ type Verification struct {
 	progress *progress.Tracker
 	// turn lets one comparison run at a time.
 	turn *semaphore.Weighted
+	// waits counts the times that the source has told of a wait, and stalls the comparisons that have given up on it
+	// since the last verdicts.
+	waits  atomic.Int64
+	stalls int
 
 	// request is nil unless one is being worked on.
 	request     *requests.Request
@@ -148,6 +153,7 @@ func (v *Verification) HasProgress() bool {
 func (v *Verification) TakeSnapshot(link source.Link) {
 	// A wait for one table's lock holds up no batch.
 	waiting := func(table int, what string) {
+		v.waits.Add(1)
 		if table == source.AllTables {
 			v.progress.WaitFor(what)
 		}
@@ -199,10 +205,12 @@ func (v *Verification) Compare(tables replica.Tables) error {
 			continue
 		}
 		c := &comparison{
-			Verdict: requests.Verdict{Target: t.Target},
-			number:  number,
-			version: t.Replica.Table.Version(),
-			mapper:  target.Mapper{Mapping: t.Mapping()},
+			Verdict:  requests.Verdict{Target: t.Target},
+			number:   number,
+			version:  t.Replica.Table.Version(),
+			mapper:   target.Mapper{Mapping: t.Mapping()},
+			patience: patienceAfter(v.stalls),
+			waits:    &v.waits,
 		}
 		c.job = v.start(func(ctx context.Context) error {
 			defer leave()
@@ -228,8 +236,12 @@ func (v *Verification) Result(tables replica.Tables) (verdicts []requests.Verdic
 	if _, failure := v.survey(); failure != nil {
 		delete(v.comparisons, failure.Target)
 		_, err = failure.job.Result()
+		if errors.Is(err, errStalled) {
+			v.stalls++
+		}
 		return nil, err
 	}
+	v.stalls = 0
 	for _, t := range tables {
 		verdicts = append(verdicts, v.comparisons[t.Target].Verdict)
 	}

@@ -12,8 +12,8 @@ import (
 	"serac/replication/source"
 )
 
-// A copy may get nothing from the source for firstPatience. That doubles with each failure, up to mostDoublings times,
-// so that a row filter which finds nothing for long still comes to an end.
+// A copy or a comparison may get nothing from the source for firstPatience. That doubles with each failure, up to
+// mostDoublings times, so that a row filter which finds nothing for long still comes to an end.
 const (
 	firstPatience = time.Minute
 	mostDoublings = 10
