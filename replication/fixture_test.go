@@ -2,112 +2,52 @@ package replication
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
-	"os"
-	"path/filepath"
-	"runtime"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"serac/iceberg"
-	"serac/iceberg/catalog"
-	"serac/iceberg/warehouse"
-	"serac/internal/catalogdb"
-	"serac/internal/pgerror"
-	"serac/internal/row"
 	"serac/replication/destination"
-	icebergdest "serac/replication/destination/iceberg"
+	"serac/replication/internal/fake"
 	"serac/replication/internal/subscription"
 	"serac/replication/source"
-	"serac/staging"
 )
 
 const interval = 30 * time.Second
 
-// fixture is a launcher between a fake source and a folder, on a fake clock.
-type fixture struct {
-	t        *testing.T
-	source   *fakeSource
-	host     *fakeHost
-	launcher *Launcher
-	// newLauncher makes one on the same storage.
-	newLauncher func() *Launcher
+// server is a Service between a fake source and a fake host, on the fake clock.
+type server struct {
+	t       *testing.T
+	from    source.Source
+	host    *fake.Host
+	service *Service
 }
 
-// TestMain writes a file outside any fake clock.
-// The first page starts an encoder for all, which would belong to its test.
-func TestMain(m *testing.M) {
-	ctx := context.Background()
-	dir := must(os.MkdirTemp("", "serac-warm-"))
-	defer func() { _ = os.RemoveAll(dir) }()
-	warehouse := must(warehouse.Open(ctx, dir))
-	writer := must(iceberg.NewTable(warehouse, iceberg.Name{Namespace: "warm", Table: "up"}, describeFake("").Columns)).
-		NewWriter()
-	if _, _, err := writer.Write(ctx, packed(1, 1)); err != nil {
-		panic(err)
-	}
-	must(writer.Flush())
-	m.Run()
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func ignore(pgerror.Severity, *pgerror.Error) {}
-
-// withFixture runs a test whose source has some tables, and which has no subscription yet.
-func withFixture(t *testing.T, tables []string, test func(*fixture)) {
-	// Two collections empty the pools of zstd's decoders, whose channels belong to the last test's clock.
-	runtime.GC()
-	runtime.GC()
-	synctest.Test(t, func(t *testing.T) {
-		dir := t.TempDir()
-		db, err := catalogdb.Open(t.Context(), filepath.Join(dir, "catalog.db"))
-		require.NoError(t, err)
-		key, err := catalogdb.LoadKey(t.Context(), db, filepath.Join(dir, "secret.key"))
-		require.NoError(t, err)
-		warehouse, err := warehouse.Open(t.Context(), filepath.Join(dir, "warehouse"))
-		require.NoError(t, err)
-		store, err := staging.Open(filepath.Join(dir, "staging"), staging.Options{})
-		require.NoError(t, err)
-
-		f := &fixture{t: t, source: newFakeSource(tables...), host: &fakeHost{catalog: catalog.New(db, warehouse)}}
-		f.newLauncher = func() *Launcher { return NewLauncher(db, key, f.host.catalog, store, nil) }
-		f.start()
-		defer func() {
-			f.launcher.Close()
-			require.NoError(t, errors.Join(store.Close(), warehouse.Close(), db.Close()))
-			// The clean-ups of cancelled work have timers of their own.
-			time.Sleep(time.Hour)
-		}()
-		test(f)
+// withServer runs a test on a server that has no subscription yet. The source must be made on the fake clock too.
+func withServer(t *testing.T, newSource func() source.Source, test func(*server)) {
+	fake.OnClock(t, func(t *testing.T, host *fake.Host) {
+		s := &server{t: t, from: newSource(), host: host}
+		s.start()
+		defer func() { s.service.Close() }()
+		test(s)
 	})
 }
 
-func (f *fixture) start() {
-	f.launcher = f.newLauncher()
-	f.launcher.newDestinations = func(s *subscription.Storage) []destination.Destination {
-		return []destination.Destination{faulty{icebergdest.New(s.Catalog, s.Staging), f.host}}
-	}
-	f.launcher.Service.sources.newSource = func(source.Config) (source.Source, error) { return f.source, nil }
-	require.NoError(f.t, f.launcher.Start(f.t.Context(), f.host))
+func (s *server) start() {
+	storage := s.host.Storage
+	s.service = New(storage.Records.DB, storage.Records.Key, storage.Catalog, storage.Staging, nil)
+	s.service.newDestinations = func(*subscription.Storage) []destination.Destination { return storage.Destinations }
+	s.service.sources.newSource = func(source.Config) (source.Source, error) { return s.from, nil }
+	require.NoError(s.t, s.service.Start(s.t.Context(), s.host))
 }
 
-func (f *fixture) restart() {
-	f.launcher.Close()
-	f.start()
+func (s *server) restart() {
+	s.service.Close()
+	s.start()
 }
 
-// subscribe returns once all that can happen without the clock has.
-func (f *fixture) subscribe() {
+// subscribe returns once all that can happen without the clock has. Missing tables are made in Iceberg.
+func (s *server) subscribe(edits ...func(*Definition)) {
 	options := Options{
 		Slot:           "sub",
 		CreateTables:   true,
@@ -117,47 +57,60 @@ func (f *fixture) subscribe() {
 	}
 	settings := Settings{Name: "sub", Enabled: true, Publications: []string{"pub"}, Options: options}
 	definition := Definition{Settings: settings, Connect: true, CreateSlot: true, CopyData: true}
-	require.NoError(f.t, f.launcher.Create(f.t.Context(), definition, ignore))
-	synctest.Wait()
+	for _, edit := range edits {
+		edit(&definition)
+	}
+	require.NoError(s.t, s.service.Commands.Create(s.t.Context(), definition, ignoreNotices))
+	fake.Pass(0)
 }
 
-// pass lets some time go by, and the subscription do all that it can in it.
-func (f *fixture) pass(span time.Duration) {
-	time.Sleep(span)
-	synctest.Wait()
+func (s *server) sync() error {
+	ctx, cancel := context.WithTimeout(s.t.Context(), time.Hour)
+	defer cancel()
+	return s.service.Requests.Sync(ctx, "sub", ignoreNotices)
 }
 
-func (f *fixture) sync() error { return f.launcher.Sync(f.t.Context(), "sub", ignore) }
-
-func (f *fixture) summary() Summary {
-	all, err := f.launcher.List(f.t.Context())
-	require.NoError(f.t, err)
+func (s *server) summary() Summary {
+	all, err := s.service.Monitor.List(s.t.Context())
+	require.NoError(s.t, err)
 	return all[0]
 }
 
-func (f *fixture) table(name string) Table {
-	for _, t := range f.summary().Tables {
+func (s *server) table(name string) Table {
+	for _, t := range s.summary().Tables {
 		if t.Target.Table == name {
 			return t
 		}
 	}
-	require.FailNow(f.t, "the subscription lacks a table", name)
+	require.FailNow(s.t, "the subscription lacks a table", name)
 	return Table{}
 }
 
-func (f *fixture) replica(name string) rows {
-	targets, err := f.host.Targets(f.t.Context(), Writer{}, []iceberg.Name{{Namespace: "public", Table: name}})
-	require.NoError(f.t, err)
-	table := icebergdest.TableOf(targets[0].Version)
-	found := rows{}
-	require.NoError(f.t, table.Scan(f.t.Context(), table.Columns, func(_ string, _ uint32, r row.Row) error {
-		cells := r.Cells(nil)
-		id := binary.BigEndian.Uint32(cells[0].Value())
-		require.NotContains(f.t, found, id)
-		found[id] = binary.BigEndian.Uint32(cells[1].Value())
-		return nil
-	}))
-	return found
+func (s *server) replica(name string) fake.Rows { return s.host.Rows(s.t, name) }
+
+// fixture is a server whose source is a database.
+type fixture struct {
+	*server
+	source *fake.Database
+}
+
+// withFixture runs a test whose source has some tables. At its end, the server must have freed all that it took.
+func withFixture(t *testing.T, tables []string, test func(*fixture)) {
+	withServer(t, func() source.Source { return fake.NewDatabase(tables...) }, func(s *server) {
+		f := &fixture{server: s, source: s.from.(*fake.Database)}
+		test(f)
+		s.service.Close()
+		f.requireNothingOpen()
+	})
+}
+
+func (f *fixture) requireNothingOpen() {
+	f.t.Helper()
+	require.Zero(f.t, f.source.OpenSnapshots.Load(), "snapshots")
+	require.Zero(f.t, f.host.Holds.Load(), "holds")
+	require.Zero(f.t, f.host.Memory.OpenLoads.Load(), "loads")
+	require.Zero(f.t, f.host.Memory.OpenCommits.Load(), "commits")
+	require.Zero(f.t, f.host.Memory.OpenMaintenance.Load(), "maintenance")
 }
 
 // requireExact holds each ready table against its source at the checkpoint. The subscription must be at rest.
@@ -166,7 +119,7 @@ func (f *fixture) requireExact() {
 	require.NotEqual(f.t, Stopped, summary.State, summary.Failures.Last)
 	for _, t := range summary.Tables {
 		if t.State == subscription.Ready {
-			require.Equal(f.t, f.source.rowsAt(t.Source.Name, summary.Committed), f.replica(t.Target.Table),
+			require.Equal(f.t, f.source.RowsAt(t.Source.Name, summary.Committed), f.replica(t.Target.Table),
 				t.Target.String())
 		}
 	}
@@ -175,7 +128,7 @@ func (f *fixture) requireExact() {
 // requireEqual syncs, and holds every table against its source as that is now.
 func (f *fixture) requireEqual() {
 	require.NoError(f.t, f.sync())
-	for _, name := range f.source.names() {
-		require.Equal(f.t, f.source.rowsAt(name, f.source.present()), f.replica(name), name)
+	for _, name := range f.source.Names() {
+		require.Equal(f.t, f.source.RowsAt(name, f.source.Present()), f.replica(name), name)
 	}
 }

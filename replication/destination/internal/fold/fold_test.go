@@ -163,6 +163,10 @@ func randomChange(dice *rand.Rand, model map[uint32]values, partial bool) source
 }
 
 func TestRandomChangesGiveTheRowsOfAModel(t *testing.T) {
+	steps := 300
+	if testing.Short() {
+		steps = 25
+	}
 	for seed, keyKind := range []row.Kind{row.Int, row.Binary, row.Int, row.Binary, row.Int, row.Binary} {
 		partial := seed == 2 || seed == 3
 		moving := layout.Fields{{Column: "large", Transform: layout.Bucket, Size: 2}}
@@ -176,7 +180,7 @@ func TestRandomChangesGiveTheRowsOfAModel(t *testing.T) {
 			dice := rand.New(rand.NewPCG(uint64(seed), 0))
 			model := map[uint32]values{}
 			committed := map[uint32]values{}
-			for range 300 {
+			for range steps {
 				var changes []source.Change
 				for range dice.IntN(40) {
 					changes = append(changes, randomChange(dice, model, partial))
