@@ -1,0 +1,289 @@
+package replication
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"serac/iceberg/maintenance"
+	"serac/internal/pgerror"
+	"serac/internal/task"
+	"serac/replication/internal/fake"
+	"serac/replication/internal/requests"
+)
+
+// withReadyTables runs a test whose two tables are in memory, and have been copied once with one row each.
+func withReadyTables(t *testing.T, test func(*fixture)) {
+	withFixture(t, twoTables, func(f *fixture) {
+		for _, name := range twoTables {
+			f.host.CreateInMemory(f.t, fake.Name(name), fake.Describe(name).Columns)
+			f.source.Commit(fake.Set(name, 1, 1))
+		}
+		f.subscribe()
+		f.requireEqual()
+		test(f)
+	})
+}
+
+// inBackground returns once the call can get no further without the clock.
+func inBackground(call func() requests.Answer) <-chan requests.Answer {
+	answer := make(chan requests.Answer, 1)
+	task.Go(func() { answer <- call() })
+	fake.Pass(0)
+	return answer
+}
+
+func (f *fixture) verify(ctx context.Context) <-chan requests.Answer {
+	return inBackground(func() requests.Answer {
+		verdicts, err := f.service.Requests.Verify(ctx, "sub", func(Settings) error { return nil })
+		return requests.Answer{Verdicts: verdicts, Err: err}
+	})
+}
+
+func (f *fixture) vacuum(table string) <-chan requests.Answer {
+	return inBackground(func() requests.Answer {
+		_, err := f.service.Requests.Vacuum(f.t.Context(), fake.Name(table), maintenance.Complete, ignoreNotices)
+		return requests.Answer{Err: err}
+	})
+}
+
+// await allows for the pauses after a fault, but not for a batch's interval.
+func (f *fixture) await(answer <-chan requests.Answer) requests.Answer {
+	f.t.Helper()
+	select {
+	case got := <-answer:
+		return got
+	case <-time.After(interval / 3):
+		require.FailNow(f.t, "there is no answer")
+		return requests.Answer{}
+	}
+}
+
+func (f *fixture) requireAllMatch(answer <-chan requests.Answer) {
+	f.t.Helper()
+	got := f.await(answer)
+	require.NoError(f.t, got.Err)
+	require.Len(f.t, got.Verdicts, len(f.source.Names()))
+	for _, verdict := range got.Verdicts {
+		require.True(f.t, verdict.Matches, "%+v", verdict)
+	}
+}
+
+// disturb does something that ends the session, and sees batches go on afterwards.
+func (f *fixture) disturb(event func(*fixture)) {
+	f.source.Commit(fake.Set("quick", 2, 1), fake.Set("slow", 2, 1))
+	event(f)
+	fake.Pass(interval + 5*time.Second)
+	f.source.Commit(fake.Set("quick", 1, 2), fake.Set("slow", 1, 2))
+	f.requireEqual()
+}
+
+// disturbances each end a session, while the table slow has a job.
+var disturbances = map[string]struct {
+	event func(*fixture)
+	// comparisons is how often a verification reads each table, and copies how often it is copied again.
+	comparisons, copies map[string]int
+}{
+	"the stream is cut": {event: func(f *fixture) { f.source.CutStreams() }},
+	"a commit fails":    {event: func(f *fixture) { f.host.Memory.FailNext(fake.Record) }},
+	"a reply is lost":   {event: func(f *fixture) { f.host.Memory.FailNext(fake.Reply) }},
+	"a table joins":     {event: func(f *fixture) { f.source.Create("third") }},
+	"another table gets a column": {
+		event:       func(f *fixture) { f.source.AddColumn("quick") },
+		comparisons: map[string]int{"quick": 2},
+	},
+	"another table is rewritten": {
+		event:       func(f *fixture) { f.source.Rewrite("quick") },
+		comparisons: map[string]int{"quick": 2},
+		copies:      map[string]int{"quick": 1},
+	},
+	"the table gets a column": {
+		event:       func(f *fixture) { f.source.AddColumn("slow") },
+		comparisons: map[string]int{"slow": 2},
+	},
+	"the table is rewritten": {
+		event:       func(f *fixture) { f.source.Rewrite("slow") },
+		comparisons: map[string]int{"slow": 2},
+		copies:      map[string]int{"slow": 1},
+	},
+	"the source restarts": {
+		event:       func(f *fixture) { f.source.Restart() },
+		comparisons: map[string]int{"quick": 2, "slow": 2},
+	},
+}
+
+// holdUpLast keeps the second read from now on waiting, which is a verification's last. Its table is sent on held.
+func (f *fixture) holdUpLast() (held <-chan string, release func()) {
+	names := make(chan string, 1)
+	released := make(chan struct{})
+	f.source.Reads.Set(func(ctx context.Context, table string) error {
+		if f.source.Reads.Count("quick") != 2 || f.source.Reads.Count("slow") != 2 {
+			return nil
+		}
+		names <- table
+		select {
+		case <-released:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+	return names, func() { close(released) }
+}
+
+func TestAVerificationRedoesOnlyWhatItMust(t *testing.T) {
+	for name, d := range disturbances {
+		t.Run(name, func(t *testing.T) {
+			withReadyTables(t, func(f *fixture) {
+				// The tables take turns in any order, so over some runs each is caught both finished and reading.
+				held, release := f.holdUpLast()
+				answer := f.verify(f.t.Context())
+				<-held
+				f.source.Reads.Set(nil)
+				f.disturb(d.event)
+				release()
+				f.requireAllMatch(answer)
+				for _, table := range twoTables {
+					wanted := 1 + d.copies[table] + max(1, d.comparisons[table])
+					require.Equal(f.t, wanted, f.source.Reads.Count(table), table)
+				}
+				f.requireNothingOpen()
+			})
+		})
+	}
+}
+
+func TestAnAbandonedVerificationLetsBatchesGoOn(t *testing.T) {
+	for name, holdUp := range map[string]func(*fixture){
+		"it takes its snapshot": func(f *fixture) { f.source.Snapshots.HoldUp("") },
+		"it waits for the stream": func(f *fixture) {
+			time.AfterFunc(2*time.Second, f.source.Sends.HoldUp(""))
+			f.source.Commit(fake.Set("slow", 3, 1))
+		},
+		"it compares": func(f *fixture) { f.holdUp() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withReadyTables(t, func(f *fixture) {
+				holdUp(f)
+				ctx, abandon := context.WithCancel(f.t.Context())
+				answer := f.verify(ctx)
+				f.source.Commit(fake.Set("quick", 2, 1))
+				fake.Pass(time.Second)
+				abandon()
+				require.ErrorIs(f.t, f.await(answer).Err, context.Canceled)
+				fake.Pass(2 * time.Second)
+				f.requireNothingOpen()
+				fake.Pass(interval)
+				require.Equal(f.t, fake.Rows{1: 1, 2: 1}, f.replica("quick"))
+
+				f.source.Snapshots.Set(nil)
+				f.source.Reads.Set(nil)
+				f.requireAllMatch(f.verify(f.t.Context()))
+			})
+		})
+	}
+}
+
+func TestAVerificationTellsOfAFailedRead(t *testing.T) {
+	withReadyTables(t, func(f *fixture) {
+		f.failCopies(pgerror.New(pgerror.InsufficientPrivilege, "permission denied"))
+		require.Equal(f.t, pgerror.InsufficientPrivilege, pgerror.From(f.await(f.verify(f.t.Context())).Err, "").Code)
+		fake.Pass(0)
+		f.requireNothingOpen()
+		f.requireEqual()
+	})
+}
+
+func TestMaintenanceOutlastsAllButACopyOfItsTable(t *testing.T) {
+	for name, d := range disturbances {
+		t.Run(name, func(t *testing.T) {
+			withReadyTables(t, func(f *fixture) {
+				memory := f.host.Memory
+				release := memory.Runs.HoldUp("slow")
+				memory.MakeDue("slow")
+				fake.Pass(interval)
+				require.Equal(f.t, 1, memory.Runs.Count("slow"))
+				f.disturb(d.event)
+				release()
+				fake.Pass(interval)
+				require.Equal(f.t, 1, memory.Runs.Count("slow"))
+				require.Equal(f.t, 1-d.copies["slow"], memory.Results.Count("slow"))
+				f.requireNothingOpen()
+			})
+		})
+	}
+}
+
+func TestACopyStartsAgainOnlyForItsOwnTableOrANewInstance(t *testing.T) {
+	for name, d := range disturbances {
+		t.Run(name, func(t *testing.T) {
+			withFixture(t, twoTables, func(f *fixture) {
+				for _, table := range twoTables {
+					f.host.CreateInMemory(f.t, fake.Name(table), fake.Describe(table).Columns)
+					f.source.Commit(fake.Set(table, 1, 1))
+				}
+				release := f.holdUp()
+				f.subscribe()
+				fake.Pass(2 * time.Second)
+				f.source.Commit(fake.Set("quick", 2, 1), fake.Set("slow", 2, 1))
+				d.event(f)
+				fake.Pass(interval + 5*time.Second)
+				f.source.Commit(fake.Set("slow", 2, 2), fake.Delete("slow", 1))
+				release()
+				f.requireEqual()
+				// What spoils a comparison spoils a copy too.
+				require.Equal(f.t, max(1, d.comparisons["slow"]), f.source.Reads.Count("slow"))
+				require.Equal(f.t, 1+d.copies["quick"], f.source.Reads.Count("quick"))
+			})
+		})
+	}
+}
+
+func TestVacuumIsAnswered(t *testing.T) {
+	t.Run("once its work has been committed", func(t *testing.T) {
+		withReadyTables(t, func(f *fixture) {
+			release := f.host.Memory.Runs.HoldUp("slow")
+			answer := f.vacuum("slow")
+			f.disturb(func(*fixture) {})
+			require.Empty(f.t, answer)
+			release()
+			require.NoError(f.t, f.await(answer).Err)
+			require.Equal(f.t, 1, f.host.Memory.Results.Count("slow"))
+			require.Zero(f.t, f.host.Memory.Runs.Count("quick"))
+		})
+	})
+	for name, d := range disturbances {
+		t.Run("after "+name, func(t *testing.T) {
+			withReadyTables(t, func(f *fixture) {
+				release := f.host.Memory.Runs.HoldUp("slow")
+				answer := f.vacuum("slow")
+				f.disturb(d.event)
+				require.Empty(f.t, answer)
+				release()
+				require.NoError(f.t, f.await(answer).Err)
+				require.Positive(f.t, f.host.Memory.Results.Count("slow"))
+			})
+		})
+	}
+	t.Run("with the failure of its work", func(t *testing.T) {
+		withReadyTables(t, func(f *fixture) {
+			f.host.Memory.Runs.Set(fake.Fail("slow", errors.New("the disk is broken")))
+			require.ErrorContains(f.t, f.await(f.vacuum("slow")).Err, "the disk is broken")
+			f.disturb(func(*fixture) {})
+		})
+	})
+	t.Run("in Iceberg", func(t *testing.T) {
+		withFixture(t, twoTables, func(f *fixture) {
+			f.source.Commit(fake.Set("slow", 1, 1), fake.Set("slow", 3, 1))
+			f.subscribe()
+			f.requireEqual()
+			f.disturb(func(*fixture) {})
+			require.NoError(f.t, f.await(f.vacuum("slow")).Err)
+			f.source.Commit(fake.Delete("slow", 3))
+			f.requireEqual()
+		})
+	})
+}
