@@ -75,7 +75,7 @@ func (d Deletes) Clone() (clone Deletes) {
 	return clone
 }
 
-// Forget takes out the rows of a file.
+// Forget drops the deleted positions that are recorded for a file.
 func (d Deletes) Forget(location string) { delete(d.byFile, location) }
 
 // Locations returns, sorted, the locations that have a row in the set.

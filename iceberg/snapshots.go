@@ -117,7 +117,7 @@ const (
 	Compacted
 	// Changed rows were written or rolled back by another engine.
 	Changed
-	// Untraceable is for a compaction whose ancestors have expired. Any of them may have changed the rows.
+	// Untraceable means that a compaction's ancestors have expired. Any of them may have changed the rows.
 	Untraceable
 )
 

@@ -42,7 +42,7 @@ func (w *Writer) Full() bool {
 // Holds reports whether a location is that of the rows that are held back.
 func (w *Writer) Holds(location string) bool { return location == w.held.location }
 
-// hold takes a row that the sorter has just inspected.
+// hold keeps a row in the sorter, which must have just inspected it, and returns a provisional address for the row.
 func (w *Writer) hold(ctx context.Context, r row.Row) (RowAddress, error) {
 	w.held.ctx = ctx
 	if w.held.location == "" {

@@ -11,7 +11,7 @@ import (
 	"serac/sql/internal/relations"
 )
 
-// ErrNotAdmitted is for a wrong password, and for a role that may not log in or no longer has that password.
+// ErrNotAdmitted reports a wrong password, or a role that may not log in or no longer has that password.
 var ErrNotAdmitted = errors.New("the role or the password is wrong, or the role may not log in")
 
 // Visitor is a role that has proved its password without starting a session.
@@ -60,7 +60,7 @@ func (d *Database) Visit(ctx context.Context, visitor Visitor, look func(Listing
 // Listing has the schemas that a role may use, and the Iceberg tables in them that it may read.
 type Listing struct{ scope *relations.Scope }
 
-// Schemas are in order.
+// Schemas returns the schemas that the visitor may see, in order.
 func (l Listing) Schemas() []string {
 	return slices.DeleteFunc(l.scope.Schemas(), func(schema string) bool { return !l.HasSchema(schema) })
 }
@@ -70,7 +70,8 @@ func (l Listing) HasSchema(schema string) bool {
 	return l.scope.HasSchema(schema) && l.scope.CheckUsage(schema) == nil
 }
 
-// Tables are in order. One whose metadata is lost is left out, since that says whose it is.
+// Tables returns the names of a schema's listed tables, in order. One whose metadata is lost is left out, since the
+// metadata says whose it is.
 func (l Listing) Tables(ctx context.Context, schema string) (names []iceberg.Name, err error) {
 	for _, name := range l.scope.Names() {
 		if name.Namespace != schema {
@@ -85,7 +86,7 @@ func (l Listing) Tables(ctx context.Context, schema string) (names []iceberg.Nam
 	return names, nil
 }
 
-// Table returns nil for a name that is not listed.
+// Table returns the Iceberg table of a name, or nil if the name is not listed.
 func (l Listing) Table(ctx context.Context, name iceberg.Name) (*iceberg.Table, error) {
 	if !l.HasSchema(name.Namespace) {
 		return nil, nil

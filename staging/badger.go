@@ -95,7 +95,8 @@ func (m *badgerMedium) requireFree(bytes int64) error {
 	return nil
 }
 
-// prepareWrite must come right before every call that can make Badger write, with m.writing held.
+// prepareWrite checks for free space, opens Badger if need be, and gives disk blocks to its newest files. Call it right
+// before every call that can make Badger write, with m.writing held.
 func (m *badgerMedium) prepareWrite(freeBytes int64) (*badger.DB, error) {
 	if err := m.requireFree(freeBytes); err != nil {
 		return nil, err
@@ -115,7 +116,8 @@ func (m *badgerMedium) prepareWrite(freeBytes int64) (*badger.DB, error) {
 	return db, m.requireFree(marginBytes)
 }
 
-// close leaves Badger open on a full disk, since closing writes a table. The process is about to end.
+// close closes Badger, except on a full disk, since closing writes a table. Badger then stays open, but the process is
+// about to end.
 func (m *badgerMedium) close() error {
 	m.reclaiming.Lock()
 	defer m.reclaiming.Unlock()
@@ -168,7 +170,7 @@ func (m *badgerMedium) Visit(id uint64, use func([]byte) error) error {
 	})
 }
 
-// Delete succeeds on a full disk too, so that logs can still be read and closed.
+// Delete frees some blocks. It succeeds on a full disk too, so that logs can still be read and closed.
 func (m *badgerMedium) Delete(ids []uint64, bytes int64) error {
 	m.writing.Lock()
 	defer m.writing.Unlock()

@@ -183,7 +183,8 @@ func (x *Index) writeBuffered() error {
 	return x.mergeRuns()
 }
 
-// addRun takes a finished run. One that continues a large run, as rising keys do, joins it at no cost.
+// addRun finishes the writer's run and adds it to the index. A large run whose keys all follow those of an older run,
+// as rising keys do, joins that one at no cost.
 func (x *Index) addRun(writer *runWriter) error {
 	added, err := writer.finish()
 	if len(added.Blocks) == 0 {

@@ -103,8 +103,8 @@ func (l *Log) Close() error {
 	return l.store.free(&l.store.space.logs, chunks...)
 }
 
-// ReadAt looks ahead, at an offset from what Read would return next, and removes nothing.
-// It is for the goroutine that reads.
+// ReadAt looks ahead, at an offset from what Read would return next, and removes nothing. Only the goroutine that calls
+// Read may call it.
 func (l *Log) ReadAt(into []byte, offset int64) (n int, err error) {
 	take := func(content []byte) {
 		skipped := min(offset, int64(len(content)))

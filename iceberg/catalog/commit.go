@@ -34,7 +34,7 @@ type PendingCommit struct {
 	unlock func()
 }
 
-// Commit is all steps of a PendingCommit, with whatever also does in the same transaction.
+// Commit prepares, records and publishes some changes. The function also runs in the transaction that records them.
 func (c *Catalog) Commit(
 	ctx context.Context, changes []iceberg.Change, also func(*sql.Tx) error,
 ) ([]*iceberg.Table, error) {
@@ -85,7 +85,7 @@ func (c *Catalog) PrepareCommit(ctx context.Context, changes []iceberg.Change) (
 	return p, nil
 }
 
-// catchUp takes on other engines' commits, so that Record notices them as a conflict.
+// catchUp brings other engines' commits into the local catalog, so that Record notices them as a conflict.
 func (p *PendingCommit) catchUp(ctx context.Context) error {
 	if err := p.catalog.follower.follow(ctx, p.names, nil); err != nil {
 		return err
@@ -118,8 +118,8 @@ func (p *PendingCommit) Record(tx *sql.Tx) error {
 	return nil
 }
 
-// Publish is for after the transaction has committed. It sends the new versions to an external catalog, deletes the
-// metadata files that have dropped out of their logs, and returns them. After an error the commit stands, and
+// Publish sends the new versions to an external catalog, deletes the metadata files that have dropped out of their
+// logs, and returns the versions. Call it after the transaction has committed. After an error the commit stands, and
 // Catalog.Follow publishes it.
 func (p *PendingCommit) Publish(ctx context.Context) ([]*iceberg.Table, error) {
 	c := p.catalog

@@ -40,8 +40,9 @@ type step struct {
 	leftFolder, returnedFolder string
 }
 
-// follow needs the names locked. Assumed may have the versions that the external catalog is thought to have, which
-// saves asking it. A wrong one shows as a conflict.
+// follow makes some tables equal in both catalogs, and tries again after a conflict. The names must be locked. assumed
+// may have the versions that the external catalog is thought to have, which saves asking it. A wrong one shows as a
+// conflict.
 func (f *follower) follow(
 	ctx context.Context, names []iceberg.Name, assumed map[iceberg.Name]*iceberg.Table,
 ) (err error) {
@@ -111,7 +112,8 @@ func (s step) recordLostCommit(tx *sql.Tx) error {
 	return err
 }
 
-// planStep takes as base the location on top of which the table has an unpublished commit, or "" if it has none.
+// planStep decides how to bring a table's local and external versions into agreement. base is the metadata location on
+// top of which the table has an unpublished commit, or "" if it has none.
 func (f *follower) planStep(
 	ctx context.Context, state *State, name iceberg.Name, base string, assumed *iceberg.Table,
 ) (step, error) {
@@ -238,7 +240,8 @@ func isSameTable(entry external.Entry, location string) bool {
 	return entry.Location != "" && metafile.TableFolder(entry.Location) == metafile.TableFolder(location)
 }
 
-// versionOf returns nil for an empty entry. Sent is the version that the catalog has made this one from, or nil.
+// versionOf returns the version that an entry of the external catalog points to, or nil for an empty entry. sent is the
+// version that the catalog has made this one from, or nil.
 func (f *follower) versionOf(
 	ctx context.Context, name iceberg.Name, entry external.Entry, sent *iceberg.Table,
 ) (*iceberg.Table, error) {

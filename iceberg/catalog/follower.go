@@ -39,7 +39,8 @@ func (c *Catalog) Follow(ctx context.Context, names ...iceberg.Name) error {
 	return c.follower.lockedWithRetry(ctx, names, func() error { return c.follower.follow(ctx, names, nil) })
 }
 
-// Adopt takes on those of the tables that only the external catalog has. Undo lets them go again.
+// Adopt adds to the local catalog those of the named tables that only the external catalog has. Calling undo lets them
+// go again.
 func (c *Catalog) Adopt(ctx context.Context, names []iceberg.Name) (undo func(), err error) {
 	f := c.follower
 	if f == nil {
@@ -105,7 +106,7 @@ func (c *Catalog) KeepFollowing(ctx context.Context) {
 	}
 }
 
-// followAll goes on after one table's failure, and returns the last.
+// followAll follows every table once. It goes on after a table fails, and returns the last error.
 func (c *Catalog) followAll(ctx context.Context) (last error) {
 	if err := c.follower.handshake.ensure(ctx); err != nil {
 		return err
@@ -145,7 +146,8 @@ func (f *follower) followIfMoved(ctx context.Context, name iceberg.Name, locatio
 	})
 }
 
-// lock must come before any call to the external catalog about the names.
+// lock locks the names, once the handshake with the external catalog has succeeded. Call it before any request to that
+// catalog about them.
 func (f *follower) lock(ctx context.Context, names []iceberg.Name) (unlock func(), err error) {
 	// Work on no table must not need the catalog, which may be unavailable.
 	if len(names) > 0 {

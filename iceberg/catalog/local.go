@@ -123,7 +123,8 @@ func swapVersion(tx *sql.Tx, name iceberg.Name, from, to string) error {
 	return changeOne(tx, swap, name, from, to)
 }
 
-// markUnpublished takes the version that the external catalog has.
+// markUnpublished records that a table has a commit which the external catalog lacks. base is the version that the
+// external catalog has; if the table is marked already, the earlier base stays.
 func markUnpublished(tx *sql.Tx, base *iceberg.Table) error {
 	return changeOne(tx, `INSERT INTO serac_unpublished VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
 		base.Name, base.MetadataLocation())

@@ -72,7 +72,8 @@ func (p *PendingRevision) Record(tx *sql.Tx) error {
 	return insertTables(tx, p.revision.Added)
 }
 
-// Finish is for after the transaction has committed. It deletes the metadata files that have dropped out of a log.
+// Finish caches the new versions, deletes the metadata files that have dropped out of a log, and closes the revision.
+// Call it after the transaction has committed.
 func (p *PendingRevision) Finish(ctx context.Context) {
 	defer p.Close()
 	if p.external != nil {
@@ -94,8 +95,8 @@ func (p *PendingRevision) Finish(ctx context.Context) {
 	p.local.warehouse.Discard(ctx, unlisted)
 }
 
-// Abort is for after the transaction has failed. It undoes what it can in an external catalog, and returns the error
-// to report.
+// Abort undoes what it can in an external catalog, and returns the error to report. Call it after the transaction has
+// failed.
 func (p *PendingRevision) Abort(ctx context.Context, cause error) error {
 	if p.external == nil {
 		return cause
@@ -112,7 +113,8 @@ func (p *PendingRevision) Close() {
 	}
 }
 
-// Revise is all steps of a PendingRevision, with whatever also does in the same transaction.
+// Revise prepares, records and finishes a revision, or aborts it if the transaction fails. The function also runs in
+// that transaction.
 func (c *Catalog) Revise(ctx context.Context, revision Revision, also func(*sql.Tx) error) error {
 	pending, err := c.PrepareRevision(ctx, revision)
 	if err != nil {

@@ -201,7 +201,8 @@ func (r *externalRevision) send(ctx context.Context) error {
 	return err
 }
 
-// drop spares a table that another engine has since created under one of the names.
+// drop removes the dropped tables from the external catalog. It spares a table that another engine has since created
+// under one of the names.
 func (r *externalRevision) drop(ctx context.Context) error {
 	state, err := r.follower.local.state(ctx)
 	if err != nil {
@@ -222,7 +223,8 @@ func (r *externalRevision) drop(ctx context.Context) error {
 	return nil
 }
 
-// create returns the table's name if the catalog has made the table, even with an error.
+// create makes a table in the external catalog, and returns the catalog's version of it. created is the table's name if
+// the catalog has made the table, even with an error.
 func (r *externalRevision) create(
 	ctx context.Context, t *iceberg.Table,
 ) (_ *iceberg.Table, created iceberg.Name, _ error) {
@@ -263,7 +265,7 @@ func (r *externalRevision) onlyRenames() bool {
 	return len(r.dropped) == 0 && !slices.ContainsFunc(r.Added, isNewVersion)
 }
 
-// errRenameRefused is only for a revision that has had no effect.
+// errRenameRefused reports that a table cannot be renamed. Use it only for a revision that has had no effect.
 func errRenameRefused(name iceberg.Name, cause error) error {
 	return pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q cannot be renamed: %v", name, cause).
 		WithHint("Keep its name, or make a new table under the other one.")
@@ -297,7 +299,8 @@ func (r *externalRevision) rename(ctx context.Context) error {
 	return nil
 }
 
-// undoRenames is for after one rename was refused, so that a replica and its change log keep matching names.
+// undoRenames reverses the renames made before one was refused, so that a replica and its change log keep matching
+// names. It returns the error to report.
 func (r *externalRevision) undoRenames(ctx context.Context, refused iceberg.Name, refusal error) error {
 	for _, done := range slices.Backward(r.renamed) {
 		if err := r.follower.client.Rename(ctx, external.Name(done.to), external.Name(done.from)); err != nil {

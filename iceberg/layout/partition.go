@@ -23,7 +23,7 @@ type Partition struct {
 	values []any
 }
 
-// NewPartition takes the values by the ids of the spec's fields.
+// NewPartition returns the partition of a spec that has these values, which are keyed by the ids of the spec's fields.
 func NewPartition(partitioning *spec.PartitionSpec, values map[int]any) *Partition {
 	p := &Partition{Spec: partitioning}
 	key := fmt.Append(nil, partitioning.ID())

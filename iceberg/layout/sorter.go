@@ -100,7 +100,8 @@ func (s *Sorter) Partition() *Partition {
 	return NewPartition(&s.spec, values)
 }
 
-// Hold takes the inspected row. Its tag comes back with it, and orders rows that are otherwise equal.
+// Hold adds the row that was last inspected to those being sorted. Its tag comes back with it, and orders rows that are
+// otherwise equal.
 func (s *Sorter) Hold(r row.Row, tag uint64) error {
 	s.seen[xxhash.Sum64(s.key)] = struct{}{}
 	if len(s.seen) > MaxPartitions {

@@ -67,7 +67,8 @@ type partitionFiles struct {
 	data, deletes []iceberg.File
 }
 
-// groupByPartition takes data files newest first, as a table lists them, and returns them oldest first.
+// groupByPartition groups data and delete files by partition. The data files must be newest first, as a table lists
+// them, and come out oldest first.
 func groupByPartition(data, deletes []iceberg.File) (partitions []*partitionFiles) {
 	byKey := map[string]*partitionFiles{}
 	of := func(file iceberg.File) *partitionFiles {

@@ -86,8 +86,8 @@ func (a *assembler) build(stored *parquet.Column, column row.Column) (err error)
 	return nil
 }
 
-// buildEntries takes a list's element, or a map's key and value, by position. Old writers leave out one or both
-// of the groups around a primitive element.
+// buildEntries sets up the assemblers for a list's element, or a map's key and value, which it matches by position. Old
+// writers leave out one or both of the groups around a primitive element.
 func (a *assembler) buildEntries(stored *parquet.Column, column row.Column) error {
 	repeated := stored
 	if !stored.Leaf() && len(stored.Columns()) == 1 {
@@ -125,7 +125,7 @@ func (a *assembler) appendRow(cells row.Row, rowInGroup int64) (row.Row, error) 
 	return a.appendCell(cells)
 }
 
-// appendCell takes the field's next value from the current row of its cursors.
+// appendCell appends the field's next value, which it consumes from the current row of its cursors.
 func (a *assembler) appendCell(cells row.Row) (row.Row, error) {
 	if len(a.cursors) == 0 {
 		return cells.AppendNull(), nil

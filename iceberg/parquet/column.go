@@ -26,7 +26,7 @@ type columnBatch struct {
 	row.Column
 }
 
-// newColumnBatch takes a primitive and its highest levels.
+// newColumnBatch returns an empty batch for a primitive column with these highest definition and repetition levels.
 func newColumnBatch(column row.Column, definition, repetition int) *columnBatch {
 	stored := leafNode(column.Type).Type()
 	c := &columnBatch{Column: column, physical: stored.Kind(), width: stored.Length()}

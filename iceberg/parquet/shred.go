@@ -60,7 +60,7 @@ func (s *shredder) build(definition, repetition int) {
 	}
 }
 
-// add takes a cell, whose first value in each leaf gets the repetition level.
+// add splits a cell into values for the leaf columns. The first value in each leaf gets the given repetition level.
 func (s *shredder) add(cell row.Cell, repetition int) error {
 	switch {
 	case cell.IsUnchanged(), cell.IsNull() && s.required:

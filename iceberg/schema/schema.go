@@ -53,8 +53,8 @@ func NumberAfresh(columns []row.Column) []row.Column {
 	return columns
 }
 
-// numberNested takes ids after lastID for the fields inside a type. As in Iceberg's Java library, all fields of
-// one struct, list or map are numbered before the fields inside them.
+// numberNested assigns ids after lastID to the fields inside a type, and advances lastID. As in Iceberg's Java library,
+// all fields of one struct, list or map are numbered before the fields inside them.
 func numberNested(t row.Type, lastID *int) row.FieldIDs {
 	fields := t.Fields()
 	firstID := *lastID + 1

@@ -36,7 +36,8 @@ type Cloud interface {
 
 // Driver describes a Cloud.
 type Driver struct {
-	// New takes the parameters of the warehouse's URL, or none if the warehouse is elsewhere.
+	// New creates the driver's Cloud. The parameters are those of the warehouse's URL, or none if the warehouse is
+	// elsewhere.
 	New func(parameters url.Values) (Cloud, error)
 	// Escaped are the characters that gocloud would rewrite in a key of this store alone.
 	Escaped string
@@ -48,7 +49,7 @@ type Driver struct {
 
 var drivers = map[string]*Driver{}
 
-// Register is for a driver's init function.
+// Register makes a driver serve the URLs of these schemes. Call it from the driver's init function.
 func Register(driver *Driver, schemes ...string) {
 	for _, scheme := range schemes {
 		drivers[scheme] = driver

@@ -214,8 +214,8 @@ func (m *Member) queryAge() []byte {
 	return []byte(time.Since(oldest()).String())
 }
 
-// OldestQuery takes the start of this server's oldest query, and returns a time before which no query that is running
-// on any server began.
+// OldestQuery returns a time before which no query that is running on any server began. own is the start of this
+// server's oldest query.
 func (m *Member) OldestQuery(own time.Time) time.Time {
 	for _, other := range m.Others() {
 		age, _ := time.ParseDuration(string(other.Note)) // 0 before its first renewal

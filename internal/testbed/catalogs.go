@@ -16,7 +16,7 @@ import (
 
 // Catalog is an Iceberg catalog that is not Serac's catalog.db.
 type Catalog struct {
-	// URL is for --catalog.
+	// URL is the value to pass as --catalog.
 	URL string
 	// Properties are PyIceberg's, as JSON, for the PyIceberg in Python.
 	Properties, Python string

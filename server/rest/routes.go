@@ -32,7 +32,7 @@ func checkNamespace(listing sql.Listing, namespace string) error {
 	return nil
 }
 
-// listNamespaces has one page, and no namespace within another.
+// listNamespaces lists the schemas, all on one page. No namespace lies within another.
 func listNamespaces(r *http.Request, listing sql.Listing) (any, error) {
 	namespaces := [][]string{}
 	if parent := r.URL.Query().Get("parent"); parent != "" {
@@ -82,7 +82,7 @@ func loadTable(r *http.Request, listing sql.Listing) (any, error) {
 	}, err
 }
 
-// ignoreMetrics takes the report that older clients send after each scan.
+// ignoreMetrics accepts and discards the report that older clients send after each scan.
 func ignoreMetrics(*http.Request, sql.Listing) (any, error) { return nil, nil }
 
 func refuseOthers(r *http.Request, _ sql.Listing) (any, error) {

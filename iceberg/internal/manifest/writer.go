@@ -72,7 +72,8 @@ type edit struct {
 	kept, removed []Listed
 }
 
-// gather takes the files that have the edit's content and spec, and returns the older manifests that stay as they are.
+// gather collects the files for the new manifest, which are those of the edit's content and spec. It returns the older
+// manifests that stay as they are.
 //
 // The new manifest absorbs the recent ones that are no larger than it, as a binary counter carries. So n
 // commits leave about log₂(n) manifests, and rewrite an entry as many times.
@@ -186,7 +187,8 @@ func (w *Writer) store(ctx context.Context, location string, content []byte) err
 
 var avroName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-// withAvroNames is for writing a manifest, where iceberg-go uses the names as they are. Readers go by the ids.
+// withAvroNames returns a copy of a spec in which field names that Avro does not allow are replaced. iceberg-go writes
+// the names into a manifest as they are, and readers go by the ids.
 func withAvroNames(partitioning *spec.PartitionSpec) spec.PartitionSpec {
 	var fields []spec.PartitionField
 	for _, field := range partitioning.Fields() {

@@ -90,7 +90,8 @@ func newCloud(parameters url.Values) (store.Cloud, error) {
 	return c, nil
 }
 
-// readConnection takes the account from the endpoint, since a connection string need not name it otherwise.
+// readConnection sets the account and the host from the connection string, if there is one. It finds the account in the
+// endpoint, since a connection string need not name it otherwise.
 func (c *cloud) readConnection() error {
 	if c.connection == "" {
 		return nil

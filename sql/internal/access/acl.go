@@ -186,8 +186,8 @@ func (r *Roles) bestGrantor(by ID, wanted Privilege, on ACL) (grantor ID, allowe
 	return grantor, allowed
 }
 
-// revoke takes privileges, or only the option to grant them, and with that all that rested on the option. It
-// reports whether anything did.
+// revoke removes privileges, or only the option to grant them, and with that all grants that rested on the option. It
+// reports whether there were any such grants.
 func (r *Roles) revoke(on *ACL, taken Grant, optionOnly bool) (cascaded bool) {
 	i := slices.IndexFunc(on.Grants, func(g Grant) bool {
 		return g.Grantee == taken.Grantee && g.Grantor == taken.Grantor

@@ -33,7 +33,7 @@ var (
 	md5Form      = regexp.MustCompile(`^md5[0-9a-f]{32}$`)
 )
 
-// parseVerifier returns nil if the text is none.
+// parseVerifier reads a SCRAM-SHA-256 verifier. It returns nil if the text is not one.
 func parseVerifier(text string) *scram.StoredCredentials {
 	parts := verifierForm.FindStringSubmatch(text)
 	if parts == nil {
@@ -78,7 +78,8 @@ func newVerifier(password string) (string, error) {
 		stored.Iters, encode([]byte(stored.Salt)), encode(stored.StoredKey), encode(stored.ServerKey)), err
 }
 
-// SetPassword takes a password, a ready verifier, or "" for none. The role must not be shared yet.
+// SetPassword stores the role's verifier, given a password, a ready verifier, or "" for none. The role must not be
+// shared yet.
 func (r *Role) SetPassword(password string) (err error) {
 	switch ready := parseVerifier(password) != nil; {
 	case md5Form.MatchString(password):

@@ -43,7 +43,7 @@ type Table struct {
 	queues map[string][]*request
 }
 
-// NewTable takes a nil member for a server that is alone.
+// NewTable returns an empty table of locks. member is nil for a server that is not in a cluster.
 func NewTable(member *cluster.Member) *Table {
 	return &Table{member: member, queues: map[string][]*request{}}
 }
@@ -67,7 +67,7 @@ type Owner struct {
 	status status
 }
 
-// NewOwner holds no lock yet.
+// NewOwner returns an owner that holds no lock yet.
 func (t *Table) NewOwner() *Owner {
 	return &Owner{table: t, held: map[string]*request{}, status: status{Transaction: rand.Text()}}
 }
@@ -167,7 +167,8 @@ func (t *Table) dequeue(r *request) {
 	}
 }
 
-// grant reports false while the request is not the first, or another server has the lease.
+// grant tries to give a request its lock. It reports false while the request is not the first in its queue, or another
+// server has the lease.
 func (t *Table) grant(ctx context.Context, r *request) (bool, error) {
 	select {
 	case <-r.first:

@@ -92,7 +92,7 @@ func NewRowParser(scope Scope, columns []row.Column, binary bool) (*RowParser, e
 	return &RowParser{newPacker(columns), clock, binary}, err
 }
 
-// Parse takes nil for NULL, and returns a row that is valid until the next call.
+// Parse converts the client's values, with nil for NULL, into a row that is valid until the next call.
 func (p *RowParser) Parse(wire [][]byte) (_ row.Row, err error) {
 	defer duck.Recover(&err)
 	return p.pack(func(column int) (any, error) {

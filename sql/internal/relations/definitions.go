@@ -81,7 +81,8 @@ func (d *definitionStore) catchUp(ctx context.Context) (version int64, err error
 	}
 }
 
-// catchUpFully also waits for a commit to a shared catalog whose reply was lost, and which may yet take effect.
+// catchUpFully is like catchUp, but first waits for a commit to a shared catalog whose reply was lost, and which may
+// yet take effect.
 func (d *definitionStore) catchUpFully(ctx context.Context) error {
 	if !d.shared {
 		return nil
@@ -93,7 +94,8 @@ func (d *definitionStore) catchUpFully(ctx context.Context) error {
 	return err
 }
 
-// beginCommit must come before the catalog's transaction that saves definitions, and endCommit after it.
+// beginCommit keeps new snapshots out until endCommit, unless the catalog is shared. Call the two around the catalog's
+// transaction that saves definitions.
 func (d *definitionStore) beginCommit() {
 	if !d.shared {
 		d.recording.Lock()

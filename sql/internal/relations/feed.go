@@ -46,7 +46,8 @@ func (f *Feed) Scan(
 	return f.store.heaps.engine.ScanHeap(ctx, *f.relation.Heap, f.ownColumns(columns), "", visit)
 }
 
-// ownColumns takes columns of the folder, whose field ids are not the heap's.
+// ownColumns returns the heap's columns that have the same names as some columns of the folder. The two differ in their
+// field ids.
 func (f *Feed) ownColumns(columns []row.Column) (own []row.Column) {
 	for _, column := range columns {
 		own = append(own, f.relation.Columns[f.relation.Column(column.Name)])

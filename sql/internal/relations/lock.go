@@ -50,8 +50,8 @@ func relationLock(name iceberg.Name) string {
 
 func schemaLock(schema string) string { return fmt.Sprintf("schema %q", schema) }
 
-// Lock must come before a statement's edits of some names, which need not exist. The caller must return its error to
-// Change, since that may mean "start again".
+// Lock locks some names, which need not exist, and must be called before a statement edits them. The caller must return
+// its error to Change, since that may mean "start again".
 func (t *Transaction) Lock(ctx context.Context, names ...iceberg.Name) error {
 	var objects []string
 	for _, name := range names {

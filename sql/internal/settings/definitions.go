@@ -106,7 +106,8 @@ func oneOf(values ...string) func(name, value string) (string, error) {
 	}
 }
 
-// only is for settings of which Serac has just some of Postgres's values.
+// only returns a check that accepts just these values, in any case. Use it where Serac has only some of the values that
+// Postgres has for a setting.
 func only(values ...string) func(name, value string) (string, error) {
 	return func(name, value string) (string, error) {
 		if !slices.Contains(values, strings.ToLower(value)) {
@@ -131,7 +132,7 @@ func checkBool(name, value string) (string, error) {
 
 var notAlphanumeric = regexp.MustCompile(`[^A-Z0-9]`)
 
-// checkEncoding lets SQL_ASCII pass, which asks for no conversion.
+// checkEncoding accepts UTF8, and also SQL_ASCII, which asks for no conversion.
 func checkEncoding(name, value string) (string, error) {
 	switch notAlphanumeric.ReplaceAllString(strings.ToUpper(value), "") {
 	case "UTF8", "UNICODE":

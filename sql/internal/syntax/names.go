@@ -83,7 +83,7 @@ func mayHaveLongNames(tokens []*pg_query.ScanToken) bool {
 	return false
 }
 
-// shortenNames takes the database off all names in a tree, and returns them as they were.
+// shortenNames removes the database from all names in a tree, and returns those names as they were.
 func shortenNames(tree *pg_query.Node) (names []longName) {
 	shorten := func(parts *[]*pg_query.Node, most int, location int32) {
 		if len(*parts) > most {

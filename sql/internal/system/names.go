@@ -14,7 +14,7 @@ func spellName(name iceberg.Name, visible bool) string {
 	return choose(visible, "", query.QuoteName(name.Namespace)+".") + query.QuoteName(name.Table)
 }
 
-// lookUp goes along the search path if the schema is "".
+// lookUp finds an object in a schema, or along the search path if the schema is "". It returns nil if there is none.
 func lookUp[T any](o *objects, byName map[iceberg.Name]*T, schema, name string) *T {
 	for _, schema := range choose(schema == "", o.path, []string{schema}) {
 		if found := byName[iceberg.Name{Namespace: schema, Table: name}]; found != nil {
@@ -43,7 +43,7 @@ func nameWith(oid int64, byName map[string]int64) string {
 	return ""
 }
 
-// flatAlias is for objects whose names are all in one space.
+// flatAlias returns the alias type for objects whose names are all in one namespace.
 func flatAlias(kind, missingCode string, byName func(*objects) map[string]int64) alias {
 	return alias{
 		kind, missingCode,
@@ -104,7 +104,7 @@ func (o *objects) splitTypeName(text string) ([]string, error) {
 	return parts, nil
 }
 
-// named returns 0 if nothing has the name.
+// named returns the OID of the object that a text names, or 0 if there is none.
 func (a alias) named(o *objects, text string) (int64, error) {
 	parts, err := choose(a.kind == "type", o.splitTypeName, syntax.SplitName)(text)
 	if err != nil {

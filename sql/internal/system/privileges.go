@@ -59,7 +59,7 @@ func (o *objects) roleArgument(value any) (access.ID, error) {
 	return role.ID, nil
 }
 
-// anyOf asks about each privilege in the list, in upper case.
+// anyOf reports whether test holds for any privilege in the comma-separated list. test gets each name in upper case.
 func (q privilegeQuery) anyOf(test func(name string, withOption bool) (has, known bool)) (any, error) {
 	var found bool
 	for item := range strings.SplitSeq(q.privileges, ",") {
@@ -81,7 +81,7 @@ func (o *objects) answer(q privilegeQuery, acl access.ACL, possible access.Privi
 	})
 }
 
-// classArgument returns nil for an OID that no relation has.
+// classArgument returns the relation that an argument gives by name or OID, or nil for an OID that no relation has.
 func (o *objects) classArgument(value any) (_ *class, err error) {
 	oid, isOID := value.(int64)
 	name, _ := value.(string)
@@ -143,7 +143,7 @@ func hasSchemaPrivilege(o *objects, q privilegeQuery) (any, error) {
 	return nil, nil
 }
 
-// hasDatabasePrivilege takes any name, as a login does.
+// hasDatabasePrivilege implements has_database_privilege. Any name means the one database, as it does at a login.
 func hasDatabasePrivilege(o *objects, q privilegeQuery) (any, error) {
 	if oid, isOID := q.object.(int64); isOID && oid != databaseOID {
 		return nil, nil
@@ -205,7 +205,7 @@ func (o *objects) ownerOf(c *class) string { return o.access.Name(o.classACL(c).
 
 var plainRoleName = regexp.MustCompile(`^\w*$`)
 
-// aclItems is NULL while the defaults hold.
+// aclItems spells an ACL as an array of aclitem, or as NULL while the defaults hold.
 func (o *objects) aclItems(acl access.ACL) any {
 	spell := func(role access.ID) string {
 		name := choose(role == access.Public, "", o.access.Name(role))

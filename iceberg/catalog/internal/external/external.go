@@ -57,7 +57,7 @@ type Entry struct {
 	Metadata json.RawMessage
 }
 
-// Move takes a table to a later version.
+// Move is the change of a table from one version to a later one.
 type Move struct {
 	Name     Name
 	From, To Version
@@ -133,7 +133,8 @@ func Open(ctx context.Context, address string) (Connection, error) {
 
 type options map[string]string
 
-// parseOptions keeps a plus sign, which is common in secrets and would otherwise become a space.
+// parseOptions reads the query of a catalog's URL. It keeps a plus sign, which is common in secrets and would otherwise
+// become a space.
 func parseOptions(query string) (options, error) {
 	values, err := url.ParseQuery(strings.ReplaceAll(query, "+", "%2B"))
 	if err != nil {
@@ -149,8 +150,8 @@ func parseOptions(query string) (options, error) {
 	return parsed, nil
 }
 
-// allow refuses all other options. Its error leaves out the unknown name, which may be the tail of a secret that has
-// an ampersand. A name that ends in a dot is a prefix.
+// allow fails if an option has none of these names. A name that ends in a dot is a prefix. The error leaves out the
+// unknown name, which may be the tail of a secret that has an ampersand.
 func (o options) allow(names ...string) error {
 	for name := range maps.Keys(o) {
 		if !slices.ContainsFunc(names, func(known string) bool {

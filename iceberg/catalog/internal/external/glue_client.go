@@ -53,7 +53,7 @@ func openGlue(ctx context.Context, address *url.URL, o options) (Connection, err
 	return Connection{Catalog: g, Identity: strings.TrimSpace("glue " + g.region + " " + address.Host)}, nil
 }
 
-// isGlueAddress allows nothing in front of the options but the number of an account.
+// isGlueAddress reports whether a URL has nothing between its scheme and its options but, at most, an account number.
 func isGlueAddress(address *url.URL) bool {
 	_, err := strconv.ParseUint(cmp.Or(address.Host, "0"), 10, 64)
 	return err == nil && address.User == nil && address.Opaque == "" && strings.Trim(address.Path, "/") == ""
@@ -104,7 +104,7 @@ func (m markedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error
 // glueAction is a method of the SDK's client.
 type glueAction[In, Out any] func(context.Context, *In, ...func(*awsglue.Options)) (*Out, error)
 
-// readGlue is for an action that can safely be repeated.
+// readGlue calls a Glue action with retries, so the action must be safe to repeat.
 func readGlue[In, Out any](ctx context.Context, g *glue, action glueAction[In, Out], input *In) (*Out, error) {
 	var output *Out
 	err := g.retrier.retry(ctx, true, func() (err error) {

@@ -54,7 +54,8 @@ func (r *Runner) Drop(ctx context.Context, statement *pg_query.DropStmt) error {
 	return r.lockAndDrop(ctx, names, cascade)
 }
 
-// lockAndDrop takes no lock on the views that the drop cascades to, which may be anybody's.
+// lockAndDrop checks that the relations may be written, locks them and drops them. It does not lock the views that the
+// drop cascades to, which may be anybody's.
 func (r *Runner) lockAndDrop(ctx context.Context, names []iceberg.Name, cascade bool) error {
 	for _, name := range names {
 		if err := r.Names.CheckWritable(ctx, name); err != nil {

@@ -69,7 +69,8 @@ func (c *Procedure) Fields() []query.Field {
 	return []query.Field{{Name: c.column, OID: voidOID, Size: 4, Modifier: -1}}
 }
 
-// Describe takes the parameters that the client has left without a type for text.
+// Describe returns the call's parameter types and result fields. A parameter that the client left without a type is
+// text.
 func (c *Procedure) Describe(parameters []uint32) (query.Description, error) {
 	arguments, err := c.plainArguments()
 	for _, argument := range arguments {

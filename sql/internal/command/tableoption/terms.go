@@ -85,7 +85,7 @@ func (p *termParser) unexpected() error {
 	return p.invalid("Did not expect %.70q.", p.peek())
 }
 
-// name folds case as Postgres does.
+// name consumes a name, and folds its case as Postgres does unless it is quoted.
 func (p *termParser) name() (name string, err error) {
 	switch token := p.peek(); {
 	case len(token) > 2 && (token[0] == '"' || token[0] == '`'):
@@ -99,7 +99,7 @@ func (p *termParser) name() (name string, err error) {
 	return name, nil
 }
 
-// size takes a number if there is one.
+// size consumes the next token as the term's size if it is an integer, and reports whether it was.
 func (p *termParser) size(term *layout.Field) bool {
 	if !integer.MatchString(p.peek()) {
 		return false
@@ -110,8 +110,8 @@ func (p *termParser) size(term *layout.Field) bool {
 	return true
 }
 
-// term takes a size before the column as Spark has it, after it as Trino does, or in brackets as Iceberg's metadata
-// does.
+// term parses a column, or a transform of one. A size may come before the column as Spark has it, after it as Trino
+// does, or in brackets as Iceberg's metadata does.
 func (p *termParser) term() (term layout.Field, err error) {
 	name, err := p.name()
 	if err != nil || p.peek() != "(" && p.peek() != "[" {
@@ -153,7 +153,8 @@ func (p *termParser) term() (term layout.Field, err error) {
 	}
 }
 
-// direction has Postgres's default, by which NULL is the greatest value.
+// direction consumes the ASC or DESC and the NULLS clause of a sort term. As in Postgres, NULL is by default the
+// greatest value.
 func (p *termParser) direction(term *layout.Field) error {
 	if p.option != iceberg.SortByOption {
 		return nil

@@ -130,7 +130,7 @@ func (r *Reader) parseStatement(e *Event, q *query) error {
 	return nil
 }
 
-// assumeRewrites is for edits whose effect on the rows is not known.
+// assumeRewrites turns each Alter and Truncate into a Rewrite. Use it when the edits' effect on the rows is not known.
 func assumeRewrites(edits []statement.Edit) {
 	for i, edit := range edits {
 		if edit.Action == statement.Alter || edit.Action == statement.Truncate {

@@ -39,13 +39,14 @@ func (e *Event) TableID() uint64 { return mysql.FixedLengthInt(e.Body[:tableIDBy
 // Definition returns the bytes of a table map that stay the same for as long as its table does.
 func (e *Event) Definition() []byte { return e.Body[postHeaderBytes:] }
 
-// TableName is for a table map.
+// TableName returns the database and the table that an event names. The event must be a table map.
 func (e *Event) TableName() (database, table []byte) {
 	in := wire.NewCursor(e.Body)
 	return readTableName(&in)
 }
 
-// readTableName starts at the post-header. Each name has its length in front, and a zero byte behind.
+// readTableName reads the names in a table map, from a cursor at the post-header. Each name has its length in front,
+// and a zero byte behind.
 func readTableName(in *wire.Cursor) (database, table []byte) {
 	in.Skip(postHeaderBytes)
 	database = in.Bytes(uint64(in.Byte()))

@@ -35,7 +35,8 @@ type Column struct {
 	Virtual   bool   `json:"virtual,omitempty"`
 }
 
-// Equals takes nil for a table that does not exist.
+// Equals reports whether two definitions have the same name, engine, columns and key. Either may be nil, which stands
+// for a table that does not exist.
 func (d *Definition) Equals(other *Definition) bool {
 	if d == nil || other == nil {
 		return d == other

@@ -20,7 +20,7 @@ type Selection struct {
 	included, excluded *regexp.Regexp
 }
 
-// NewSelection takes the publications for the names of databases.
+// NewSelection returns the selection of a subscription, whose publications are read as names of databases.
 func NewSelection(server *publisher.Server, config source.Config) *Selection {
 	include := config.Include
 	if len(include) == 0 {

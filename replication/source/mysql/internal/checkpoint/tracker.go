@@ -49,7 +49,7 @@ func (r *gtidRun) isFollowedBy(gtid binlog.GTID) bool {
 	return r.first.GTIDPrefix == gtid.GTIDPrefix && r.first.Number+r.count == gtid.Number
 }
 
-// NewTracker is for a stream that starts at this point.
+// NewTracker returns a tracker for a stream that begins at start.
 func NewTracker(start *ResumePoint) *Tracker {
 	t := &Tracker{start: start, filesCreated: map[int64]uint32{}, prepared: map[binlog.Coordinates]binlog.Coordinates{}}
 	if start.GTIDs != nil {
@@ -58,7 +58,7 @@ func NewTracker(start *ResumePoint) *Tracker {
 	return t
 }
 
-// AddTransaction must be called for every transaction of the stream, whatever tables it changes.
+// AddTransaction records a transaction's GTID. Call it for every transaction of the stream, whatever tables it changes.
 func (t *Tracker) AddTransaction(transaction *binlog.Transaction) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -117,7 +117,7 @@ func (t *Tracker) lacks(some mysql.GTIDSet) bool {
 	return !passed.Contain(some)
 }
 
-// Origin returns the one that goes with a position, and forgets what only an earlier position would need.
+// Origin returns the origin for a checkpoint at a position, and forgets what only an earlier position would need.
 func (t *Tracker) Origin(position source.Position) string {
 	if position == t.start.Checkpoint.Position {
 		return t.start.Checkpoint.Origin

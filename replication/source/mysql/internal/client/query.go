@@ -13,7 +13,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 )
 
-// queryTimeout is for all but the reading of tables and of the log, so only a lost connection should reach it.
+// queryTimeout limits every query but the reading of tables and of the log, so only a lost connection should reach it.
 const queryTimeout = 2 * time.Minute
 
 // Query returns all values as text, with "" for NULL.

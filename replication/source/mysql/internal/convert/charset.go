@@ -74,7 +74,7 @@ func MappingQuery(name string) string {
 	return fmt.Sprintf(query, digits, codes, name)
 }
 
-// MappedCharset takes the answer to MappingQuery.
+// MappedCharset builds a character set from the publisher's answer to MappingQuery.
 func MappedCharset(name string, mapping [][]string) (*Charset, error) {
 	c := &Charset{longer: map[uint32]rune{}, gb18030: name == "gb18030"}
 	for i := range c.single {

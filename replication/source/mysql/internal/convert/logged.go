@@ -18,7 +18,7 @@ type Field struct {
 	Labels [][]byte
 }
 
-// NewField takes a column's type code and metadata from a table map.
+// NewField decodes the type code and the metadata that a table map has for a column.
 func NewField(code byte, meta uint16) Field {
 	if code != mysql.MYSQL_TYPE_STRING {
 		return Field{Code: code, Meta: meta}

@@ -47,7 +47,8 @@ func readDouble(to row.Row, from []byte) (row.Row, []byte, error) {
 
 var errDecimal = errors.New("a decimal has an invalid digit")
 
-// appendDecimal takes the text of a number with all the digits of its scale, and any leading zeros.
+// appendDecimal appends the cell for a decimal that is given as text. The text must have all the digits of its scale,
+// and may have leading zeros.
 func appendDecimal(to row.Row, text []byte, kind row.Kind) (row.Row, error) {
 	if kind == row.String {
 		to, mark := to.Open()
@@ -162,7 +163,7 @@ func binaryDecimalReader(precision, scale int, kind row.Kind) Reader {
 	})
 }
 
-// shortDecimalReader is for the usual decimals, which need no detour through text.
+// shortDecimalReader returns a Reader for decimals whose digits fit an int64. Most do, and need no detour through text.
 func shortDecimalReader(precision, scale int) Reader {
 	type span struct {
 		start, end int

@@ -6,7 +6,7 @@ import (
 	"serac/internal/row"
 )
 
-// stringAppender is for the values that have the same bytes in the log and in a result.
+// stringAppender returns the appender for a type whose values have the same bytes in the log and in a query's result.
 func (t Type) stringAppender(charset *Charset) appender {
 	switch {
 	case t.Name == "inet4" || t.Name == "inet6":

@@ -43,7 +43,8 @@ func (t Type) family() string {
 	}
 }
 
-// IsKnown is false for MariaDB's compressed columns and old forms of time too, which it marks with a comment.
+// IsKnown reports whether Serac can read the type. That excludes MariaDB's compressed columns and old forms of time,
+// which MariaDB marks with a comment.
 func (t Type) IsKnown() bool { return t.family() != "" && !strings.HasSuffix(t.Full, "*/") }
 
 // IsInteger reports whether the type is one of TINYINT to BIGINT.
@@ -164,7 +165,7 @@ func (t Type) WidensTo(now Type) bool {
 
 func (t Type) isUTF8() bool { return strings.HasPrefix(t.Charset, "utf8") }
 
-// isShortYear is for MariaDB, which stores the century of such a year and does not show it.
+// isShortYear reports whether the type is YEAR(2). MariaDB stores the century of such a year and does not show it.
 func (t Type) isShortYear() bool { return t.Full == "year(2)" }
 
 // MayCoincide reports whether two values may become the same cell without an adjustment, as in the character sets

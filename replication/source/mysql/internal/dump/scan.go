@@ -9,7 +9,7 @@ import (
 	"serac/replication/source/mysql/internal/publisher"
 )
 
-// Visitor takes an event, and the reader that knows the event's transaction.
+// Visitor is called for each event of a scan, with the reader that knows the event's transaction.
 type Visitor func(*binlog.Reader, *binlog.Event) error
 
 // Scan visits the events between two points of the log, on a connection of its own.

@@ -246,7 +246,7 @@ func textRow(values []string) (encoded []byte) {
 	return encoded
 }
 
-// binaryRow takes up to six values, each for an INT.
+// binaryRow encodes a row of up to six INT values in the binary protocol.
 func binaryRow(values []string) []byte {
 	encoded := []byte{mysql.OK_HEADER, 0}
 	for _, value := range values {

@@ -99,8 +99,8 @@ func (r *Review) diff(t *Table, name statement.Name) (err error) {
 	return err
 }
 
-// diffUnlisted is for a table that the catalog lacks, though the log has not dropped it. The catalog also hides the
-// tables that the account may not read, and a probe tells the two cases apart.
+// diffUnlisted fills in the diff of a table that the catalog lacks, though the log has not dropped it. The catalog also
+// hides the tables that the account may not read, so a probe tells whether the table is gone or hidden.
 func (r *Review) diffUnlisted(ctx context.Context, conn *client.Conn, t *Table) error {
 	before := t.History.Before
 	probe, err := catalog.ProbeTable(ctx, conn, t.History.Latest().Name)

@@ -72,7 +72,8 @@ func setGlobal(s *publisher.Server, variable, value string) string {
 	}
 }
 
-// checkHostedRetention is for RDS and Aurora, which purge the log as soon as they can, whatever the variables say.
+// checkHostedRetention checks how long RDS or Aurora keeps the binary log. By default they purge it as soon as they
+// can, whatever the server's variables say.
 func checkHostedRetention(ctx context.Context, s *publisher.Server, conn *client.Conn) ([]source.Finding, error) {
 	if host := hostingOf(s); host != rds && host != aurora {
 		return nil, nil
@@ -84,7 +85,8 @@ func checkHostedRetention(ctx context.Context, s *publisher.Server, conn *client
 	return checkRetentionHours(hours), nil
 }
 
-// checkRetentionHours takes the setting as a result, which is empty if the account cannot read it.
+// checkRetentionHours warns if "binlog retention hours" is too low or unknown. hours is the result of the query for
+// that setting, which is empty if the account cannot read it.
 func checkRetentionHours(hours [][]string) []source.Finding {
 	const object = "binlog retention hours"
 	const keepAWeek = "CALL mysql.rds_set_configuration('binlog retention hours', 168);"

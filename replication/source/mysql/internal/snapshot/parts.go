@@ -56,8 +56,9 @@ func (s *snapshot) Split(ctx context.Context, index, readers int) (parts []sourc
 	return parts, rows, err
 }
 
-// askForAnother is for a table whose window is ambiguous. A comparison gives up after maxMisses. A first copy only
-// warns, since the next moment is as good as any later one.
+// askForAnother pauses and returns source.ErrSnapshotOutdated, to get a new snapshot for a table whose window is
+// ambiguous. After maxMisses in a row, a comparison fails instead. A first copy only warns, since the next moment is as
+// good as any later one.
 func (s *snapshot) askForAnother(t *table) error {
 	misses := t.misses.Add(1)
 	s.waiting(t.Index, "a moment in which nothing changes the table on the publisher")

@@ -58,7 +58,7 @@ type Taker struct {
 	nextLock atomic.Int64
 }
 
-// NewTaker is for the tables of a plan.
+// NewTaker returns a Taker for the tables of a plan.
 func NewTaker(plan *stream.Plan) *Taker {
 	k := &Taker{plan: plan, server: plan.Start.Server}
 	for _, t := range plan.Tables {
@@ -142,8 +142,8 @@ func (k *Taker) tryLock(ctx context.Context) (*client.Conn, error) {
 	return conn, nil
 }
 
-// lockTables does not use FLUSH TABLES WITH READ LOCK. A flush that gives up behind a long query still keeps all other
-// sessions from that table until the query ends.
+// lockTables takes a read lock on the tables that are not leaving. It avoids FLUSH TABLES WITH READ LOCK: a flush that
+// gives up behind a long query still keeps all other sessions from that table until the query ends.
 func (k *Taker) lockTables(ctx context.Context, conn *client.Conn) error {
 	var locks []string
 	for _, t := range k.tables {
@@ -167,7 +167,7 @@ func (k *Taker) lockTables(ctx context.Context, conn *client.Conn) error {
 	return err
 }
 
-// beginLocked releases the lock when the read views have begun.
+// beginLocked begins the read views and notes the end of the log while the tables are locked, then releases the lock.
 func (s *snapshot) beginLocked(ctx context.Context, lock *client.Conn) (err error) {
 	defer lock.Close()
 	if err := s.readers.begin(ctx); err != nil {

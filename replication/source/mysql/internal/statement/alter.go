@@ -93,7 +93,7 @@ func renamedTable(clause tokens, database string) (_ Name, found bool) {
 	return clause.name(database), true
 }
 
-// noteDefaults is for MariaDB, where one clause may give a default to the column that another adds.
+// noteDefaults marks a new column as Filled if another clause of the statement sets its default, as MariaDB allows.
 func (a *Alteration) noteDefaults(clauses []tokens) {
 	for _, clause := range clauses {
 		if !clause.take("ALTER") || !clause.has("SET DEFAULT") {
@@ -110,7 +110,8 @@ func (a *Alteration) noteDefaults(clauses []tokens) {
 	}
 }
 
-// addClause reports false for a clause that may change rows in a way that an Alteration cannot say.
+// addClause adds one clause of ALTER TABLE to the alteration. It reports false for a clause that may change rows in a
+// way that an Alteration cannot say.
 func (a *Alteration) addClause(clause tokens) bool {
 	switch {
 	// The rows go whose values the new lists lack.
@@ -179,7 +180,7 @@ func (a *Alteration) editColumn(clause tokens) {
 	a.Cascades = a.Cascades || clause.cascades()
 }
 
-// areHarmless reads options, which need no commas between them.
+// areHarmless reports whether some table options all leave the rows as they are. They need no commas between them.
 func areHarmless(options tokens) bool {
 	for len(options) > 0 {
 		options.take("DEFAULT")

@@ -99,7 +99,7 @@ func (d *Decoder) Close() {
 	}
 }
 
-// Visit takes the event that a reader has just returned.
+// Visit decodes the event that a reader has just returned, or holds it back if it is part of an XA transaction.
 func (d *Decoder) Visit(from *binlog.Reader, event *binlog.Event) error {
 	d.transaction = &from.Transaction
 	if event.Begins {
@@ -150,7 +150,8 @@ func (d *Decoder) stale(reason string, tables ...*Table) error {
 	return d.onFault(tables, &source.Stale{Reason: reason})
 }
 
-// mayHaveChanged is for a transaction that may have changed rows of any of these tables without logging the rows.
+// mayHaveChanged reports as stale those of the tables that are streamed at this position, unless the transaction is
+// left out. Call it for a transaction that may have changed their rows without logging the rows.
 func (d *Decoder) mayHaveChanged(tables []*Table, reason string) error {
 	if d.isLeftOut() {
 		return nil
@@ -203,8 +204,9 @@ func (d *Decoder) mapTable(event *binlog.Event) (err error) {
 	return nil
 }
 
-// touch must come before a change to a table. It begins the transaction in the sink, so that one which changes no
-// wanted table never gets there. It reports false for the transaction that the user has asked to skip.
+// touch notes that the transaction changes a table, and must be called before the change is passed on. The first call
+// begins the transaction in the sink, so that one which changes no wanted table never gets there. It reports false for
+// the transaction that the user has asked to skip.
 func (d *Decoder) touch(t *Table) (wanted bool, _ error) {
 	if len(d.touched) == 0 {
 		id := string(d.at)

@@ -47,7 +47,7 @@ type Plan struct {
 	review *review.Review
 }
 
-// NewPlan takes the tables of source.Link.Follow.
+// NewPlan works out between which positions each table is streamed. The tables are those given to source.Link.Follow.
 func NewPlan(
 	start *checkpoint.ResumePoint, config source.Config, reviewed *review.Review, tables []source.Table,
 ) *Plan {

@@ -78,7 +78,8 @@ func (x *xaTransaction) close() {
 	}
 }
 
-// holdXA takes an event of an XA transaction, and keeps it if it may matter at the commit.
+// holdXA keeps an event of an XA transaction if it may matter at the commit. At the last event it sets the transaction
+// aside as prepared, or ends it if it has only one phase.
 func (d *Decoder) holdXA(event *binlog.Event) error {
 	if d.runningXA == nil {
 		d.runningXA = &xaTransaction{start: d.transaction.At, wantedTables: map[uint64]bool{}}
@@ -121,7 +122,7 @@ func (d *Decoder) holdXA(event *binlog.Event) error {
 	return x.spool.Spill()
 }
 
-// resolveXA takes the XA COMMIT or XA ROLLBACK of a prepared transaction.
+// resolveXA ends a prepared transaction at its XA COMMIT or XA ROLLBACK.
 func (d *Decoder) resolveXA(event *binlog.Event) error {
 	commits := event.Statement.Kind == statement.XACommit
 	x := d.preparedXA[event.XID]

@@ -22,7 +22,7 @@ func (c *Cursor) Len() int { return len(c.rest) }
 // Rest returns the bytes that are left, and does not consume them.
 func (c *Cursor) Rest() []byte { return c.rest }
 
-// Fail is for a field with a value that its decoder cannot accept.
+// Fail marks the cursor as failed and drops its remaining bytes. A decoder calls it at a value that it cannot accept.
 func (c *Cursor) Fail() { *c = Cursor{failed: true} }
 
 // Bytes returns a part of the input, not a copy.

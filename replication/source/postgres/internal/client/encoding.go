@@ -23,8 +23,8 @@ const mappingOfCode = `concat_ws(':', encode(code, 'hex'),
 	encode(convert(code, getdatabaseencoding(), 'UTF8'), 'hex'),
 	encode(convert(convert(code, getdatabaseencoding(), 'UTF8'), 'UTF8', getdatabaseencoding()), 'hex'))`
 
-// mappingsQuery takes the prefixes of the codes. Only PL/pgSQL can go on after a failure, and a block of it can
-// only answer through a setting.
+// mappingsQuery lists the mappings of the codes that start with some prefixes, which are its format argument. Only
+// PL/pgSQL can go on after a code fails to convert, and a block of it can only answer through a setting.
 const mappingsQuery = `DO $$
 DECLARE
 	code bytea;

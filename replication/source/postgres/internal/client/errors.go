@@ -12,10 +12,11 @@ import (
 	"serac/replication/source"
 )
 
-// ErrProtocol is for a message that is cut short or out of place.
+// ErrProtocol reports a message that is cut short or out of place.
 var ErrProtocol = errors.New("the publisher sent a message that does not follow the replication protocol")
 
-// ErrNotUnderstood is for what a later release of Postgres may send. To pass over it could lose changes.
+// ErrNotUnderstood returns the refusal of something unknown, such as a later release of Postgres may send. To pass over
+// it could lose changes.
 func ErrNotUnderstood(format string, args ...any) error {
 	const prefix = "Serac does not understand what the publisher has sent: "
 	report := pgerror.New(pgerror.ProtocolViolation, prefix+format, args...).

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// QueryTimeout is for queries that take no locks, so only a lost connection should reach it.
+// QueryTimeout limits the queries that take no locks, so only a lost connection should reach it.
 const QueryTimeout = 2 * time.Minute
 
 // Shared is a connection that several goroutines use in turn.
@@ -18,7 +18,7 @@ type Shared struct {
 // Share takes over a connection.
 func Share(conn *Conn) *Shared { return &Shared{conn: conn} }
 
-// Close does not wait for its turn.
+// Close closes the connection at once, even if it is in use.
 func (s *Shared) Close() { s.conn.Close(context.Background()) }
 
 // Use waits for its turn, and then gives work the connection for up to QueryTimeout.

@@ -12,7 +12,7 @@ const (
 	errLowerBound = Unrepresentable("an array that does not start at index 1")
 )
 
-// textArray takes a function that appends a whole cell.
+// textArray returns a Func that converts the text of a one-dimensional array. appendElement must append a whole cell.
 func textArray(appendElement Func, delimiter byte) Func {
 	var unquoted []byte
 	return func(to row.Row, value []byte) (_ row.Row, err error) {

@@ -45,7 +45,7 @@ var SQLASCII = &Encoding{name: "SQL_ASCII"}
 // Mapping is what a server makes of one code: its Text in UTF-8, and the code that this converts Back to.
 type Mapping struct{ Code, Text, Back string }
 
-// NewEncoding takes the mappings of all codes beyond ASCII that have one.
+// NewEncoding builds an encoding from its mappings, which must cover every code beyond ASCII that has one.
 func NewEncoding(name string, mappings []Mapping) *Encoding {
 	e := &Encoding{name: name, characters: map[string]character{}, codes: map[string]string{}}
 	for _, m := range mappings {

@@ -30,7 +30,8 @@ type ExpectedTruncate struct {
 	Otherwise string
 }
 
-// Compare takes a change for one of metadata alone only if it can prove that.
+// Compare returns how a table has changed between two fingerprints. A change counts as a rewrite unless it can be
+// proved to affect only metadata.
 //
 // Each of the functions that it calls returns a sentence on the first difference of its kind, or "".
 func Compare(before, now *Table) Difference {

@@ -63,7 +63,7 @@ func (c Column) stored() row.Type { return convert.New(c.Resolved, nil).Type }
 // NeedsText reports whether Serac cannot read the column's values in binary.
 func (c Column) NeedsText() bool { return convert.New(c.Resolved, nil).Binary == nil }
 
-// New takes the fingerprint of a table.
+// New returns the fingerprint of a table.
 func New(r catalog.Relation, types catalog.Types) *Table {
 	t := &Table{
 		OID:         r.OID,

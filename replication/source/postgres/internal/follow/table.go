@@ -12,7 +12,7 @@ type Table struct {
 	fingerprint.Transition
 	// Columns are those of the rows that the sink gets.
 	Columns []row.Column
-	// It takes the transactions from Since on, and before Until.
+	// Since and Until bound the transactions that are streamed for the table: from Since on, and before Until.
 	Since, Until source.Position
 	// DrainsFor is set if the table is streamed in its old columns, up to this schema change.
 	DrainsFor *fingerprint.Transition

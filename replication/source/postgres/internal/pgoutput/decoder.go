@@ -20,7 +20,7 @@ import (
 	"serac/replication/source/postgres/internal/wal"
 )
 
-// decoder takes the messages of committed transactions, in commit order.
+// decoder turns the messages of committed transactions into calls of the sink. It must get them in commit order.
 type decoder struct {
 	config   source.Config
 	encoding *convert.Encoding
@@ -191,7 +191,7 @@ func (d *decoder) truncateTable(table *streamedTable) error {
 	return d.sink.Change(source.Change{Operation: source.Truncate, Table: table.index})
 }
 
-// change takes an insert, an update or a delete.
+// change decodes an insert, an update or a delete, and passes it to the sink if its table is followed.
 func (d *decoder) change(operation source.Operation, body []byte) error {
 	if len(body) < 4 || d.xid == 0 {
 		return client.ErrProtocol
@@ -218,7 +218,8 @@ func (d *decoder) change(operation source.Operation, body []byte) error {
 	return err
 }
 
-// notePartition takes a leaf whose change has come under the name of its root.
+// notePartition records a leaf partition whose change has come under the name of its root. It fails if the leaf is also
+// followed as a table of its own.
 func (d *decoder) notePartition(root *streamedTable, leaf uint32) error {
 	if own := d.tables[leaf]; d.follows(own) {
 		return own.ErrAltered("It has been a partition, published through its root.")

@@ -20,8 +20,8 @@ import (
 // spoolsInMemory is how many running transactions may keep their last chunk in memory.
 const spoolsInMemory = 16
 
-// Reader takes the messages of one stream. It spools a transaction that is sent while it runs, and decodes that at its
-// commit, since what the messages mean depends on the tables at that position.
+// Reader decodes the messages of one stream. It spools a transaction that is sent while it runs, and decodes that at
+// its commit, since what the messages mean depends on the tables at that position.
 type Reader struct {
 	decoder *decoder
 	running map[uint32]*spool
@@ -34,7 +34,7 @@ func NewReader(config source.Config, encoding *convert.Encoding, tables *follow.
 	return &Reader{decoder: newDecoder(config, encoding, tables, sink), running: map[uint32]*spool{}}
 }
 
-// Take takes one message, which is not empty. It does not keep the bytes.
+// Take decodes or spools one message, which must not be empty. It does not keep the bytes.
 func (r *Reader) Take(ctx context.Context, message []byte) error {
 	kind := pglogrepl.MessageType(message[0])
 	body := message[1:]
@@ -54,7 +54,7 @@ func (r *Reader) Take(ctx context.Context, message []byte) error {
 	}
 }
 
-// Reach takes the position of a keepalive message.
+// Reach passes the position of a keepalive message to the sink, if it is new and no transaction is being decoded.
 func (r *Reader) Reach(lsn pglogrepl.LSN) { r.decoder.reach(lsn) }
 
 // Reached is the last position that the sink was told of.
@@ -94,7 +94,7 @@ func (r *Reader) stopSegment() error {
 	return nil
 }
 
-// abort may name a transaction or subtransaction of which nothing was sent.
+// abort discards what was spooled of an aborted transaction or subtransaction, which may be nothing.
 func (r *Reader) abort(body []byte) error {
 	var abort pglogrepl.StreamAbortMessageV2
 	if err := abort.DecodeV2(body, false); err != nil {

@@ -45,8 +45,9 @@ func (t *streamedTable) hasAmbiguousKey(tuple []field) bool {
 	})
 }
 
-// drain takes the outcome of a change to a draining table. The first change that is in doubt ends the table before its
-// transaction. If the sink has a part of that transaction already, the stream has to start again and end there.
+// drain decides whether a draining table goes on after a change, whose conversion returned err. The first change that
+// is in doubt ends the table before its transaction. If the sink has a part of that transaction already, the stream has
+// to start again and end there.
 func (t *streamedTable) drain(at source.Position, err error) error {
 	stale, inDoubt := errors.AsType[*source.Stale](err)
 	switch {

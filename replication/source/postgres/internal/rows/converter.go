@@ -36,7 +36,8 @@ type adjustment struct {
 	text   []byte
 }
 
-// NewConverter takes where its caller keeps the id of the current transaction, which is 0 for a copy.
+// NewConverter returns a converter for a table's rows. xid points to where the caller keeps the id of the current
+// transaction, which is 0 for a copy.
 func NewConverter(table *follow.Table, encoding *convert.Encoding, adjust bool, xid *uint32) Converter {
 	c := Converter{table: table, adjust: adjust, encoding: encoding}
 	for _, column := range table.Now.Columns {
@@ -117,7 +118,8 @@ func (c *Converter) IsAmbiguous(column int, value []byte) bool {
 // HasAdjustments reports whether Append has adjusted a value of the current row.
 func (c *Converter) HasAdjustments() bool { return len(c.adjusted) > 0 }
 
-// ForgetAdjustments is for the values of an old row, whose adjustments were emitted when it was new.
+// ForgetAdjustments discards the adjustments noted so far. Call it after converting an old row, whose adjustments were
+// emitted when it was new.
 func (c *Converter) ForgetAdjustments() { c.adjusted = c.adjusted[:0] }
 
 // EmitAdjustments emits a change for each adjustment of a finished row, under the table's index.

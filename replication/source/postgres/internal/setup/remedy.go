@@ -9,17 +9,18 @@ import (
 // remedy is the same way out in two forms: for a Finding's Fix, and for an error's hint.
 type remedy struct{ fix, hint string }
 
-// advise is for what must not be run unread.
+// advise returns a remedy that is advice to read, as opposed to a statement that is safe to paste.
 func advise(format string, args ...any) remedy {
 	return remedy{fix: source.Advice(format, args...), hint: fmt.Sprintf(format, args...)}
 }
 
-// runOnPublisher is for a statement that is safe to paste.
+// runOnPublisher returns a remedy that is a statement to run on the publisher. The statement must be safe to paste.
 func runOnPublisher(statement string) remedy {
 	return remedy{fix: statement + ";", hint: "Run " + statement + " there."}
 }
 
-// withLockTimeout gives up rather than have the application's queries queue up behind its wait for a lock.
+// withLockTimeout wraps statements in a transaction that soon gives up waiting for a lock, so that the application's
+// queries do not queue up behind it.
 func withLockTimeout(statements string) string {
 	return "BEGIN; SET LOCAL lock_timeout = '2s'; " + statements + "; COMMIT;"
 }

@@ -47,7 +47,8 @@ type Server struct {
 	synchronous *source.Refusal
 }
 
-// serverQuery takes the slot. It counts a role of a hosted service's own, such as rds_replication, for the attribute.
+// serverQuery reads the publisher's replication settings and their use. Its format argument is the slot's name. A
+// hosted service's own role, such as rds_replication, counts as the REPLICATION attribute.
 const serverQuery = `SELECT json_build_object(
 	'walLevel', current_setting('wal_level'),
 	'effectiveWALLevel', current_setting('effective_wal_level', true),
@@ -206,7 +207,8 @@ func (c *serverCheck) checkFree(setting string, all, taken int) {
 	c.add(fatal, setting, report, way)
 }
 
-// checkSlotName does not advise a drop: a slot that is idle may be that of a subscriber which is down.
+// checkSlotName refuses a slot name that is taken. It does not advise dropping that slot: one that is idle may belong
+// to a subscriber which is down.
 func (c *serverCheck) checkSlotName() {
 	if c.ownSlot == nil {
 		return

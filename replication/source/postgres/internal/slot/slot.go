@@ -123,7 +123,8 @@ func (s Slot) Attach(ctx context.Context, conn *client.Conn, backlog bool) (sour
 	return source.Checkpoint{Origin: timeline.Origin(), Position: position}, err
 }
 
-// backlogQuery takes a position, the slot, and SQL for the end of the WAL.
+// backlogQuery measures how far a position is behind the end of the WAL, and how much WAL the slot retains. Its format
+// arguments are the position, the slot, and SQL for the end of the WAL.
 const backlogQuery = `SELECT json_build_object('behindBytes', greatest(lsn - %s::pg_lsn, 0),
 	'retainedBytes', (SELECT lsn - restart_lsn FROM pg_replication_slots WHERE slot_name = %s))
 	FROM (SELECT %s) now (lsn)`

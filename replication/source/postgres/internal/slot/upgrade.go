@@ -12,7 +12,7 @@ import (
 	"serac/replication/source/postgres/internal/wal"
 )
 
-// upgradeQuery takes the slot and some tables' OIDs.
+// upgradeQuery collects the evidence of a pg_upgrade. Its format arguments are the slot and some tables' OIDs.
 //
 // pg_upgrade rewrites the rows that pg_class has for the catalogs themselves, with a transaction id that goes on from
 // the old cluster's. In any other cluster initdb wrote them, before any table.
@@ -57,8 +57,8 @@ func (s Slot) OriginAfterUpgrade(
 	return from.Origin, nil
 }
 
-// showsCarried needs every sign of pg_upgrade, which keeps the tables' OIDs, and goes on with the old cluster's WAL
-// and transaction ids.
+// showsCarried reports whether pg_upgrade has carried the slot to this cluster. It demands every sign of pg_upgrade,
+// which keeps the tables' OIDs, and goes on with the old cluster's WAL and transaction ids.
 func (e upgradeEvidence) showsCarried(state *State, position source.Position, tables []*fingerprint.Table) bool {
 	confirmed, err := wal.Parse(state.Confirmed)
 	if err != nil || confirmed < position || !state.Usable || state.Active || e.WasRead {

@@ -12,7 +12,7 @@ import (
 	"serac/replication/source/postgres/internal/rows"
 )
 
-// copyDecoder takes the output of COPY TO, which Postgres sends as one message for each row.
+// copyDecoder turns the output of COPY TO into changes. Postgres sends it as one message for each row.
 type copyDecoder struct {
 	converter rows.Converter
 	// columns counts those that the table has. The retired ones after them are NULL.

@@ -27,14 +27,16 @@ type extent struct {
 	Filter string
 }
 
-// extentQuery takes the table, SQL for its filter, and the tables that hold its rows.
+// extentQuery reads a table's size, its estimated rows, its filter, and whether its ctid can be read. Its format
+// arguments are the table's OID, SQL for its filter, and the OIDs of the tables that hold its rows.
 const extentQuery = `SELECT json_build_object('bytes', sum(pg_relation_size(oid)),
 	'pages', max(pg_relation_size(oid)) / current_setting('block_size')::int,
 	'rows', sum(greatest(reltuples::int8, pg_stat_get_live_tuples(oid))),
 	'hasCtid', has_table_privilege(%d::oid, 'SELECT'), 'filter', %s)
 	FROM pg_class WHERE oid = ANY (%s)`
 
-// filterQuery takes a table's entries in pg_publication_rel.
+// filterQuery joins a table's row filters with OR. Its format argument is the OIDs of the table's entries in
+// pg_publication_rel.
 const filterQuery = `(SELECT string_agg('(' || pg_get_expr(prqual, prrelid) || ')', ' OR ')
 	FROM pg_publication_rel WHERE oid = ANY (%s))`
 

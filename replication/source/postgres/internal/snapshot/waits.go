@@ -51,7 +51,8 @@ func createSlot(ctx context.Context, exporter, other *client.Conn, waiting sourc
 	return temporary, err
 }
 
-// reportBlockers says nothing of a wait that it cannot explain, so that such a wait counts as a stall.
+// reportBlockers tells waiting which transactions hold up a process. It says nothing of a wait that it cannot explain,
+// so that such a wait counts as a stall.
 func reportBlockers(ctx context.Context, conn *client.Conn, pid int, waiting source.Waiting) error {
 	blockers, err := describeSessions(ctx, conn, fmt.Sprintf("SELECT unnest(pg_blocking_pids(%d))", pid))
 	switch {
@@ -82,7 +83,8 @@ const sessionsQuery = `SELECT to_json(string_agg(CASE pid WHEN 0 THEN 'a prepare
 		', ' ORDER BY pid))
 	FROM (SELECT DISTINCT * FROM (%s) pids) blocker (pid) LEFT JOIN pg_stat_activity USING (pid)`
 
-// describeSessions takes a query of process ids, in which 0 stands for a prepared transaction.
+// describeSessions names some sessions for a message, by pid, role and application. pids is a query of their process
+// ids, in which 0 stands for a prepared transaction.
 func describeSessions(ctx context.Context, conn *client.Conn, pids string) (string, error) {
 	var described string
 	err := conn.Query(ctx, &described, fmt.Sprintf(sessionsQuery, pids))

@@ -191,8 +191,9 @@ func (s *Stream) explain(err error) error {
 	return err
 }
 
-// explainFilterError takes an error from the walsender. One in the data can only come from a row filter, and Postgres
-// does not say whose. It cannot get past that change, so all tables are held up.
+// explainFilterError adds the tables that have row filters, and a hint, to a data exception from the walsender. Such an
+// error can only come from a row filter, and Postgres does not say whose. It cannot get past that change, so all tables
+// are held up.
 func (s *Stream) explainFilterError(err error) error {
 	report, isReport := errors.AsType[*pgerror.Error](err)
 	if !isReport || !client.IsDataException(report) {

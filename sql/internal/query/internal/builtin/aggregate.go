@@ -16,7 +16,7 @@ type Group struct {
 	// Emit returns the SQL for a function of DuckDB over those rows, with the call's DISTINCT, ORDER BY, FILTER and
 	// OVER.
 	Emit func(function, arguments string) string
-	// EmitInOrder is for a function whose result depends on the order in which it gets the rows.
+	// EmitInOrder returns the SQL for a call of a function whose result depends on the order in which it gets the rows.
 	EmitInOrder func(function, arguments string) string
 	// EmitLast returns the value of the last row by a sort key with its direction. It is nil for a window.
 	EmitLast func(value, key string) string
@@ -171,7 +171,7 @@ func aggregateFunctions(c catalog) {
 	add("string_agg(text,text) text", stringAgg)
 }
 
-// picking is for a function that returns its first argument from one of the rows.
+// picking implements an aggregate that returns its first argument from one of the rows.
 func picking(c call) scalar.Expr {
 	result := c.args[0].Type
 	result.Modifier = -1

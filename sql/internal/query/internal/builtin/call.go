@@ -53,7 +53,8 @@ func (c call) guarded(test, template string, f duck.Function) scalar.Expr {
 	}
 }
 
-// refusedWhenRun is for arguments that must be constants. Parameters are, but not while a statement is described.
+// refusedWhenRun returns an expression that fails as unsupported only when it is computed. Use it where an argument
+// must be a constant: a parameter is one when the statement runs, but not while it is described.
 func (c call) refusedWhenRun(what string) scalar.Expr {
 	return c.computedWithNulls(func([]any) (any, error) { return nil, pgerror.Unsupported("%s", what) })
 }

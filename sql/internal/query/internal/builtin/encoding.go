@@ -99,7 +99,7 @@ func quoteLiteral(text any) string {
 
 var formatSpecifier = regexp.MustCompile(`(?s)%(?:([1-9]\d{0,3})\$)?(-?)(\d{0,4})(.?)`)
 
-// format takes the template and the output of each argument.
+// format implements SQL's format(). texts has the template, and then each argument's output as text.
 func format(texts []any) (any, error) {
 	if texts[0] == nil {
 		return nil, nil

@@ -14,7 +14,7 @@ func (c call) labels() []any {
 	return boxed(c.args[0].Type.Enum.List())
 }
 
-// labelsBetween takes NULL for an open end.
+// labelsBetween returns an enum's labels from the first argument to the second. A NULL leaves that end open.
 func labelsBetween(c call) scalar.Expr {
 	labels := c.labels()
 	return c.computedWithNulls(func(args []any) (any, error) {

@@ -23,7 +23,8 @@ func (c call) checked(operation integerOperation) duck.Function {
 	}
 }
 
-// checkedNatively is for what DuckDB, too, checks for overflow.
+// checkedNatively implements an integer operation that DuckDB itself checks for overflow, so that only a call on
+// constants is computed in Go.
 func checkedNatively(template string, operation integerOperation) implementation {
 	return func(c call) scalar.Expr { return c.either(template, c.checked(operation)) }
 }
@@ -53,7 +54,7 @@ func integerDivision(template string, operation integerOperation) implementation
 	}
 }
 
-// shift wraps around as C does. A smallint is shifted as an integer.
+// shift implements << and >>, which wrap around as in C. A smallint is shifted as an integer.
 func shift(c call) scalar.Expr {
 	return c.computed(pure2(func(number, by int64) int64 {
 		by &= 63

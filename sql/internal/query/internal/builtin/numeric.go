@@ -49,7 +49,7 @@ func numericArithmetic(operator string, operation func(a, b datum.Decimal) datum
 	}
 }
 
-// keepingDigits is for a function that changes only the sign.
+// keepingDigits implements a function that changes only the sign, so that a fixed decimal keeps its digits and scale.
 func keepingDigits(template string, f func(datum.Decimal) datum.Decimal) implementation {
 	return func(c call) scalar.Expr {
 		if t := c.args[0].Type; t.IsFixed() {
@@ -59,7 +59,8 @@ func keepingDigits(template string, f func(datum.Decimal) datum.Decimal) impleme
 	}
 }
 
-// rounding takes a template that rounds $1 to a number of places.
+// rounding implements a function that rounds a numeric in some mode. template is the SQL that rounds $1 to a number of
+// places.
 func rounding(template string, mode datum.Rounding) implementation {
 	f := try2(func(text string, places int64) (any, error) {
 		return datum.MustDecimal(text).Round(int(places), mode).Text()

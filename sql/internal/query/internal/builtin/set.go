@@ -66,7 +66,8 @@ type Series struct {
 	Rows float64
 }
 
-// IntegerSeries takes the arguments of generate_series, if they are integers and the step is a constant.
+// IntegerSeries returns the Series for the arguments of generate_series. It reports false unless they are integers and
+// the step is a constant other than 0.
 func IntegerSeries(b *scalar.Builder, args []scalar.Expr) (_ Series, ok bool) {
 	t, _, code := scalar.CommonType(args)
 	step := int64(1)

@@ -11,7 +11,7 @@ import (
 	"serac/sql/internal/query/internal/scalar"
 )
 
-// prettySize takes the first unit in which the number is under 10,240.
+// prettySize formats a number of bytes in the first unit in which it is under 10,240.
 func prettySize(size int64) string {
 	const limit = 10 << 10
 	if -limit < size && size < limit {
@@ -41,7 +41,8 @@ func sleep(c call) scalar.Expr {
 // encodings are numbered as in Postgres, up to the one that Serac has.
 var encodings = []string{"SQL_ASCII", "EUC_JP", "EUC_CN", "EUC_KR", "EUC_TW", "EUC_JIS_2004", "UTF8"}
 
-// typeOf leaves out the schema of a source's type where the search path finds it.
+// typeOf returns the name of its argument's type. It leaves out the schema of a source's type if the search path finds
+// the type.
 func typeOf(c call) scalar.Expr {
 	name := c.Lineage.DeclaredType(c.args[0])
 	if strings.Contains(name, ".") {

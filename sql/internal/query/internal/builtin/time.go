@@ -107,7 +107,8 @@ func scaled(operation func(part, factor float64) float64) implementation {
 	}
 }
 
-// infiniteInterval takes an infinite number, or NaN.
+// infiniteInterval returns the infinite interval with the sign of length, which must be infinite or NaN. NaN is an
+// error.
 func infiniteInterval(length float64) (any, error) {
 	if math.IsNaN(length) {
 		return nil, datum.MomentOutOfRange(datum.Duration)

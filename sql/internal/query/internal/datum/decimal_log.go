@@ -62,7 +62,8 @@ func (d Decimal) over(divisor int64) Decimal {
 	return NewDecimal(new(big.Int).Quo(d.digits, big.NewInt(divisor)), d.scale)
 }
 
-// ln takes square roots until the number is near 1, and then sums the series of 2·artanh((x-1)/(x+1)).
+// ln returns the natural logarithm. It takes square roots until the number is near 1, and then sums the series of
+// 2·artanh((x-1)/(x+1)).
 func (d Decimal) ln(scale int) Decimal {
 	scale += guardDigits
 	factor := DecimalOf(2, 0)

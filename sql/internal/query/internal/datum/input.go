@@ -102,8 +102,8 @@ func charText(c byte) string {
 	return strings.TrimPrefix(string(rune(c)), "\x00")
 }
 
-// parseOpaque takes what may be the label of an enum whose labels are not known. Other text could differ from the
-// stored text of an equal value.
+// parseOpaque accepts text as it is if it may be the label of an enum whose labels are not known. It refuses other
+// text, which could differ from the stored text of an equal value.
 func parseOpaque(t Type, text string) (any, error) {
 	if t.OID != 0 || t.Unreadable || strings.IndexAny(strings.TrimLeft(text, spaces), "([{") == 0 {
 		return nil, pgerror.Unsupported("reading a value of type %s", t).WithHint("Cast the column to text instead.")

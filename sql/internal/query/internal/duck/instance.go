@@ -134,7 +134,7 @@ func (i *instance) disconnect(conn *capi.Connection) {
 	i.connections--
 }
 
-// markFailed reports whether it is the first to do so.
+// markFailed marks the instance as failed, and reports whether this call is the first to do so.
 func (i *instance) markFailed() bool {
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -150,7 +150,8 @@ func (i *instance) close() {
 	capi.Close(&i.handle)
 }
 
-// restartIfFatal takes each of DuckDB's error messages, while the connection that got it is still open.
+// restartIfFatal marks the instance as failed and stops its queries if an error message of DuckDB is fatal. Call it
+// with every such message, while the connection that got it is still open.
 func (db *Database) restartIfFatal(message string) {
 	if !strings.HasPrefix(message, "FATAL Error") || !db.instance.markFailed() {
 		return

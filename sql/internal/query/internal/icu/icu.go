@@ -54,7 +54,7 @@ type Locale struct {
 	cases    *C.UCaseMap
 }
 
-// Open takes a language tag or an ICU locale id, and rules that are added to the locale's own.
+// Open returns the locale for a language tag or an ICU locale id. The collation rules are added to the locale's own.
 func Open(name, rules string) (*Locale, error) {
 	id := C.CString(withData(name))
 	defer C.free(unsafe.Pointer(id))

@@ -177,7 +177,8 @@ func (w *regexWriter) token(token string) string {
 	return token
 }
 
-// Compile takes only ASCII characters for letters, spaces or punctuation if onlyASCII is set.
+// Compile translates a Postgres regular expression with its flags into one of Go, and compiles that. If onlyASCII is
+// set, only ASCII characters count as letters, spaces or punctuation.
 func Compile(pattern, flags string, onlyASCII bool) (*Regex, error) {
 	r := &Regex{pattern: strings.Clone(pattern), flags: strings.Clone(flags)}
 	if options := regexOptions.FindStringSubmatch(pattern); options != nil {
@@ -257,7 +258,8 @@ type Cache struct {
 	latest    atomic.Pointer[Regex]
 }
 
-// Compile is safe for concurrent use.
+// Compile compiles a pattern, or returns the latest result if the pattern and flags are the same. It is safe for
+// concurrent use.
 func (c *Cache) Compile(pattern, flags string) (*Regex, error) {
 	if r := c.latest.Load(); r != nil && r.pattern == pattern && r.flags == flags {
 		return r, nil

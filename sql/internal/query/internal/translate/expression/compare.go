@@ -21,7 +21,7 @@ func checkLengths(left, right []scalar.Expr) {
 	}
 }
 
-// applyOperator takes two values, or two rows and a comparison.
+// applyOperator applies an operator to two values, or a comparison to two rows.
 func applyOperator(b *scalar.Builder, name string, left, right []scalar.Expr) scalar.Expr {
 	if !scalar.IsComparison(name) || len(left) == 1 && len(right) == 1 {
 		return builtin.Operator(b, name, single(left), single(right))

@@ -23,7 +23,7 @@ func (x *Binder) array(s *scope.Scope, array *pg_query.A_ArrayExpr) scalar.Expr 
 	return builtin.Array(x.b, common, elements)
 }
 
-// indirection takes a field, an element or a slice.
+// indirection translates the selection of a field, an element or a slice from a value.
 func (x *Binder) indirection(s *scope.Scope, e *pg_query.A_Indirection) scalar.Expr {
 	b := x.b
 	index := func(node *pg_query.Node, absent int) scalar.Expr {

@@ -27,8 +27,8 @@ type Parameters struct {
 	untyped map[*pg_query.ParamRef]bool
 }
 
-// NewParameters takes the types that the client declared, with datum.Unknown for the others.
-// argument is nil if the statement is only described.
+// NewParameters returns a statement's parameters. declared has the types that the client gave, with datum.Unknown for
+// the others. argument is nil if the statement is only described.
 func NewParameters(declared []datum.Type, argument Argument) *Parameters {
 	return &Parameters{slices.Clone(declared), argument, map[*pg_query.ParamRef]bool{}}
 }

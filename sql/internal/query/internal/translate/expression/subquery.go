@@ -22,8 +22,9 @@ func (x *Binder) DependenceOf(s *scope.Scope, translate func()) scope.Dependence
 	return scope.Dependence{Level: level, IsVolatile: x.Calls.Volatile > volatileCalls}
 }
 
-// RefuseEffects is for a call, such as of pg_terminate_backend, that Postgres would make only until a clause has the
-// rows that it needs. DuckDB computes many rows at a time, and would go on.
+// RefuseEffects fails the statement because a call with side effects, such as of pg_terminate_backend, is below a
+// clause that stops early. Postgres would make the call only until the clause has the rows that it needs, but DuckDB
+// computes many rows at a time, and would go on.
 func RefuseEffects(clause string) {
 	scalar.Fail(pgerror.Unsupported("signalling a session below %s", clause).
 		WithHint("Choose the sessions first, as in SELECT pg_terminate_backend(pid) FROM (SELECT … LIMIT 1) chosen."))

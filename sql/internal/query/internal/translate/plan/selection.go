@@ -11,7 +11,8 @@ import (
 type Selection struct {
 	From  Source
 	Where Filter
-	// Input is for the rows that pass WHERE, and Output for those that reach the windows and the select list.
+	// Input has what is computed for each row that passes WHERE, and Output for each that reaches the windows and the
+	// select list.
 	Input    RowStep
 	Grouping Grouping
 	Having   Filter

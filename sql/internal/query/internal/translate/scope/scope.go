@@ -22,7 +22,7 @@ type Scope struct {
 	Relations []*Relation
 	CTEs      map[string]*CTE
 	Windows   map[string]*pg_query.WindowDef
-	// Plan takes the aggregates, window functions and set-returning functions of this level's expressions.
+	// Plan collects the aggregates, window functions and set-returning functions of this level's expressions.
 	Plan *plan.Selection
 
 	// Bans are those of the clause being translated.
@@ -109,7 +109,8 @@ func (s *Scope) FindCTE(name string) *CTE {
 	return nil
 }
 
-// findRelation takes a name with an optional schema.
+// findRelation returns the relation that a name with an optional schema refers to, and the innermost scope that has it.
+// It returns nil if there is none.
 func (s *Scope) findRelation(names []string) (*Relation, *Scope) {
 	for level := s; level != nil; level = level.Outer {
 		var found *Relation
@@ -137,7 +138,8 @@ func (s *Scope) mustFindRelation(names []string) (*Relation, *Scope) {
 	return r, level
 }
 
-// findColumn takes a name with an optional qualifier, and returns nil if there is no such column.
+// findColumn returns the column that a name with an optional qualifier refers to, and the scope that has it. The column
+// is nil if there is none.
 func (s *Scope) findColumn(names []string) (*Column, *Scope) {
 	qualifier := names[:len(names)-1]
 	name := names[len(names)-1]
