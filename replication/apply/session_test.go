@@ -2,9 +2,11 @@ package apply_test
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"serac/internal/task"
@@ -18,7 +20,8 @@ import (
 	"serac/replication/source"
 )
 
-// fixture runs one session after another, as a worker does, on the ready tables a and b.
+// fixture runs one session after another, as a worker does, on the tables a and b. It holds both against their
+// source after each commit.
 type fixture struct {
 	*testing.T
 	host     *fake.Host
@@ -72,6 +75,9 @@ func (f *fixture) start(edits ...func(*apply.Session)) {
 				if now := f.checkpoint(); now != last {
 					last = now
 					f.commits <- now
+				}
+				for _, name := range []string{"a", "b"} {
+					assert.Equal(f, f.source.RowsAt(name, last), f.host.Rows(f.T, name), "%s at %s", name, last)
 				}
 			},
 		},
@@ -177,20 +183,16 @@ func TestASyncCommitsAsSoonAsItsGoalHasArrived(t *testing.T) {
 
 func TestABacklogIsCommittedInBatchesOfCommitBytes(t *testing.T) {
 	inMemory(t, func(f *fixture) {
-		// The session's first commit comes before its stream. The second is held up while the backlog arrives.
-		const transactionBytes = 13 + 8 + 2*(13+16)
+		// In the log, a transaction has three records with a header each: its position and two rows.
+		const transactionBytes = 3*13 + 8 + 2*16
 		f.start(func(s *apply.Session) { s.Subscription.Options.CommitBytes = 5 * transactionBytes })
+		// The first batch is held up while the backlog arrives.
 		release := f.host.Writes.HoldUp("a")
 		var positions []source.Position
 		for id := range uint32(20) {
 			positions = append(positions, f.write(id))
 			fake.Pass(0)
 		}
-		f.host.Memory.Watch(func(step fake.Step) {
-			if step == fake.Publish {
-				f.requireAt(f.checkpoint())
-			}
-		})
 		release()
 		fake.Pass(0)
 		require.Equal(f, []source.Position{positions[4], positions[9], positions[14], positions[19]}, f.takeCommits())
@@ -234,17 +236,18 @@ func TestTheSourceHearsOfACommitLast(t *testing.T) {
 		f.start()
 		before := f.checkpoint()
 		after := f.write(1)
-		steps := make(chan fake.Step, 100)
+		var mu sync.Mutex
+		var steps []fake.Step
 		f.host.Memory.Watch(func(step fake.Step) {
-			steps <- step
-			require.Equal(f, before, f.source.Acknowledged(), "at %s", step)
+			mu.Lock()
+			defer mu.Unlock()
+			steps = append(steps, step)
+			assert.Equal(f, before, f.source.Acknowledged(), "at %s", step)
 		})
 		fake.Pass(fake.Interval)
-		for _, wanted := range []fake.Step{
+		require.Equal(f, []fake.Step{
 			fake.Apply, fake.Apply, fake.Seal, fake.Seal, fake.Prepare, fake.Record, fake.Reply, fake.Publish,
-		} {
-			require.Equal(f, wanted, <-steps)
-		}
+		}, steps)
 		require.Equal(f, after, f.source.Acknowledged())
 	})
 }
