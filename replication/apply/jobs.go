@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"serac/iceberg/warehouse"
 	"serac/replication/internal/maintain"
 	"serac/replication/internal/progress"
 	"serac/replication/internal/replica"
@@ -46,6 +47,11 @@ func (j *Jobs) resume(link source.Link, tables replica.Tables, checkpoint source
 func (j *Jobs) endSession(cause error) {
 	j.Copies.EndSession(cause)
 	j.Verification.EndSession()
+	// Their versions may be ones that another engine has cleaned up since. A second such fault would stop the table.
+	if warehouse.IsLost(cause) || warehouse.IsForbidden(cause) {
+		j.Verification.Clear()
+		j.Maintenance.Clear()
+	}
 }
 
 // copyLinger lets the copies of small tables share a commit.

@@ -3,8 +3,10 @@ package apply
 import (
 	"context"
 	"errors"
+	"log/slog"
 
 	"serac/iceberg/warehouse"
+	"serac/replication/internal/fault"
 	"serac/replication/internal/requests"
 	"serac/replication/source"
 	"serac/replication/tablesync"
@@ -18,7 +20,7 @@ func (s *Session) advanceVerification(ctx context.Context) error {
 		step := v.Step(s.batch.tables)
 		s.paused = step == tablesync.TakingSnapshot
 		switch {
-		case step == tablesync.NeedsSnapshot && s.shapesHold() && s.Jobs.Copies.Count().Waiting == 0:
+		case step == tablesync.NeedsSnapshot && s.shapesHold():
 			v.TakeSnapshot(s.Link)
 			s.paused = true
 			return nil
@@ -59,10 +61,15 @@ func (s *Session) concludeVerification(ctx context.Context) error {
 	case errors.Is(failure, source.ErrNeedsText), warehouse.IsLost(failure), warehouse.IsForbidden(failure):
 		// The worker mends the cause or stops the table, and the next session goes on.
 		return failure
+	case failure != nil && fault.Classify(failure) == fault.Transient:
+		slog.Warn("a comparison will be tried again", "subscription", s.Subscription.Name, "error", failure)
+		v.RetryLater()
+		return nil
 	}
 	// Queries on a table that differs get a warning, so that is committed before the answer.
-	for i, verdict := range verdicts {
-		if s.batch.tables[i].SetDiffers(!verdict.Matches) {
+	tables := s.batch.tables.ByName()
+	for _, verdict := range verdicts {
+		if tables[verdict.Target].SetDiffers(!verdict.Matches) {
 			s.commitWithin(0)
 		}
 	}

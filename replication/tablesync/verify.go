@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -22,9 +23,9 @@ import (
 type Step int
 
 const (
-	// Idle needs nothing: there is no verification, or its comparisons are running.
+	// Idle needs nothing: there is no verification, or it waits for a comparison or a copy.
 	Idle Step = iota
-	// NeedsSnapshot asks for TakeSnapshot, at a time when all tables are ready and at one position.
+	// NeedsSnapshot asks for TakeSnapshot, at a time when the session may commit anywhere.
 	NeedsSnapshot
 	// TakingSnapshot forbids applying anything, which might go past the snapshot.
 	TakingSnapshot
@@ -43,10 +44,10 @@ type Verification struct {
 	progress *progress.Tracker
 	// turn lets one comparison run at a time.
 	turn *semaphore.Weighted
-	// waits counts the times that the source has told of a wait, and stalls the comparisons that have given up on it
-	// since the last verdicts.
-	waits  atomic.Int64
-	stalls int
+	// waits counts the times that the source has told of a wait.
+	waits atomic.Int64
+	// stalls counts, by table, the comparisons that have given up on a silent source. Each doubles the next one's patience.
+	stalls map[iceberg.Name]int
 
 	// request is nil unless one is being worked on.
 	request     *requests.Request
@@ -54,6 +55,9 @@ type Verification struct {
 	comparisons map[iceberg.Name]*comparison
 	// next is the snapshot for the tables that have no comparison yet, or nil. It belongs to one session.
 	next *pendingSnapshot
+	// hasBegun is set once any comparison has. pause is nil or a job that only waits, after a transient failure.
+	hasBegun bool
+	pause    *job.Job
 }
 
 // pendingSnapshot has a snapshot once its job has succeeded.
@@ -69,6 +73,7 @@ func NewVerification(ctx context.Context, host target.Host, tracker *progress.Tr
 		host:        host,
 		progress:    tracker,
 		turn:        semaphore.NewWeighted(1),
+		stalls:      map[iceberg.Name]int{},
 		comparisons: map[iceberg.Name]*comparison{},
 	}
 }
@@ -116,16 +121,43 @@ func (v *Verification) Step(tables replica.Tables) Step {
 		}
 	}
 	running, failure := v.survey()
+	// Once it has begun, a verification does not wait for another attempt at a copy that has failed.
+	isAwaited := func(t *replica.Table) bool { return !t.IsReady() && (!v.hasBegun || t.FailedCopies == 0) }
 	switch {
 	case failure != nil:
 		return Done
-	case running:
+	case running || v.isPausing() || slices.ContainsFunc(tables, isAwaited):
 		return Idle
-	case len(v.comparisons) < len(tables):
+	case slices.ContainsFunc(tables, v.lacks):
 		return NeedsSnapshot
 	default:
 		return Done
 	}
+}
+
+// lacks reports whether a table could have a comparison, and has none.
+func (v *Verification) lacks(t *replica.Table) bool {
+	return t.IsReady() && v.comparisons[t.Target] == nil
+}
+
+// RetryLater has the work that has just failed done again, after a pause.
+func (v *Verification) RetryLater() {
+	const pause = 2 * time.Second
+	v.pause = v.start(func(ctx context.Context) error {
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+		return nil
+	})
+}
+
+func (v *Verification) isPausing() bool {
+	if v.pause == nil {
+		return false
+	}
+	done, _ := v.pause.Result()
+	return !done
 }
 
 // survey reports whether any comparison is still running, and returns one that has failed, or nil.
@@ -142,12 +174,6 @@ func (v *Verification) survey() (running bool, failure *comparison) {
 
 // HasSnapshot reports whether one has been asked for, and no comparison uses it yet.
 func (v *Verification) HasSnapshot() bool { return v.next != nil }
-
-// HasProgress reports whether there are comparisons that are worth keeping through a transient fault.
-func (v *Verification) HasProgress() bool {
-	_, failure := v.survey()
-	return len(v.comparisons) > 0 && failure == nil
-}
 
 // TakeSnapshot starts to take one.
 func (v *Verification) TakeSnapshot(link source.Link) {
@@ -192,24 +218,27 @@ func (v *Verification) Compare(tables replica.Tables) error {
 	}
 	snapshot := v.next.snapshot
 	v.next = nil
+	v.hasBegun = true
 	var users atomic.Int64
-	users.Store(int64(len(tables) - len(v.comparisons)))
+	users.Store(1)
 	leave := func() {
 		if users.Add(-1) == 0 {
 			snapshot.Close()
 			releaseVersions()
 		}
 	}
+	defer leave()
 	for number, t := range tables {
-		if v.comparisons[t.Target] != nil {
+		if !v.lacks(t) {
 			continue
 		}
+		users.Add(1)
 		c := &comparison{
 			Verdict:  requests.Verdict{Target: t.Target},
 			number:   number,
 			version:  t.Replica.Table.Version(),
 			mapper:   target.Mapper{Mapping: t.Mapping()},
-			patience: patienceAfter(v.stalls),
+			patience: patienceAfter(comparisonDoublings + v.stalls[t.Target]),
 			waits:    &v.waits,
 		}
 		c.job = v.start(func(ctx context.Context) error {
@@ -225,7 +254,7 @@ func (v *Verification) Compare(tables replica.Tables) error {
 	return nil
 }
 
-// Result returns a verdict for each table, or the failure of a job.
+// Result returns a verdict for each table that is ready, or the failure of a job.
 // It forgets that job, whose work can then be done again.
 func (v *Verification) Result(tables replica.Tables) (verdicts []requests.Verdict, err error) {
 	if v.next != nil {
@@ -237,13 +266,14 @@ func (v *Verification) Result(tables replica.Tables) (verdicts []requests.Verdic
 		delete(v.comparisons, failure.Target)
 		_, err = failure.job.Result()
 		if errors.Is(err, errStalled) {
-			v.stalls++
+			v.stalls[failure.Target]++
 		}
 		return nil, err
 	}
-	v.stalls = 0
 	for _, t := range tables {
-		verdicts = append(verdicts, v.comparisons[t.Target].Verdict)
+		if c := v.comparisons[t.Target]; c != nil {
+			verdicts = append(verdicts, c.Verdict)
+		}
 	}
 	return verdicts, nil
 }
@@ -264,7 +294,11 @@ func (v *Verification) EndSession() {
 func (v *Verification) Clear() {
 	v.EndSession()
 	v.dropIf(func(*comparison) bool { return true })
+	if v.pause != nil {
+		v.pause.Stop()
+	}
 	v.request = nil
+	v.hasBegun = false
 }
 
 func (v *Verification) dropIf(isUnwanted func(*comparison) bool) {

@@ -17,6 +17,8 @@ import (
 const (
 	firstPatience = time.Minute
 	mostDoublings = 10
+	// A comparison starts with more, since its caller can cancel it, and a new snapshot holds up the batches.
+	comparisonDoublings = 4
 )
 
 var errStalled = errors.New("the copy has stalled")

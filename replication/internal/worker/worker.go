@@ -171,8 +171,8 @@ func (w *Worker) handleFailure(ctx context.Context, sub *subscription.Subscripti
 	if kind == fault.Fatal || code == pgerror.ConfigurationLimitExceeded || code == pgerror.UndefinedFile {
 		w.jobs.Clear()
 	}
-	// A serac.verify that has got somewhere goes on in the next session.
-	if kind != fault.Transient || !w.jobs.Verification.HasProgress() {
+	// After a transient fault, a serac.verify goes on in the next session.
+	if kind != fault.Transient {
 		w.jobs.Verification.Clear()
 	}
 	w.markFailed(cause)
