@@ -41,7 +41,7 @@ func (c *Commands) awaitHandover(ctx context.Context, definition Definition, not
 	}
 	for {
 		sub, _ := c.storage.Records.Load(ctx, definition.Name) // nil after an error
-		if sub != nil && !slices.ContainsFunc(sub.Followed, func(name string) bool {
+		if sub != nil && !slices.ContainsFunc(sub.Streamed, func(name string) bool {
 			return !slices.Contains(sub.Publications, name)
 		}) {
 			return

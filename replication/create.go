@@ -74,7 +74,7 @@ func (c *Commands) connectAndCreate(
 			return err
 		}
 	}
-	sub.Followed = listing.Publications
+	sub.Streamed = listing.Publications
 	if !definition.CopyData {
 		for i := range listing.Tables {
 			listing.Tables[i].Since = "" // it takes all that the slot has
@@ -92,7 +92,8 @@ func (c *Commands) connectAndCreate(
 	return err
 }
 
-// start makes the slot. If it fails, or the subscription is not saved afterwards, finish has to drop that again.
+// start makes the slot. If it fails, or the subscription is not saved afterwards, finishInterrupted has to drop that
+// again.
 func (c *Commands) start(
 	ctx context.Context, sub *subscription.Subscription, from source.Source, notify pgerror.Notify,
 ) (source.Listing, error) {
@@ -109,7 +110,7 @@ func (c *Commands) start(
 
 // undoCreate drops the slot that a failed or interrupted CREATE of the name has made, if there is one.
 func (c *Commands) undoCreate(ctx context.Context, name string, notify pgerror.Notify) {
-	if err := c.finish(context.WithoutCancel(ctx), name, nil, notify); err != nil {
+	if err := c.finishInterrupted(context.WithoutCancel(ctx), name, nil, notify); err != nil {
 		notify(pgerror.Warning, pgerror.New(pgerror.GeneralWarning,
 			"could not drop the replication slot that was made for subscription %q: %v", name, err).
 			WithHint("It holds back WAL on the publisher. Serac keeps trying to drop it."))

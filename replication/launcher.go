@@ -15,7 +15,7 @@ import (
 // launcher starts and stops this server's workers.
 type launcher struct {
 	config  worker.Config
-	records subscription.Store
+	records subscription.Records
 	// member is nil unless the catalog is shared.
 	member *cluster.Member
 	locks  *commandLocks

@@ -13,7 +13,7 @@ import (
 // commandLocks lets one command at a time work on a subscription's name, across all servers. The order of all locks
 // is in docs/architecture.md.
 type commandLocks struct {
-	records subscription.Store
+	records subscription.Records
 	member  *cluster.Member
 	// here has the names that are locked on this server.
 	here namelock.Set[string]

@@ -22,7 +22,7 @@ const (
 
 // Monitor tells views, metrics and queries how subscriptions are doing.
 type Monitor struct {
-	records  subscription.Store
+	records  subscription.Records
 	claims   *claim.Registry
 	sources  *sources
 	launcher *launcher

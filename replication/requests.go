@@ -25,7 +25,7 @@ const (
 
 // Requests carries a caller's question to a subscription's worker, on whichever server that is.
 type Requests struct {
-	records  subscription.Store
+	records  subscription.Records
 	claims   *claim.Registry
 	locks    *commandLocks
 	launcher *launcher

@@ -49,6 +49,11 @@ func (c *Commands) Resync(
 	if err != nil {
 		return err
 	}
+	for _, t := range tables {
+		if t.Source.StreamOnly {
+			return source.ErrCannotCopy(t.Source)
+		}
+	}
 	if err := c.salvage(ctx, sub, tables); err != nil {
 		return fault.OfWarehouse(ctx, err)
 	}
@@ -168,11 +173,11 @@ func (c *Commands) startOver(
 	}
 	sub.Broken = nil
 	sub.Skip = ""
-	sub.Followed = listing.Publications
+	sub.Streamed = listing.Publications
 	for i := range sub.Tables {
 		t := &sub.Tables[i]
 		// An id from elsewhere must match no table or column here.
-		t.Joining = false
+		t.AwaitsHandover = false
 		t.Source.Since = ""
 		t.Source.ID = ""
 	}

@@ -44,7 +44,7 @@ type Service struct {
 func New(
 	db *sql.DB, key *catalogdb.Key, tables *catalog.Catalog, store *staging.Store, member *cluster.Member,
 ) *Service {
-	storage := &subscription.Storage{Records: subscription.Store{DB: db, Key: key}, Staging: store, Catalog: tables}
+	storage := &subscription.Storage{Records: subscription.Records{DB: db, Key: key}, Staging: store, Catalog: tables}
 	claims := claim.NewRegistry(storage, member)
 	sources := &sources{storage: storage, newSource: newSource}
 	locks := &commandLocks{records: storage.Records, member: member}

@@ -48,13 +48,14 @@ func (c *Commands) lockAndFinish(ctx context.Context, name string) error {
 		return err
 	}
 	defer unlock()
-	return c.finish(ctx, name, sub, func(_ pgerror.Severity, report *pgerror.Error) {
+	return c.finishInterrupted(ctx, name, sub, func(_ pgerror.Severity, report *pgerror.Error) {
 		slog.Info(report.Message, "subscription", name, "cause", "an interrupted command")
 	})
 }
 
-// finish takes the subscription that has the name, or nil. Its caller has locked the name.
-func (c *Commands) finish(
+// finishInterrupted drops the slot of an interrupted CREATE of a name, or completes an interrupted DROP. It is given
+// the subscription that has the name, or nil. Its caller has locked the name.
+func (c *Commands) finishInterrupted(
 	ctx context.Context, name string, sub *subscription.Subscription, notify pgerror.Notify,
 ) error {
 	ctx, cancel := context.WithTimeout(ctx, finishTimeout)

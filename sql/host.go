@@ -95,7 +95,7 @@ func checkHomeSchema(scope *relations.Scope, schema string) error {
 		WithHint("Have CREATE on it granted, or choose another with target_schema.")
 }
 
-// describe takes a feed for a heap, and otherwise nil.
+// describe returns a table as a subscription's target. The feed is nil unless that is a heap.
 func (h host) describe(writer replication.Writer, r *relations.Relation, feed *relations.Feed) *replication.Target {
 	target := &replication.Target{
 		ID:             r.ID,

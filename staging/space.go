@@ -13,7 +13,7 @@ import (
 
 const (
 	roomPeriod = 20 * time.Millisecond
-	// roomTimeout is how long AwaitRoom waits while no drain is at work. It covers the gap between the end of one
+	// roomTimeout is how long AwaitRoom waits while no reader is at work. It covers the gap between the end of one
 	// job that frees space and the start of the next.
 	roomTimeout = time.Second
 )
@@ -25,8 +25,8 @@ var ErrLimit = errors.New("staging has reached its limit")
 type space struct {
 	limit         int64
 	logs, indexes atomic.Int64
-	// drains has a *func() bool for each reader of a log.
-	drains sync.Map
+	// readers has a *func() bool for each reader of a log.
+	readers sync.Map
 }
 
 func (s *space) setLimit(dir string, bytes int64) error {
@@ -57,19 +57,19 @@ func (s *Store) UsedBytes() int64 { return s.space.logs.Load() + s.space.indexes
 // IsFull reports whether those who write logs have to wait.
 func (s *Store) IsFull() bool { return s.UsedBytes() >= s.space.limit }
 
-// AddDrain registers a reader of a log. Its function reports whether the log will shrink even if no more is written.
-func (s *Store) AddDrain(willFree func() bool) (remove func()) {
-	s.space.drains.Store(&willFree, nil)
-	return func() { s.space.drains.Delete(&willFree) }
+// AddReader registers a reader of a log. Its function reports whether the log will shrink even if no more is written.
+func (s *Store) AddReader(willFree func() bool) (remove func()) {
+	s.space.readers.Store(&willFree, nil)
+	return func() { s.space.readers.Delete(&willFree) }
 }
 
-// AwaitRoom waits while the store is full, and fails with ErrLimit if no drain is at work. It calls every drain's
-// function each time, which tells the drain that room is needed.
+// AwaitRoom waits while the store is full, and fails with ErrLimit if no reader is at work. It calls every reader's
+// function each time, which tells the reader that room is needed.
 func (s *Store) AwaitRoom(ctx context.Context) error {
 	lastDraining := time.Now()
 	for s.IsFull() {
-		for drain := range s.space.drains.Range {
-			if willFree, _ := drain.(*func() bool); (*willFree)() {
+		for reader := range s.space.readers.Range {
+			if willFree, _ := reader.(*func() bool); (*willFree)() {
 				lastDraining = time.Now()
 			}
 		}

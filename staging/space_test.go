@@ -14,7 +14,7 @@ func TestAFullStoreWaitsOnlyWhileADrainIsAtWork(t *testing.T) {
 		store.space.limit = 10
 		store.space.logs.Store(10)
 		freedAt := time.Now().Add(10 * roomTimeout)
-		remove := store.AddDrain(func() bool {
+		remove := store.AddReader(func() bool {
 			if time.Now().After(freedAt) {
 				store.space.logs.Store(9)
 			}

@@ -48,7 +48,7 @@ func commitOne(t *testing.T, c *Catalog, change iceberg.Change) *iceberg.Table {
 func TestEachStepOfACommitShowsItToMoreReaders(t *testing.T) {
 	c, _ := withRESTCatalog(t)
 	unpublished := func() []iceberg.Name {
-		names, err := c.Unpublished(t.Context(), func(*iceberg.Table) bool { return true })
+		names, err := c.Unsent(t.Context(), func(*iceberg.Table) bool { return true })
 		require.NoError(t, err)
 		return names
 	}

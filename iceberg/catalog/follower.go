@@ -59,9 +59,9 @@ func (c *Catalog) Adopt(ctx context.Context, names []iceberg.Name) (undo func(),
 	return func() { _ = f.letGo(context.WithoutCancel(ctx), adopted) }, err
 }
 
-// Unpublished lists those of the chosen tables whose last commit the external catalog may lack. It leaves out tables
+// Unsent lists those of the chosen tables whose last commit the external catalog may lack. It leaves out tables
 // whose metadata file is lost.
-func (c *Catalog) Unpublished(ctx context.Context, chosen func(*iceberg.Table) bool) (names []iceberg.Name, err error) {
+func (c *Catalog) Unsent(ctx context.Context, chosen func(*iceberg.Table) bool) (names []iceberg.Name, err error) {
 	bases, err := c.local.unpublished(ctx)
 	if err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func (c *Catalog) followAll(ctx context.Context) (last error) {
 		return err
 	}
 	// The tables that a crash has left unpublished go out together.
-	waiting, err := c.Unpublished(ctx, func(*iceberg.Table) bool { return true })
+	waiting, err := c.Unsent(ctx, func(*iceberg.Table) bool { return true })
 	if err != nil {
 		return err
 	}

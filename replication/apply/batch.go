@@ -20,13 +20,14 @@ type batch struct {
 	link         source.Link
 	copies       *tablesync.Copies
 	progress     *progress.Tracker
-	log          *receiver.Receiver
+	receiver     *receiver.Receiver
 	tables       replica.Tables
 	slice        replica.Slice
 
 	// start is the offset in the log at which the batch began, and applied how far it has come.
 	start, applied int64
-	// in is the transaction that is being applied. Its own record, of beginBytes, is not yet counted in applied.
+	// in is the transaction that is being applied. Its Begin, of beginBytes, counts in applied only once the caller has
+	// had the chance to commit, since it belongs to the next batch then.
 	in         receiver.Transaction
 	beginBytes int64
 	changes    int64
@@ -44,7 +45,7 @@ func newBatch(s *Session, tables replica.Tables, log *receiver.Receiver) *batch 
 		link:         s.Link,
 		copies:       s.Jobs.Copies,
 		progress:     s.Observers.Progress,
-		log:          log,
+		receiver:     log,
 		tables:       tables,
 		committed:    s.Subscription.Checkpoint.Position,
 		isFirst:      true,
@@ -58,12 +59,12 @@ func newBatch(s *Session, tables replica.Tables, log *receiver.Receiver) *batch 
 	return b
 }
 
-// applyUntilBegin applies the log until a transaction begins, and returns the position at which the batch could be
-// committed before that one. It reports false once it has applied all up to an offset between transactions.
+// applyUntilBegin applies the log up to an offset between transactions, and then reports false. It stops early after
+// reading each Begin, and returns that transaction's position, so that the caller can commit before it.
 func (b *batch) applyUntilBegin(ctx context.Context, end int64) (next source.Position, found bool, _ error) {
 	b.applied += b.beginBytes
 	b.beginBytes = 0
-	log := b.log.Log()
+	log := b.receiver.Log()
 	for b.applied < end {
 		if b.slice.IsFull() {
 			if err := b.applySlice(ctx); err != nil {
@@ -92,7 +93,7 @@ func (b *batch) add(ctx context.Context, change source.Change) error {
 	if !t.IsReady() {
 		return b.copies.Hold(b.in, change)
 	}
-	if change.Operation <= source.Truncate {
+	if change.Operation.ChangesRows() {
 		b.changes++
 	}
 	return b.slice.Add(ctx, t, b.in, change)
@@ -106,6 +107,6 @@ func (b *batch) applySlice(ctx context.Context) error {
 	if err := b.copies.SpillHeld(); err != nil {
 		return err
 	}
-	b.log.SetApplied(b.applied)
+	b.receiver.SetApplied(b.applied)
 	return nil
 }

@@ -146,7 +146,7 @@ func (b *batch) startNext(committed source.Position) {
 	for _, name := range b.copies.Committed() {
 		slog.Info("copied table", "subscription", b.subscription.Name, "table", name.String())
 	}
-	b.log.SetCommitted(b.applied)
+	b.receiver.SetCommitted(b.applied)
 	b.progress.AddBatch(b.changes)
 	b.committed = committed
 	b.isFirst = false

@@ -50,9 +50,9 @@ func (s *Session) loop(ctx context.Context, streamErr <-chan error) error {
 
 func (s *Session) handleEvent(ctx context.Context, streamErr <-chan error) error {
 	enoughReceived, timeout := s.prepareToWait()
-	// Live reads wait until the tables' shapes are known to hold.
+	// Before the barrier, the tables may not have the shapes that their changes are in.
 	liveRequests := s.liveRequests
-	if !s.shapesHold() {
+	if !s.isPastBarrier() {
 		liveRequests = nil
 	}
 	select {
@@ -84,13 +84,13 @@ func (s *Session) handleEvent(ctx context.Context, streamErr <-chan error) error
 func (s *Session) prepareToWait() (enoughReceived <-chan struct{}, timeout time.Duration) {
 	b := s.batch
 	copies := s.Jobs.Copies.Count()
-	received, _ := b.log.Received()
-	copyCanCommit := copies.Read > 0 && max(copies.Earliest, s.Plan.NotBefore) <= received.Position
-	b.log.SetCopyWillCommit(copies.Read < copies.Waiting || copyCanCommit)
+	received, _ := b.receiver.Received()
+	copyCanCommit := copies.Read > 0 && max(copies.Earliest, s.Plan.Barrier) <= received.Position
+	b.receiver.SetCopyWillCommit(copies.Read < copies.Waiting || copyCanCommit)
 
 	timeout = time.Until(s.due)
 	syncWaits := s.Requests.HasGoalAt(source.Present) && copies.Waiting == 0
-	if copies.Read > 0 || syncWaits || s.Plan.Until != "" || !s.shapesHold() {
+	if copies.Read > 0 || syncWaits || s.Plan.Until != "" || !s.isPastBarrier() {
 		source.FeedbackOf(s.Link).RequestPosition()
 		timeout = min(timeout, pollPeriod)
 	}
@@ -101,31 +101,31 @@ func (s *Session) prepareToWait() (enoughReceived <-chan struct{}, timeout time.
 	switch {
 	case s.paused:
 		return nil, time.Second
-	case !s.shapesHold():
+	case !s.isPastBarrier():
 		timeout = pollPeriod
 	}
-	return b.log.Await(min(b.applied+s.eagerBytes(), b.start+s.Subscription.Options.CommitBytes)), timeout
+	return b.receiver.Await(min(b.applied+s.eagerBytes(), b.start+s.Subscription.Options.CommitBytes)), timeout
 }
 
 // advance applies and commits what has been received, as far as either is called for.
 func (s *Session) advance(ctx context.Context) error {
 	b := s.batch
-	received, err := b.log.Received()
+	received, err := b.receiver.Received()
 	if err != nil || s.paused {
 		return err
 	}
-	mayCommit := received.Position >= s.Plan.NotBefore
+	mayCommit := received.Position >= s.Plan.Barrier
 	commits := mayCommit && s.commitIsDue(received)
-	reachesNotBefore := mayCommit && !s.shapesHold()
+	reachesBarrier := mayCommit && !s.isPastBarrier()
 	hasEnough := received.Offset-b.applied >= s.eagerBytes() || s.Storage.Staging.IsFull()
-	if !commits && !reachesNotBefore && !hasEnough {
+	if !commits && !reachesBarrier && !hasEnough {
 		return nil
 	}
 	if err := s.applyLog(ctx, received.Offset); err != nil {
 		return err
 	}
-	if mayCommit && !s.shapesHold() {
-		if err := s.commit(ctx, s.Plan.NotBefore); err != nil {
+	if mayCommit && !s.isPastBarrier() {
+		if err := s.commit(ctx, s.Plan.Barrier); err != nil {
 			return err
 		}
 	}
@@ -161,9 +161,9 @@ func (s *Session) applyLog(ctx context.Context, end int64) error {
 			return err
 		}
 		switch {
-		case next < s.Plan.NotBefore:
-		case !s.shapesHold():
-			err = s.commit(ctx, s.Plan.NotBefore)
+		case next < s.Plan.Barrier:
+		case !s.isPastBarrier():
+			err = s.commit(ctx, s.Plan.Barrier)
 		case b.applied-b.start >= options.CommitBytes || time.Now().After(overdue):
 			err = s.commit(ctx, next)
 			overdue = s.due
@@ -174,8 +174,8 @@ func (s *Session) applyLog(ctx context.Context, end int64) error {
 	}
 }
 
-// shapesHold reports whether the session has committed at Plan.NotBefore, and so may commit anywhere.
-func (s *Session) shapesHold() bool { return s.batch.committed >= s.Plan.NotBefore }
+// isPastBarrier reports whether the session has committed at Plan.Barrier, and so may commit anywhere.
+func (s *Session) isPastBarrier() bool { return s.batch.committed >= s.Plan.Barrier }
 
 func (s *Session) eagerBytes() int64 {
 	if s.liveReads.IsBeingRead() {

@@ -27,7 +27,7 @@ func (r Retry) Or(other Retry) Retry {
 	return Retry{Failed: earliest(r.Failed, other.Failed), Due: earliest(r.Due, other.Due)}
 }
 
-// earliest takes a zero time for never.
+// earliest returns the earlier of two times, where a zero time means never.
 func earliest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b
@@ -36,6 +36,6 @@ func earliest(a, b time.Time) time.Time {
 }
 
 // mayRetry lets a verification get to its comparisons first. The next session would have to take a new snapshot.
-func (s *Session) mayRetry() bool { return s.shapesHold() && !s.Jobs.Verification.HasSnapshot() }
+func (s *Session) mayRetry() bool { return s.isPastBarrier() && !s.Jobs.Verification.HasSnapshot() }
 
 func (s *Session) retryIsDue() bool { return s.mayRetry() && s.Plan.Retry.IsDue(s.Requests) }

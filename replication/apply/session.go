@@ -35,9 +35,9 @@ type Plan struct {
 	Tables []replica.Plan
 	// Reviewed is the position of the review.
 	Reviewed source.Position
-	// NotBefore is the earliest position to commit at. It is Reviewed if a table has changed, since no earlier position
-	// has the new shapes. The session then commits at exactly that position first.
-	NotBefore source.Position
+	// Barrier is where the session commits first, at exactly that position and at no earlier one. It is Reviewed
+	// if a table has changed, since no earlier position has the new shapes. A verification moves it to its snapshot.
+	Barrier source.Position
 	// Until ends the session once it has been committed, unless it is "".
 	Until source.Position
 	// Retry ends it for the sake of the tables that it lacks.
@@ -116,13 +116,13 @@ func (s *Session) stream(ctx context.Context, tables replica.Tables) error {
 	defer s.Observers.Live.Close()
 
 	// The link acknowledges the checkpoint once it streams, so the last session's commit must be complete by then.
-	if s.shapesHold() {
+	if s.isPastBarrier() {
 		if err := s.commit(ctx, s.batch.committed); err != nil {
 			return err
 		}
 	}
 
-	defer s.Storage.Staging.AddDrain(log.WillFreeRoom)()
+	defer s.Storage.Staging.AddReader(log.WillFreeRoom)()
 	var streaming task.Background
 	streamErr := make(chan error, 1)
 	streaming.Go(func() {

@@ -199,12 +199,12 @@ func TestABacklogIsCommittedInBatchesOfCommitBytes(t *testing.T) {
 	})
 }
 
-func TestNothingCommitsBeforeNotBefore(t *testing.T) {
+func TestNothingCommitsBeforeBarrier(t *testing.T) {
 	inMemory(t, func(f *fixture) {
 		f.write(1)
 		notBefore := fake.PositionOf(4)
 		f.start(func(s *apply.Session) {
-			s.Plan.NotBefore = notBefore
+			s.Plan.Barrier = notBefore
 			s.Subscription.Options.CommitBytes = 1 << 10
 		})
 		fake.Pass(fake.Interval + time.Second)

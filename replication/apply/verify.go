@@ -20,15 +20,15 @@ func (s *Session) advanceVerification(ctx context.Context) error {
 		step := v.Step(s.batch.tables)
 		s.paused = step == tablesync.TakingSnapshot
 		switch {
-		case step == tablesync.NeedsSnapshot && s.shapesHold():
+		case step == tablesync.NeedsSnapshot && s.isPastBarrier():
 			v.TakeSnapshot(s.Link)
 			s.paused = true
 			return nil
 		case step == tablesync.NeedsCommit:
-			s.Plan.NotBefore = v.Position()
+			s.Plan.Barrier = v.Position()
 			// An idle source may still be at the last commit.
 			return s.compareIfReached()
-		case step == tablesync.Done && s.shapesHold():
+		case step == tablesync.Done && s.isPastBarrier():
 			if err := s.concludeVerification(ctx); err != nil {
 				return err
 			}

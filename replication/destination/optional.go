@@ -32,7 +32,7 @@ type LaidOut interface {
 	TakesLoadsOf(earlier Version) bool
 }
 
-// TakesLoadsOf takes two versions of one table that have the same columns.
+// TakesLoadsOf asks LaidOut, if need be, about two versions of one table that have the same columns.
 func TakesLoadsOf(now, earlier Version) bool {
 	laidOut, isLaidOut := now.(LaidOut)
 	return !isLaidOut || laidOut.TakesLoadsOf(earlier)

@@ -40,6 +40,14 @@ func ErrPasswordRequired(detail string) *pgerror.Error {
 // ErrSnapshotOutdated means that a table can no longer be read as it was, and needs a new snapshot.
 var ErrSnapshotOutdated = errors.New("the table was rewritten after the snapshot")
 
+// ErrCannotCopy refuses the copy of a table that is StreamOnly.
+func ErrCannotCopy(t Table) *pgerror.Error {
+	return pgerror.New(pgerror.FeatureNotSupported,
+		"cannot copy table %q, which its source can only stream", t.Label()).
+		WithHint(
+			"To start again from what the source still has, drop the subscription and the table, and subscribe anew.")
+}
+
 // CopyAgain is the way out when a replica cannot be continued.
 const CopyAgain = "Run serac.resync to copy again. The old rows stay readable meanwhile."
 

@@ -10,8 +10,8 @@ import (
 	"serac/internal/pgerror"
 )
 
-// Position orders the transactions of one subscription. Positions compare as strings, and Serac reads nothing else
-// from them. A transaction is included at every position after the one that Sink.Begin gives it.
+// Position orders the transactions of one subscription. Position P includes transaction T exactly if T.At < P.
+// Serac only compares positions, byte by byte, so numbers must be padded. "" is none, and all are less than Present.
 //
 // A database uses the offset in its log. A source with many logs, such as a topic with partitions, counts what it
 // has delivered, and keeps its offsets in the checkpoint's Origin.
@@ -22,7 +22,8 @@ const Present Position = "~"
 
 // Checkpoint is where a subscription resumes. It is committed with every batch.
 type Checkpoint struct {
-	// Origin is opaque to Serac. It has whatever else the source needs to resume, or to recognize its server.
+	// Origin is opaque to Serac, and never empty. It has whatever else the source needs to resume, or to recognize its
+	// server. It has nothing to do with Postgres's replication origins.
 	Origin   string
 	Position Position
 }

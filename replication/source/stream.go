@@ -11,7 +11,7 @@ import (
 // Operation is the kind of a Change.
 type Operation byte
 
-// The operations.
+// The operations. The first four are the changes of rows, and have the order of their privileges in target.Writes.
 const (
 	Insert Operation = iota
 	Update
@@ -24,6 +24,9 @@ const (
 	// Adjusted has a row of AdjustedColumns in New, for a value that Iceberg cannot hold.
 	Adjusted
 )
+
+// ChangesRows reports whether it is an insert, an update, a delete or a truncate.
+func (o Operation) ChangesRows() bool { return o <= Truncate }
 
 // AdjustedColumns are the key of the row as JSON, the column's name, and the value as the source prints it.
 var AdjustedColumns = []row.Column{

@@ -7,9 +7,10 @@ import (
 	"serac/internal/row"
 )
 
-// Table is a table of the source. It is stored in catalog.db as JSON.
+// Table is a table of the source. It is stored in the catalog as JSON.
 type Table struct {
-	// ID tells the table from any other that has had its name. A table without one is found by its name alone.
+	// ID tells the table from any other that has had its name. A source must give each table a unique one. Only Serac
+	// clears it, to have a review find the table by its name alone, as after a move to another server.
 	ID      string       `json:"id"`
 	Schema  string       `json:"schema"`
 	Name    string       `json:"name"`
@@ -19,14 +20,20 @@ type Table struct {
 	// Retired counts the last columns, which have been dropped. Only changes from before that have values for them.
 	Retired int `json:"retired,omitempty"`
 	Identity
-	// Partial is set if the source withholds some kinds of change.
+	// Partial is set if the replica may not have seen every change: the source withholds some kinds, or the table began
+	// without a copy, or a transaction was skipped. An insert then replaces a row that has its key, and an update or
+	// delete of a missing row is counted and passed over.
 	Partial bool `json:"partial,omitempty"`
+	// StreamOnly is set for a table that cannot be read whole, such as a topic. Its replica starts empty, and the
+	// stream brings all its rows. Every other table's link must be a Snapshotter.
+	StreamOnly bool `json:"stream_only,omitempty"`
 	// Since is where the description starts to hold. Earlier changes to the table are passed over.
 	Since Position `json:"since,omitempty"`
-	// Uncopied tells Link.Follow that the replica needs nothing from before the description.
+	// Uncopied tells Link.Follow that the table is about to be copied, and so needs no change from before Since.
 	Uncopied bool `json:"-"`
-	// Until tells Link.Follow that this describes a Separable table as it was. It gets the whole transactions from
-	// before its change, and none from this position on.
+	// Until tells Link.Follow to drain the table: this describes it as it was before a migration that a review has
+	// found Separable. The stream gives it the whole transactions from before the migration, in the old columns, and
+	// none from this position on. It is copied afterwards.
 	Until Position `json:"-"`
 	// Fingerprint is the source's own record, by which it notices changes that its stream does not show.
 	Fingerprint json.RawMessage `json:"fingerprint"`
@@ -38,9 +45,10 @@ type Identity struct {
 	Key []int `json:"key,omitempty"`
 	// Whole is set if the key is the whole row. Equal rows may then repeat, and a change means any one of them.
 	Whole bool `json:"whole,omitempty"`
-	// Ambiguous is set if two different rows may now and then have one key in the replica.
+	// Ambiguous is set if two different rows may now and then have one key in the replica, as when the dates infinity
+	// and 9999-12-31 are stored alike.
 	Ambiguous bool `json:"ambiguous,omitempty"`
-	// Loose is set if they may have one at the source too.
+	// Loose is set if they may have one at the source too, as when a key is unique only within each partition.
 	Loose bool `json:"loose,omitempty"`
 }
 
@@ -81,7 +89,8 @@ type TableDiff struct {
 	Outcome Outcome
 	// Alteration is a sentence on what its owner did to it. Every rewritten table has one.
 	Alteration string
-	// Separable is set if the stream can tell the changes from before that, and give them in the old columns.
+	// Separable is set if the stream can tell the changes from before the alteration, and give them in the old columns.
+	// See Table.Until.
 	Separable bool
 	// Unfit is why it cannot be replicated as it is, and Unreadable why it cannot be copied. Both are nil if it can.
 	Unfit, Unreadable *pgerror.Error

@@ -4,7 +4,7 @@
 // The snapshot gives a copy its position. Meanwhile the session holds the table's changes in a log of their own. The
 // first batch at or past the position commits the copy, and the held changes that came after it.
 //
-//	reading ──Collect──▶ read ──AddTo──▶ in the batch ──Committed──▶ done
+//	reading ─Collect─▶ loaded ──AddTo──▶ in the batch ──Committed──▶ done
 //	   │                  ▲                   │
 //	   ▼                  └── the next session resumes it, if the commit has failed
 //	failed
@@ -18,7 +18,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"serac/iceberg"
-	"serac/internal/pgerror"
 	"serac/replication/internal/job"
 	"serac/replication/internal/progress"
 	"serac/replication/internal/receiver"
@@ -69,7 +68,7 @@ func (c *Copies) Resume(link source.Link, tables replica.Tables, checkpoint sour
 }
 
 // Start begins a copy for each table that needs one and has none, all from one snapshot. Unless it fails,
-// EndSession must follow.
+// EndSession gives up the copies that the next session could not trust, after this one has ended with an error.
 func (c *Copies) Start(ctx context.Context, link source.Link, tables replica.Tables, checkpoint source.Position) error {
 	snapshotter, canCopy := link.(source.Snapshotter)
 	for _, t := range tables {
@@ -77,9 +76,7 @@ func (c *Copies) Start(ctx context.Context, link source.Link, tables replica.Tab
 			continue
 		}
 		if !canCopy {
-			report := pgerror.New(pgerror.FeatureNotSupported,
-				"cannot copy table %q from this kind of source", t.Target)
-			return &replica.Fault{Target: t.Target, Report: report.WithHint("Subscribe WITH (copy_data = false).")}
+			return &replica.Fault{Target: t.Target, Report: source.ErrCannotCopy(t.Source)}
 		}
 		if err := t.Authorize(ctx, target.Inserts); err != nil {
 			return err

@@ -23,7 +23,7 @@ type copyState int
 const (
 	reading copyState = iota
 	failed
-	read
+	loaded
 	inBatch
 )
 
@@ -53,7 +53,7 @@ type heldChanges struct {
 	until source.Position
 }
 
-// newCopy takes the table's index in its session.
+// newCopy prepares the copy of the table that has an index in its session.
 func newCopy(t *replica.Table, number int, instance string, tracker *progress.CopyTracker, limits limits) *tableCopy {
 	version := t.Replica.Table.Version()
 	rows := &replica.Copy{Rows: version.NewLoad(), Logged: t.NewLoggedCopy()}
@@ -72,12 +72,12 @@ func newCopy(t *replica.Table, number int, instance string, tracker *progress.Co
 // newEmptyCopy is how a table starts under copy_data = false.
 func newEmptyCopy(t *replica.Table, at source.Position) *tableCopy {
 	rows := &replica.Copy{Position: at, Rows: t.Replica.Table.Version().NewLoad()}
-	return &tableCopy{name: t.Target, state: read, rows: rows}
+	return &tableCopy{name: t.Target, state: loaded, rows: rows}
 }
 
 func (c *tableCopy) current() *receiver.Held { return c.held[len(c.held)-1].Held }
 
-// suspend takes the error that has ended the copy's session.
+// suspend keeps the copy for the next session, unless the error that has ended this one casts doubt on it.
 func (c *tableCopy) suspend(cause error) {
 	stale, isStale := errors.AsType[*source.Stale](cause)
 	if isStale && slices.Contains(stale.Tables, c.table.Source.ID) {

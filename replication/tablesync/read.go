@@ -39,7 +39,8 @@ type tableRead struct {
 	mu sync.Mutex
 }
 
-// run takes another snapshot for a table that is rewritten before it has been read.
+// run reads the table, and then writes it to its change log. If the table is rewritten before it has been read, it
+// starts again from a snapshot of its own.
 func (r *tableRead) run(ctx context.Context, first *sharedSnapshot) error {
 	err := r.readFrom(ctx, first)
 	for errors.Is(err, source.ErrSnapshotOutdated) {

@@ -46,7 +46,8 @@ type Verification struct {
 	turn *semaphore.Weighted
 	// waits counts the times that the source has told of a wait.
 	waits atomic.Int64
-	// stalls counts, by table, the comparisons that have given up on a silent source. Each doubles the next one's patience.
+	// stalls counts, by table, the comparisons that have given up on a silent source.
+	// Each doubles the next one's patience.
 	stalls map[iceberg.Name]int
 
 	// request is nil unless one is being worked on.
@@ -105,7 +106,7 @@ func (v *Verification) Serve(waiting []*requests.Request) {
 	}
 }
 
-// Step takes the session's tables.
+// Step returns what the verification needs next from a session with some tables.
 func (v *Verification) Step(tables replica.Tables) Step {
 	if v.request == nil {
 		return Idle

@@ -78,12 +78,16 @@ func move(from, to uint32, a, b string) source.Change {
 	return source.Change{Operation: source.Update, OldKey: keyOf(from), New: record{to, a, b}.pack()}
 }
 
-func remove(id uint32) source.Change { return source.Change{Operation: source.Delete, OldKey: keyOf(id)} }
+func remove(id uint32) source.Change {
+	return source.Change{Operation: source.Delete, OldKey: keyOf(id)}
+}
 
 func updateWhole(from, to record) source.Change {
 	return source.Change{Operation: source.Update, OldKey: from.pack(), New: to.pack()}
 }
 
-func removeWhole(r record) source.Change { return source.Change{Operation: source.Delete, OldKey: r.pack()} }
+func removeWhole(r record) source.Change {
+	return source.Change{Operation: source.Delete, OldKey: r.pack()}
+}
 
 var truncate = source.Change{Operation: source.Truncate}

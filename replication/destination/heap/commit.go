@@ -63,7 +63,7 @@ func (c *commit) Publish(context.Context) error {
 			return err
 		}
 		t.committed = c.versions[i]
-		t.Rebase(base{t.committed}, t.committed.Folder())
+		t.Rebase(base{t.committed}, t.committed.FileTable())
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ type store struct{ versions []*stored }
 type stored struct {
 	store     *store
 	number    int
-	folder    *iceberg.Table
+	fileTable *iceberg.Table
 	lastWrite map[string]string
 	rows      []row.Row
 }
@@ -44,7 +44,7 @@ type storeCommit []heap.Stored
 func (c storeCommit) Record(tx *sql.Tx) error {
 	for _, version := range c {
 		_, err := tx.Exec(`UPDATE heaps SET latest = $1 WHERE name = $2`,
-			version.(*stored).number, version.Folder().Name.Table)
+			version.(*stored).number, version.FileTable().Name.Table)
 		if err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func (c storeCommit) Record(tx *sql.Tx) error {
 
 func (storeCommit) End(bool) {}
 
-func (s *stored) Folder() *iceberg.Table { return s.folder }
+func (s *stored) FileTable() *iceberg.Table { return s.fileTable }
 
 func (s *stored) LastWrite() map[string]string { return s.lastWrite }
 
@@ -62,7 +62,7 @@ func (s *stored) location() string { return fmt.Sprint("version ", s.number) }
 
 func (s *stored) Scan(_ context.Context, columns []row.Column, visit iceberg.RowVisitor) error {
 	for position, r := range s.rows {
-		if err := visit(s.location(), uint32(position), fake.Project(r, s.folder.Columns, columns)); err != nil {
+		if err := visit(s.location(), uint32(position), fake.Project(r, s.fileTable.Columns, columns)); err != nil {
 			return err
 		}
 	}
@@ -76,7 +76,7 @@ func (s *stored) Read(
 		return fmt.Errorf("%s was asked for the rows of %s", s.location(), location)
 	}
 	for position := range positions {
-		if err := visit(position, fake.Project(s.rows[position], s.folder.Columns, columns)); err != nil {
+		if err := visit(position, fake.Project(s.rows[position], s.fileTable.Columns, columns)); err != nil {
 			return err
 		}
 	}
@@ -84,17 +84,17 @@ func (s *stored) Read(
 }
 
 func (s *stored) Write(ctx context.Context, files iceberg.Change) (heap.Stored, error) {
-	_, deletes, err := s.folder.Reader().ReadDeletes(ctx, files.Deletes)
+	_, deletes, err := s.fileTable.Reader().ReadDeletes(ctx, files.Deletes)
 	if err != nil {
 		return nil, err
 	}
-	next := &stored{folder: s.folder, lastWrite: files.Properties}
+	next := &stored{fileTable: s.fileTable, lastWrite: files.Properties}
 	for position, r := range s.rows {
 		if !files.Replace && !deletes.Has(s.location(), uint32(position)) {
 			next.rows = append(next.rows, r)
 		}
 	}
-	err = s.folder.Reader().ScanFiles(ctx, files.Data, deletes, s.folder.Columns,
+	err = s.fileTable.Reader().ScanFiles(ctx, files.Data, deletes, s.fileTable.Columns,
 		func(_ string, _ uint32, r row.Row) error {
 			next.rows = append(next.rows, slices.Clone(r))
 			return nil
@@ -113,9 +113,10 @@ func TestConformance(t *testing.T) {
 		Destination: heap.New(heaps, storage.Staging),
 		Catalog:     db,
 		Create: func(t *testing.T, name iceberg.Name, columns []row.Column) {
-			folder, err := iceberg.NewTable(storage.Host.Scratch(), name, columns)
+			fileTable, err := iceberg.NewTable(storage.Host.Scratch(), name, columns)
 			require.NoError(t, err)
-			_, err = db.Exec(`INSERT INTO heaps VALUES ($1, $2)`, name.Table, heaps.add(&stored{folder: folder}).number)
+			_, err = db.Exec(`INSERT INTO heaps VALUES ($1, $2)`, name.Table,
+				heaps.add(&stored{fileTable: fileTable}).number)
 			require.NoError(t, err)
 		},
 		Latest: func(t *testing.T, name iceberg.Name) destination.Version {

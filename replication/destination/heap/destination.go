@@ -35,7 +35,7 @@ func (*Destination) Holds(version destination.Version) bool {
 // Open implements destination.Destination.
 func (d *Destination) Open(version destination.Version, shape source.Table, stagingName string) destination.Table {
 	committed := version.(Version).Stored
-	config := fold.Config{Folder: committed.Folder(), Staging: d.staging, IndexName: stagingName}
+	config := fold.Config{FileTable: committed.FileTable(), Staging: d.staging, IndexName: stagingName}
 	return &table{Batch: fold.NewBatch(base{committed}, shape, config), committed: committed}
 }
 
@@ -59,7 +59,7 @@ func (t *table) Seal(ctx context.Context, force bool) (destination.Change, error
 type Version struct{ Stored Stored }
 
 // Columns implements destination.Version.
-func (v Version) Columns() []row.Column { return v.Stored.Folder().Columns }
+func (v Version) Columns() []row.Column { return v.Stored.FileTable().Columns }
 
 // Property implements destination.Version.
 func (v Version) Property(name string) string { return v.Stored.LastWrite()[name] }
@@ -70,7 +70,7 @@ func (v Version) Scan(ctx context.Context, columns []row.Column, visit func(row.
 }
 
 // NewLoad implements destination.Version.
-func (v Version) NewLoad() destination.Load { return fold.NewLoad(v.Stored.Folder(), false) }
+func (v Version) NewLoad() destination.Load { return fold.NewLoad(v.Stored.FileTable(), false) }
 
 // base implements fold.Base.
 type base struct{ Stored }

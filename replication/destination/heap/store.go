@@ -23,8 +23,8 @@ type StoreCommit interface {
 
 // Stored is one version of a heap. A row's address is a location and a position there, and holds in this version alone.
 type Stored interface {
-	// Folder is where Parquet files for Write go, on the local disk. Rows are read and written in its columns.
-	Folder() *iceberg.Table
+	// FileTable is where Parquet files for Write go, on the local disk. Rows are read and written in its columns.
+	FileTable() *iceberg.Table
 	// LastWrite returns the properties of the change that made the version.
 	LastWrite() map[string]string
 	// Scan visits some columns of all rows, with their addresses.

@@ -39,7 +39,7 @@ func (*Destination) Holds(version destination.Version) bool {
 // Open implements destination.Destination.
 func (d *Destination) Open(version destination.Version, shape source.Table, stagingName string) destination.Table {
 	committed := TableOf(version)
-	config := fold.Config{Folder: committed, Sweeps: true, Staging: d.staging, IndexName: stagingName}
+	config := fold.Config{FileTable: committed, Sweeps: true, Staging: d.staging, IndexName: stagingName}
 	return &table{Batch: fold.NewBatch(base{committed}, shape, config), committed: committed}
 }
 

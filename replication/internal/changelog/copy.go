@@ -55,7 +55,7 @@ type Copy struct {
 	stamp        Stamp
 }
 
-// NewCopy takes the version of the log's table. The result must be released.
+// NewCopy returns an empty copy for a version of the log's table. It must be released.
 func (l *Log) NewCopy(version destination.Version) *Copy {
 	c := &Copy{version: version, load: version.NewLoad(), encoder: l.encoder.Clone(), before: l.last}
 	if l.started {

@@ -30,7 +30,7 @@ func lastSequence(log *iceberg.Table) (last int64, started bool, err error) {
 // Stamp has the cells of _transaction, _position and _commit_time.
 type Stamp row.Row
 
-// AppendStamp takes a copy as a transaction without an id.
+// AppendStamp encodes a transaction. A copy counts as one without an id.
 func AppendStamp(to Stamp, t source.Transaction) Stamp {
 	r := row.Row(to)
 	if t.ID == "" {
@@ -78,7 +78,7 @@ type Encoder struct {
 	cells []row.Cell
 }
 
-// NewEncoder takes a log that follows a replica with some number of columns.
+// NewEncoder returns one for a log whose first columns, of some number, are its replica's.
 func NewEncoder(log *iceberg.Table, columns int) *Encoder {
 	return &Encoder{columns: log.Columns[:columns], lost: len(log.Columns) - columns - len(ownColumns)}
 }

@@ -64,12 +64,12 @@ func compare(
 		taken[finding.Table] = true
 	}
 	joining := slices.ContainsFunc(listing.Publications, func(name string) bool {
-		return !slices.Contains(sub.Followed, name)
+		return !slices.Contains(sub.Streamed, name)
 	})
 	for _, from := range listing.Tables {
 		table := newTable(definition, from)
 		if !taken[from.ID] {
-			table.Joining = joining
+			table.AwaitsHandover = joining
 			change.added = append(change.added, table)
 		}
 	}
@@ -85,7 +85,7 @@ func isLeftOut(sub *subscription.Subscription, from source.Table) bool {
 func newTable(definition subscription.Definition, from source.Table) subscription.Table {
 	table := subscription.Table{Target: definition.Options.TargetOf(from), State: subscription.Copying, Source: from}
 	table.Source.Partial = from.Partial || definition.Options.LocalOnly || !definition.CopyData
-	if !definition.CopyData {
+	if !definition.CopyData || from.StreamOnly {
 		table.State = subscription.Emptying
 	}
 	return table

@@ -21,7 +21,7 @@ type Registry struct {
 	mu sync.Mutex
 }
 
-// NewRegistry takes nil for the member of a catalog that is not shared.
+// NewRegistry returns the registry of a server. The member is nil unless the catalog is shared.
 func NewRegistry(storage *subscription.Storage, member *cluster.Member) *Registry {
 	return &Registry{storage: storage, member: member}
 }

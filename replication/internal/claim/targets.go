@@ -120,7 +120,7 @@ func (r *Registry) prepareTargets(
 	return fault.OfWarehouse(ctx, err)
 }
 
-// fitTargets takes the names of the change's added tables.
+// fitTargets checks or drafts the target of each table that a change adds. It is given their names.
 func (r *Registry) fitTargets(
 	ctx context.Context, definition subscription.Definition, id string, change *Change, names []iceberg.Name,
 ) error {

@@ -265,7 +265,9 @@ func (*databaseLink) Origin(source.Position) string { return "fake" }
 
 func (l *databaseLink) Instance() string { return l.instance }
 
-func (l *databaseLink) Position(context.Context) (source.Position, error) { return l.database.Present(), nil }
+func (l *databaseLink) Position(context.Context) (source.Position, error) {
+	return l.database.Present(), nil
+}
 
 func (l *databaseLink) Acknowledge(at source.Position) {
 	l.database.change(func() { l.database.acknowledged = at })

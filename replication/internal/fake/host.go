@@ -63,7 +63,7 @@ func NewHost(t *testing.T) *Host {
 		scratch: scratch,
 	}
 	h.Storage = &subscription.Storage{
-		Records:      subscription.Store{DB: db, Key: key},
+		Records:      subscription.Records{DB: db, Key: key},
 		Staging:      store,
 		Catalog:      tables,
 		Host:         h,
@@ -202,7 +202,9 @@ func (*Host) Rename(context.Context, target.Writer, iceberg.Name, iceberg.Name, 
 }
 
 // SetParents implements target.Host.
-func (*Host) SetParents(context.Context, target.Writer, target.ParentSet) ([]error, error) { return nil, nil }
+func (*Host) SetParents(context.Context, target.Writer, target.ParentSet) ([]error, error) {
+	return nil, nil
+}
 
 // DropParents implements target.Host.
 func (*Host) DropParents(context.Context, target.Writer, []iceberg.Name) error { return nil }

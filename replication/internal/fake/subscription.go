@@ -27,7 +27,7 @@ func (h *Host) Subscribe(
 			Publications: []string{"pub"},
 			Options:      subscription.Options{Slot: "sub", CommitInterval: Interval, CommitBytes: 1 << 30},
 		},
-		Followed:   []string{"pub"},
+		Streamed:   []string{"pub"},
 		Checkpoint: source.Checkpoint{Origin: "fake", Position: at},
 	}
 	for _, name := range tables {

@@ -1,4 +1,5 @@
-// Package fault is the one place that decides between retrying and stopping.
+// Package fault decides between retrying and stopping, by the type of an error. So whoever returns one chooses: a plain
+// error is retried, a source.Refusal is retried and raised, and a bare pgerror.Error stops the subscription.
 package fault
 
 import (

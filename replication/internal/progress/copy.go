@@ -64,7 +64,7 @@ func (c *CopyTracker) Begin(expectedRows int64) {
 // AddRows counts rows that have been read.
 func (c *CopyTracker) AddRows(rows int64) { c.change(func(c *Copy) { c.Rows += rows }) }
 
-// WaitFor takes what the copy waits for at the source, or "".
+// WaitFor shows what the copy waits for at the source, or "" at the end of the wait.
 func (c *CopyTracker) WaitFor(what string) {
 	c.Waits.Add(1)
 	c.change(func(c *Copy) { c.WaitingFor = what })

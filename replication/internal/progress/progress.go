@@ -95,7 +95,7 @@ func (t *Tracker) AddMissed(missed destination.Missed) {
 	t.report.MissedDeletes += missed.Deletes
 }
 
-// WaitFor takes what holds up all batches at the source, or "".
+// WaitFor shows what holds up all batches at the source, or "" at the end of the wait.
 func (t *Tracker) WaitFor(what string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -34,7 +34,8 @@ type logChange struct {
 	lastLog string
 }
 
-// openChangeLog takes what has the log's name. It makes the log if that is nil.
+// openChangeLog gives a table's change log the replica's new columns, and starts its batch. It makes the log if none
+// was found.
 func (o opener) openChangeLog(ctx context.Context, t *Table, change logChange, found *target.Target) (err error) {
 	if err := changelog.Check(change.now, found); err != nil {
 		return err
@@ -61,7 +62,7 @@ func (o opener) openChangeLog(ctx context.Context, t *Table, change logChange, f
 			retired[number] = kept
 		}
 	}
-	if t.log, err = changelog.Open(t.logOutput.Table, len(change.now.Columns), retired); err != nil {
+	if t.changeLog, err = changelog.Open(t.logOutput.Table, len(change.now.Columns), retired); err != nil {
 		return err
 	}
 	if !t.IsReady() || t.ChangeLog == change.lastLog {
@@ -69,7 +70,7 @@ func (o opener) openChangeLog(ctx context.Context, t *Table, change logChange, f
 	}
 	// The replica has gone on without this log, which therefore starts from the rows that it has now.
 	t.logOutput.writes |= target.Inserts
-	return t.log.Restate(ctx, change.now.Version, changelog.CopyStamp(o.sub.Checkpoint.Position))
+	return t.changeLog.Restate(ctx, change.now.Version, changelog.CopyStamp(o.sub.Checkpoint.Position))
 }
 
 // formerField returns the field that the replica had for the source's column with an id, or 0.

@@ -33,10 +33,10 @@ func (c *Copy) Release(ctx context.Context, mayBeCommitted bool) {
 
 // NewLoggedCopy returns nil if the table has no change log, or if a copy's rows are logged one by one.
 func (t *Table) NewLoggedCopy() *changelog.Copy {
-	if t.log == nil || t.KeepsRows {
+	if t.changeLog == nil || t.KeepsRows {
 		return nil
 	}
-	return t.log.NewCopy(t.logOutput.Table.Version())
+	return t.changeLog.NewCopy(t.logOutput.Table.Version())
 }
 
 // AddCopy puts a table's copy into the batch, which makes the table Ready. The slice must be empty.
@@ -54,7 +54,7 @@ func (s *Slice) AddCopy(ctx context.Context, t *Table, c *Copy) error {
 		}
 	}
 	stamp := changelog.CopyStamp(c.Position)
-	if t.log != nil {
+	if t.changeLog != nil {
 		if err := t.logCopy(ctx, c, stamp); err != nil {
 			return err
 		}
@@ -75,11 +75,11 @@ func (t *Table) logCopy(ctx context.Context, c *Copy, stamp changelog.Stamp) err
 	t.logOutput.writes |= target.Inserts
 	switch {
 	case t.KeepsRows:
-		return t.log.Restate(ctx, t.Replica.Table.Version(), stamp)
+		return t.changeLog.Restate(ctx, t.Replica.Table.Version(), stamp)
 	case c.Logged == nil:
-		return t.log.BeginCopy(ctx, stamp)
+		return t.changeLog.BeginCopy(ctx, stamp)
 	default:
-		return t.log.AddCopy(ctx, t.logOutput.Table, c.Logged)
+		return t.changeLog.AddCopy(ctx, t.logOutput.Table, c.Logged)
 	}
 }
 
@@ -88,8 +88,8 @@ func (s *Slice) mergeCopy(ctx context.Context, t *Table, c *Copy, stamp changelo
 	// Even without a change, the table has to record that it is this subscription's now.
 	t.Replica.forced = true
 	insert := func(r row.Row) error {
-		if t.log != nil {
-			t.log.Note(stamp, nil)
+		if t.changeLog != nil {
+			t.changeLog.Note(stamp, nil)
 		}
 		s.push(t, source.Change{Operation: source.Insert, New: slices.Clone(r)})
 		s.bytes += int64(len(r))

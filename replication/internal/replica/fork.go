@@ -69,7 +69,7 @@ func (t *Table) Fork(ctx context.Context, local *warehouse.Warehouse) (*Fork, er
 			f.Replica = forked
 		} else {
 			f.logOutput = forked
-			f.log = t.log.Fork(fork)
+			f.changeLog = t.changeLog.Fork(fork)
 		}
 	}
 	return f, nil

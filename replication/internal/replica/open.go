@@ -53,7 +53,8 @@ func Open(
 	return tables, nil
 }
 
-// open takes what has the table's name, and what has that of its change log. Either may be nil.
+// open checks and reshapes the replica that was found under a table's name, and starts its batch and that of its change
+// log. Either target may be nil.
 func (o opener) open(ctx context.Context, t *Table, found, log *target.Target) error {
 	if err := o.checkUntouched(ctx, t.Plan, found); err != nil {
 		return err

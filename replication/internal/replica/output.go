@@ -16,7 +16,7 @@ type Output struct {
 	Destination destination.Destination
 	Table       destination.Table
 
-	// batch is Table, or a fork of it.
+	// batch takes the changes. It is Table, except in a live read's fork, which has no Table.
 	batch destination.Batch
 	// writes are the kinds of change in the batch.
 	writes target.Writes

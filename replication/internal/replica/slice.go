@@ -46,7 +46,7 @@ func (s *Slice) Read(log io.Reader) (receiver.Record, error) {
 // IsFull reports whether it is time for Apply.
 func (s *Slice) IsFull() bool { return s.bytes >= sliceBytes || s.changes >= sliceChanges }
 
-// Add takes a change that it has read.
+// Add queues a change that Read has returned, for its table.
 func (s *Slice) Add(ctx context.Context, t *Table, in receiver.Transaction, change source.Change) (err error) {
 	switch change.Operation {
 	case source.Skipped:
@@ -56,8 +56,8 @@ func (s *Slice) Add(ctx context.Context, t *Table, in receiver.Transaction, chan
 	case source.Adjusted:
 		return s.addAdjusted(ctx, t, change.New)
 	}
-	if t.log != nil {
-		t.log.Note(in.Stamp, change.New)
+	if t.changeLog != nil {
+		t.changeLog.Note(in.Stamp, change.New)
 	}
 	if !t.mapper.IsPlain {
 		if change, err = t.mapped(change, in.At); err != nil {
@@ -90,7 +90,7 @@ func (s *Slice) addAdjusted(ctx context.Context, t *Table, adjusted row.Row) err
 	return s.charge(side)
 }
 
-// push takes a change that has the replica's columns.
+// push queues a change that already has the replica's columns.
 func (s *Slice) push(t *Table, change source.Change) {
 	if len(t.pending) == 0 {
 		s.tables = append(s.tables, t)

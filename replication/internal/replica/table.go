@@ -20,7 +20,8 @@ import (
 
 // Plan is what a session does with one table.
 type Plan struct {
-	// Table is the record in the catalog.
+	// Table is the record in the catalog. Its Source is as the replica has followed it so far, until Open sets that to
+	// Now.
 	subscription.Table
 	// Now is the source's table as the link has reviewed it. Changed is set if the review has found a difference.
 	Now     source.Table
@@ -52,8 +53,8 @@ type Table struct {
 	Replica *Output
 	// Adjustments is its side table for the values that the replica cannot hold.
 	Adjustments *Adjustments
-	// log and logOutput are nil without change_log.
-	log       *changelog.Log
+	// changeLog and logOutput are nil without change_log.
+	changeLog *changelog.Log
 	logOutput *Output
 
 	mapper    target.Mapper
@@ -95,7 +96,7 @@ func (t *Table) Authorize(ctx context.Context, writes target.Writes) error {
 	return err
 }
 
-// rekey takes the change that says how those after it name their rows.
+// rekey has the changes that follow go by the identity in a Rekey.
 func (t *Table) rekey(change source.Change) error {
 	var identity source.Identity
 	if err := json.Unmarshal(change.New, &identity); err != nil {
@@ -153,11 +154,11 @@ func (t *Table) appendMappedRow(to row.Row, change source.Change) (row.Row, erro
 // applyPending hands the table's part of a slice to its destination.
 func (t *Table) applyPending(ctx context.Context) (err error) {
 	var missed destination.Missed
-	if t.log == nil {
+	if t.changeLog == nil {
 		missed, err = t.Replica.batch.Apply(ctx, t.pending)
 	} else {
 		t.logOutput.writes |= target.Inserts
-		missed, err = t.log.Apply(ctx, t.Replica.batch, t.mapper.Shape.Key, t.pending)
+		missed, err = t.changeLog.Apply(ctx, t.Replica.batch, t.mapper.Shape.Key, t.pending)
 	}
 	t.missed.Updates += missed.Updates
 	t.missed.Deletes += missed.Deletes

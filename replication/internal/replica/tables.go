@@ -123,7 +123,7 @@ func (t *Table) seal(ctx context.Context, o *Output, retention time.Duration) (d
 	o.writes = 0
 	o.forced = false
 	if o == t.logOutput {
-		return t.log.Seal(ctx, o.Table, isEmpty, retention)
+		return t.changeLog.Seal(ctx, o.Table, isEmpty, retention)
 	}
 	change, err := o.Table.Seal(ctx, force)
 	if change != nil && o == t.Replica && t.Source.Partial {

@@ -64,8 +64,9 @@ func (q *Queue) HasSyncSince(moment time.Time) bool {
 	return slices.ContainsFunc(q.Waiting(Sync), func(r *Request) bool { return r.arrived.After(moment) })
 }
 
-// StartSession takes a new link, and the tables that its review at a position has found. A Sync that the review has
-// reached waits for no later table, or else a source that keeps making tables would keep it waiting for ever.
+// StartSession fits the waiting syncs to a new link, and to the tables that its review at a position has found. A Sync
+// that the review has reached waits for no later table, or else a source that keeps making tables would keep it waiting
+// for ever.
 func (q *Queue) StartSession(link source.Link, reviewed source.Position, tables []iceberg.Name) {
 	instance := source.InstanceOf(link)
 	goalsHold := instance != "" && instance == q.instance

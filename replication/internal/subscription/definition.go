@@ -3,6 +3,7 @@ package subscription
 // Definition is a CREATE SUBSCRIPTION, or the outcome of an ALTER. All but Settings apply to this command alone.
 type Definition struct {
 	Settings
+	// CreateSlot has the command call Source.Start, even on a source that has no slots.
 	Connect, CreateSlot, CopyData bool
 	// Overwrite and Keep admit a target that has rows.
 	Overwrite, Keep bool

@@ -19,7 +19,7 @@ type LeftOut struct {
 	Reason pgerror.Error `json:"reason"`
 }
 
-// NewLeftOut takes the options of the table's subscription.
+// NewLeftOut records why a subscription with some options lacks a table.
 func NewLeftOut(options Options, from source.Table, reason *pgerror.Error) LeftOut {
 	return LeftOut{SourceSchema: from.Schema, SourceTable: from.Name, Target: options.TargetOf(from), Reason: *reason}
 }
@@ -34,7 +34,7 @@ func (l LeftOut) Warning() *pgerror.Error {
 }
 
 // SaveLeftOut replaces a subscription's list of them.
-func (s Store) SaveLeftOut(ctx context.Context, id string, tables []LeftOut) error {
+func (s Records) SaveLeftOut(ctx context.Context, id string, tables []LeftOut) error {
 	encoded, err := json.Marshal(tables)
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ type SlotToDrop struct {
 }
 
 // NoteSlotToDrop seals the record, which has the connection string.
-func (s Store) NoteSlotToDrop(ctx context.Context, slot SlotToDrop) error {
+func (s Records) NoteSlotToDrop(ctx context.Context, slot SlotToDrop) error {
 	encoded, err := json.Marshal(slot)
 	if err != nil {
 		return err
@@ -34,13 +34,13 @@ func (s Store) NoteSlotToDrop(ctx context.Context, slot SlotToDrop) error {
 
 const forgetSlot = `DELETE FROM serac_slots_to_drop WHERE subscription_id = $1`
 
-// ForgetSlotToDrop takes the id of the subscription.
-func (s Store) ForgetSlotToDrop(ctx context.Context, id string) error {
+// ForgetSlotToDrop deletes the record for the subscription with an id.
+func (s Records) ForgetSlotToDrop(ctx context.Context, id string) error {
 	return catalogdb.Exec(ctx, s.DB, forgetSlot, id)
 }
 
 // SlotsToDrop includes those of the commands that are running.
-func (s Store) SlotsToDrop(ctx context.Context) (slots []SlotToDrop, err error) {
+func (s Records) SlotsToDrop(ctx context.Context) (slots []SlotToDrop, err error) {
 	err = catalogdb.Each(ctx, s.DB, func(rows *sql.Rows) error {
 		var id string
 		var sealed []byte

@@ -16,8 +16,8 @@ package subscription
 //	     └────────────────┘           │ Stopped     │ ◀── Stop, from any state
 //	                                  └─────────────┘
 //
-// In every state but Ready, queries see the rows of the table's last batch, with a warning. A state is saved in
-// the same transaction as the rows that it describes, so a crash cannot part the two.
+// In every state but Ready, queries see the rows of the table's last batch, with a warning. A table becomes
+// Ready in the same transaction that commits its copy, so a crash cannot part the two. NeedCopy may follow any state.
 
 import (
 	"fmt"
@@ -94,11 +94,13 @@ func (t Table) AwaitsCopy() bool {
 	return t.State == Copying || t.State == Retrying || t.State == Blocked
 }
 
-// IsLive reports whether the table's rows depend on every change since the checkpoint.
-func (t Table) IsLive() bool { return !t.Joining && (t.State == Ready || t.State == Emptying) }
+// NeedsBacklog reports whether the table's rows depend on every change since the checkpoint.
+func (t Table) NeedsBacklog() bool {
+	return !t.AwaitsHandover && (t.State == Ready || t.State == Emptying)
+}
 
 // IsStreamed reports whether a session takes the table's changes, to apply them or to hold them.
-func (t Table) IsStreamed() bool { return t.IsLive() || !t.Joining && t.State == Copying }
+func (t Table) IsStreamed() bool { return t.NeedsBacklog() || !t.AwaitsHandover && t.State == Copying }
 
 // ShownState is the state as users see it, who need to know only whether the table goes on by itself.
 func (t Table) ShownState() string {

@@ -15,7 +15,7 @@ import (
 
 // Storage is where subscriptions keep their records, their changes and their replicas.
 type Storage struct {
-	Records Store
+	Records Records
 	Staging *staging.Store
 	Catalog *catalog.Catalog
 	Host    target.Host

@@ -1,4 +1,4 @@
-// Package subscription keeps subscriptions, their tables and their positions in catalog.db.
+// Package subscription keeps subscriptions, their tables and their positions in the catalog.
 package subscription
 
 import (
@@ -36,8 +36,8 @@ func (s Settings) Writer() target.Writer {
 type Subscription struct {
 	ID string
 	Settings
-	// Followed are the publications that are streamed. They catch up with Publications by a source.Handover.
-	Followed []string
+	// Streamed are the publications that the stream names. They catch up with Publications by a source.Handover.
+	Streamed []string
 	// Checkpoint is empty until the slot has been seen.
 	Checkpoint source.Checkpoint
 	Tables     []Table
@@ -47,7 +47,7 @@ type Subscription struct {
 }
 
 // NeedsBacklog reports whether any table depends on changes from before now. One that will be copied does not.
-func (s *Subscription) NeedsBacklog() bool { return slices.ContainsFunc(s.Tables, Table.IsLive) }
+func (s *Subscription) NeedsBacklog() bool { return slices.ContainsFunc(s.Tables, Table.NeedsBacklog) }
 
 // IsCopying reports whether any table's copy is under way.
 func (s *Subscription) IsCopying() bool {
@@ -59,14 +59,14 @@ func ErrNotFound(name string) error {
 	return pgerror.New(pgerror.UndefinedObject, "subscription %q does not exist", name)
 }
 
-// Store reads and writes the records.
-type Store struct {
+// Records reads and writes subscriptions in the catalog.
+type Records struct {
 	DB  *sql.DB
 	Key *catalogdb.Key
 }
 
 // All loads the subscriptions in order of name.
-func (s Store) All(ctx context.Context) (all []*Subscription, err error) {
+func (s Records) All(ctx context.Context) (all []*Subscription, err error) {
 	var names []string
 	err = catalogdb.Each(ctx, s.DB, func(rows *sql.Rows) error {
 		names = append(names, "")
@@ -88,7 +88,7 @@ func (s Store) All(ctx context.Context) (all []*Subscription, err error) {
 }
 
 // Load returns nil if there is no subscription of that name, and with any error.
-func (s Store) Load(ctx context.Context, name string) (*Subscription, error) {
+func (s Records) Load(ctx context.Context, name string) (*Subscription, error) {
 	sub := &Subscription{Settings: Settings{Name: name}}
 	var sealed, publications, followed, options, broken, leftOut []byte
 	err := s.DB.QueryRowContext(ctx,
@@ -102,7 +102,7 @@ func (s Store) Load(ctx context.Context, name string) (*Subscription, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = errors.Join(json.Unmarshal(publications, &sub.Publications), json.Unmarshal(followed, &sub.Followed),
+	err = errors.Join(json.Unmarshal(publications, &sub.Publications), json.Unmarshal(followed, &sub.Streamed),
 		json.Unmarshal(options, &sub.Options), json.Unmarshal(broken, &sub.Broken),
 		json.Unmarshal(leftOut, &sub.LeftOut))
 	if err != nil {
@@ -118,7 +118,7 @@ func (s Store) Load(ctx context.Context, name string) (*Subscription, error) {
 }
 
 // Require is Load, but fails if there is no subscription of that name.
-func (s Store) Require(ctx context.Context, name string) (*Subscription, error) {
+func (s Records) Require(ctx context.Context, name string) (*Subscription, error) {
 	sub, err := s.Load(ctx, name)
 	if sub == nil && err == nil {
 		return nil, ErrNotFound(name)
@@ -127,19 +127,19 @@ func (s Store) Require(ctx context.Context, name string) (*Subscription, error) 
 }
 
 // NameOf returns "" if no subscription has the id.
-func (s Store) NameOf(ctx context.Context, id string) (name string, err error) {
+func (s Records) NameOf(ctx context.Context, id string) (name string, err error) {
 	err = s.DB.QueryRowContext(ctx,
 		`SELECT coalesce(max(name), '') FROM serac_subscriptions WHERE id = $1`, id).Scan(&name)
 	return name, err
 }
 
 // Save adds or replaces a subscription with all its tables. Its worker must not be running.
-func (s Store) Save(tx *sql.Tx, sub *Subscription) error {
+func (s Records) Save(tx *sql.Tx, sub *Subscription) error {
 	values := []any{
 		sub.ID, sub.Name, sub.Owner, sub.Comment, sub.Enabled, s.Key.Seal(sub.Connection, sub.ID),
 		sub.Skip, sub.Checkpoint.Origin, sub.Checkpoint.Position,
 	}
-	for _, field := range []any{sub.Publications, sub.Followed, sub.Options, sub.Broken, sub.LeftOut} {
+	for _, field := range []any{sub.Publications, sub.Streamed, sub.Options, sub.Broken, sub.LeftOut} {
 		encoded, err := json.Marshal(field)
 		if err != nil {
 			return err
@@ -160,13 +160,13 @@ func (s Store) Save(tx *sql.Tx, sub *Subscription) error {
 }
 
 // Update is Save in a transaction of its own.
-func (s Store) Update(ctx context.Context, sub *Subscription) error {
+func (s Records) Update(ctx context.Context, sub *Subscription) error {
 	return catalogdb.Transact(ctx, s.DB, func(tx *sql.Tx) error { return s.Save(tx, sub) })
 }
 
 // SaveHandover stores what a worker may change between its sessions: the checkpoint, the publications and the tables.
-func (s Store) SaveHandover(ctx context.Context, sub *Subscription) error {
-	followed, err := json.Marshal(sub.Followed)
+func (s Records) SaveHandover(ctx context.Context, sub *Subscription) error {
+	followed, err := json.Marshal(sub.Streamed)
 	if err != nil {
 		return err
 	}
@@ -177,7 +177,7 @@ func (s Store) SaveHandover(ctx context.Context, sub *Subscription) error {
 }
 
 // SaveBreak stores why the subscription cannot go on.
-func (s Store) SaveBreak(ctx context.Context, id string, cause *source.Gap) error {
+func (s Records) SaveBreak(ctx context.Context, id string, cause *source.Gap) error {
 	encoded, err := json.Marshal(cause)
 	if err != nil {
 		return err
@@ -186,14 +186,16 @@ func (s Store) SaveBreak(ctx context.Context, id string, cause *source.Gap) erro
 }
 
 // SaveComment may be called while the worker runs.
-func (s Store) SaveComment(ctx context.Context, id, comment string) error {
+func (s Records) SaveComment(ctx context.Context, id, comment string) error {
 	return s.set(ctx, id, "comment", comment)
 }
 
 // Disable is for a worker that ends itself.
-func (s Store) Disable(ctx context.Context, id string) error { return s.set(ctx, id, "enabled", false) }
+func (s Records) Disable(ctx context.Context, id string) error {
+	return s.set(ctx, id, "enabled", false)
+}
 
-func (s Store) set(ctx context.Context, id, column string, value any) error {
+func (s Records) set(ctx context.Context, id, column string, value any) error {
 	return catalogdb.Exec(ctx, s.DB, `UPDATE serac_subscriptions SET `+column+` = $1 WHERE id = $2`, value, id)
 }
 
@@ -205,7 +207,7 @@ func SaveCheckpoint(tx *sql.Tx, id string, checkpoint source.Checkpoint) error {
 }
 
 // Delete removes a subscription, which frees its tables.
-func (s Store) Delete(ctx context.Context, id string) error {
+func (s Records) Delete(ctx context.Context, id string) error {
 	return catalogdb.Transact(ctx, s.DB, func(tx *sql.Tx) error { return remove(tx, id) })
 }
 

@@ -9,14 +9,14 @@ import (
 	"serac/internal/catalogdb"
 )
 
-func newStore(t *testing.T) Store {
+func newStore(t *testing.T) Records {
 	dir := t.TempDir()
 	db, err := catalogdb.Open(t.Context(), filepath.Join(dir, "catalog.db"))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
 	key, err := catalogdb.LoadKey(t.Context(), db, filepath.Join(dir, "secret.key"))
 	require.NoError(t, err)
-	return Store{DB: db, Key: key}
+	return Records{DB: db, Key: key}
 }
 
 // A worker would stream past the changes of the tables that were not read.

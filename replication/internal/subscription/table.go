@@ -26,8 +26,9 @@ type Table struct {
 type Details struct {
 	// Signature is target.Signature of the replica when the subscription last shaped it.
 	Signature string `json:"layout"`
-	// Joining is set while the table waits for a handover to its publication.
-	Joining bool `json:"joining,omitempty"`
+	// AwaitsHandover is set while the table waits for a handover to its publication.
+	// It is not streamed meanwhile, whatever its state.
+	AwaitsHandover bool `json:"joining,omitempty"`
 	// KeepsRows has the copy add to the rows that the target had, in place of replacing them.
 	KeepsRows bool `json:"keeps_rows,omitempty"`
 	// Kept names the target's columns whose source was dropped.
@@ -42,8 +43,8 @@ type Details struct {
 	Differs bool `json:"differs,omitempty"`
 }
 
-// stateFor takes the stored state. Format 2 of catalog.db, and 1 of a Postgres catalog, have Blocked as Copying with a
-// problem.
+// stateFor returns the state that a stored one means. Format 2 of catalog.db, and 1 of a Postgres catalog, have Blocked
+// as Copying with a problem.
 func (d Details) stateFor(stored State) State {
 	if stored == Copying && d.Problem != nil {
 		return Blocked
@@ -70,7 +71,7 @@ func IndexName(id string, target iceberg.Name) string {
 	return id + "\x00" + target.Namespace + "\x00" + target.Table
 }
 
-func (s Store) loadTables(ctx context.Context, id string) (tables []Table, err error) {
+func (s Records) loadTables(ctx context.Context, id string) (tables []Table, err error) {
 	err = catalogdb.Each(ctx, s.DB, func(rows *sql.Rows) error {
 		var table Table
 		var details, described []byte
@@ -134,7 +135,7 @@ type Feed struct {
 }
 
 // FeedOf returns nil if no subscription has the table.
-func (s Store) FeedOf(ctx context.Context, name iceberg.Name) (*Feed, error) {
+func (s Records) FeedOf(ctx context.Context, name iceberg.Name) (*Feed, error) {
 	var feed Feed
 	var details []byte
 	err := s.DB.QueryRowContext(ctx, `SELECT id, name, owner, enabled, state, details

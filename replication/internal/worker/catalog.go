@@ -19,7 +19,7 @@ func (p *planner) syncExternalCatalog(ctx context.Context, sub *subscription.Sub
 	if !tables.IsExternal() {
 		return nil
 	}
-	if err := p.publishCommits(ctx, sub); err != nil {
+	if err := p.sendCommits(ctx, sub); err != nil {
 		return err
 	}
 	state, err := tables.State(ctx)
@@ -47,11 +47,11 @@ func isAhead(version *iceberg.Table, sub *subscription.Subscription) bool {
 		source.Position(version.Property(destination.PositionProperty)) > sub.Checkpoint.Position
 }
 
-// publishCommits stops each table that the catalog refuses by itself, and goes on with the others.
-func (p *planner) publishCommits(ctx context.Context, sub *subscription.Subscription) error {
+// sendCommits stops each table that the catalog refuses by itself, and goes on with the others.
+func (p *planner) sendCommits(ctx context.Context, sub *subscription.Subscription) error {
 	tables := p.storage.Catalog
 	// These have the side tables too.
-	names, err := tables.Unpublished(ctx, func(t *iceberg.Table) bool {
+	names, err := tables.Unsent(ctx, func(t *iceberg.Table) bool {
 		return t.Property(destination.IDProperty) == sub.ID
 	})
 	if err != nil {

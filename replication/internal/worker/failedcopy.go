@@ -52,8 +52,8 @@ func (f failedCopy) after(failure tablesync.Failure, now time.Time) failedCopy {
 	return next
 }
 
-// postponeCopies takes the end of a session.
-// If failed copies are all that is wrong, the next one goes on without their tables.
+// postponeCopies schedules another attempt for each copy that has ended a session by failing. If that is all that is
+// wrong, the next session goes on without their tables.
 func (p *planner) postponeCopies(session *apply.Session, cause error) error {
 	failures, inCopy := errors.AsType[tablesync.Failures](cause)
 	if !inCopy || needsAnotherPlan(cause) {
@@ -65,8 +65,7 @@ func (p *planner) postponeCopies(session *apply.Session, cause error) error {
 	for _, failure := range failures {
 		failed := p.failedCopies[failure.Target].after(failure, time.Now())
 		p.failedCopies[failure.Target] = failed
-		// Its callers ask again, until the copy is done.
-		// Those of a lasting failure hear of it after the other tables' batch.
+		// Callers of serac.sync retry a transient failure. A lasting one is raised after the other tables' batch.
 		if failed.kind == fault.Transient {
 			session.Requests.FailSyncs(errors.New(failed.report.Message))
 		}
@@ -79,8 +78,8 @@ func needsAnotherPlan(err error) bool {
 	return isGap || source.NeedsReview(err) || errors.Is(err, source.ErrNeedsText)
 }
 
-// planCopy gives a table that needs a copy the reason why that has to wait, if there is one.
-func (p *planner) planCopy(session *apply.Session, t *subscription.Table, obstacle *pgerror.Error) {
+// gateCopy gives a table that needs a copy the reason why that has to wait, if there is one.
+func (p *planner) gateCopy(session *apply.Session, t *subscription.Table, obstacle *pgerror.Error) {
 	if !t.AwaitsCopy() {
 		delete(p.failedCopies, t.Target)
 		return

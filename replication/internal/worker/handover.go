@@ -12,8 +12,8 @@ import (
 // completeCommands does what commands have left to the worker: it finds a slot that was made elsewhere, and follows a
 // new list of publications. It keeps sub up to date.
 func (w *Worker) completeCommands(ctx context.Context, sub *subscription.Subscription) error {
-	isJoining := func(t subscription.Table) bool { return t.Joining }
-	changed := !slices.Equal(sub.Followed, sub.Publications) || slices.ContainsFunc(sub.Tables, isJoining)
+	isJoining := func(t subscription.Table) bool { return t.AwaitsHandover }
+	changed := !slices.Equal(sub.Streamed, sub.Publications) || slices.ContainsFunc(sub.Tables, isJoining)
 	if sub.Checkpoint.Origin != "" && !changed {
 		return nil
 	}
@@ -54,12 +54,12 @@ func (w *Worker) handOver(ctx context.Context, sub *subscription.Subscription, f
 	w.jobs.Verification.Clear()
 	for i := range sub.Tables {
 		t := &sub.Tables[i]
-		t.Joining = false
+		t.AwaitsHandover = false
 		if t.Source, err = handover.Carry(t.Source); err != nil {
 			return err
 		}
 	}
-	sub.Followed = handover.Publications
+	sub.Streamed = handover.Publications
 	return w.config.Storage.Records.SaveHandover(ctx, sub)
 }
 
@@ -75,7 +75,7 @@ func prepareHandover(ctx context.Context, sub *subscription.Subscription, from s
 	for _, t := range sub.Tables {
 		tables = append(tables, t.Source)
 	}
-	return filtering.Handover(ctx, sub.Followed, tables)
+	return filtering.Handover(ctx, sub.Streamed, tables)
 }
 
 // catchUp commits up to a position under the old publications. Callers of serac.sync wait for the next session.

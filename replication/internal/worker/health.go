@@ -35,7 +35,7 @@ func (w *Worker) markHealthy(sub *subscription.Subscription) {
 	w.health.Store(&Health{Overdue: time.Now().Add(2*sub.Options.CommitInterval + overdueAfter)})
 }
 
-// markFailed takes the error that has ended a session.
+// markFailed logs the error that has ended a session, and shows it to views and queries.
 func (w *Worker) markFailed(err error) {
 	_, inCopy := errors.AsType[tablesync.Failures](err)
 	w.status.addFailure(err, inCopy)
@@ -52,7 +52,7 @@ func (w *Worker) markFailed(err error) {
 	w.health.Store(&health)
 }
 
-// noteMinorFailure takes an error that has not ended its session.
+// noteMinorFailure logs and counts an error that has not ended its session.
 func (w *Worker) noteMinorFailure(err error) {
 	w.status.addFailure(fault.ExplainStorage(err), false)
 	slog.Warn("a failure will be retried, and batches go on", "subscription", w.Name, "error", err)

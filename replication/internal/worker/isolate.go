@@ -15,8 +15,8 @@ import (
 	"serac/replication/source"
 )
 
-// isolate takes the error that has ended a session. If that concerns only some tables, it takes those out of the
-// stream, and returns an apply.Restart, so that the next session goes on with the others.
+// isolate keeps the error that has ended a session to the tables that it concerns, if it can. It then takes those out
+// of the stream, and returns an apply.Restart, so that the next session goes on with the others.
 func (p *planner) isolate(ctx context.Context, session *apply.Session, cause error) error {
 	cause = p.postponeCopies(session, cause)
 	cause = p.findTableAtFault(ctx, session, cause)
@@ -38,8 +38,8 @@ func (p *planner) findTableAtFault(ctx context.Context, session *apply.Session, 
 	return cause
 }
 
-// findUnreadableTable takes the table that the previous session could not read. It blames a table only the second time,
-// since the first session may have worked on a version that another engine has since cleaned up.
+// findUnreadableTable finds the table whose file is lost or forbidden. It blames that only if the previous session
+// could not read it either, since one session may have worked on a version that another engine has since cleaned up.
 func (p *planner) findUnreadableTable(
 	ctx context.Context, session *apply.Session, cause error, previous iceberg.Name,
 ) error {
@@ -74,7 +74,7 @@ func (p *planner) findUnreadableTable(
 	return &replica.Fault{Target: name, Report: report.WithDetail("%v.", cause)}
 }
 
-// errTableFault takes a failure of the replica itself, or of its change log or side table.
+// errTableFault reports a failure of a replica, or of its change log or side table, as the replica's.
 func errTableFault(name iceberg.Name, failure *iceberg.TableError) *pgerror.Error {
 	return pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q cannot go on", name).WithDetail("%v.", failure).
 		WithHint("Mend that, and run serac.resync for the table.")

@@ -74,8 +74,8 @@ func (p *planner) join(
 	return nil, p.planTable(ctx, session, joined, diff)
 }
 
-// retryLater takes an error from Serac's own side, and returns it as a table's reason if that is all that it concerns.
-// No link notices when it has been mended, so the next serac.sync looks again.
+// retryLater turns an error from Serac's own side into the reason why a table is left out, if that is all that it
+// concerns. No link notices when it has been mended, so the next serac.sync looks again.
 func retryLater(session *apply.Session, err error) (reason *pgerror.Error, _ error) {
 	reason, isReport := errors.AsType[*pgerror.Error](err)
 	if !isReport || reason.Code == pgerror.IOError {

@@ -48,7 +48,7 @@ func newPlanner(config Config, name string, status *Status) *planner {
 // plan reviews the source's tables, and decides for each whether it is streamed, copied again, stopped or let go.
 func (p *planner) plan(ctx context.Context, session *apply.Session) error {
 	sub := session.Subscription
-	records := slices.DeleteFunc(slices.Clone(sub.Tables), func(t subscription.Table) bool { return t.Joining })
+	records := slices.DeleteFunc(slices.Clone(sub.Tables), func(t subscription.Table) bool { return t.AwaitsHandover })
 	var described []source.Table
 	for _, t := range records {
 		described = append(described, t.Source)
@@ -59,7 +59,7 @@ func (p *planner) plan(ctx context.Context, session *apply.Session) error {
 	}
 	session.Plan.Reviewed = review.Position
 	for i, t := range records {
-		if diff := review.Tables[i]; sub.Options.StopAtChanges && diff.Alteration != "" && t.IsLive() {
+		if diff := review.Tables[i]; sub.Options.StopAtChanges && diff.Alteration != "" && t.NeedsBacklog() {
 			return errStopAtChange(t.Source, diff.Alteration)
 		}
 	}
@@ -89,8 +89,8 @@ func (p *planner) planTable(
 	t := stored
 	// Its publications may just have made it partial.
 	partial := t.Source.Partial || diff.Table.Partial
-	isLive := t.IsLive()
-	mayDrain := isLive && sub.Options.ChangeLog && !partial && diff.Separable
+	needsBacklog := t.NeedsBacklog()
+	mayDrain := needsBacklog && sub.Options.ChangeLog && !partial && diff.Separable
 	if mayDrain && p.planDrain(session, t, diff) {
 		return nil
 	}
@@ -101,21 +101,14 @@ func (p *planner) planTable(
 	delete(p.drains, t.Target)
 
 	switch outcome := diff.Outcome; {
-	case isLive && (outcome == source.Unpublished || outcome == source.Dropped):
+	case needsBacklog && (outcome == source.Unpublished || outcome == source.Dropped):
 		planLastBatch(session, t, t.Source)
 		return nil
 	case outcome == source.Dropped || outcome == source.Superseding:
 		return p.release(ctx, sub, t, outcome)
-	case outcome == source.Unpublished:
-		t.Unpublish()
-	case t.State == subscription.Unpublished:
-		p.copyAgain(&t, partial, "It has come back into the publications.")
-	case isLive && diff.Unfit != nil:
-		p.copyAgain(&t, partial, diff.Unfit.Message+".")
-	case isLive && outcome == source.Rewritten:
-		p.copyAgain(&t, partial, diff.Alteration)
 	}
-	p.planCopy(session, &t, cmp.Or(diff.Unfit, diff.Unreadable))
+	p.changeState(&t, diff, partial)
+	p.gateCopy(session, &t, cmp.Or(diff.Unfit, diff.Unreadable))
 	if t.IsStreamed() {
 		if err := p.followName(ctx, sub, &t, diff.Table); err != nil {
 			return err
@@ -130,6 +123,20 @@ func (p *planner) planTable(
 		p.planStream(session, t, diff, mayDrain)
 	}
 	return nil
+}
+
+// changeState moves a table that stays in the subscription to the state that a review calls for.
+func (p *planner) changeState(t *subscription.Table, diff source.TableDiff, partial bool) {
+	switch {
+	case diff.Outcome == source.Unpublished:
+		t.Unpublish()
+	case t.State == subscription.Unpublished:
+		p.copyAgain(t, partial, "It has come back into the publications.")
+	case t.NeedsBacklog() && diff.Unfit != nil:
+		p.copyAgain(t, partial, diff.Unfit.Message+".")
+	case t.NeedsBacklog() && diff.Outcome == source.Rewritten:
+		p.copyAgain(t, partial, diff.Alteration)
+	}
 }
 
 // planStream has a session take a table's changes, to apply them or to hold them for its copy.
@@ -159,7 +166,7 @@ func planLastBatch(session *apply.Session, t subscription.Table, shape source.Ta
 }
 
 // commitAtReview has a session's first commit be at its review, which is where the tables are known to be as planned.
-func commitAtReview(session *apply.Session) { session.Plan.NotBefore = session.Plan.Reviewed }
+func commitAtReview(session *apply.Session) { session.Plan.Barrier = session.Plan.Reviewed }
 
 func (p *planner) announceCopy(t subscription.Table, reason string) {
 	slog.Warn("a table will be copied again", "subscription", p.name, "table", t.Target.String(), "reason", reason)
@@ -186,6 +193,8 @@ func (p *planner) save(ctx context.Context, sub *subscription.Subscription, t su
 func (p *planner) copyAgain(t *subscription.Table, partial bool, reason string) {
 	switch {
 	case t.AwaitsCopy():
+	case t.Source.StreamOnly:
+		t.Stop(source.ErrCannotCopy(t.Source).WithDetail("%s", reason))
 	case partial:
 		t.Stop(pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q is a partial replica, and needs a new copy",
 			t.Target).WithDetail("%s", reason).

@@ -49,9 +49,8 @@ func (p *planner) followName(
 	return nil
 }
 
-// yieldToFormer is for a table that has taken the name of a dropped one. As within one batch, it feeds that one's
-// replica from now on, which has the grants and the views.
-// So it leaves the subscription, and the next session has it join again.
+// yieldToFormer handles a table that was renamed to the name of a dropped one. It lets the table go, so that the next
+// session has it join again and feed the dropped table's replica, which has the grants and the views.
 func (p *planner) yieldToFormer(
 	ctx context.Context, sub *subscription.Subscription, t subscription.Table, name iceberg.Name,
 ) error {

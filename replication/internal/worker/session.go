@@ -110,8 +110,8 @@ func (w *Worker) replicate(
 func (w *Worker) streamSettings(sub *subscription.Subscription) subscription.Settings {
 	settings := sub.Settings
 	// A stream must name some publication, even if none of them exists.
-	if len(sub.Followed) > 0 {
-		settings.Publications = sub.Followed
+	if len(sub.Streamed) > 0 {
+		settings.Publications = sub.Streamed
 	}
 	if w.needsText {
 		settings.Options.Binary = false

@@ -21,7 +21,7 @@ import (
 type Feed struct {
 	store    *Store
 	relation *Relation
-	folder   *iceberg.Table
+	fileTable   *iceberg.Table
 }
 
 // NewFeed starts from a committed version.
@@ -29,12 +29,12 @@ func (s *Store) NewFeed(r *Relation) (*Feed, error) {
 	if err := s.heaps.checkHere(r); err != nil {
 		return nil, err
 	}
-	folder, err := s.newScratchTable(r.Name, r.Columns)
-	return &Feed{store: s, relation: r, folder: folder}, err
+	fileTable, err := s.newScratchTable(r.Name, r.Columns)
+	return &Feed{store: s, relation: r, fileTable: fileTable}, err
 }
 
-// Folder implements heapdest.Stored.
-func (f *Feed) Folder() *iceberg.Table { return f.folder }
+// FileTable implements heapdest.Stored.
+func (f *Feed) FileTable() *iceberg.Table { return f.fileTable }
 
 // LastWrite implements heapdest.Stored.
 func (f *Feed) LastWrite() map[string]string { return f.relation.LastWrite }
@@ -46,8 +46,7 @@ func (f *Feed) Scan(
 	return f.store.heaps.engine.ScanHeap(ctx, *f.relation.Heap, f.ownColumns(columns), "", visit)
 }
 
-// ownColumns returns the heap's columns that have the same names as some columns of the folder. The two differ in their
-// field ids.
+// ownColumns returns the heap's columns for some of the file table's, which have other field ids.
 func (f *Feed) ownColumns(columns []row.Column) (own []row.Column) {
 	for _, column := range columns {
 		own = append(own, f.relation.Columns[f.relation.Column(column.Name)])
@@ -88,7 +87,7 @@ func (f *Feed) Write(ctx context.Context, change iceberg.Change) (heapdest.Store
 	}
 	defer unlock()
 	next, err := f.store.heaps.write(ctx, f.relation, change)
-	return &Feed{store: f.store, relation: next, folder: f.folder}, err
+	return &Feed{store: f.store, relation: next, fileTable: f.fileTable}, err
 }
 
 // feedCommit is the part that heap tables have in the commit of a subscription's batch.

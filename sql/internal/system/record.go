@@ -54,7 +54,7 @@ func (a attribute) valueIn(r record) any {
 
 var lsnPadding = regexp.MustCompile(`\b0+\B`)
 
-// lsn prints a position as pg_lsn does.
+// lsn prints a position without the zeros that pad its numbers, as pg_lsn does.
 func lsn[Position ~string](position Position) any {
 	return orNull(lsnPadding.ReplaceAllString(string(position), ""))
 }

@@ -37,12 +37,12 @@ type Reader func(
 // Batch is the uncommitted changes of one table. It implements destination.Batch and destination.Forkable.
 type Batch struct {
 	base Base
-	// folder says where the batch's files go, and what columns and layout they have.
-	folder   *iceberg.Table
-	keys     keyPacker
-	identity source.Identity
-	partial  bool
-	index    rowIndex
+	// fileTable says where the batch's files go, and what columns and layout they have.
+	fileTable *iceberg.Table
+	keys      keyPacker
+	identity  source.Identity
+	partial   bool
+	index     rowIndex
 
 	// truncated is set if the batch removes all rows of the base.
 	truncated bool
@@ -59,24 +59,24 @@ type Batch struct {
 
 // Config says where a batch keeps its work.
 type Config struct {
-	// Folder takes the files, and Sweeps is set if something deletes those that are left behind there.
-	Folder *iceberg.Table
-	Sweeps bool
+	// FileTable takes the files, and Sweeps is set if something deletes those that are left behind there.
+	FileTable *iceberg.Table
+	Sweeps    bool
 	// Staging has the row index under IndexName.
 	Staging   *staging.Store
 	IndexName string
 }
 
-// NewBatch returns an empty batch. The shape has the folder's columns.
+// NewBatch returns an empty batch. The shape has the file table's columns.
 func NewBatch(base Base, shape source.Table, config Config) *Batch {
 	b := &Batch{
-		base:     base,
-		folder:   config.Folder,
-		sweeps:   config.Sweeps,
-		keys:     newKeyPacker(shape),
-		identity: shape.Identity,
-		partial:  shape.Partial,
-		index:    rowIndex{store: config.Staging, name: config.IndexName},
+		base:      base,
+		fileTable: config.FileTable,
+		sweeps:    config.Sweeps,
+		keys:      newKeyPacker(shape),
+		identity:  shape.Identity,
+		partial:   shape.Partial,
+		index:     rowIndex{store: config.Staging, name: config.IndexName},
 	}
 	b.newWriter()
 	if base.ID() != "" {
@@ -92,7 +92,7 @@ func (b *Batch) newWriter() {
 		}
 		return b.index.move(b.keys.ofRow(stored), from, to)
 	}
-	b.writer = b.folder.NewTrackedWriter(&iceberg.RowTracker{Deletes: &b.deletes, Moved: moved})
+	b.writer = b.fileTable.NewTrackedWriter(&iceberg.RowTracker{Deletes: &b.deletes, Moved: moved})
 }
 
 // SetShape implements destination.Batch.
@@ -189,7 +189,7 @@ func (b *Batch) mayRepeat(stored row.Row) bool {
 		return b.identity.Loose
 	}
 	cells := stored.Cells(nil)
-	mayBeAdjusted := func(column int) bool { return b.folder.Columns[column].Type.MayBeAdjusted(cells[column]) }
+	mayBeAdjusted := func(column int) bool { return b.fileTable.Columns[column].Type.MayBeAdjusted(cells[column]) }
 	return slices.ContainsFunc(b.keys.columns, mayBeAdjusted)
 }
 
@@ -215,7 +215,7 @@ func (b *Batch) Spill() error { return b.writer.Spill() }
 // Discard deletes the batch's own files, and leaves it empty.
 func (b *Batch) Discard(ctx context.Context) {
 	b.writer.Discard(ctx)
-	b.folder.Discard(ctx, b.files[b.shared:])
+	b.fileTable.Discard(ctx, b.files[b.shared:])
 	b.forgetFiles()
 }
 

@@ -179,3 +179,32 @@ func (b *Batch) miss(operation source.Operation) error {
 	}
 	return nil
 }
+
+// writeSurvivors writes the last version of each row, in the order of the keys, which keeps the index's additions
+// sorted.
+func (b *Batch) writeSurvivors(ctx context.Context, f *folding) error {
+	var a assembler
+	var waiting []incomplete
+	for _, s := range f.slots {
+		if s.current < 0 {
+			continue
+		}
+		switch oldest := a.gather(f, s.current); {
+		case oldest == nil:
+			complete := f.changes[s.current].New
+			if a.mixed {
+				complete = a.join()
+			}
+			if err := b.write(ctx, complete); err != nil {
+				return err
+			}
+		case oldest.previous == stored:
+			waiting = append(waiting, incomplete{s.current, f.slots[oldest.from].address})
+		default:
+			return destination.ErrMissingRow
+		}
+	}
+	return b.readStored(ctx, waiting, func(read locationReader, inFile []incomplete) error {
+		return b.writeCompleted(ctx, read, f, inFile)
+	})
+}

@@ -76,7 +76,7 @@ func (b tableBase) NewReader(ctx context.Context) (Reader, error) {
 }
 
 func (b *bench) reopen() {
-	b.batch = NewBatch(tableBase{b.table}, b.from, Config{Folder: b.table, Staging: b.store, IndexName: "index"})
+	b.batch = NewBatch(tableBase{b.table}, b.from, Config{FileTable: b.table, Staging: b.store, IndexName: "index"})
 }
 
 func (b *bench) apply(changes []source.Change) error {

@@ -37,13 +37,13 @@ type fork struct {
 
 // Fork implements destination.Forkable.
 func (b *Batch) Fork(ctx context.Context, local *warehouse.Warehouse) (destination.Fork, error) {
-	folder, err := b.folder.Draft(ctx, local)
+	fileTable, err := b.fileTable.Draft(ctx, local)
 	if err != nil {
 		return nil, err
 	}
 	f := &fork{borrowed: b.shared, Batch: &Batch{
 		base:      b.base,
-		folder:    folder,
+		fileTable: fileTable,
 		keys:      b.keys.clone(),
 		identity:  b.identity,
 		partial:   b.partial,
@@ -102,7 +102,7 @@ func (f *fork) rewrite(ctx context.Context, files []iceberg.File) error {
 		}
 		return f.write(ctx, r)
 	}
-	err := f.folder.Reader().ScanFiles(ctx, files, f.deletes, f.folder.Columns, move)
+	err := f.fileTable.Reader().ScanFiles(ctx, files, f.deletes, f.fileTable.Columns, move)
 	for _, file := range files {
 		f.deletes.Forget(file.Location())
 		f.files = slices.DeleteFunc(f.files, func(other iceberg.File) bool {

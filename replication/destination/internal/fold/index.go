@@ -90,12 +90,12 @@ func (b *Batch) buildIndex(ctx context.Context) error {
 			return err
 		}
 	}
-	return b.folder.Reader().ScanFiles(ctx, slices.Concat(b.files, written), iceberg.Deletes{}, columns, add)
+	return b.fileTable.Reader().ScanFiles(ctx, slices.Concat(b.files, written), iceberg.Deletes{}, columns, add)
 }
 
 func (b *Batch) columnsAt(numbers []int) (columns []row.Column) {
 	for _, number := range numbers {
-		columns = append(columns, b.folder.Columns[number])
+		columns = append(columns, b.fileTable.Columns[number])
 	}
 	return columns
 }

@@ -11,7 +11,7 @@ import (
 
 // Load is a destination.Load in Parquet files.
 type Load struct {
-	folder *iceberg.Table
+	fileTable *iceberg.Table
 	// becomesTable is set if a commit makes the files part of the table, rather than read them into it.
 	becomesTable bool
 
@@ -22,15 +22,15 @@ type Load struct {
 }
 
 // NewLoad returns an empty one. With becomesTable, a commit makes its files part of the table.
-func NewLoad(folder *iceberg.Table, becomesTable bool) *Load {
-	return &Load{folder: folder, becomesTable: becomesTable}
+func NewLoad(fileTable *iceberg.Table, becomesTable bool) *Load {
+	return &Load{fileTable: fileTable, becomesTable: becomesTable}
 }
 
 // NewWriter implements destination.Load.
 func (l *Load) NewWriter() destination.RowWriter { return loadWriter{l.addWriter()} }
 
 func (l *Load) addWriter() *iceberg.Writer {
-	writer := l.folder.NewWriter()
+	writer := l.fileTable.NewWriter()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.writers = append(l.writers, writer)
@@ -71,7 +71,8 @@ func (l *Load) Segments(most int) (segments []destination.Segment) {
 	for i := range count {
 		files := l.files[i*len(l.files)/count : (i+1)*len(l.files)/count]
 		segment := destination.Segment{Scan: func(ctx context.Context, visit func(row.Row) error) error {
-			return l.folder.Reader().ScanFiles(ctx, files, iceberg.Deletes{}, l.folder.Columns, WithoutAddress(visit))
+			return l.fileTable.Reader().ScanFiles(ctx, files, iceberg.Deletes{}, l.fileTable.Columns,
+				WithoutAddress(visit))
 		}}
 		for _, file := range files {
 			segment.Rows += file.Rows()
@@ -87,7 +88,7 @@ func (l *Load) Release(ctx context.Context, mayBeCommitted bool) {
 		writer.Discard(ctx)
 	}
 	if !mayBeCommitted || !l.becomesTable {
-		l.folder.Discard(ctx, l.files)
+		l.fileTable.Discard(ctx, l.files)
 	}
 }
 

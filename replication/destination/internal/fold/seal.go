@@ -28,13 +28,13 @@ func (b *Batch) SealFiles(ctx context.Context, force bool) (*Sealed, error) {
 		return nil, err
 	}
 	data := slices.Concat(b.files, written)
-	deletes, err := b.folder.WriteDeletes(ctx, b.deletes, data...)
+	deletes, err := b.fileTable.WriteDeletes(ctx, b.deletes, data...)
 	if err != nil {
 		return nil, err
 	}
 	sealed := &Sealed{
 		Change: iceberg.Change{
-			Table: b.folder, Replace: b.truncated, Data: data, Deletes: deletes, Properties: map[string]string{},
+			Table: b.fileTable, Replace: b.truncated, Data: data, Deletes: deletes, Properties: map[string]string{},
 		},
 		own: slices.Concat(data[b.shared:], deletes),
 	}
@@ -42,7 +42,7 @@ func (b *Batch) SealFiles(ctx context.Context, force bool) (*Sealed, error) {
 	b.forgetFiles()
 	b.newWriter()
 	if !force && !sealed.Replace && len(data)+len(deletes) == 0 {
-		b.Rebase(b.base, b.folder)
+		b.Rebase(b.base, b.fileTable)
 		return nil, nil
 	}
 	return sealed, nil
@@ -50,9 +50,9 @@ func (b *Batch) SealFiles(ctx context.Context, force bool) (*Sealed, error) {
 
 // Rebase starts the next batch on what a commit has made of the last. Rows must have kept their addresses, unless the
 // index has been dropped or told of their moves.
-func (b *Batch) Rebase(base Base, folder *iceberg.Table) {
+func (b *Batch) Rebase(base Base, fileTable *iceberg.Table) {
 	b.base = base
-	b.folder = folder
+	b.fileTable = fileTable
 	b.newWriter()
 	if b.index.exists() {
 		b.index.Seal(b.indexVersion())

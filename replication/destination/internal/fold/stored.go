@@ -68,7 +68,7 @@ func (b *Batch) newReader(ctx context.Context, waiting []incomplete) (Reader, er
 	if err != nil {
 		return nil, err
 	}
-	readFiles := NewFileReader(b.folder, slices.Concat(b.files, b.writer.Finished()), readBase)
+	readFiles := NewFileReader(b.fileTable, slices.Concat(b.files, b.writer.Finished()), readBase)
 	return func(
 		ctx context.Context, location string, columns []row.Column, positions iter.Seq[int64], visit func(
 			int64, row.Row,

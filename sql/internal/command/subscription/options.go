@@ -182,10 +182,12 @@ func (o option) applyOwn(options *replication.Options) *pgerror.Error {
 		return o.require(ok && options.CommitInterval >= leastCommitInterval &&
 			options.CommitInterval <= mostCommitInterval,
 			"Write a number and a unit in quotes, from '100ms' to '1d', such as '30s'.")
-	default:
+	case "commit_size":
 		options.CommitBytes, ok = units.Bytes(o.value)
 		return o.require(ok && options.CommitBytes >= leastCommitBytes && options.CommitBytes <= mostCommitBytes,
 			"Write a number and a unit in quotes, from '1kB' to '1TB', such as '512MB'.")
+	default:
+		return pgerror.New(pgerror.InternalError, "option %q has no parser", o.name)
 	}
 }
 

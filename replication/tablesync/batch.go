@@ -47,7 +47,7 @@ func (c *Copies) Collect() (anyRead bool, failures Failures) {
 			one.resumable = false
 			failures = append(failures, Failure{Target: one.name, Err: err})
 		default:
-			one.state = read
+			one.state = loaded
 			anyRead = true
 		}
 	}
@@ -62,11 +62,11 @@ type Count struct {
 	Earliest, Latest source.Position
 }
 
-// Count takes time in proportion to the number of copies.
+// Count goes through all copies.
 func (c *Copies) Count() Count {
 	count := Count{Waiting: len(c.byName), Earliest: source.Present}
 	for _, one := range c.byName {
-		if one.state == read {
+		if one.state == loaded {
 			count.Read++
 			count.Earliest = min(count.Earliest, one.rows.Position)
 			count.Latest = max(count.Latest, one.rows.Position)
@@ -79,7 +79,7 @@ func (c *Copies) Count() Count {
 // include. The slice must be empty.
 func (c *Copies) AddTo(ctx context.Context, slice *replica.Slice, position source.Position) error {
 	for _, one := range c.byNumber {
-		if one == nil || one.state != read || one.rows.Position > position {
+		if one == nil || one.state != loaded || one.rows.Position > position {
 			continue
 		}
 		one.state = inBatch
