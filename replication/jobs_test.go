@@ -3,6 +3,8 @@ package replication
 import (
 	"context"
 	"errors"
+	"io"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"serac/internal/task"
 	"serac/replication/internal/fake"
 	"serac/replication/internal/requests"
+	"serac/replication/internal/subscription"
 )
 
 // withReadyTables runs a test whose two tables are in memory, and have been copied once with one row each.
@@ -194,6 +197,81 @@ func TestAVerificationTellsOfAFailedRead(t *testing.T) {
 		fake.Pass(0)
 		f.requireNothingOpen()
 		f.requireEqual()
+	})
+}
+
+// A network that is cut ends the comparison's connection as well as the stream's.
+func TestAFailedComparisonCostsNoOtherVerdict(t *testing.T) {
+	withReadyTables(t, func(f *fixture) {
+		var reads atomic.Int64
+		cut := make(chan struct{})
+		f.source.Reads.Set(func(context.Context, string) error {
+			if reads.Add(1) != 2 {
+				return nil
+			}
+			<-cut
+			return io.ErrUnexpectedEOF
+		})
+		answer := f.verify(f.t.Context())
+		f.source.CutStreams()
+		close(cut)
+		f.requireAllMatch(answer)
+		require.EqualValues(f.t, 3, reads.Load())
+	})
+}
+
+// silentFor is a read that gives nothing for a time.
+func silentFor(ctx context.Context, span time.Duration) error {
+	select {
+	case <-time.After(span):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func TestAComparisonLearnsHowLongItsSourceIsSilent(t *testing.T) {
+	withReadyTables(t, func(f *fixture) {
+		f.source.Reads.Set(func(ctx context.Context, table string) error {
+			if table != "slow" {
+				return nil
+			}
+			return silentFor(ctx, 25*time.Minute)
+		})
+		for _, attempts := range []int{2, 1} {
+			slow := f.source.Reads.Count("slow")
+			quick := f.source.Reads.Count("quick")
+			require.NoError(f.t, (<-f.verify(f.t.Context())).Err)
+			require.Equal(f.t, slow+attempts, f.source.Reads.Count("slow"))
+			require.Equal(f.t, quick+1, f.source.Reads.Count("quick"))
+		}
+	})
+}
+
+func TestAVerificationThatHasBegunWaitsForNoRetriedCopy(t *testing.T) {
+	withReadyTables(t, func(f *fixture) {
+		var hangs atomic.Bool
+		f.source.Reads.Set(func(ctx context.Context, table string) error {
+			switch {
+			case table == "slow":
+				return silentFor(ctx, 2*time.Minute)
+			case hangs.Load():
+				return silentFor(ctx, 5*time.Hour)
+			default:
+				return io.ErrUnexpectedEOF
+			}
+		})
+		f.source.Rewrite("quick")
+		fake.Pass(10 * time.Minute)
+		require.Equal(f.t, subscription.Retrying, f.table("quick").State)
+		answer := f.verify(f.t.Context())
+		hangs.Store(true)
+		fake.Pass(2 * time.Minute)
+		require.Equal(f.t, subscription.Copying, f.table("quick").State)
+		got := f.await(answer)
+		require.NoError(f.t, got.Err)
+		slow := Verdict{Target: fake.Name("slow"), Matches: true, SourceRows: 1, ReplicaRows: 1}
+		require.Equal(f.t, []Verdict{slow, notCompared(fake.Name("quick"))}, got.Verdicts)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"serac/iceberg"
 	"serac/internal/pgerror"
 	"serac/internal/task"
 	"serac/replication/internal/fake"
@@ -123,17 +124,28 @@ func (f *topicFixture) playHistory(dice *rand.Rand) {
 	require.Zero(f.t, f.summary().Progress.MissedUpdates+f.summary().Progress.MissedDeletes)
 }
 
-func TestATopicRefusesWhatNeedsASnapshot(t *testing.T) {
+func TestATopicNeedsNoCopyWithDefaultOptions(t *testing.T) {
 	withTopic(t, 0, func(f *topicFixture) {
 		f.subscribe()
-		report := pgerror.From(f.sync(), "")
-		require.Equal(f.t, pgerror.FeatureNotSupported, report.Code)
-		require.Contains(f.t, report.Hint, "copy_data = false")
+		f.topic.Create("later")
+		f.restart()
+		f.topic.Publish(fake.Set("state", 1, 1), fake.Set("later", 2, 2))
+		require.NoError(f.t, f.sync())
+		require.Equal(f.t, fake.Rows{1: 1}, f.replica("state"))
+		require.Equal(f.t, fake.Rows{2: 2}, f.replica("later"))
 	})
+}
+
+func TestATopicRefusesWhatNeedsASnapshot(t *testing.T) {
 	withTopic(t, 0, func(f *topicFixture) {
-		f.subscribe(withoutCopy)
-		_, err := f.service.Requests.Verify(f.t.Context(), "sub", func(Settings) error { return nil })
+		permit := func(Settings) error { return nil }
+		f.subscribe()
+		_, err := f.service.Requests.Verify(f.t.Context(), "sub", permit)
 		require.Equal(f.t, pgerror.FeatureNotSupported, pgerror.From(err, "").Code)
+		for _, only := range []*iceberg.Name{nil, new(fake.Name("state"))} {
+			err = f.service.Commands.Resync(f.t.Context(), "sub", only, ignoreNotices, permit)
+			require.Equal(f.t, pgerror.FeatureNotSupported, pgerror.From(err, "").Code)
+		}
 		f.topic.Publish(fake.Set("state", 1, 1))
 		require.NoError(f.t, f.sync())
 		require.Equal(f.t, fake.Rows{1: 1}, f.replica("state"))

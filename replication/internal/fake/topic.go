@@ -65,6 +65,7 @@ func (t *Topic) CreateKeyless(table string) {
 }
 
 func (t *Topic) add(table source.Table) {
+	table.StreamOnly = true
 	t.change(func() {
 		t.tables = append(t.tables, table)
 		t.rows[table.Name] = Rows{}

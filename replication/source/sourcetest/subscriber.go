@@ -41,6 +41,7 @@ func (s *subscriber) subscribe(tables ...string) {
 	}
 	checkpoint, listing, err := s.Source.Start(s.Context(), ignoreNotices, func(source.Checkpoint) error { return nil })
 	require.NoError(s, err)
+	require.NotEmpty(s, checkpoint.Origin, "an empty origin means that a subscription has not started")
 	s.checkpoint = checkpoint
 	s.tables = sortedByName(listing.Tables)
 }

@@ -82,9 +82,12 @@ func listsTables(s *subscriber) {
 			}
 		}
 	}
-	_, review := s.review()
+	connected, review := s.review()
+	_, canCopy := connected.link.(source.Snapshotter)
 	assert.Empty(s, review.Joined)
 	for i, diff := range review.Tables {
+		assert.True(s, canCopy || diff.Table.StreamOnly, "a table that cannot be copied must say so")
+		assert.NotEmpty(s, diff.Table.ID)
 		assert.Equal(s, source.Same, diff.Outcome)
 		assert.Equal(s, s.tables[i].ID, diff.Table.ID)
 	}
