@@ -46,9 +46,9 @@ func (f *fixture) verify(ctx context.Context) <-chan requests.Answer {
 	})
 }
 
-func (f *fixture) vacuum(table string) <-chan requests.Answer {
+func (f *fixture) vacuumSlow() <-chan requests.Answer {
 	return inBackground(func() requests.Answer {
-		_, err := f.service.Requests.Vacuum(f.t.Context(), fake.Name(table), maintenance.Complete, ignoreNotices)
+		_, err := f.service.Requests.Vacuum(f.t.Context(), fake.Name("slow"), maintenance.Complete, ignoreNotices)
 		return requests.Answer{Err: err}
 	})
 }
@@ -324,7 +324,7 @@ func TestVacuumIsAnswered(t *testing.T) {
 	t.Run("once its work has been committed", func(t *testing.T) {
 		withReadyTables(t, func(f *fixture) {
 			release := f.host.Memory.Runs.HoldUp("slow")
-			answer := f.vacuum("slow")
+			answer := f.vacuumSlow()
 			f.disturb(func(*fixture) {})
 			require.Empty(f.t, answer)
 			release()
@@ -337,7 +337,7 @@ func TestVacuumIsAnswered(t *testing.T) {
 		t.Run("after "+name, func(t *testing.T) {
 			withReadyTables(t, func(f *fixture) {
 				release := f.host.Memory.Runs.HoldUp("slow")
-				answer := f.vacuum("slow")
+				answer := f.vacuumSlow()
 				f.disturb(d.event)
 				require.Empty(f.t, answer)
 				release()
@@ -349,7 +349,7 @@ func TestVacuumIsAnswered(t *testing.T) {
 	t.Run("with the failure of its work", func(t *testing.T) {
 		withReadyTables(t, func(f *fixture) {
 			f.host.Memory.Runs.Set(fake.Fail("slow", errors.New("the disk is broken")))
-			require.ErrorContains(f.t, f.await(f.vacuum("slow")).Err, "the disk is broken")
+			require.ErrorContains(f.t, f.await(f.vacuumSlow()).Err, "the disk is broken")
 			f.disturb(func(*fixture) {})
 		})
 	})
@@ -359,7 +359,7 @@ func TestVacuumIsAnswered(t *testing.T) {
 			f.subscribe()
 			f.requireEqual()
 			f.disturb(func(*fixture) {})
-			require.NoError(f.t, f.await(f.vacuum("slow")).Err)
+			require.NoError(f.t, f.await(f.vacuumSlow()).Err)
 			f.source.Commit(fake.Delete("slow", 3))
 			f.requireEqual()
 		})

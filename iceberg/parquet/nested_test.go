@@ -108,16 +108,16 @@ func requireRows(t *testing.T, file []byte, columns []row.Column, wanted []row.R
 }
 
 // requireRoundTrip writes rows, and has both Arrow and Read give them back.
-func requireRoundTrip(t *testing.T, columns []row.Column, rows []row.Row) (file []byte, table arrow.Table) {
+func requireRoundTrip(t *testing.T, columns []row.Column, rows []row.Row) arrow.Table {
 	t.Helper()
-	file, _ = write(t, columns, rows)
-	table = readWithArrow(t, file)
+	file, _ := write(t, columns, rows)
+	table := readWithArrow(t, file)
 	for i, column := range columns {
 		requireArrowField(t, column, table.Schema().Field(i), true)
 	}
 	require.Equal(t, rows, packArrowRows(t, table))
 	requireRows(t, file, columns, rows)
-	return file, table
+	return table
 }
 
 func TestRandomTypesComeBack(t *testing.T) {
@@ -131,7 +131,7 @@ func TestRandomTypesComeBack(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Log(columns[0].Type, columns[2].Type)
 			rows := randomRows(dice, columns, count)
-			_, table := requireRoundTrip(t, columns, rows)
+			table := requireRoundTrip(t, columns, rows)
 			foreign := writeWithArrow(t, table, arrowparquet.WithDataPageSize(64), arrowparquet.WithBatchSize(16),
 				arrowparquet.WithDictionaryDefault(seed%2 == 0))
 			requireRows(t, foreign, columns, rows)

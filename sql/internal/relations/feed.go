@@ -19,9 +19,9 @@ import (
 // Feed is one version of a heap table that a subscription writes. Nobody else can, so it needs no lock.
 // It implements heapdest.Stored.
 type Feed struct {
-	store    *Store
-	relation *Relation
-	fileTable   *iceberg.Table
+	store     *Store
+	relation  *Relation
+	fileTable *iceberg.Table
 }
 
 // NewFeed starts from a committed version.

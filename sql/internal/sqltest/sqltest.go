@@ -63,13 +63,13 @@ func (s *Session) Run(text string) string {
 }
 
 // Fails sends a request that must fail with a SQLSTATE, and returns the error.
-func (s *Session) Fails(code, text string) *pgerror.Error {
+func (s *Session) Fails(code, text string) pgerror.Error {
 	s.t.Helper()
 	_, err := s.request(text)
 	require.Error(s.t, err, text)
 	report := pgerror.From(err, "")
 	require.Equal(s.t, code, report.Code, "%s: %v", text, err)
-	return report
+	return *report
 }
 
 func (s *Session) request(text string) (answer string, err error) {

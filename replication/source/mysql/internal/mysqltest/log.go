@@ -80,7 +80,7 @@ func (s *Server) LogRows(kind replication.EventType, name string, images ...[]in
 		mysql.PutLengthEncodedString(bytes.Repeat([]byte{mysql.MYSQL_TYPE_LONG}, len(columns))),
 		[]byte{0, 0xff, replication.TABLE_MAP_OPT_META_COLUMN_NAME}, mysql.PutLengthEncodedString(textRow(columns)),
 	))
-	body := append(postHeader, byte(len(columns)), 0xff)
+	body := slices.Concat(postHeader, []byte{byte(len(columns)), 0xff})
 	if kind == Update {
 		body = append(body, 0xff)
 	}

@@ -55,7 +55,7 @@ func TestAMissingFunctionIsToldFromAMisspeltOne(t *testing.T) {
 	code := func(name string, args ...scalar.Expr) string {
 		return scalartest.Code(func() { Call(b, name, args, nil) })
 	}
-	assert.Equal(t, pgerror.UndefinedFunction, code("lenght", untyped("a")))
+	assert.Equal(t, pgerror.UndefinedFunction, code("no_such_function", untyped("a")))
 	assert.Equal(t, pgerror.UndefinedFunction, code("length", scalar.Integer(1)))
 	assert.Equal(t, pgerror.FeatureNotSupported, code("to_tsvector", untyped("a")))
 	assert.Equal(t, pgerror.AmbiguousFunction, code("date_trunc", untyped("day"), untyped("2020-01-01")))

@@ -38,11 +38,11 @@ func TestADirectionSaysWhereNullsGo(t *testing.T) {
 }
 
 func TestOnlyPgCatalogHasBuiltins(t *testing.T) {
-	name := func(kind string, parts ...string) string {
-		return BuiltinName(kind, scalar.Map(parts, pg_query.MakeStrNode))
+	refusal := func(kind string, parts ...string) string {
+		return scalartest.Code(func() { BuiltinName(kind, scalar.Map(parts, pg_query.MakeStrNode)) })
 	}
-	assert.Equal(t, "abs", name("function", "pg_catalog", "abs"))
-	assert.Equal(t, pgerror.UndefinedFunction, scalartest.Code(func() { name("function", "public", "abs") }))
-	assert.Equal(t, pgerror.UndefinedObject, scalartest.Code(func() { name("type", "public", "int4") }))
-	assert.Equal(t, pgerror.FeatureNotSupported, scalartest.Code(func() { name("function", "serac", "sync") }))
+	assert.Equal(t, "abs", BuiltinName("function", scalar.Map([]string{"pg_catalog", "abs"}, pg_query.MakeStrNode)))
+	assert.Equal(t, pgerror.UndefinedFunction, refusal("function", "public", "abs"))
+	assert.Equal(t, pgerror.UndefinedObject, refusal("type", "public", "int4"))
+	assert.Equal(t, pgerror.FeatureNotSupported, refusal("function", "serac", "sync"))
 }
