@@ -38,6 +38,8 @@ func TestStatementsThatAreNoPlainQuery(t *testing.T) {
 	require.Equal(t, "a\n;1\n", s.Run("COPY (SELECT 1 AS a) TO STDOUT (FORMAT csv, HEADER)"))
 	require.Equal(t, "x|x",
 		s.Run("SELECT set_config('application_name', 'x', false), current_setting('application_name')"))
+	s.Fails(pgerror.UndefinedObject, "SELECT current_setting('my.x')")
+	require.Equal(t, "v|v", s.Run("SELECT set_config('my.x', 'v', false), current_setting('my.x')"))
 	require.NotEmpty(t, s.Run("EXPLAIN SELECT 1"))
 	s.Fails(pgerror.InsufficientPrivilege, "COPY (SELECT 1) TO 'out.csv'")
 	s.Fails(pgerror.FeatureNotSupported, "CREATE SEQUENCE s")

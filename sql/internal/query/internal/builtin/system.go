@@ -124,7 +124,9 @@ func currentSetting(c call) scalar.Expr {
 	case c.args[0].IsNull() || c.args[1].IsNull() || !found && as[bool](c.args[1].Value):
 		return scalar.Literal(c.result, nil)
 	case !found:
-		scalar.Failf(pgerror.UndefinedObject, `unrecognized configuration parameter "%s"`, c.args[0].Value)
+		// Only when it runs, since a set_config before it may yet define the parameter.
+		missing := pgerror.New(pgerror.UndefinedObject, `unrecognized configuration parameter "%s"`, c.args[0].Value)
+		return c.computedWithNulls(func([]any) (any, error) { return nil, missing })
 	}
 	return scalar.Text(value)
 }
