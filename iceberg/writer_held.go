@@ -123,7 +123,7 @@ func (w *Writer) ReadHeld(
 ) error {
 	var numbers []int
 	for _, column := range columns {
-		number := slices.IndexFunc(w.table.Columns, func(c row.Column) bool { return c.Name == column.Name })
+		number := row.IndexOf(w.table.Columns, column.Name)
 		numbers = append(numbers, number)
 	}
 	var cells []row.Cell

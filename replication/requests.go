@@ -9,6 +9,7 @@ import (
 	"serac/iceberg/maintenance"
 	"serac/internal/cluster"
 	"serac/internal/pgerror"
+	"serac/internal/task"
 	"serac/replication/internal/claim"
 	"serac/replication/internal/fault"
 	"serac/replication/internal/requests"
@@ -77,10 +78,8 @@ func (r *Requests) ask(
 			notified = time.Now()
 			notify(pgerror.Notice, pgerror.New(pgerror.SuccessfulCompletion, "still trying: %v", err))
 		}
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, pause) {
 			return requests.Answer{Err: ctx.Err()}
-		case <-time.After(pause):
 		}
 	}
 }

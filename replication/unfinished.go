@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"serac/internal/pgerror"
+	"serac/internal/task"
 	"serac/replication/internal/subscription"
 	"serac/replication/source"
 )
@@ -25,10 +26,8 @@ func (c *Commands) keepFinishing(ctx context.Context) {
 		if err := c.finishAll(ctx); err != nil && ctx.Err() == nil {
 			slog.Warn("could not finish an interrupted command on a subscription, and will retry", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, finishPeriod) {
 			return
-		case <-time.After(finishPeriod):
 		}
 	}
 }

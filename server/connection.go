@@ -13,12 +13,11 @@ import (
 	"sync"
 	"time"
 
-	"serac/internal/task"
-
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/xdg-go/scram"
 
 	"serac/internal/pgerror"
+	"serac/internal/task"
 	"serac/sql"
 )
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"serac/internal/task"
 )
 
 const (
@@ -36,10 +38,8 @@ type pendingLogin struct {
 func (l *loginQueue) enter(ctx context.Context, evict func()) (leave func(), err error) {
 	g := &pendingLogin{evict: evict}
 	for !l.admit(g) {
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, loginQueueRetry) {
 			return nil, ctx.Err()
-		case <-time.After(loginQueueRetry):
 		}
 	}
 	return func() {

@@ -12,9 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"serac/internal/task"
-
 	"serac/internal/pgerror"
+	"serac/internal/task"
 	"serac/sql"
 )
 

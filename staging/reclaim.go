@@ -5,9 +5,9 @@ import (
 	"log/slog"
 	"time"
 
-	"serac/internal/task"
-
 	"github.com/dgraph-io/badger/v4"
+
+	"serac/internal/task"
 )
 
 const (

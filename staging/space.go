@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"serac/internal/task"
 )
 
 const (
@@ -77,10 +79,8 @@ func (s *Store) AwaitRoom(ctx context.Context) error {
 			return fmt.Errorf("%w of %d MB, and no commit can free any: changes take %d MB, and row indexes %d MB",
 				ErrLimit, s.space.limit>>20, s.space.logs.Load()>>20, s.space.indexes.Load()>>20)
 		}
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, roomPeriod) {
 			return ctx.Err()
-		case <-time.After(roomPeriod):
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"serac/iceberg/warehouse"
 	"serac/internal/catalogdb"
 	"serac/internal/outage"
+	"serac/internal/task"
 )
 
 // followPeriod is the pause between two checks of all tables, which find what other engines have done to the idle ones.
@@ -98,10 +99,8 @@ func (c *Catalog) KeepFollowing(ctx context.Context) {
 			slog.Warn("could not look for other engines' commits, and will retry", "error", err)
 		}
 		c.Warehouse.Discard(ctx, f.superseded.takeDue())
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, followPeriod) {
 			return
-		case <-time.After(followPeriod):
 		}
 	}
 }

@@ -101,9 +101,9 @@ func (l Layout) CarryOver(before, after []row.Column) Layout {
 
 func (fields Fields) carryOver(before, after []row.Column) (carried Fields) {
 	for _, field := range fields {
-		number := columnWithID(after, before[columnNumber(before, field.Column)].FieldID)
+		number := columnWithID(after, before[row.IndexOf(before, field.Column)].FieldID)
 		if number < 0 {
-			number = columnNumber(after, field.Column)
+			number = row.IndexOf(after, field.Column)
 		}
 		if number < 0 {
 			continue
@@ -128,10 +128,6 @@ func fieldOn(columns []row.Column, sourceID int, transform spec.Transform) Field
 
 func columnWithID(columns []row.Column, id int) int {
 	return slices.IndexFunc(columns, func(c row.Column) bool { return c.FieldID == id })
-}
-
-func columnNumber(columns []row.Column, name string) int {
-	return slices.IndexFunc(columns, func(c row.Column) bool { return c.Name == name })
 }
 
 // check refuses the fields of a partition spec, or of a sort order, that a table with the columns cannot have.
@@ -167,7 +163,7 @@ var transformKinds = map[Transform][]row.Kind{
 }
 
 func (t Field) check(columns []row.Column) error {
-	number := columnNumber(columns, t.Column)
+	number := row.IndexOf(columns, t.Column)
 	if number < 0 {
 		report := pgerror.New(pgerror.UndefinedColumn, "column %q does not exist", t.Column)
 		i := slices.IndexFunc(columns, func(c row.Column) bool { return strings.EqualFold(c.Name, t.Column) })

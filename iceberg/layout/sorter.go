@@ -63,7 +63,7 @@ func NewSorter(metadata table.Metadata, columns []row.Column, dir string, budget
 
 func (s *Sorter) bind(fields Fields, columns []row.Column) (parts []keyPart) {
 	for _, field := range fields {
-		number := columnNumber(columns, field.Column)
+		number := row.IndexOf(columns, field.Column)
 		parts = append(parts, keyPart{field, number, columns[number].Type})
 		s.cells = make([]row.Cell, max(len(s.cells), number+1))
 	}

@@ -98,7 +98,7 @@ func nextSpecID(known []spec.PartitionSpec) (id int) {
 // the fields of all specs into one struct, so a name may stand for only one of them.
 func (t Field) partitionField(columns []row.Column, taken []spec.PartitionField) spec.PartitionField {
 	field := spec.PartitionField{
-		SourceIDs: []int{columns[columnNumber(columns, t.Column)].FieldID},
+		SourceIDs: []int{columns[row.IndexOf(columns, t.Column)].FieldID},
 		Transform: t.specTransform(),
 		Name:      t.Column,
 	}
@@ -138,7 +138,7 @@ func (fields Fields) sortOrder(columns []row.Column) (table.SortOrder, error) {
 	var stored []table.SortField
 	for _, wanted := range fields {
 		field := table.SortField{
-			SourceIDs: []int{columns[columnNumber(columns, wanted.Column)].FieldID},
+			SourceIDs: []int{columns[row.IndexOf(columns, wanted.Column)].FieldID},
 			Transform: wanted.specTransform(),
 			Direction: table.SortASC,
 			NullOrder: table.NullsLast,

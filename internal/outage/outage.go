@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"serac/internal/task"
 )
 
 const (
@@ -65,10 +67,8 @@ func Await(ctx context.Context, service string, cause error, try func(context.Co
 			slog.Warn("waiting for "+service, "error", cause)
 			reminded = time.Now()
 		}
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, pauses.NextBackOff()) {
 			return ctx.Err()
-		case <-time.After(pauses.NextBackOff()):
 		}
 		cause = try(ctx)
 	}

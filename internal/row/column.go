@@ -1,6 +1,9 @@
 package row
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // Column is a column of a table. Columns can be compared with ==.
 type Column struct {
@@ -60,4 +63,9 @@ func (f FieldIDs) List() []int {
 		ids = append(ids, int(binary.BigEndian.Uint32(rest)))
 	}
 	return ids
+}
+
+// IndexOf returns the number of the column that has a name, or -1.
+func IndexOf(columns []Column, name string) int {
+	return slices.IndexFunc(columns, func(c Column) bool { return c.Name == name })
 }

@@ -35,11 +35,19 @@ func Go(work func()) { go completes(work) }
 // Supervise runs a loop that must not be missing, and starts it again after each panic until ctx ends.
 func Supervise(ctx context.Context, loop func(context.Context)) {
 	for !completes(func() { loop(ctx) }) {
-		select {
-		case <-ctx.Done():
+		if !Sleep(ctx, restartPause) {
 			return
-		case <-time.After(restartPause):
 		}
+	}
+}
+
+// Sleep waits for a time, and reports false if ctx ends first.
+func Sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
+	"serac/internal/task"
 	"serac/replication/internal/job"
 	"serac/replication/internal/progress"
 	"serac/replication/internal/replica"
@@ -145,10 +146,7 @@ func (v *Verification) lacks(t *replica.Table) bool {
 func (v *Verification) RetryLater() {
 	const pause = 2 * time.Second
 	v.pause = v.start(func(ctx context.Context) error {
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		task.Sleep(ctx, pause)
 		return nil
 	})
 }

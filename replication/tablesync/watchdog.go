@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"serac/internal/task"
-
 	"serac/replication/source"
 )
 

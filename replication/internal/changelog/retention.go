@@ -6,6 +6,7 @@ import (
 	"serac/iceberg"
 	"serac/iceberg/layout"
 	"serac/internal/pgerror"
+	"serac/internal/row"
 )
 
 // horizonAt is the start of the oldest day, in UTC, that has an instant within the retention.
@@ -28,7 +29,7 @@ func CheckPartitioning(log iceberg.Name, fields layout.Fields) error {
 
 // split separates the files that have only changes from before the horizon.
 func split(log *iceberg.Table, files []iceberg.File, horizon time.Time) (kept, expired []iceberg.File) {
-	column := log.Columns[numberOf(log.Columns, timeColumn)]
+	column := log.Columns[row.IndexOf(log.Columns, timeColumn)]
 	for _, file := range files {
 		_, high := file.Bounds(column)
 		if latest, known := high.(int64); known && latest < horizon.UnixMicro() {

@@ -44,10 +44,6 @@ var ownColumns = []row.Column{
 	ownColumn("_old_key", row.String, "json", pgtype.JSONOID),
 }
 
-func numberOf(columns []row.Column, name string) int {
-	return slices.IndexFunc(columns, func(c row.Column) bool { return c.Name == name })
-}
-
 // Check refuses a replica that cannot have a log. It is given what has the log's name, or nil.
 func Check(replica, log *target.Target) error {
 	switch {
@@ -71,7 +67,7 @@ func checkNames(replica iceberg.Name, columns []row.Column) error {
 			WithHint("Give the table a shorter name, or a subscription without change_log.")
 	}
 	for _, own := range ownColumns {
-		if numberOf(columns, own.Name) >= 0 {
+		if row.IndexOf(columns, own.Name) >= 0 {
 			return pgerror.New(pgerror.DuplicateColumn, "column %q of table %q has a name that its change log needs",
 				own.Name, replica).
 				WithHint(
@@ -126,7 +122,7 @@ func Follow(log *iceberg.Table, replica []row.Column) (_ *iceberg.Table, lost ma
 		wanted.Identifier = false
 		wanted.FieldID = 0
 		wanted.NestedIDs = ""
-		if i := numberOf(left, name); i >= 0 && fits(left[i]) {
+		if i := row.IndexOf(left, name); i >= 0 && fits(left[i]) {
 			wanted.FieldID = left[i].FieldID
 			wanted.NestedIDs = left[i].NestedIDs
 			left = slices.Delete(left, i, i+1)
@@ -150,7 +146,7 @@ func Follow(log *iceberg.Table, replica []row.Column) (_ *iceberg.Table, lost ma
 	}
 	lost = map[int]int{}
 	for id, name := range before {
-		if i := numberOf(left, name); i >= 0 {
+		if i := row.IndexOf(left, name); i >= 0 {
 			lost[id] = len(first) + i
 		}
 	}
@@ -186,7 +182,7 @@ func canBecome(old, next row.Column) bool {
 func freeName(columns []row.Column, number int) string {
 	others := slices.Delete(slices.Clone(columns), number, number+1)
 	name := columns[number].Name
-	for suffix := ""; numberOf(others, name) >= 0; {
+	for suffix := ""; row.IndexOf(others, name) >= 0; {
 		suffix += fmt.Sprint("__", columns[number].FieldID)
 		stem := columns[number].Name
 		name = strings.ToValidUTF8(stem[:max(0, min(len(stem), mostNameBytes-len(suffix)))], "") + suffix

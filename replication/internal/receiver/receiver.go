@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"serac/internal/task"
 	"serac/replication/internal/changelog"
 	"serac/replication/source"
 	"serac/staging"
@@ -84,10 +85,8 @@ func (r *Receiver) Begin(ctx context.Context, t source.Transaction) error {
 		return err
 	}
 	for r.written.Load()-r.applied.Load() > backlogBytes {
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, backlogPeriod) {
 			return ctx.Err()
-		case <-time.After(backlogPeriod):
 		}
 	}
 	if r.stamps {

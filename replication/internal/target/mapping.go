@@ -45,7 +45,7 @@ func NewMapping(ctx context.Context, host Host, from source.Table, to *Target) (
 	}
 	m.Shape.Columns = columns
 	for _, column := range from.Columns {
-		if numberOf(columns, column.Name) < 0 {
+		if row.IndexOf(columns, column.Name) < 0 {
 			return nil, pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q is missing replicated column %q",
 				m.name, column.Name).
 				WithHint(
@@ -97,15 +97,11 @@ func (m *Mapping) Fed() (numbers []int) {
 	return numbers
 }
 
-func numberOf(columns []row.Column, name string) int {
-	return slices.IndexFunc(columns, func(c row.Column) bool { return c.Name == name })
-}
-
 func (m *Mapping) mapColumn(
 	ctx context.Context, host Host, from source.Table, to *Target, number int,
 ) (c mapped, err error) {
 	column := to.Version.Columns()[number]
-	c = mapped{name: column.Name, from: numberOf(from.Columns, column.Name)}
+	c = mapped{name: column.Name, from: row.IndexOf(from.Columns, column.Name)}
 	// An identifier has no NULLs to look for.
 	c.notNull = slices.Contains(to.NotNull, number) && (c.from < 0 || !from.Columns[c.from].Identifier)
 	if c.from >= 0 {

@@ -66,7 +66,7 @@ func (e Evolution) successor(number int) int {
 	if number >= len(e.Before.Columns)-e.Before.Retired {
 		return -1
 	}
-	return numberOf(e.Now.Columns, e.Before.Columns[number].Name)
+	return row.IndexOf(e.Now.Columns, e.Before.Columns[number].Name)
 }
 
 // followColumns renames, retypes and drops.
@@ -81,7 +81,7 @@ func (e Evolution) followColumns(to *Target) (drafts []draft, mirrors bool) {
 			kept:      slices.Contains(e.Kept, column.Name),
 			defaulted: slices.Contains(to.Defaulted, number),
 		}
-		before := numberOf(e.Before.Columns, column.Name)
+		before := row.IndexOf(e.Before.Columns, column.Name)
 		if !d.kept {
 			mirrors, live = mirrors && before == live, live+1
 		}
@@ -155,7 +155,7 @@ func (e Evolution) assignField(drafts []draft, number int, wanted row.Column) []
 			assigned = true
 		default:
 			name := d.Name
-			for numberOf(e.Now.Columns, name) >= 0 ||
+			for row.IndexOf(e.Now.Columns, name) >= 0 ||
 				slices.ContainsFunc(drafts, func(other draft) bool { return other.Name == name }) {
 				name = fmt.Sprintf("%s__%d", name, d.FieldID)
 			}

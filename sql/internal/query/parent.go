@@ -26,14 +26,14 @@ func Unite(members []*Relation, inherited []row.Column) (united *Relation, dispu
 			if member.isEmpty() {
 				continue
 			}
-			if i := numberOf(member.Columns, wanted.Name); i >= 0 {
+			if i := row.IndexOf(member.Columns, wanted.Name); i >= 0 {
 				found = append(found, member.Columns[i])
 			} else {
 				complete = false
 			}
 		}
 		column, agreed := commonColumn(wanted, found)
-		if !agreed || !complete && numberOf(inherited, wanted.Name) >= 0 {
+		if !agreed || !complete && row.IndexOf(inherited, wanted.Name) >= 0 {
 			disputed = append(disputed, wanted.Name)
 			continue
 		}
@@ -44,10 +44,6 @@ func Unite(members []*Relation, inherited []row.Column) (united *Relation, dispu
 }
 
 func (r *Relation) isEmpty() bool { return r.Iceberg == nil && r.Heap == nil }
-
-func numberOf(columns []row.Column, name string) int {
-	return slices.IndexFunc(columns, func(c row.Column) bool { return c.Name == name })
-}
 
 // commonColumn returns one that holds the values of all that were found: the wanted one if it can, or else one of
 // those. They differ while a migration has copied some partitions again, and not yet the others.
@@ -129,7 +125,7 @@ func (s *scanner) scanMember(
 		}
 		column := parent.stored.Columns[number]
 		value := "NULL"
-		i := numberOf(member.stored.Columns, column.Name)
+		i := row.IndexOf(member.stored.Columns, column.Name)
 		if i >= 0 {
 			own.Columns[i] = name
 			value = name

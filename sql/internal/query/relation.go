@@ -23,7 +23,7 @@ type Relation struct {
 	Columns []row.Column
 	Iceberg *iceberg.Table
 	Heap    *Heap
-	View    *View
+	View    *ViewQuery
 	Values  Values
 	// Pending, if set, goes on top of Iceberg or Heap.
 	Pending *Pending
@@ -39,8 +39,8 @@ type Relation struct {
 	Authorize func(columns []string) error
 }
 
-// View is a query, and the scope of the names in it.
-type View struct {
+// ViewQuery is a view's query, and the scope of the names in it.
+type ViewQuery struct {
 	Query *pg_query.SelectStmt
 	Scope Scope
 	// Renames is set if the view's columns do not have the names of the query's.

@@ -36,7 +36,7 @@ func (s *sourceTypes) tablesOf(ctx context.Context, scope Scope, data bool) tran
 		t, err := openTable(ctx, s.note(stored), data)
 		if stored.View != nil {
 			clock, clockErr := newClock(stored.View.Scope)
-			return translate.View{
+			return translate.ViewTable{
 				Table:   t,
 				Query:   stored.View.Query,
 				Find:    s.tablesOf(ctx, stored.View.Scope, data),

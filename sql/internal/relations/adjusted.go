@@ -57,7 +57,7 @@ func (s *Scope) OpenAdjustedValues(ctx context.Context, columns []row.Column) (*
 		parts = append(parts, syntax.Select(values, syntax.Table(s.Register(side))))
 	}
 	if parts != nil {
-		view.View = &query.View{Query: unionAll(parts), Scope: s, Renames: true}
+		view.View = &query.ViewQuery{Query: unionAll(parts), Scope: s, Renames: true}
 	}
 	return view, nil
 }

@@ -74,7 +74,7 @@ func (r *Relation) Kind() string {
 
 // Column returns the number of the column with a name, or -1.
 func (r *Relation) Column(name string) int {
-	return slices.IndexFunc(r.Columns, func(c row.Column) bool { return c.Name == name })
+	return row.IndexOf(r.Columns, name)
 }
 
 // Field returns the number of the column with a field id, or -1.

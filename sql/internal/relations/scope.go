@@ -143,7 +143,7 @@ func (s *Scope) open(ctx context.Context, name iceberg.Name, reader access.ID) (
 		// A view runs as the role that owned it while it had this text. A later owner has never seen the text, and
 		// a view that has been dropped since would count as the superuser's.
 		owner := s.Privileges.OwnerAtSnapshot(r.Object())
-		opened.View = &query.View{Scope: viewScope{s, r.View, owner}, Renames: r.View.Renames}
+		opened.View = &query.ViewQuery{Scope: viewScope{s, r.View, owner}, Renames: r.View.Renames}
 		opened.View.Query, err = r.View.Query()
 	}
 	return opened, err

@@ -14,9 +14,9 @@ import (
 	"slices"
 	"strings"
 
-	"serac/internal/task"
-
 	"github.com/apache/iceberg-go/table"
+
+	"serac/internal/task"
 )
 
 // concurrentRequests bounds the requests that one operation has under way.

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"serac/internal/task"
 )
 
 const (
@@ -41,7 +43,7 @@ func (r *retrier) retry(ctx context.Context, isRead bool, exchange func() error)
 	}
 	for {
 		if held := r.hold.Load(); held != nil && time.Now().Before(held.until) {
-			if held.until.Sub(began) > busyTimeout || !sleep(ctx, time.Until(held.until)) {
+			if held.until.Sub(began) > busyTimeout || !task.Sleep(ctx, time.Until(held.until)) {
 				return cmp.Or[error](cancellation(ctx), held.cause)
 			}
 		}
@@ -60,19 +62,9 @@ func (r *retrier) retry(ctx context.Context, isRead bool, exchange func() error)
 			timeout = failureTimeout
 		}
 		pause := pauses.NextBackOff()
-		if time.Since(began)+pause > timeout || !sleep(ctx, pause) {
+		if time.Since(began)+pause > timeout || !task.Sleep(ctx, pause) {
 			return cmp.Or(cancellation(ctx), err)
 		}
-	}
-}
-
-// sleep returns false if ctx ends first.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
 	}
 }
 

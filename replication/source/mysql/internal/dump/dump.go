@@ -163,10 +163,8 @@ func (d *Dump) abortIfSilent(ctx context.Context) {
 	for {
 		waits := d.waits.Load()
 		received := d.conn.BytesReceived()
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, silenceLimit/2) {
 			return
-		case <-time.After(silenceLimit / 2):
 		}
 		stillWaiting := waits%2 == 1 && waits == d.waits.Load()
 		if stillWaiting && received == d.conn.BytesReceived() {

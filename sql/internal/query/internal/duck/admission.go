@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"serac/internal/pgerror"
+	"serac/internal/task"
 	"serac/internal/tempspace"
 )
 
@@ -236,10 +237,8 @@ func (a *admission) closeAbandoned(ctx context.Context) bool {
 				WithHint("Read or close cursors sooner, or raise --query-memory."))
 			return true
 		}
-		select {
-		case <-ctx.Done():
+		if !task.Sleep(ctx, pollPeriod) {
 			return true // the next turn reports it
-		case <-time.After(pollPeriod):
 		}
 	}
 }

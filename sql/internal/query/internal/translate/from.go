@@ -106,7 +106,7 @@ func (f fromBinder) named(name *pg_query.RangeVar) (from plan.Source, r *scope.R
 		return from, scope.NewRelation(name.Relname, from.Columns).As(name.Alias)
 	}
 	switch table := f.t.tables.lookUp(name).(type) {
-	case View:
+	case ViewTable:
 		from, r = f.view(table, name.Location)
 	default:
 		from, r = f.t.tables.scan(table)
@@ -137,7 +137,7 @@ func (f fromBinder) prunable(statement *pg_query.SelectStmt, q plan.Query) plan.
 	return from
 }
 
-func (f fromBinder) view(v View, location int32) (plan.Source, *scope.Relation) {
+func (f fromBinder) view(v ViewTable, location int32) (plan.Source, *scope.Relation) {
 	// An error points at the view's name, since locations in its text mean nothing to the client.
 	defer func() { f.t.cursor.Location = location }()
 	var q plan.Query

@@ -76,7 +76,7 @@ func (t *tables) scan(table Table) (plan.Source, *scope.Relation) {
 }
 
 // inView runs translate with a view's names and clock.
-func (t *tables) inView(v View, translate func()) {
+func (t *tables) inView(v ViewTable, translate func()) {
 	t.viewDepth++
 	if t.viewDepth > maxViewDepth {
 		scalar.Failf(pgerror.StatementTooComplex, "views are nested more than %d deep", maxViewDepth)

@@ -47,8 +47,8 @@ type Parent interface {
 	Only() Table
 }
 
-// View is a table whose rows a query gives.
-type View struct {
+// ViewTable is a table whose rows a query gives.
+type ViewTable struct {
 	Table
 	Query *pg_query.SelectStmt
 	// Find looks up the names in the query.

@@ -43,7 +43,7 @@ func describe(t *testing.T, sql string) (Output, error) {
 		case name == "a" || name == "b":
 			return fakeTable(name), nil
 		case views[name] != "":
-			return View{Table: fakeTable(name), Query: parse(t, views[name]), Find: find}, nil
+			return ViewTable{Table: fakeTable(name), Query: parse(t, views[name]), Find: find}, nil
 		}
 		return nil, nil
 	}
