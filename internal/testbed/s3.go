@@ -9,7 +9,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/stretchr/testify/require"
 )
 
@@ -79,11 +82,20 @@ func StartS3(t testing.TB) *S3 {
 	}
 	// A file written through the filer makes the bucket, and proves that a volume is there.
 	process := Start(t, command, filepath.Join(dir, "log"), func() bool {
-		return status(t, http.MethodPut, s.filer+"/buckets/lake/ready") == http.StatusCreated &&
-			status(t, http.MethodGet, s.Endpoint) != 0
+		return status(t, http.MethodPut, s.filer+"/buckets/lake/ready") == http.StatusCreated && s.takesWrites(t)
 	})
 	t.Cleanup(func() { process.Stop(syscall.SIGKILL) })
 	return s
+}
+
+// takesWrites tries one through the S3 gateway, which answers requests some seconds before it can store anything.
+func (s *S3) takesWrites(t testing.TB) bool {
+	request := newRequest(t, http.MethodPut, s.Endpoint+"/lake/ready")
+	const payload = "UNSIGNED-PAYLOAD"
+	request.Header.Set("X-Amz-Content-Sha256", payload)
+	credentials := aws.Credentials{AccessKeyID: S3AccessKey, SecretAccessKey: S3SecretKey}
+	require.NoError(t, v4.NewSigner().SignHTTP(t.Context(), credentials, request, payload, "s3", "us-east-1", time.Now()))
+	return statusOf(request) == http.StatusOK
 }
 
 // AddAnnex makes a second bucket, "annex".
@@ -91,10 +103,17 @@ func (s *S3) AddAnnex(t testing.TB) {
 	require.Equal(t, http.StatusCreated, status(t, http.MethodPut, s.filer+"/buckets/annex/ready"))
 }
 
-func status(t testing.TB, method, url string) int {
+func status(t testing.TB, method, url string) int { return statusOf(newRequest(t, method, url)) }
+
+func newRequest(t testing.TB, method, url string) *http.Request {
 	request, err := http.NewRequestWithContext(t.Context(), method, url,
 		strings.NewReader(strings.Repeat("ready", 1000)))
 	require.NoError(t, err)
+	return request
+}
+
+// statusOf returns 0 if there is no response.
+func statusOf(request *http.Request) int {
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return 0
