@@ -41,6 +41,8 @@ type Codec struct {
 	Binary Func
 
 	of Type
+	// isText is asked for every value, so it is worked out once.
+	isText bool
 }
 
 // New returns the codec for a type. It shows each label of an enum to observe.
@@ -54,10 +56,12 @@ func New(t Type, observe func(label []byte)) Codec {
 		codec.Binary = codec.Text
 	}
 	codec.of = t
+	codec.isText = codec.Type.Kind == row.String && t.OID != pgtype.NumericOID
 	if !t.List {
 		return codec
 	}
 	list := Codec{of: t, Type: row.ListOf(codec.Type), Text: textArray(codec.Text.Cell, t.Delimiter[0])}
+	list.isText = codec.isText
 	if codec.Binary != nil {
 		list.Binary = binaryArray(codec.Binary)
 	}

@@ -5,17 +5,13 @@ import (
 	"encoding/hex"
 
 	"github.com/jackc/pgx/v5/pgtype"
-
-	"serac/internal/row"
 )
 
 // ErrNotUnicode describes a value for which ToUTF8 was not exact.
 const ErrNotUnicode = Unrepresentable("text with bytes that have no UTF-8 form")
 
 // IsText reports whether values may have any characters. A numeric is stored as a string too, but is none in binary.
-func (c *Codec) IsText() bool {
-	return c.Type.Element().Kind == row.String && c.of.OID != pgtype.NumericOID
-}
+func (c *Codec) IsText() bool { return c.isText }
 
 // NeedsDecoding reports whether a value has to go through ToUTF8 before the codec reads it.
 func (c *Codec) NeedsDecoding(from *Encoding, value []byte) bool {
