@@ -205,6 +205,8 @@ func TestATransactionIsStagedWhileItRuns(t *testing.T) {
 	harness.Outcome(t, writer, "SAVEPOINT c; DELETE FROM t; ROLLBACK TO c;"+insert(10000, "NULL")+"COMMIT")
 	p.Sync()
 	p.RequireEqual("t")
+	// Postgres 14 also sends transactions that change no published table, such as those of the comparison.
+	p.Sync()
 	require.Equal(t, "0", p.OnSerac("SELECT staged_bytes FROM serac.subscriptions"))
 	require.Zero(t, p.RecopyCount())
 }
