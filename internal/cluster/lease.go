@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"serac/internal/catalogdb"
+	"serac/internal/task"
 )
 
 // pollPeriod is how often a waiting server asks the catalog.
@@ -49,8 +50,8 @@ func (m *Member) Await(ctx context.Context, name string) (*Lease, error) {
 		if taken || err != nil && ctx.Err() == nil {
 			return lease, err
 		}
-		if err := sleep(ctx, pollPeriod); err != nil {
-			return nil, err
+		if !task.Sleep(ctx, pollPeriod) {
+			return nil, context.Cause(ctx)
 		}
 	}
 }

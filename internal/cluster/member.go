@@ -73,8 +73,8 @@ func (m *Member) checkNameUnused(ctx context.Context) error {
 	if err := m.db.QueryRowContext(ctx, endOfLease, serverPrefix+m.name).Scan(&before); err != nil || before == 0 {
 		return err
 	}
-	if err := sleep(ctx, 2*m.Period()); err != nil {
-		return err
+	if !task.Sleep(ctx, 2*m.Period()) {
+		return context.Cause(ctx)
 	}
 	if err := m.db.QueryRowContext(ctx, endOfLease, serverPrefix+m.name).Scan(&after); err != nil || after <= before {
 		return err
@@ -109,21 +109,12 @@ func (m *Member) Period() time.Duration { return min(time.Second, m.leaseTime/5)
 
 func (m *Member) runHeartbeats(ctx context.Context) {
 	failing := false
-	for sleep(ctx, m.Period()) == nil {
+	for task.Sleep(ctx, m.Period()) {
 		err := m.heartbeat(ctx)
 		if err != nil && ctx.Err() == nil && !failing {
 			slog.Warn("could not renew this server's leases, and will retry", "error", err)
 		}
 		failing = err != nil
-	}
-}
-
-func sleep(ctx context.Context, period time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(period):
-		return nil
 	}
 }
 

@@ -29,8 +29,8 @@ func (m *Member) Ask(ctx context.Context, lease string, question []byte, check f
 	}()
 	pollsPerPeriod := int(max(1, m.Period()/pollPeriod))
 	for poll := 1; ; poll++ {
-		if err := sleep(ctx, pollPeriod); err != nil {
-			return nil, err
+		if !task.Sleep(ctx, pollPeriod) {
+			return nil, context.Cause(ctx)
 		}
 		if poll%pollsPerPeriod == 0 {
 			_, err := m.db.ExecContext(ctx, extend, m.leaseTime.Seconds(), id)
@@ -52,7 +52,7 @@ func (m *Member) Answer(ctx context.Context, reply func(ctx context.Context, lea
 	var replying task.Background
 	defer replying.Wait()
 	var running sync.Map // has a context.CancelFunc for each id
-	for sleep(ctx, m.Period()/4) == nil {
+	for task.Sleep(ctx, m.Period()/4) {
 		var open []int64
 		err := catalogdb.Each(ctx, m.db, func(rows *sql.Rows) error {
 			var id int64
