@@ -31,6 +31,9 @@ type Table struct {
 	Since Position `json:"since,omitempty"`
 	// Uncopied tells Link.Follow that the table is about to be copied, and so needs no change from before Since.
 	Uncopied bool `json:"-"`
+	// InDoubt tells Link.Follow that the table will be compared with its source after the review's position. The stream
+	// gives its changes from before that as well as it can, in the reviewed columns, and never fails over them.
+	InDoubt bool `json:"-"`
 	// Until tells Link.Follow to drain the table: this describes it as it was before a migration that a review has
 	// found Separable. The stream gives it the whole transactions from before the migration, in the old columns, and
 	// none from this position on. It is copied afterwards.
@@ -72,6 +75,8 @@ const (
 	Same Outcome = iota
 	// Evolved tables have changed, and the stream still accounts for all their rows.
 	Evolved
+	// Migrated tables have rows or values that the stream does not show, and a Migration that accounts for all of those.
+	Migrated
 	// Rewritten tables may have rows or values that the stream does not show.
 	Rewritten
 	// Unpublished tables have left the publications.
@@ -89,6 +94,14 @@ type TableDiff struct {
 	Outcome Outcome
 	// Alteration is a sentence on what its owner did to it. Every rewritten table has one.
 	Alteration string
+	// Migration is only set for a table that is Migrated.
+	Migration Migration
+	// Rewrote has the IDs of the columns that a rewrite has probably changed or added. It is empty unless a change of
+	// those columns is the only reason why the table is Rewritten.
+	Rewrote []int
+	// Suspicion is a sentence on an event that is most likely harmless, but cannot be proved so. The table goes on, and
+	// is compared with its source at once.
+	Suspicion string
 	// Separable is set if the stream can tell the changes from before the alteration, and give them in the old columns.
 	// See Table.Until.
 	Separable bool

@@ -2,6 +2,7 @@ package subscription
 
 import (
 	"cmp"
+	"runtime"
 	"time"
 
 	"serac/iceberg"
@@ -44,9 +45,30 @@ type Options struct {
 	// IncludeTables and ExcludeTables are patterns of database.table.
 	IncludeTables []string `json:"include_tables,omitempty"`
 	ExcludeTables []string `json:"exclude_tables,omitempty"`
+	// CopyRate is in bytes a second, and 0 for no limit. CopyConnections is 0 for the default.
+	CopyRate        int64 `json:"copy_rate,omitempty"`
+	CopyConnections int   `json:"copy_connections,omitempty"`
+	// VerifyInterval is 0 for the default, and VerifyOff for 'off'.
+	VerifyInterval time.Duration `json:"verify_interval_ns,omitempty"`
 	// These two are only shown.
 	SynchronousCommit string `json:"synchronous_commit"`
 	TwoPhase          bool   `json:"two_phase"`
+}
+
+// The values of verify_interval that Options does not store as they are.
+const (
+	DefaultVerifyInterval               = 24 * time.Hour
+	VerifyOff             time.Duration = -1
+)
+
+// Connections returns how many connections may read tables at a time.
+func (o Options) Connections() int {
+	return cmp.Or(o.CopyConnections, min(4, max(2, runtime.GOMAXPROCS(0))))
+}
+
+// VerifyEvery returns how often each table is compared with its source, and false for never.
+func (o Options) VerifyEvery() (_ time.Duration, ever bool) {
+	return cmp.Or(o.VerifyInterval, DefaultVerifyInterval), o.VerifyInterval != VerifyOff
 }
 
 // TargetOf returns the name that a source's table has in Serac.

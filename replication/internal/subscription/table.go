@@ -41,6 +41,10 @@ type Details struct {
 	BehindSince time.Time `json:"behind_since,omitzero"`
 	// Differs is set if its last verification has failed, and no copy has replaced its rows since.
 	Differs bool `json:"differs,omitempty"`
+	// VerifiedAt is when a comparison of all its rows with the source last ended, or zero.
+	VerifiedAt time.Time `json:"verified_at,omitzero"`
+	// RowsRepaired counts the keys that have differed in comparisons, and were put right.
+	RowsRepaired int64 `json:"rows_repaired,omitempty"`
 }
 
 // stateFor returns the state that a stored one means. Format 2 of catalog.db, and 1 of a Postgres catalog, have Blocked
