@@ -137,6 +137,14 @@ CREATE TABLE serac_slots_to_drop (
 	sealed_record bytea NOT NULL);
 INSERT INTO serac_roles (id, name) VALUES (4200, 'pg_signal_backend');
 UPDATE serac_access SET version = version + 1;
+`, `
+CREATE TABLE serac_sync_pieces (
+	subscription_id text NOT NULL REFERENCES serac_subscriptions ON DELETE CASCADE,
+	sync_id text NOT NULL,
+	kind text NOT NULL,
+	number bigint NOT NULL,
+	body text NOT NULL,
+	PRIMARY KEY (subscription_id, sync_id, kind, number));
 `}
 
 // OpenShared connects to a Postgres database, and brings Serac's tables there to the current format.

@@ -104,6 +104,14 @@ CREATE TABLE serac_slots_to_drop (
 	sealed_record BLOB NOT NULL);
 INSERT INTO serac_roles (id, name) VALUES (4200, 'pg_signal_backend');
 UPDATE serac_access SET version = version + 1;
+`, `
+CREATE TABLE serac_sync_pieces (
+	subscription_id TEXT NOT NULL REFERENCES serac_subscriptions ON DELETE CASCADE,
+	sync_id TEXT NOT NULL,
+	kind TEXT NOT NULL,
+	number INTEGER NOT NULL,
+	body TEXT NOT NULL,
+	PRIMARY KEY (subscription_id, sync_id, kind, number));
 `}
 
 // Address is the driver's name for the file at an absolute path.

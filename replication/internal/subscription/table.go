@@ -45,6 +45,8 @@ type Details struct {
 	VerifiedAt time.Time `json:"verified_at,omitzero"`
 	// RowsRepaired counts the keys that have differed in comparisons, and were put right.
 	RowsRepaired int64 `json:"rows_repaired,omitempty"`
+	// VerifyProblem is why the last routine comparison failed, or nil. It stops nothing.
+	VerifyProblem *pgerror.Error `json:"verify_problem,omitempty"`
 }
 
 // stateFor returns the state that a stored one means. Format 2 of catalog.db, and 1 of a Postgres catalog, have Blocked
