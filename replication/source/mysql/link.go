@@ -115,8 +115,7 @@ func (l *link) Snapshot(ctx context.Context, waiting source.Waiting) (source.Sna
 	return l.snapshots.Take(ctx, waiting)
 }
 
-// Instance is the same after a restart of the server, which keeps all that its log has shown.
-func (l *link) Instance() string { return l.start.Server.ID }
+func (l *link) Instance() string { return l.start.Server.Instance() }
 
 // Recheck looks for the changes that the stream does not show.
 func (l *link) Recheck(ctx context.Context, upTo source.Position) (map[int]json.RawMessage, error) {

@@ -18,6 +18,8 @@ type Server struct {
 	ID      string
 	Version string
 	MariaDB bool
+	// Started is when it did, in Unix seconds.
+	Started int64
 	// Variables has those of variableNames that the server knows.
 	Variables map[string]string
 	// Account is Serac's, as user@host. MaxConnections is its limit, or 0.
@@ -42,7 +44,7 @@ var variableNames = []string{
 	"binlog_expire_logs_seconds", "binlog_expire_logs_auto_purge", "binlog_order_commits", "gtid_mode",
 	"server_id", "server_uuid", "lower_case_table_names", "innodb_native_foreign_keys",
 	"log_slave_updates", "log_replica_updates", "wsrep_on", "wsrep_provider",
-	"basedir", "aurora_version", "cloudsql_iam_authentication", "aad_auth_only",
+	"system_time_zone", "basedir", "aurora_version", "cloudsql_iam_authentication", "aad_auth_only",
 }
 
 // Open connects to whichever server answers now, and describes it. The caller closes the connection.
@@ -65,6 +67,9 @@ func (s *Server) read(ctx context.Context, conn *client.Conn) (err error) {
 	}
 	s.ID = cmp.Or(s.Variables["server_uuid"], s.Variables["server_id"])
 	s.FoldsNames = s.Variables["lower_case_table_names"] != "0"
+	if s.Started, err = readStart(ctx, conn); err != nil {
+		return err
+	}
 	if s.ShiftsTimestamps, err = shiftsTimestamps(ctx, conn); err != nil {
 		return err
 	}

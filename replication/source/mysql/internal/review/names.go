@@ -12,6 +12,7 @@ import (
 	"serac/replication/source/mysql/internal/catalog"
 	"serac/replication/source/mysql/internal/client"
 	"serac/replication/source/mysql/internal/history"
+	"serac/replication/source/mysql/internal/publisher"
 	"serac/replication/source/mysql/internal/statement"
 )
 
@@ -23,15 +24,6 @@ const (
 	gracePause   = 100 * time.Millisecond
 )
 
-// serverTime is in Unix seconds. The times in the log are from the same clock.
-func serverTime(ctx context.Context, conn *client.Conn) (int64, error) {
-	now, err := conn.QueryRow(ctx, "SELECT unix_timestamp()")
-	if err != nil {
-		return 0, err
-	}
-	return client.Number(now[0]), nil
-}
-
 // awaitRecreation waits for the tables that have just been dropped, and reports whether one has been created again.
 // Under auto_refresh there is no need, since a new table takes over the replica at any time.
 func (r *Review) awaitRecreation(ctx context.Context, conn *client.Conn, histories []*history.History) (bool, error) {
@@ -42,7 +34,7 @@ func (r *Review) awaitRecreation(ctx context.Context, conn *client.Conn, histori
 			continue
 		}
 		for {
-			now, err := serverTime(ctx, conn)
+			now, err := publisher.Clock(ctx, conn)
 			if err != nil {
 				return false, err
 			}
@@ -65,7 +57,7 @@ func (r *Review) reclaimNames(
 	ctx context.Context, conn *client.Conn,
 	histories []*history.History, names []statement.Name, taken map[statement.Name]bool,
 ) error {
-	now, err := serverTime(ctx, conn)
+	now, err := publisher.Clock(ctx, conn)
 	if err != nil {
 		return err
 	}
