@@ -94,6 +94,20 @@ func (s Summary) Lag() (lag time.Duration, known bool) {
 	return lag, known
 }
 
+// OldestVerification is that of the table that was compared with its source longest ago. Tables that never were, or
+// have no source any more, do not count.
+func (s Summary) OldestVerification() (oldest time.Time, known bool) {
+	for _, t := range s.Tables {
+		if t.VerifiedAt.IsZero() || t.State == subscription.Unpublished {
+			continue
+		}
+		if oldest.IsZero() || t.VerifiedAt.Before(oldest) {
+			oldest = t.VerifiedAt
+		}
+	}
+	return oldest, !oldest.IsZero()
+}
+
 // TableWait says what a table's copy is waiting for, or returns "".
 func (s Summary) TableWait(t Table) string {
 	latest, exists := s.Copy(t)

@@ -31,3 +31,6 @@ type (
 
 // Reshapes is the bit of Writes that stands for a change of columns or name.
 const Reshapes = target.Reshapes
+
+// VerifyOff is Options.VerifyInterval after verify_interval = 'off'.
+const VerifyOff = subscription.VerifyOff

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -24,6 +25,9 @@ var (
 	changes       = describe("changes_total", "Streamed changes that were committed.")
 	failures      = describe("errors_total", "Failures, passing or lasting.")
 	copiedRows    = describe("copied_rows", "Rows read by the copies that are running or done.")
+	repairedRows  = describe("rows_repaired_total", "Keys that differed from the source, and were repaired.")
+	verifiedAge   = describe("verification_age_seconds", "Time since the oldest of the tables' last verifications.")
+	unverifiable  = describe("unverifiable_tables", "Tables whose last routine verification ended with an error.")
 )
 
 // collector reads the subscriptions at each scrape.
@@ -33,6 +37,7 @@ func (collector) Describe(to chan<- *prometheus.Desc) {
 	for _, description := range []*prometheus.Desc{
 		state, lagSeconds, lagBytes, retainedBytes, stagedBytes,
 		lastCommit, tables, differing, changes, failures, copiedRows,
+		repairedRows, verifiedAge, unverifiable,
 	} {
 		to <- description
 	}
@@ -71,19 +76,24 @@ func collect(to chan<- prometheus.Metric, sub replication.Summary) {
 		"unpublished":            0,
 		replication.LeftOutState: float64(len(sub.LeftOut)),
 	}
-	var rows, differs int64
+	var rows, repaired, differs, unverified int64
 	for _, table := range sub.Tables {
 		byState[table.ShownState()]++
 		copied, _ := sub.Copy(table)
 		rows += copied.Rows
+		repaired += table.RowsRepaired
 		if table.Differs {
 			differs++
+		}
+		if table.VerifyProblem != nil {
+			unverified++
 		}
 	}
 	for name, count := range byState {
 		gauge(tables, count, name)
 	}
 	gauge(differing, float64(differs))
+	gauge(unverifiable, float64(unverified))
 	gauge(copiedRows, float64(rows))
 	gauge(stagedBytes, float64(sub.Progress.StagedBytes))
 	if at := sub.Progress.CommittedAt; !at.IsZero() {
@@ -92,11 +102,15 @@ func collect(to chan<- prometheus.Metric, sub replication.Summary) {
 	if lag, known := sub.Lag(); known {
 		gauge(lagSeconds, lag.Seconds())
 	}
+	if at, known := sub.OldestVerification(); known {
+		gauge(verifiedAge, max(0, time.Since(at).Seconds()))
+	}
 	if sub.Backlog != nil {
 		gauge(lagBytes, float64(sub.Backlog.BehindBytes))
 		gauge(retainedBytes, float64(sub.Backlog.RetainedBytes))
 	}
 	to <- prometheus.MustNewConstMetric(changes, prometheus.CounterValue, float64(sub.Progress.Changes), sub.Name)
+	to <- prometheus.MustNewConstMetric(repairedRows, prometheus.CounterValue, float64(repaired), sub.Name)
 	to <- prometheus.MustNewConstMetric(failures, prometheus.CounterValue,
 		float64(sub.Failures.WhileApplying+sub.Failures.WhileCopying), sub.Name)
 }

@@ -6,9 +6,12 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"serac/internal/pgerror"
 	"serac/replication"
 	"serac/replication/source"
 )
@@ -48,6 +51,29 @@ func TestMetricsShowWhatIsKnownOfEachSubscription(t *testing.T) {
 	require.Contains(t, metrics, `serac_subscription_lag_bytes{subscription="shop"} 7`)
 	require.NotContains(t, metrics, `serac_subscription_lag_bytes{subscription="crm"}`)
 	require.Equal(t, http.StatusOK, get(t, subscriptions, "/healthz").Code, "a stopped subscription does not count")
+}
+
+func TestMetricsShowRepairsAndTheOldestVerification(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tables := make([]replication.Table, 4)
+		tables[0].VerifiedAt = time.Now().Add(-time.Minute)
+		tables[0].RowsRepaired = 2
+		tables[1].VerifiedAt = time.Now().Add(-time.Hour)
+		tables[1].RowsRepaired = 3
+		tables[2].VerifyProblem = pgerror.New(pgerror.InsufficientPrivilege, "permission denied")
+		tables[3].VerifiedAt = time.Now().Add(-48 * time.Hour)
+		tables[3].Unpublish()
+		summaries := []replication.Summary{{Tables: tables}, {Tables: make([]replication.Table, 1)}}
+		summaries[0].Name = "shop"
+		summaries[1].Name = "new"
+
+		metrics := get(t, fakeSubscriptions{summaries: summaries}, "/metrics").Body.String()
+		require.Contains(t, metrics, `serac_subscription_rows_repaired_total{subscription="shop"} 5`)
+		require.Contains(t, metrics, `serac_subscription_rows_repaired_total{subscription="new"} 0`)
+		require.Contains(t, metrics, `serac_subscription_verification_age_seconds{subscription="shop"} 3600`)
+		require.NotContains(t, metrics, `serac_subscription_verification_age_seconds{subscription="new"}`)
+		require.Contains(t, metrics, `serac_subscription_unverifiable_tables{subscription="shop"} 1`)
+	})
 }
 
 func TestAnUnreadableCatalogIsUnhealthy(t *testing.T) {

@@ -25,6 +25,7 @@ DROP SUBSCRIPTION IF EXISTS s;
 SELECT serac.sync('s');
 CREATE SUBSCRIPTION s CONNECTION :'publisher' PUBLICATION pub
   WITH (create_tables_using = 'Iceberg', commit_interval = '1 Minute', commit_size = '1.5gb', binary = 'On', slot_name = 'lake');
+ALTER SUBSCRIPTION s SET (copy_connections = 3, copy_rate = '50MB/s');
 CREATE SUBSCRIPTION s CONNECTION :'publisher' PUBLICATION pub;
 SELECT serac.sync('s') AS done;
 SELECT serac.sync('s') WHERE false;

@@ -1,6 +1,7 @@
 package system
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -199,8 +200,10 @@ func (v subscriptionViews) replicaRows(sub replication.Summary) (records []recor
 			"source_table":      table.Source.Name,
 			"state":             table.ShownState(),
 			"partial":           table.Source.Partial,
+			"verified_at":       timestamp(table.VerifiedAt),
+			"rows_repaired":     table.RowsRepaired,
 		}
-		if trouble := table.Trouble(); trouble != nil && seesErrors {
+		if trouble := cmp.Or(table.Trouble(), table.VerifyProblem); trouble != nil && seesErrors {
 			r["error"] = trouble.Explained()
 		}
 		if seesErrors {
@@ -295,6 +298,7 @@ func (v subscriptionViews) verify(ctx context.Context, arguments []any) (records
 // optionRows has Serac's own options, which pg_subscription has no columns for. A value is written as SET takes it.
 func (v subscriptionViews) optionRows(sub replication.Summary) (records []record) {
 	o := sub.Options
+	verifyInterval, verifies := o.VerifyEvery()
 	values := map[string]string{
 		"allow_generated_columns": strconv.FormatBool(o.AllowGenerated),
 		"auto_refresh":            strconv.FormatBool(o.AutoRefresh),
@@ -303,6 +307,8 @@ func (v subscriptionViews) optionRows(sub replication.Summary) (records []record
 			units.FormatDuration(o.ChangeLogRetention)),
 		"commit_interval":        units.FormatDuration(o.CommitInterval),
 		"commit_size":            units.FormatBytes(o.CommitBytes),
+		"copy_connections":       strconv.Itoa(o.Connections()),
+		"copy_rate":              choose(o.CopyRate == 0, "unlimited", units.FormatBytes(o.CopyRate)),
 		"create_tables_using":    choose(o.CreateTables, "iceberg", ""),
 		"dropped_columns":        choose(o.KeepDropped, "keep", "drop"),
 		"exclude_tables":         strings.Join(o.ExcludeTables, ", "),
@@ -313,6 +319,7 @@ func (v subscriptionViews) optionRows(sub replication.Summary) (records []record
 		"schema_changes":         choose(o.StopAtChanges, "stop", "apply"),
 		"target_schema":          o.TargetSchema,
 		"unrepresentable_values": choose(o.StopAtValues, "stop", "adjust"),
+		"verify_interval":        choose(verifies, units.FormatDuration(verifyInterval), "off"),
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		records = append(records, record{

@@ -57,6 +57,21 @@ func Duration(text string) (time.Duration, bool) {
 // Bytes reads a number and a unit of size.
 func Bytes(text string) (int64, bool) { return parse(text, byteFactors) }
 
+// Rate reads bytes a second, as a number or a size, with or without "/s". It gives 0 for "unlimited".
+func Rate(text string) (int64, bool) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if text == "unlimited" {
+		return 0, true
+	}
+	size := strings.TrimSuffix(text, "/s")
+	if count, err := strconv.ParseInt(size, 10, 64); err == nil {
+		return count, count >= 0
+	}
+	// A fraction of a byte must not be rounded to no limit.
+	count, ok := Bytes(size)
+	return count, ok && (count > 0 || !strings.ContainsAny(size, "123456789"))
+}
+
 // FormatDuration writes a time in the largest unit that divides it, as Postgres shows its settings.
 func FormatDuration(duration time.Duration) string {
 	return format(int64(duration.Round(time.Microsecond)), durationFactors, "d", "h", "min", "s", "ms", "us")

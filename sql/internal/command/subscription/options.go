@@ -3,6 +3,7 @@ package subscription
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,6 +22,8 @@ const (
 	mostCommitInterval  = 24 * time.Hour
 	leastCommitBytes    = 1 << 10
 	mostCommitBytes     = 1 << 40
+	mostCopyConnections = 64
+	leastVerifyInterval = time.Second
 	maxNameBytes        = 63
 )
 
@@ -36,10 +39,10 @@ var defaultOptions = replication.Options{
 var (
 	ownOptions = []string{
 		"allow_generated_columns", "auto_refresh", "change_log", "change_log_retention",
-		"commit_interval", "commit_size", "create_tables_using",
+		"commit_interval", "commit_size", "copy_connections", "copy_rate", "create_tables_using",
 		"dropped_columns", "exclude_tables", "full_row_identity",
 		"include_tables", "keep_iceberg_data", "overwrite_iceberg_data",
-		"schema_changes", "unrepresentable_values",
+		"schema_changes", "unrepresentable_values", "verify_interval",
 	}
 	optionsOfSet = slices.Concat(ownOptions, []string{
 		"binary", "disable_on_error", "failover", "origin", "password_required",
@@ -173,9 +176,8 @@ func (o option) applyOwn(options *replication.Options) *pgerror.Error {
 		if strings.EqualFold(strings.TrimSpace(o.value), "none") {
 			return nil
 		}
-		options.ChangeLogRetention, ok = query.ParseSpan(o.value)
-		// Postgres would take a bare number for seconds.
-		return o.require(ok && options.ChangeLogRetention > 0 && strings.Trim(o.value, "+.0123456789 ") != "",
+		options.ChangeLogRetention, ok = o.interval()
+		return o.require(ok && options.ChangeLogRetention > 0,
 			"Write an interval of up to 100 years in quotes, such as '30 days', or NONE to keep all days.")
 	case "commit_interval":
 		options.CommitInterval, ok = units.Duration(o.value)
@@ -186,9 +188,30 @@ func (o option) applyOwn(options *replication.Options) *pgerror.Error {
 		options.CommitBytes, ok = units.Bytes(o.value)
 		return o.require(ok && options.CommitBytes >= leastCommitBytes && options.CommitBytes <= mostCommitBytes,
 			"Write a number and a unit in quotes, from '1kB' to '1TB', such as '512MB'.")
+	case "copy_rate":
+		options.CopyRate, ok = units.Rate(o.value)
+		return o.require(ok, "Write the bytes for each second, such as '50MB', or 'unlimited'.")
+	case "copy_connections":
+		count, err := strconv.Atoi(strings.TrimSpace(o.value))
+		options.CopyConnections = count
+		return o.require(err == nil && count >= 1 && count <= mostCopyConnections, "Write a number from 1 to 64.")
+	case "verify_interval":
+		options.VerifyInterval = replication.VerifyOff
+		if strings.EqualFold(strings.TrimSpace(o.value), "off") {
+			return nil
+		}
+		options.VerifyInterval, ok = o.interval()
+		return o.require(ok && options.VerifyInterval >= leastVerifyInterval,
+			"Write an interval in quotes, from '1s' to '100 years', such as '1 day', or 'off'.")
 	default:
 		return pgerror.New(pgerror.InternalError, "option %q has no parser", o.name)
 	}
+}
+
+// interval refuses a bare number, which Postgres would take for seconds.
+func (o option) interval() (_ time.Duration, ok bool) {
+	span, ok := query.ParseSpan(o.value)
+	return span, ok && strings.Trim(o.value, "+.0123456789 ") != ""
 }
 
 func (o option) choose(isOther *bool, usual, other string) *pgerror.Error {
