@@ -2,95 +2,246 @@ package fake
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
 
 	"serac/internal/pgerror"
-	"serac/internal/row"
 	"serac/replication/source"
 )
 
-// Database is a source with one log, snapshots, rechecks and feedback. Its transaction i is at the position i.
+// Database is a source with one log, readers, snapshots, rechecks and feedback. Its transaction i is at the position i.
+// It takes all the liberties that the contracts of package source leave it.
 type Database struct {
-	// Reads is passed by each read of a table from a snapshot. Snapshots is passed, for the table "", by each snapshot,
-	// and Sends by each transaction of a stream.
-	Reads, Snapshots, Sends Gate
-	// OpenSnapshots counts those that have not been closed.
-	OpenSnapshots atomic.Int64
+	// Reads is passed by each call that reads rows, before it has seen any, and Emits by each row that a Reader emits.
+	// Snapshots is passed, for the table "", by each snapshot, and Sends by each transaction of a stream.
+	Reads, Emits, Snapshots, Sends Gate
+	// OpenSnapshots and OpenReaders count those that have not been closed.
+	OpenSnapshots, OpenReaders atomic.Int64
 
 	monitor
-	log          []transaction
-	tables       map[string]definition
+	log []*transaction
+	// unflushed would be the log's next transaction.
+	unflushed    *transaction
+	tables       map[string]*relation
+	places       *rand.Rand
 	acknowledged source.Position
 	restarts     int
+	// reading counts the calls of readers that are running.
+	reading, mostReading int
+}
+
+// Traits are how a table of a Database behaves. They must be set before it is followed.
+type Traits struct {
+	// Whole makes the whole row its key.
+	Whole bool
+	// Toasts has updates mark the values that they keep as unchanged.
+	Toasts bool
+	// NoSpans has it compared by the places of its rows, as it is copied.
+	NoSpans bool
+	// NeedsSnapshot is that of source.Extent.
+	NeedsSnapshot bool
+	// Inexact has the source hash every fifth id otherwise than a Hasher does, and ReadKeys emit rows beside the keys.
+	Inexact bool
+	// Ranges is how many a plan by places has, if more than one.
+	Ranges int
+	// ChunkRows limits a chunk, unless it is 0.
+	ChunkRows int64
+	// RowTime is how long a Reader takes for each row that it emits or digests.
+	RowTime time.Duration
+}
+
+// relation is a table of a Database.
+type relation struct {
+	definition
+	traits Traits
+	// rows include those that reads cannot see yet.
+	rows records
+	// layout counts the times that all rows have got new places.
+	layout  int
+	refills []refill
+	work    Work
+}
+
+// record is one version of a row.
+type record struct {
+	id, n uint32
+	// place is where it is stored. Each version has another, in no order.
+	place uint32
+	// first is its n when it was inserted, and born how many columns had been added then. See definition.pack.
+	first uint32
+	born  int
+}
+
+// records are a table's rows, by id.
+type records map[uint32]*record
+
+// effect is a change to one row. An insert has no old version, and a delete no new one.
+type effect struct {
+	table    string
+	old, new *record
+	// added is how many columns the table had got by then.
+	added int
+}
+
+func (r records) play(e effect) {
+	if e.old != nil {
+		delete(r, e.old.id)
+	}
+	if e.new != nil {
+		r[e.new.id] = e.new
+	}
+}
+
+func (e effect) touches(picks func(id uint32) bool) bool {
+	return e.old != nil && picks(e.old.id) || e.new != nil && picks(e.new.id)
 }
 
 type transaction struct {
-	writes    []Write
+	effects   []effect
 	committed time.Time
-}
-
-// definition counts what has been done to a table.
-type definition struct{ AddedColumns, Rewrites int }
-
-func (d definition) describe(name string) source.Table {
-	table := Describe(name)
-	for i := range d.AddedColumns {
-		table.Columns = append(table.Columns, row.Column{Name: fmt.Sprint("extra", i), Type: row.Type{Kind: row.Int}})
-		table.ColumnIDs = append(table.ColumnIDs, len(table.Columns))
-	}
-	table.Fingerprint, _ = json.Marshal(d) // numbers always have a JSON
-	return table
+	// unlogged is set if the stream does not show the effects.
+	unlogged bool
+	// spoils names a table that the stream cannot follow past this.
+	spoils string
+	// invisible is set while reads do not see it. It alone changes once the transaction is in the log.
+	invisible bool
 }
 
 // NewDatabase returns one with some empty tables.
 func NewDatabase(tables ...string) *Database {
-	d := &Database{monitor: monitor{changed: make(chan struct{})}, tables: map[string]definition{}}
+	d := &Database{
+		monitor: monitor{changed: make(chan struct{})},
+		tables:  map[string]*relation{},
+		places:  rand.New(rand.NewPCG(1, 2)),
+	}
 	for _, name := range tables {
 		d.Create(name)
 	}
 	return d
 }
 
-// Commit takes a transaction that writes each row at most once.
-func (d *Database) Commit(writes ...Write) {
-	d.change(func() { d.log = append(d.log, transaction{writes, time.Now()}) })
+// SetTraits changes how a table behaves.
+func (d *Database) SetTraits(table string, traits Traits) {
+	d.change(func() { d.tables[table].traits = traits })
 }
 
-func (d *Database) alter(table string, edit func(*definition)) {
+// Commit makes some writes in one transaction.
+func (d *Database) Commit(writes ...Write) {
+	d.change(func() { d.commit(&transaction{}, writes) })
+}
+
+// CommitUnlogged is Commit for writes that the stream never shows.
+func (d *Database) CommitUnlogged(writes ...Write) {
+	d.change(func() { d.commit(&transaction{unlogged: true}, writes) })
+}
+
+// CommitUnreadable is Commit for a write at which the stream fails with source.Stale, unless its table is InDoubt.
+func (d *Database) CommitUnreadable(write Write) {
+	d.change(func() { d.commit(&transaction{unlogged: true, spoils: write.Table}, []Write{write}) })
+}
+
+// CommitInvisibly is Commit for a transaction that is streamed before readers see it, as when it waits for a standby.
+// They do once reveal is called, or once another transaction has needed one of its locks.
+func (d *Database) CommitInvisibly(writes ...Write) (reveal func()) {
+	t := &transaction{invisible: true}
+	d.change(func() { d.commit(t, writes) })
+	return func() { d.change(func() { t.invisible = false }) }
+}
+
+// CommitUnflushed is Commit for a transaction that readers see before it is in the log, as without a synchronous
+// commit. It gets there with the next one, or when somebody asks for a position. Until then Restart loses it.
+func (d *Database) CommitUnflushed(writes ...Write) {
 	d.change(func() {
-		altered := d.tables[table]
-		edit(&altered)
-		d.tables[table] = altered
-		d.log = append(d.log, transaction{committed: time.Now()})
+		d.commit(&transaction{}, writes)
+		last := len(d.log) - 1
+		d.unflushed = d.log[last]
+		d.log = d.log[:last]
 	})
 }
 
-// Create makes a table.
-func (d *Database) Create(table string) { d.alter(table, func(*definition) {}) }
+func (d *Database) flush() {
+	if d.unflushed != nil {
+		d.log = append(d.log, d.unflushed)
+		d.unflushed = nil
+	}
+}
 
-// AddColumn is a migration that the stream accounts for. The column is NULL in all rows.
-func (d *Database) AddColumn(table string) { d.alter(table, func(t *definition) { t.AddedColumns++ }) }
+func (d *Database) commit(t *transaction, writes []Write) {
+	d.flush()
+	for _, w := range writes {
+		table := d.tables[w.Table]
+		if table == nil {
+			continue
+		}
+		d.reveal(w.Table, func(id uint32) bool { return id == w.ID || w.From != nil && id == *w.From })
+		e := table.effectOf(w, d.places.Uint32())
+		if e.old != nil || e.new != nil {
+			table.rows.play(e)
+			t.effects = append(t.effects, e)
+		}
+	}
+	t.committed = time.Now()
+	d.log = append(d.log, t)
+}
 
-// Rewrite is a migration after which the table needs a new copy.
-func (d *Database) Rewrite(table string) { d.alter(table, func(t *definition) { t.Rewrites++ }) }
+// reveal stands for waiting for the locks on some rows.
+func (d *Database) reveal(table string, picks func(id uint32) bool) {
+	holdsLock := func(e effect) bool { return e.table == table && e.touches(picks) }
+	for _, t := range d.log {
+		if t.invisible && slices.ContainsFunc(t.effects, holdsLock) {
+			t.invisible = false
+		}
+	}
+}
+
+// effectOf has neither version for a write that finds nothing to do.
+func (r *relation) effectOf(w Write, place uint32) effect {
+	e := effect{table: w.Table, old: r.rows[w.ID], added: len(r.Added)}
+	next := record{n: w.N, first: w.N, born: len(r.Added)}
+	switch {
+	case w.From != nil && (e.old != nil || r.rows[*w.From] == nil):
+		return effect{}
+	case w.From != nil:
+		e.old = r.rows[*w.From]
+		next = *e.old
+	case w.N == 0:
+		return e
+	case e.old != nil:
+		next = *e.old
+		next.n = w.N
+	}
+	next.id = w.ID
+	next.place = place
+	e.new = &next
+	return e
+}
 
 // Restart cuts all streams, and gives later links another instance.
 func (d *Database) Restart() {
 	d.change(func() {
 		d.restarts++
 		d.cuts++
+		d.unflushed = nil
+		for _, t := range d.log {
+			t.invisible = false
+		}
+		for name, table := range d.tables {
+			table.rows = replay(d.log, name)
+		}
 	})
 }
 
 // Present includes all transactions so far.
-func (d *Database) Present() source.Position {
-	return locked(&d.monitor, func() source.Position { return PositionOf(len(d.log)) })
+func (d *Database) Present() (present source.Position) {
+	d.change(func() {
+		d.flush()
+		present = PositionOf(len(d.log))
+	})
+	return present
 }
 
 // Acknowledged is the last position that a link has acknowledged.
@@ -98,35 +249,50 @@ func (d *Database) Acknowledged() source.Position {
 	return locked(&d.monitor, func() source.Position { return d.acknowledged })
 }
 
-func (d *Database) definitions() map[string]definition {
-	return locked(&d.monitor, func() map[string]definition { return maps.Clone(d.tables) })
-}
-
-func (d *Database) transactions() []transaction {
-	return locked(&d.monitor, func() []transaction { return d.log })
+func (d *Database) transactions() []*transaction {
+	return locked(&d.monitor, func() []*transaction { return d.log })
 }
 
 // Names lists the tables in order.
-func (d *Database) Names() []string { return slices.Sorted(maps.Keys(d.definitions())) }
+func (d *Database) Names() []string { return slices.Sorted(maps.Keys(d.schemas())) }
 
-// RowsAt returns a table as it was at a position.
-func (d *Database) RowsAt(table string, at source.Position) Rows {
-	found := Rows{}
-	for _, t := range d.transactions()[:countOf(at)] {
-		for _, w := range t.writes {
-			if w.Table == table {
-				found.play(w)
+func replay(log []*transaction, table string) records {
+	found := records{}
+	for _, t := range log {
+		for _, e := range t.effects {
+			if e.table == table {
+				found.play(e)
 			}
 		}
 	}
 	return found
 }
 
+// RowsAt returns a table as it was at a position.
+func (d *Database) RowsAt(table string, at source.Position) Rows {
+	found := Rows{}
+	for id, r := range replay(d.transactions()[:countOf(at)], table) {
+		found[id] = r.n
+	}
+	return found
+}
+
+// Content returns all columns of a table's present rows, by Format and sorted.
+func (d *Database) Content(table string) (lines []string) {
+	now := d.schemas()[table]
+	columns := now.describe().Columns
+	for _, r := range replay(d.transactions(), table) {
+		lines = append(lines, Format(columns, now.pack(r)))
+	}
+	slices.Sort(lines)
+	return lines
+}
+
 // Describe implements source.Source.
 func (d *Database) Describe(context.Context, bool) (source.Listing, error) {
 	listing := source.Listing{Publications: []string{"pub"}}
 	for _, name := range d.Names() {
-		listing.Tables = append(listing.Tables, d.definitions()[name].describe(name))
+		listing.Tables = append(listing.Tables, d.schemas()[name].describe())
 	}
 	return listing, nil
 }
@@ -153,161 +319,4 @@ func (d *Database) Connect(_ context.Context, from source.Checkpoint) (source.Li
 		return nil, &source.Gap{Report: report}
 	}
 	return &databaseLink{database: d, from: from.Position, cuts: d.cuts, instance: strconv.Itoa(d.restarts)}, nil
-}
-
-type databaseLink struct {
-	database *Database
-	from     source.Position
-	cuts     int
-	instance string
-
-	reviewedAt source.Position
-	reviewed   map[string]definition
-	followed   []source.Table
-}
-
-var (
-	_ source.Attacher    = (*Database)(nil)
-	_ source.Snapshotter = (*databaseLink)(nil)
-	_ source.Rechecker   = (*databaseLink)(nil)
-	_ source.Feedback    = (*databaseLink)(nil)
-)
-
-func (l *databaseLink) Review(_ context.Context, tables []source.Table) (source.Review, error) {
-	d := l.database
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	l.reviewedAt = PositionOf(len(d.log))
-	l.reviewed = maps.Clone(d.tables)
-	review := source.Review{Position: l.reviewedAt}
-	for _, t := range tables {
-		var before definition
-		if err := json.Unmarshal(t.Fingerprint, &before); err != nil {
-			return review, err
-		}
-		now := l.reviewed[t.Name]
-		diff := source.TableDiff{Table: now.describe(t.Name)}
-		switch {
-		case now.Rewrites != before.Rewrites:
-			diff.Outcome = source.Rewritten
-			diff.Alteration = "It was rewritten."
-		case now != before:
-			diff.Outcome = source.Evolved
-			diff.Alteration = "A column was added."
-		}
-		review.Tables = append(review.Tables, diff)
-	}
-	for _, name := range slices.Sorted(maps.Keys(l.reviewed)) {
-		if !slices.ContainsFunc(tables, func(t source.Table) bool { return t.Name == name }) {
-			review.Joined = append(review.Joined, source.TableDiff{Table: l.reviewed[name].describe(name)})
-		}
-	}
-	return review, nil
-}
-
-func (l *databaseLink) Recheck(_ context.Context, upTo source.Position) (map[int]json.RawMessage, error) {
-	if upTo > l.reviewedAt && !maps.Equal(l.reviewed, l.database.definitions()) {
-		return nil, source.ErrChanged
-	}
-	return nil, nil
-}
-
-func (l *databaseLink) Stream(ctx context.Context, sink source.Sink) error {
-	next := countOf(l.from)
-	return l.database.stream(ctx, l.cuts, func() (bool, error) {
-		log := l.database.transactions()
-		if next == len(log) {
-			return false, nil
-		}
-		if err := l.send(ctx, sink, PositionOf(next), log[next]); err != nil {
-			return false, err
-		}
-		next++
-		sink.Reach(PositionOf(next))
-		return true, nil
-	})
-}
-
-func (l *databaseLink) send(ctx context.Context, sink source.Sink, at source.Position, t transaction) error {
-	if err := l.database.Sends.pass(ctx, ""); err != nil {
-		return err
-	}
-	if err := sink.Begin(ctx, source.Transaction{At: at, Committed: t.committed}); err != nil {
-		return err
-	}
-	for _, w := range t.writes {
-		change, isChange := l.database.RowsAt(w.Table, at).play(w)
-		change.Table = followedAs(l.followed, w.Table, at)
-		if !isChange || change.Table < 0 {
-			continue
-		}
-		if change.Operation != source.Delete {
-			change.New = l.widen(w.Table, change.New)
-		}
-		if err := sink.Change(change); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// widen gives a row the columns that the review has found.
-func (l *databaseLink) widen(table string, r row.Row) row.Row {
-	for range l.reviewed[table].AddedColumns {
-		r = r.AppendNull()
-	}
-	return r
-}
-
-func (l *databaseLink) Follow(tables []source.Table) { l.followed = tables }
-
-func (*databaseLink) Origin(source.Position) string { return "fake" }
-
-func (l *databaseLink) Instance() string { return l.instance }
-
-func (l *databaseLink) Position(context.Context) (source.Position, error) {
-	return l.database.Present(), nil
-}
-
-func (l *databaseLink) Acknowledge(at source.Position) {
-	l.database.change(func() { l.database.acknowledged = at })
-}
-
-func (*databaseLink) RequestPosition() {}
-
-func (*databaseLink) Close() {}
-
-func (l *databaseLink) Snapshot(ctx context.Context, _ source.Waiting) (source.Snapshot, error) {
-	at := l.database.Present()
-	if err := l.database.Snapshots.pass(ctx, ""); err != nil {
-		return nil, err
-	}
-	l.database.OpenSnapshots.Add(1)
-	return snapshot{l, at}, nil
-}
-
-type snapshot struct {
-	link *databaseLink
-	at   source.Position
-}
-
-func (s snapshot) Position() source.Position { return s.at }
-
-func (s snapshot) Close() { s.link.database.OpenSnapshots.Add(-1) }
-
-func (s snapshot) Split(_ context.Context, table, _ int) ([]source.Part, int64, error) {
-	from := s.link.database
-	name := s.link.followed[table].Name
-	part := func(ctx context.Context, emit func(source.Change) error) error {
-		if err := from.Reads.pass(ctx, name); err != nil {
-			return err
-		}
-		for id, n := range from.RowsAt(name, s.at) {
-			if err := emit(source.Change{Operation: source.Insert, New: s.link.widen(name, Pack(id, n))}); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	return []source.Part{part}, 0, nil
 }

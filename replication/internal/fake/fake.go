@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"serac/iceberg"
@@ -30,13 +31,18 @@ type Rows map[uint32]uint32
 type Write struct {
 	Table string
 	ID, N uint32
+	// From is only set by Move.
+	From *uint32
 }
 
 // Set inserts or updates a row.
-func Set(table string, id, n uint32) Write { return Write{table, id, n} }
+func Set(table string, id, n uint32) Write { return Write{Table: table, ID: id, N: n} }
 
 // Delete deletes a row, if there is one.
-func Delete(table string, id uint32) Write { return Write{table, id, 0} }
+func Delete(table string, id uint32) Write { return Write{Table: table, ID: id} }
+
+// Move gives a row of a Database another key, if it exists and the key is free.
+func Move(table string, from, to uint32) Write { return Write{Table: table, ID: to, From: &from} }
 
 // play applies a write, and returns the change that a source sends for it, if any.
 func (r Rows) play(w Write) (_ source.Change, isChange bool) {
@@ -75,6 +81,22 @@ func Pack(values ...uint32) (r row.Row) {
 		r = r.Append(binary.BigEndian.AppendUint32(nil, value))
 	}
 	return r
+}
+
+// Format prints the first cells of a row, one for each column.
+func Format(columns []row.Column, r row.Row) string {
+	var values []string
+	for number, cell := range r.Cells(nil)[:len(columns)] {
+		switch {
+		case cell.IsNull():
+			values = append(values, "NULL")
+		case columns[number].Type.Kind == row.Int:
+			values = append(values, fmt.Sprint(binary.BigEndian.Uint32(cell.Value())))
+		default:
+			values = append(values, string(cell.Value()))
+		}
+	}
+	return strings.Join(values, " ")
 }
 
 // Project puts a row into other columns, by their field ids. One that the row lacks is NULL.

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -106,6 +107,19 @@ func (h *Host) Rows(t *testing.T, table string) Rows {
 		return nil
 	}))
 	return found
+}
+
+// Content returns all columns of what is committed in a table, as Database.Content does.
+func (h *Host) Content(t *testing.T, table string) []string {
+	t.Helper()
+	latest := h.Latest(t, Name(table))
+	var lines []string
+	require.NoError(t, latest.Scan(t.Context(), latest.Columns(), func(r row.Row) error {
+		lines = append(lines, Format(latest.Columns(), r))
+		return nil
+	}))
+	slices.Sort(lines)
+	return lines
 }
 
 // Targets implements target.Host.
