@@ -3,7 +3,6 @@ package staging
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -74,31 +73,10 @@ func (m *badgerMedium) options() badger.Options {
 
 func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
-// freeBytes returns the room on the disk.
-func (m *badgerMedium) freeBytes() (int64, error) {
-	var disk unix.Statfs_t
-	err := unix.Statfs(m.dir, &disk)
-	if errors.Is(err, os.ErrNotExist) {
-		return 0, fmt.Errorf("%s: %w", m.dir, ErrRemoved)
-	}
-	return int64(disk.Bavail) * int64(disk.Bsize), err //nolint:unconvert // the type differs by system
-}
-
-func (m *badgerMedium) requireFree(bytes int64) error {
-	free, err := m.freeBytes()
-	if err != nil {
-		return err
-	}
-	if free < bytes {
-		return fmt.Errorf("%s: %w", m.dir, unix.ENOSPC)
-	}
-	return nil
-}
-
 // prepareWrite checks for free space, opens Badger if need be, and gives disk blocks to its newest files. Call it right
 // before every call that can make Badger write, with m.writing held.
 func (m *badgerMedium) prepareWrite(freeBytes int64) (*badger.DB, error) {
-	if err := m.requireFree(freeBytes); err != nil {
+	if err := requireFree(m.dir, freeBytes); err != nil {
 		return nil, err
 	}
 	db := m.db.Load()
@@ -113,7 +91,7 @@ func (m *badgerMedium) prepareWrite(freeBytes int64) (*badger.DB, error) {
 	if err != nil || !allocated {
 		return db, err
 	}
-	return db, m.requireFree(marginBytes)
+	return db, requireFree(m.dir, marginBytes)
 }
 
 // close closes Badger, except on a full disk, since closing writes a table. Badger then stays open, but the process is

@@ -1,7 +1,7 @@
 package staging
 
 import (
-	"maps"
+	"errors"
 	"math/bits"
 	"slices"
 )
@@ -12,6 +12,8 @@ const (
 	// mergeWidth runs of one size class become one, so an entry is rewritten log₄(rows) times.
 	mergeWidth = 4
 )
+
+var errClosed = errors.New("the row index is closed")
 
 // Key identifies a row. Keys order by High, then Low.
 type Key struct{ High, Low uint64 }
@@ -39,84 +41,85 @@ type RowAddress struct{ File, Row uint32 }
 //
 // It is a set of sorted runs. Removing a row adds an entry that cancels the row's own when the two meet,
 // in a probe or a merge, so the age of a run does not matter and no block is ever changed.
+//
+// After an error it is of no use, and is never saved. Damage is the exception: only Probe reports that, so that there
+// is one place at which its user has to build a new index.
 type Index struct {
-	store       *Store
-	name        string
+	store       *indexStore
 	state       indexState
 	fileNumbers map[string]uint32
 	buffered    []entry
-	// borrowed are the runs of the index that this one is a fork of.
-	borrowed []run
+	// err is the first failure.
+	err error
 }
 
+// indexState is all of an index that has been flushed. Its lists of files and of blocks are only appended to.
 type indexState struct {
-	// Version names what the index describes; it is empty while there are unsealed changes.
-	Version string
-	Files   []string
-	Runs    []run
+	Files []string
+	Runs  []run
 }
 
-func newIndex(store *Store, name string, state indexState) *Index {
-	index := &Index{store: store, name: name, state: state, fileNumbers: map[string]uint32{}}
+func (s indexState) clone() indexState {
+	clone := indexState{Files: slices.Clip(s.Files)}
+	for _, r := range s.Runs {
+		clone.Runs = append(clone.Runs, run{Blocks: slices.Clip(r.Blocks), Entries: r.Entries})
+	}
+	return clone
+}
+
+func (s indexState) has(wanted block) bool {
+	return slices.Contains(slices.Collect(blocksOf(s.Runs)), wanted)
+}
+
+func (s indexState) isWithin(ids map[uint64]bool) bool {
+	for b := range blocksOf(s.Runs) {
+		if !ids[b.ID] {
+			return false
+		}
+	}
+	return true
+}
+
+func newIndex(store *indexStore, state indexState) *Index {
+	index := &Index{store: store, state: state, fileNumbers: map[string]uint32{}}
 	for number, file := range state.Files {
 		index.fileNumbers[file] = uint32(number)
 	}
 	return index
 }
 
-// Index returns the named index if it was last sealed at version, and otherwise nil.
-func (s *Store) Index(name, version string) *Index {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if index := s.indexes[name]; index != nil && index.sealed() && index.state.Version == version {
-		return index
+// Clone returns a copy that shares the blocks, and must be closed too. Either may change without the other.
+func (x *Index) Clone() (*Index, error) {
+	if err := x.Flush(); err != nil {
+		return nil, err
+	}
+	x.store.mu.Lock()
+	state := x.store.share(x.state)
+	x.store.mu.Unlock()
+	clone := newIndex(x.store, state)
+	clone.err = x.err
+	return clone, nil
+}
+
+// Save keeps the index as it is now for Store.OpenIndex, also after a crash, and until Store.DropIndex. A version must
+// always stand for the same rows: if it is saved already, that stays.
+func (x *Index) Save(name, version string) error {
+	if err := x.Flush(); err != nil {
+		return err
+	}
+	if x.err == nil {
+		x.store.save(name, version, x.state)
 	}
 	return nil
 }
 
-// NewIndex replaces the named index with an empty one.
-func (s *Store) NewIndex(name string) (*Index, error) {
-	if err := s.DropIndex(name); err != nil {
-		return nil, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.indexes[name] = newIndex(s, name, indexState{})
-	return s.indexes[name], nil
+// Close frees what no other index shares.
+func (x *Index) Close() {
+	x.store.release(x.state.Runs)
+	x.state.Runs = nil
+	x.buffered = nil
+	x.err = errClosed
 }
-
-// Fork replaces the named index with a copy of this one. The copy shares this one's blocks, so it is valid only until
-// this one changes, and must not be sealed.
-func (x *Index) Fork(name string) (*Index, error) {
-	if err := x.Flush(); err != nil {
-		return nil, err
-	}
-	fork, err := x.store.NewIndex(name)
-	if err != nil {
-		return nil, err
-	}
-	fork.state.Files = slices.Clone(x.state.Files)
-	fork.fileNumbers = maps.Clone(x.fileNumbers)
-	fork.borrowed = slices.Clone(x.state.Runs)
-	return fork, nil
-}
-
-// DropIndex frees the named index, if there is one.
-func (s *Store) DropIndex(name string) error {
-	s.mu.Lock()
-	index := s.indexes[name]
-	delete(s.indexes, name)
-	s.mu.Unlock()
-	if index == nil {
-		return nil
-	}
-	return s.freeRuns(index.state.Runs)
-}
-
-// Seal records that the index now describes version. All changes must have been flushed.
-func (x *Index) Seal(version string) { x.state.Version = version }
-
-func (x *Index) sealed() bool { return x.state.Version != "" }
 
 // FileNumber returns the number that stands for a file in a RowAddress.
 func (x *Index) FileNumber(file string) uint32 {
@@ -148,7 +151,6 @@ func (x *Index) Remove(key Key, address RowAddress) error {
 }
 
 func (x *Index) buffer(e entry) error {
-	x.state.Version = ""
 	// Left to append, a large buffer would grow by quarters, and be copied five times over.
 	if len(x.buffered) == cap(x.buffered) {
 		x.buffered = append(make([]entry, 0, 2*len(x.buffered)), x.buffered...)
@@ -168,15 +170,22 @@ func (x *Index) Flush() error {
 }
 
 func (x *Index) writeBuffered() error {
-	if len(x.buffered) == 0 {
-		return nil
-	}
-	slices.SortFunc(x.buffered, entry.compare)
-	writer := runWriter{store: x.store}
-	for _, e := range x.buffered {
-		writer.add(e)
+	if x.err == nil && len(x.buffered) > 0 {
+		x.err = x.writeRun(x.buffered)
 	}
 	x.buffered = x.buffered[:0]
+	if errors.Is(x.err, ErrDamaged) {
+		return nil
+	}
+	return x.err
+}
+
+func (x *Index) writeRun(entries []entry) error {
+	slices.SortFunc(entries, entry.compare)
+	writer := runWriter{store: x.store}
+	for _, e := range entries {
+		writer.add(e)
+	}
 	if err := x.addRun(&writer); err != nil {
 		return err
 	}
@@ -218,11 +227,9 @@ func (x *Index) mergeRuns() error {
 		writer := runWriter{store: x.store}
 		writer.merge(merging)
 		x.state.Runs = others
-		if err := x.addRun(&writer); err != nil {
-			x.state.Runs = append(x.state.Runs, merging...) // so that DropIndex frees them
-			return err
-		}
-		if err := x.store.freeRuns(merging); err != nil {
+		err := x.addRun(&writer)
+		x.store.release(merging)
+		if err != nil {
 			return err
 		}
 	}
@@ -242,16 +249,18 @@ func (x *Index) fullSizeClass() (class int, found bool) {
 }
 
 // Probe calls found with the address of every row under one of the keys, which must be sorted and distinct.
+// If it fails, it has not called found.
 func (x *Index) Probe(keys []Key, found func(keyIndex int, address RowAddress)) error {
 	if err := x.Flush(); err != nil {
 		return err
 	}
+	if x.err != nil {
+		return x.err
+	}
 	hits := make([]hit, 0, len(keys))
-	for _, r := range slices.Concat(x.borrowed, x.state.Runs) {
-		var err error
-		if hits, err = r.probe(x.store, keys, hits); err != nil {
-			x.state.Version = "" // it may be damaged, and is built anew
-			return err
+	for _, r := range x.state.Runs {
+		if hits, x.err = r.probe(x.store, keys, hits); x.err != nil {
+			return x.err
 		}
 	}
 	slices.SortFunc(hits, hit.compare)

@@ -3,8 +3,6 @@ package staging
 import (
 	"maps"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -31,8 +29,7 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 			if testing.Short() && name != "rising" {
 				t.Skip("each order of keys takes a second")
 			}
-			index, err := tempStore(t).NewIndex("t")
-			require.NoError(t, err)
+			index := tempStore(t).NewIndex()
 			dice := rand.New(rand.NewPCG(1, 2))
 			var live []entry
 			model := map[Key][]RowAddress{}
@@ -68,81 +65,35 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 	}
 }
 
-func sealedIndex(t *testing.T, store *Store, name string) *Index {
+func savedIndex(t *testing.T, store *Store, name string) *Index {
 	t.Helper()
-	index, err := store.NewIndex(name)
-	require.NoError(t, err)
+	index := store.NewIndex()
 	require.NoError(t, index.Add(Key{Low: 7}, RowAddress{index.FileNumber("a.parquet"), 3}))
-	require.NoError(t, index.Flush())
-	index.Seal("v1")
+	require.NoError(t, index.Save(name, "v1"))
 	return index
 }
 
-func TestOnlySealedIndexesOutliveACleanStop(t *testing.T) {
-	dir := t.TempDir()
-	store := openStore(t, dir)
-	sealedIndex(t, store, "sealed")
-	require.NoError(t, sealedIndex(t, store, "changed").Add(Key{}, RowAddress{}))
-	require.Nil(t, store.Index("changed", "v1"))
-	require.NoError(t, store.Close())
-
-	store = openStore(t, dir)
-	require.Nil(t, store.Index("changed", "v1"))
-	require.Nil(t, store.Index("sealed", "v2"))
-	index := store.Index("sealed", "v1")
-	require.Equal(t, map[Key][]RowAddress{{Low: 7}: {{0, 3}}}, probe(t, index, Key{Low: 7}))
-	require.Equal(t, "a.parquet", index.File(0))
-
-	require.NoError(t, store.badger.close()) // a crash: no inventory is written
-	store = openStore(t, dir)
-	require.Nil(t, store.Index("sealed", "v1"))
-	require.NoError(t, store.Close())
-}
-
-func TestDamagedBlockIsAnError(t *testing.T) {
-	store := tempStore(t)
-	index := sealedIndex(t, store, "t")
-	stored := index.state.Runs[0].Blocks[0].Stored
-	require.NoError(t, store.medium.Put(stored.ID, make([]byte, stored.Bytes)))
-	require.ErrorContains(t, index.Probe([]Key{{Low: 7}}, func(int, RowAddress) {}), "damaged")
-	require.Nil(t, store.Index("t", "v1"), "it is not used again")
-}
-
-func TestADamagedFolderStartsEmpty(t *testing.T) {
-	dir := t.TempDir()
-	for damaged := 0; ; damaged++ {
-		store := openStore(t, dir)
-		require.Nil(t, store.Index("t", "v1"))
-		sealedIndex(t, store, "t")
-		require.NoError(t, store.Close())
-		files, err := filepath.Glob(filepath.Join(dir, "db", "*"))
-		require.NoError(t, err)
-		if files = append(files, filepath.Join(dir, inventoryFile)); damaged == len(files) {
-			return
-		}
-		content, err := os.ReadFile(files[damaged])
-		require.NoError(t, err)
-		content[len(content)/2] ^= 1
-		require.NoError(t, os.WriteFile(files[damaged], content, 0o600))
-	}
-}
-
-func TestAForkLeavesItsIndexAsItWas(t *testing.T) {
+func TestACloneLeavesItsIndexAsItWas(t *testing.T) {
 	store := tempStore(t)
 	old := Key{Low: 7}
 	added := Key{Low: 8}
-	index := sealedIndex(t, store, "t")
-	fork, err := index.Fork("fork")
+	index := savedIndex(t, store, "t")
+	clone, err := index.Clone()
 	require.NoError(t, err)
-	require.NoError(t, fork.Remove(old, RowAddress{fork.FileNumber("a.parquet"), 3}))
+	require.NoError(t, clone.Remove(old, RowAddress{clone.FileNumber("a.parquet"), 3}))
 	for row := range uint32(2 * mergeWidth) {
-		require.NoError(t, fork.Add(added, RowAddress{fork.FileNumber("b.parquet"), row}))
-		require.NoError(t, fork.Flush())
+		require.NoError(t, clone.Add(added, RowAddress{clone.FileNumber("b.parquet"), row}))
+		require.NoError(t, clone.Flush())
 	}
-	found := probe(t, fork, old, added)
+	require.Equal(t, "c.parquet", index.File(index.FileNumber("c.parquet")))
+	require.Equal(t, "b.parquet", clone.File(1))
+	found := probe(t, clone, old, added)
 	require.Empty(t, found[old])
 	require.Len(t, found[added], 2*mergeWidth)
-	require.NoError(t, store.DropIndex("fork"))
-	require.Equal(t, map[Key][]RowAddress{old: {{0, 3}}}, probe(t, store.Index("t", "v1"), old, added))
-	require.Equal(t, 1, index.Files())
+	clone.Close()
+
+	store.DropIndex("t")
+	require.Equal(t, map[Key][]RowAddress{old: {{0, 3}}}, probe(t, index, old, added))
+	index.Close()
+	require.Zero(t, store.UsedBytes())
 }

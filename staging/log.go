@@ -11,7 +11,7 @@ const chunkBytes = 1 << 20
 // Log is a queue of bytes that holds two chunks in memory and the rest in Badger. One goroutine may write
 // while another reads.
 type Log struct {
-	store *Store
+	blocks *blockStore
 
 	mu     sync.Mutex
 	chunks []block
@@ -22,7 +22,7 @@ type Log struct {
 }
 
 // NewLog returns an empty log.
-func (s *Store) NewLog() *Log { return &Log{store: s} }
+func (s *Store) NewLog() *Log { return &Log{blocks: &s.logs} }
 
 // Write appends to the log.
 func (l *Log) Write(content []byte) (int, error) {
@@ -54,7 +54,7 @@ func (l *Log) Spill() error {
 }
 
 func (l *Log) storeTail() error {
-	chunk, err := l.store.put(l.tail, &l.store.space.logs)
+	chunk, err := l.blocks.put(l.tail)
 	if err != nil {
 		return err
 	}
@@ -89,8 +89,8 @@ func (l *Log) loadHead() error {
 	oldest := l.chunks[0]
 	l.chunks = l.chunks[1:]
 	l.mu.Unlock()
-	err := l.store.read(oldest, func(chunk []byte) { l.head = append(l.head[:0], chunk...) })
-	return errors.Join(err, l.store.free(&l.store.space.logs, oldest))
+	err := l.blocks.read(oldest, func(chunk []byte) { l.head = append(l.head[:0], chunk...) })
+	return errors.Join(err, l.blocks.free(oldest))
 }
 
 // Close discards what is left. Reading and writing must have ended.
@@ -100,7 +100,7 @@ func (l *Log) Close() error {
 	l.tail = nil
 	l.head = nil
 	l.unread = nil
-	return l.store.free(&l.store.space.logs, chunks...)
+	return l.blocks.free(chunks...)
 }
 
 // ReadAt looks ahead, at an offset from what Read would return next, and removes nothing. Only the goroutine that calls
@@ -122,7 +122,7 @@ func (l *Log) ReadAt(into []byte, offset int64) (n int, err error) {
 			offset -= int64(chunk.Bytes)
 			continue
 		}
-		if err := l.store.read(chunk, take); err != nil {
+		if err := l.blocks.read(chunk, take); err != nil {
 			return n, err
 		}
 	}

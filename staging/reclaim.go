@@ -20,7 +20,7 @@ const (
 // reclaimIfDue starts a reclaim once there is enough garbage, which is sooner on a disk with little room.
 // The caller holds m.writing.
 func (m *badgerMedium) reclaimIfDue() {
-	free, err := m.freeBytes()
+	free, err := freeDiskBytes(m.dir)
 	if err != nil || free < marginBytes {
 		return
 	}

@@ -2,12 +2,13 @@ package staging
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"sort"
 )
 
 const (
-	// blockEntries makes a full block large enough for its entry in Badger to cost little.
+	// blockEntries makes a full block large enough for its file to cost little.
 	blockEntries = 16384
 	fileShift    = 33
 	removalBit   = 1
@@ -64,7 +65,7 @@ func (h hit) compare(other hit) int {
 }
 
 // probe appends the entries under the sorted keys to hits. It reads only the blocks that could hold one.
-func (r run) probe(store *Store, keys []Key, hits []hit) ([]hit, error) {
+func (r run) probe(store *indexStore, keys []Key, hits []hit) ([]hit, error) {
 	from := 0
 	for _, b := range r.Blocks {
 		for from < len(keys) && keys[from].less(b.First) {
@@ -93,19 +94,21 @@ func (r run) probe(store *Store, keys []Key, hits []hit) ([]hit, error) {
 	return hits, nil
 }
 
-func (s *Store) freeRuns(runs []run) error {
-	var blocks []block
-	for _, r := range runs {
-		for _, b := range r.Blocks {
-			blocks = append(blocks, b.Stored)
+func blocksOf(runs []run) iter.Seq[block] {
+	return func(yield func(block) bool) {
+		for _, r := range runs {
+			for _, b := range r.Blocks {
+				if !yield(b.Stored) {
+					return
+				}
+			}
 		}
 	}
-	return s.free(&s.space.indexes, blocks...)
 }
 
 // runWriter packs sorted entries into a run, and drops those that cancel. finish reports its first error.
 type runWriter struct {
-	store   *Store
+	store   *indexStore
 	run     run
 	waiting []entry
 	packed  []byte
@@ -132,11 +135,8 @@ func (w *runWriter) flush() {
 }
 
 func (w *runWriter) storeBlock() error {
-	if err := w.store.space.checkIndexes(); err != nil {
-		return err
-	}
 	w.packed = appendPacked(w.packed[:0], w.waiting)
-	stored, err := w.store.put(w.packed, &w.store.space.indexes)
+	stored, err := w.store.put(w.packed)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,6 +41,27 @@ func (s *space) setLimit(dir string, bytes int64) error {
 	err := unix.Statfs(dir, &disk)
 	s.limit = int64(disk.Blocks) * int64(disk.Bsize) / 5 * 4 //nolint:unconvert // the type differs by system
 	return err
+}
+
+// freeDiskBytes returns the room on a folder's disk.
+func freeDiskBytes(dir string) (int64, error) {
+	var disk unix.Statfs_t
+	err := unix.Statfs(dir, &disk)
+	if errors.Is(err, os.ErrNotExist) {
+		return 0, fmt.Errorf("%s: %w", dir, ErrRemoved)
+	}
+	return int64(disk.Bavail) * int64(disk.Bsize), err //nolint:unconvert // the type differs by system
+}
+
+func requireFree(dir string, bytes int64) error {
+	free, err := freeDiskBytes(dir)
+	if err != nil {
+		return err
+	}
+	if free < bytes {
+		return fmt.Errorf("%s: %w", dir, unix.ENOSPC)
+	}
+	return nil
 }
 
 // checkIndexes fails only if the indexes alone reach the limit. Applying a full log needs its index to grow.

@@ -43,11 +43,19 @@ func (c *Catalog) Commit(
 		return nil, err
 	}
 	defer commit.Close()
-	if err := c.transact(ctx, commit.Record, also); err != nil {
+	return commit.Commit(ctx, also)
+}
+
+// Commit records the changes in a transaction of their own, in which the function also runs, and publishes them.
+func (p *PendingCommit) Commit(ctx context.Context, also func(*sql.Tx) error) ([]*iceberg.Table, error) {
+	if err := p.catalog.transact(ctx, p.Record, also); err != nil {
 		return nil, err
 	}
-	return commit.Publish(ctx)
+	return p.Publish(ctx)
 }
+
+// Versions returns what the changes will make of their tables, in their order.
+func (p *PendingCommit) Versions() []*iceberg.Table { return p.next }
 
 // transact runs two steps in one transaction.
 func (c *Catalog) transact(ctx context.Context, record, also func(*sql.Tx) error) error {

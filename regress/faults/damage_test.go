@@ -115,7 +115,7 @@ func TestDamagedStagingLosesNothing(t *testing.T) {
 	p.OnPublisher(fixture.ThousandRows)
 	p.Subscribe()
 	const update = "UPDATE t SET n = n + 1 WHERE id % 3 = 0"
-	for _, pattern := range []string{"db/*.sst", "db/MANIFEST", "inventory*"} {
+	for _, pattern := range []string{"logs/MANIFEST", "indexes-*/[0-7]*", "indexes-*/[89a-f]*"} {
 		p.Sync()
 		p.OnPublisher(update)
 		p.Sync()

@@ -59,9 +59,7 @@ func (c *commit) End(committed bool) {
 func (c *commit) Publish(context.Context) error {
 	for i, t := range c.tables {
 		// The store has given the rows new addresses.
-		if err := t.DropIndex(); err != nil {
-			return err
-		}
+		t.DropIndex()
 		t.committed = c.versions[i]
 		t.Rebase(base{t.committed}, t.committed.FileTable())
 	}

@@ -16,7 +16,7 @@ type Change struct {
 	table *table
 }
 
-// Prepare implements destination.Destination. It writes each table's manifests and metadata.
+// Prepare implements destination.Destination. It writes each table's manifests and metadata, and saves its row index.
 func (d *Destination) Prepare(ctx context.Context, changes []destination.Change) (destination.Commit, error) {
 	c := &commit{}
 	var files []iceberg.Change
@@ -28,6 +28,12 @@ func (d *Destination) Prepare(ctx context.Context, changes []destination.Change)
 	var err error
 	if c.pending, err = d.catalog.PrepareCommit(ctx, files); err != nil {
 		return nil, err
+	}
+	for i, next := range c.pending.Versions() {
+		if err := c.tables[i].SaveIndex(base{next}); err != nil {
+			c.pending.Close()
+			return nil, err
+		}
 	}
 	return c, nil
 }

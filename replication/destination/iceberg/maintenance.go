@@ -71,7 +71,7 @@ func (m *maintenanceRun) Run(ctx context.Context, oldestQuery time.Time) (err er
 	return err
 }
 
-// Commit moves the deletes that have come meanwhile to the new files, commits, and has the row index follow the rows.
+// Commit moves the deletes that have come meanwhile to the new files, and commits.
 func (m *maintenanceRun) Commit(ctx context.Context, given destination.Table) (applied bool, _ error) {
 	if m.compaction == nil {
 		return true, nil
@@ -87,15 +87,33 @@ func (m *maintenanceRun) Commit(ctx context.Context, given destination.Table) (a
 	for _, name := range []string{destination.NameProperty, destination.IDProperty, destination.PositionProperty} {
 		change.Properties[name] = t.committed.Property(name)
 	}
-	versions, err := m.catalog.Commit(ctx, []iceberg.Change{*change}, catalogdb.Nothing)
-	if err != nil {
+	if err := m.commit(ctx, t, *change); err != nil {
+		t.ReopenIndex()
 		return false, err
 	}
-	if err := t.FollowCompaction(ctx, m.compaction, versions[0].Totals().DataFiles); err != nil {
-		return false, err
+	return true, nil
+}
+
+// commit has the row index follow the rows first, so that a crash finds an index for either snapshot.
+func (m *maintenanceRun) commit(ctx context.Context, t *table, change iceberg.Change) error {
+	if err := t.FollowCompaction(ctx, m.compaction, t.committed.Totals().DataFiles); err != nil {
+		m.compaction.Discard(ctx)
+		return err
+	}
+	pending, err := m.catalog.PrepareCommit(ctx, []iceberg.Change{change})
+	if err != nil {
+		return err
+	}
+	defer pending.Close()
+	if err := t.SaveIndex(base{pending.Versions()[0]}); err != nil {
+		return err
+	}
+	versions, err := pending.Commit(ctx, catalogdb.Nothing)
+	if err != nil {
+		return err
 	}
 	t.moveTo(versions[0])
-	return true, nil
+	return nil
 }
 
 func (m *maintenanceRun) Discard(ctx context.Context) {

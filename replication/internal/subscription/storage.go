@@ -3,7 +3,6 @@ package subscription
 import (
 	"context"
 	"encoding/json"
-	"log/slog"
 	"slices"
 
 	"serac/iceberg/catalog"
@@ -48,8 +47,6 @@ func (s *Storage) WritePositionFile(ctx context.Context, sub *Subscription, at s
 // FreeIndexes drops the row indexes of tables that have left the subscription with the id.
 func (s *Storage) FreeIndexes(id string, tables ...Table) {
 	for _, table := range tables {
-		if err := s.Staging.DropIndex(IndexName(id, table.Target)); err != nil {
-			slog.Warn("could not free a row index", "table", table.Target.String(), "error", err)
-		}
+		s.Staging.DropIndex(IndexName(id, table.Target))
 	}
 }

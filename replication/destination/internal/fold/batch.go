@@ -79,9 +79,7 @@ func NewBatch(base Base, shape source.Table, config Config) *Batch {
 		index:     rowIndex{store: config.Staging, name: config.IndexName},
 	}
 	b.newWriter()
-	if base.ID() != "" {
-		b.index.Index = config.Staging.Index(config.IndexName, b.indexVersion())
-	}
+	b.ReopenIndex()
 	return b
 }
 
@@ -103,7 +101,8 @@ func (b *Batch) SetShape(shape source.Table) error {
 		return nil
 	}
 	b.keys = newKeyPacker(shape)
-	return b.DropIndex()
+	b.DropIndex()
+	return nil
 }
 
 // AddLoad implements destination.Table.
@@ -114,39 +113,33 @@ func (b *Batch) AddLoad(load destination.Load) error {
 	}
 	b.files = slices.Insert(b.files, b.shared, own.files...)
 	b.shared += len(own.files)
-	if !b.index.exists() {
-		return nil
-	}
-	return b.DropIndex()
+	b.DropIndex()
+	return nil
 }
 
 // Apply implements destination.Batch, in memory proportional to the number of changes.
 func (b *Batch) Apply(ctx context.Context, changes []source.Change) (destination.Missed, error) {
 	b.missed = destination.Missed{}
-	changes, err := b.applyLastTruncate(ctx, changes)
-	if err != nil {
-		return b.missed, err
-	}
-	if err := b.applyToRows(ctx, changes); err != nil {
+	if err := b.applyToRows(ctx, b.applyLastTruncate(ctx, changes)); err != nil {
 		return b.missed, err
 	}
 	if b.writer.Full() {
-		_, err = b.completeFiles()
+		_, err := b.completeFiles()
 		return b.missed, err
 	}
 	return b.missed, b.index.flush()
 }
 
 // applyLastTruncate returns the changes that come after it.
-func (b *Batch) applyLastTruncate(ctx context.Context, changes []source.Change) ([]source.Change, error) {
+func (b *Batch) applyLastTruncate(ctx context.Context, changes []source.Change) []source.Change {
 	for i, change := range slices.Backward(changes) {
 		if change.Operation == source.Truncate {
 			b.Discard(ctx)
 			b.truncated = true
-			return changes[i+1:], b.DropIndex()
+			return changes[i+1:]
 		}
 	}
-	return changes, nil
+	return changes
 }
 
 func (b *Batch) applyToRows(ctx context.Context, changes []source.Change) error {
@@ -212,11 +205,12 @@ func (b *Batch) MemoryBytes() int64 { return b.writer.MemoryBytes() }
 // Spill implements destination.Batch.
 func (b *Batch) Spill() error { return b.writer.Spill() }
 
-// Discard deletes the batch's own files, and leaves it empty.
+// Discard deletes the batch's own files and its index, and leaves it empty.
 func (b *Batch) Discard(ctx context.Context) {
 	b.writer.Discard(ctx)
 	b.fileTable.Discard(ctx, b.files[b.shared:])
 	b.forgetFiles()
+	b.DropIndex()
 }
 
 func (b *Batch) forgetFiles() {

@@ -112,16 +112,11 @@ func (b *Batch) probe(
 	if len(sought) == 0 {
 		return nil
 	}
-	if !b.index.exists() {
-		if err := b.buildIndex(ctx); err != nil {
-			return err
-		}
-	}
 	keys := make([]staging.Key, len(sought))
 	for i, number := range sought {
 		keys[i] = f.slots[number].key
 	}
-	return b.index.Probe(keys, func(i int, address staging.RowAddress) { found(sought[i], address) })
+	return b.probeIndex(ctx, keys, func(i int, address staging.RowAddress) { found(sought[i], address) })
 }
 
 func (b *Batch) locate(ctx context.Context, f *folding, sought []int32) error {

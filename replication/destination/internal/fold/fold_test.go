@@ -88,7 +88,11 @@ func (b *bench) commit() {
 	sealed, err := b.batch.SealFiles(b.t.Context(), false)
 	require.NoError(b.t, err)
 	if sealed != nil {
-		versions, err := b.catalog.Commit(b.t.Context(), []iceberg.Change{sealed.Change}, nothingMore)
+		pending, err := b.catalog.PrepareCommit(b.t.Context(), []iceberg.Change{sealed.Change})
+		require.NoError(b.t, err)
+		defer pending.Close()
+		require.NoError(b.t, b.batch.SaveIndex(tableBase{pending.Versions()[0]}))
+		versions, err := pending.Commit(b.t.Context(), nothingMore)
 		require.NoError(b.t, err)
 		b.table = versions[0]
 		b.batch.Rebase(tableBase{b.table}, b.table)
@@ -239,8 +243,8 @@ func TestInsertsBuildNoIndex(t *testing.T) {
 	b := newBench(t, row.Int, false, layout.Layout{})
 	require.NoError(t, b.apply([]source.Change{{Operation: source.Insert, New: newRow(1, values{"a", "b"})}}))
 	b.commit()
-	require.Nil(t, b.store.Index("index", b.batch.indexVersion()))
+	require.Nil(t, b.store.OpenIndex("index", b.batch.indexVersion(b.batch.base)))
 	require.NoError(t, b.apply([]source.Change{{Operation: source.Delete, OldKey: keyCell(1)}}))
 	b.commit()
-	require.NotNil(t, b.store.Index("index", b.batch.indexVersion()))
+	require.NotNil(t, b.store.OpenIndex("index", b.batch.indexVersion(b.batch.base)))
 }

@@ -47,7 +47,7 @@ func (b *Batch) Fork(ctx context.Context, local *warehouse.Warehouse) (destinati
 		keys:      b.keys.clone(),
 		identity:  b.identity,
 		partial:   b.partial,
-		index:     rowIndex{store: b.index.store, name: b.index.name + "\x00fork"},
+		index:     rowIndex{store: b.index.store},
 		truncated: b.truncated,
 		files:     slices.Clone(b.files),
 		shared:    len(b.files),
@@ -64,7 +64,7 @@ func (b *Batch) Fork(ctx context.Context, local *warehouse.Warehouse) (destinati
 // startFrom takes over a batch's index, and the rows of the files that the batch may delete.
 func (f *fork) startFrom(ctx context.Context, b *Batch) (err error) {
 	if b.index.exists() {
-		if f.index.Index, err = b.index.Fork(f.index.name); err != nil {
+		if f.index.Index, err = b.index.Clone(); err != nil {
 			return err
 		}
 	}
@@ -113,7 +113,4 @@ func (f *fork) rewrite(ctx context.Context, files []iceberg.File) error {
 	return err
 }
 
-func (f *fork) Close(ctx context.Context) {
-	f.Discard(ctx)
-	_ = f.DropIndex() // at worst, staging keeps some blocks until the next start
-}
+func (f *fork) Close(ctx context.Context) { f.Discard(ctx) }

@@ -2,7 +2,9 @@ package fold
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"serac/iceberg"
@@ -13,10 +15,14 @@ import (
 
 // rowIndex has the address of each row of a table with its batch. Index is nil until a change has to find a row, so a
 // table that only grows never pays for one.
+//
+// The batch has its own copy. What is saved in staging describes committed snapshots, and those about to be committed,
+// so the end of a batch or of the process takes nothing from it.
 type rowIndex struct {
 	*staging.Index
 	store *staging.Store
-	name  string
+	// name is "" for an index that is never saved.
+	name string
 }
 
 func (x *rowIndex) exists() bool { return x.Index != nil }
@@ -39,19 +45,75 @@ func (x *rowIndex) flush() error {
 	return x.Flush()
 }
 
-// DropIndex has the index built again when it is next needed.
-func (b *Batch) DropIndex() error {
-	b.index.Index = nil
-	return b.index.store.DropIndex(b.index.name)
+// DropIndex closes the batch's index, which is built again if the batch needs one. What is saved stays.
+func (b *Batch) DropIndex() {
+	if b.index.exists() {
+		b.index.Close()
+		b.index.Index = nil
+	}
 }
 
-// indexVersion names the base and the key that an index describes.
-func (b *Batch) indexVersion() string {
-	version := b.base.ID()
-	for _, column := range b.columnsAt(b.keys.columns) {
-		version += fmt.Sprint(" ", column.FieldID, " ", column.Type.Kind)
+// ReopenIndex gives an empty batch the index that is saved for its base, if there is one.
+func (b *Batch) ReopenIndex() {
+	b.DropIndex()
+	if b.savesIndexOf(b.base) {
+		b.index.Index = b.index.store.OpenIndex(b.index.name, b.indexVersion(b.base))
 	}
-	return version
+}
+
+func (b *Batch) savesIndexOf(base Base) bool { return b.index.name != "" && base.ID() != "" }
+
+// SaveIndex comes before the commit of a base that has the rows which the index now describes. Whether or not that
+// commit takes place, the next batch on the table finds an index.
+func (b *Batch) SaveIndex(next Base) error {
+	if !b.index.exists() || !b.savesIndexOf(next) {
+		return nil
+	}
+	// Any other version is left from a commit that has failed, or from a crash just after one.
+	b.index.store.DropIndex(b.index.name, b.indexVersion(b.base), b.indexVersion(next))
+	return b.index.Save(b.index.name, b.indexVersion(next))
+}
+
+// indexVersion names a base and the key that an index describes.
+func (b *Batch) indexVersion(base Base) string { return base.ID() + b.keyFormat() }
+
+// keyFormat is the same for two batches on a table only if they give every row the same key.
+func (b *Batch) keyFormat() (format string) {
+	for i, column := range b.columnsAt(b.keys.columns) {
+		format += fmt.Sprint(" ", column.FieldID, " ", b.keys.packedType(i, column.Type))
+	}
+	return format
+}
+
+// sharedIndex is an index on its way from one batch to others. The zero value has none.
+type sharedIndex struct {
+	index     *staging.Index
+	keyFormat string
+}
+
+// shareIndex returns a copy of the batch's index, which must be closed.
+func (b *Batch) shareIndex() (sharedIndex, error) {
+	if !b.index.exists() {
+		return sharedIndex{}, nil
+	}
+	index, err := b.index.Clone()
+	return sharedIndex{index: index, keyFormat: b.keyFormat()}, err
+}
+
+// adoptIndex replaces the batch's index by a copy of one that describes the rows which the batch now has.
+func (b *Batch) adoptIndex(shared sharedIndex) (err error) {
+	b.DropIndex()
+	if shared.index != nil && shared.keyFormat == b.keyFormat() {
+		b.index.Index, err = shared.index.Clone()
+	}
+	return err
+}
+
+func (s *sharedIndex) close() {
+	if s.index != nil {
+		s.index.Close()
+		s.index = nil
+	}
 }
 
 // write stores a row, and indexes it if there is an index.
@@ -69,28 +131,67 @@ func (b *Batch) remove(key staging.Key, address staging.RowAddress) error {
 	return b.index.Remove(key, address)
 }
 
+// probeIndex is staging.Index.Probe. It builds the index if there is none, or if that proves damaged, which may move
+// rows and renumbers the files.
+func (b *Batch) probeIndex(ctx context.Context, keys []staging.Key, found func(int, staging.RowAddress)) error {
+	if b.index.exists() {
+		if err := b.index.Probe(keys, found); !errors.Is(err, staging.ErrDamaged) {
+			return err
+		}
+	}
+	if err := b.buildIndex(ctx); err != nil {
+		return err
+	}
+	return b.index.Probe(keys, found)
+}
+
 // buildIndex reads the keys of the base and of the batch.
-func (b *Batch) buildIndex(ctx context.Context) error {
+func (b *Batch) buildIndex(ctx context.Context) (err error) {
+	b.DropIndex()
+	defer func() {
+		if err != nil {
+			b.DropIndex()
+		}
+	}()
 	written, err := b.completeFiles()
 	if err != nil {
 		return err
 	}
-	if b.index.Index, err = b.index.store.NewIndex(b.index.name); err != nil {
+	b.index.Index = b.index.store.NewIndex()
+	if err := b.indexBase(ctx); err != nil {
 		return err
 	}
-	columns := b.columnsAt(b.keys.columns)
-	add := func(location string, position uint32, cells row.Row) error {
-		if b.deletes.Has(location, position) {
-			return nil
-		}
-		return b.index.Add(b.keys.ofCells(cells), b.index.address(location, position))
+	return b.indexFiles(ctx, slices.Concat(b.files, written))
+}
+
+// indexBase fills an empty index with the rows of the base that the batch has left.
+func (b *Batch) indexBase(ctx context.Context) error {
+	if b.truncated {
+		return nil
 	}
-	if !b.truncated {
-		if err := b.base.Scan(ctx, columns, add); err != nil {
-			return err
-		}
+	if err := b.base.Scan(ctx, b.columnsAt(b.keys.columns), b.indexRow); err != nil {
+		return err
 	}
-	return b.fileTable.Reader().ScanFiles(ctx, slices.Concat(b.files, written), iceberg.Deletes{}, columns, add)
+	if len(b.deletes.Locations()) > 0 || !b.savesIndexOf(b.base) {
+		return nil
+	}
+	// The scan need not be repeated if this batch never commits.
+	return b.index.Save(b.index.name, b.indexVersion(b.base))
+}
+
+// indexFiles adds the rows of some files to the index, if there is one.
+func (b *Batch) indexFiles(ctx context.Context, files []iceberg.File) error {
+	if !b.index.exists() {
+		return nil
+	}
+	return b.fileTable.Reader().ScanFiles(ctx, files, iceberg.Deletes{}, b.columnsAt(b.keys.columns), b.indexRow)
+}
+
+func (b *Batch) indexRow(location string, position uint32, keyCells row.Row) error {
+	if b.deletes.Has(location, position) {
+		return nil
+	}
+	return b.index.Add(b.keys.ofCells(keyCells), b.index.address(location, position))
 }
 
 func (b *Batch) columnsAt(numbers []int) (columns []row.Column) {
@@ -107,17 +208,22 @@ const (
 	mostDeadFiles = 20_000
 )
 
-// FollowCompaction tells the index where a compaction has moved rows. It takes the number of data files that the table
-// has afterwards. The batch must be empty, and Rebase must follow.
+// FollowCompaction tells the index where a compaction moves rows, before that is committed. It takes the number of the
+// table's data files. The batch must be empty. SaveIndex and Rebase must follow, or ReopenIndex after any failure.
 func (b *Batch) FollowCompaction(ctx context.Context, compaction *maintenance.Compaction, dataFiles int64) error {
 	if !b.index.exists() || compaction.Rows() > mostMoves || int64(b.index.Files()) > dataFiles+mostDeadFiles {
-		return b.DropIndex()
+		b.DropIndex()
+		return nil
 	}
 	err := compaction.Moves(ctx, b.columnsAt(b.keys.columns), func(from, to iceberg.RowAddress, cells row.Row) error {
 		return b.index.move(b.keys.ofCells(cells), from, to)
 	})
-	if err != nil {
-		return err
+	// A failure of the index comes back here. Staging that has no room for the moves must not hold up compactions.
+	if indexErr := b.index.Flush(); indexErr != nil {
+		slog.Warn("a row index could not follow a compaction, and will be built again",
+			"table", b.fileTable.Name.String(), "error", indexErr)
+		b.DropIndex()
+		return nil
 	}
-	return b.index.flush()
+	return err
 }

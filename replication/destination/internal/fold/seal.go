@@ -49,12 +49,13 @@ func (b *Batch) SealFiles(ctx context.Context, force bool) (*Sealed, error) {
 }
 
 // Rebase starts the next batch on what a commit has made of the last. Rows must have kept their addresses, unless the
-// index has been dropped or told of their moves.
+// index has been dropped or told of their moves. A new base must have been given to SaveIndex.
 func (b *Batch) Rebase(base Base, fileTable *iceberg.Table) {
+	isNew := base.ID() != b.base.ID()
 	b.base = base
 	b.fileTable = fileTable
 	b.newWriter()
-	if b.index.exists() {
-		b.index.Seal(b.indexVersion())
+	if isNew {
+		b.index.store.DropIndex(b.index.name, b.indexVersion(base))
 	}
 }
