@@ -75,6 +75,18 @@ func (d Deletes) Clone() (clone Deletes) {
 	return clone
 }
 
+// Without returns the rows that another set lacks.
+func (d Deletes) Without(other Deletes) Deletes {
+	rest := Deletes{byFile: map[string]*roaring.Bitmap{}}
+	for location, positions := range d.byFile {
+		left := roaring.AndNot(positions, other.In(location))
+		if !left.IsEmpty() {
+			rest.byFile[location] = left
+		}
+	}
+	return rest
+}
+
 // Forget drops the deleted positions that are recorded for a file.
 func (d Deletes) Forget(location string) { delete(d.byFile, location) }
 

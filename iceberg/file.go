@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"serac/iceberg/layout"
+	"serac/iceberg/parquet"
 	"serac/internal/row"
 )
 
@@ -18,6 +19,23 @@ type File struct {
 	partition *layout.Partition
 	// order is set for a file that this process has sorted.
 	order *table.SortOrder
+}
+
+// describe gives its entry to a file that has its partition and its order.
+func (f *File) describe(content spec.ManifestEntryContent, location string, metrics parquet.Metrics) error {
+	entry, err := spec.NewDataFileBuilder(*f.partition.Spec, content, location, spec.ParquetFile,
+		f.partition.ByFieldID(), nil, nil, metrics.Rows, metrics.Bytes)
+	if err != nil {
+		return err
+	}
+	entry.ColumnSizes(metrics.ColumnBytes).SplitOffsets(metrics.RowGroupOffsets)
+	entry.ValueCounts(metrics.Values).NullValueCounts(metrics.Nulls).NaNValueCounts(metrics.NaNs)
+	entry.LowerBoundValues(metrics.Lower).UpperBoundValues(metrics.Upper)
+	if f.order != nil {
+		entry.SortOrderID(f.order.OrderID())
+	}
+	f.entry = entry.Build()
+	return nil
 }
 
 // Location returns the file's URL.

@@ -70,6 +70,16 @@ func NewTableWith(w *warehouse.Warehouse, name Name, columns []row.Column, wante
 	return FromMetadata(w, name, metadata, "")
 }
 
+// InFolder returns a table that was made in memory, with its files in a given folder of a warehouse.
+func (t *Table) InFolder(w *warehouse.Warehouse, folder string) (*Table, error) {
+	move := []table.Update{table.NewSetLocationUpdate(w.Location(folder))}
+	metadata, err := table.UpdateTableMetadata(t.Metadata, move, "")
+	if err != nil {
+		return nil, &TableError{t.Name, err}
+	}
+	return FromMetadata(w, t.Name, metadata, "")
+}
+
 // OwnsFolder reports whether the table's folder holds nothing else. One that another engine chose may hold more.
 func (t *Table) OwnsFolder() bool {
 	id, _ := uuid.Parse(t.ID()) // a damaged id gives a suffix that no folder has

@@ -34,12 +34,19 @@ func (rd Reader) Read(
 	return readRows(rd.warehouse.ReaderAt(ctx, file.Location()), file, columns, positions, visit)
 }
 
-// readRows reports a file as damaged if reading it fails, and neither the store nor visit has caused that.
 func readRows(
 	stored io.ReaderAt, file File, columns []row.Column, positions iter.Seq[int64], visit PositionVisitor,
 ) error {
+	read := func(from io.ReaderAt, to PositionVisitor) error {
+		return parquet.Read(from, file.Bytes(), columns, positions, to)
+	}
+	return watch(stored, file, read, visit)
+}
+
+// watch reports a file as damaged if reading it fails, and neither the store nor visit has caused that.
+func watch(stored io.ReaderAt, file File, read func(io.ReaderAt, PositionVisitor) error, visit PositionVisitor) error {
 	watched := &watchedReader{stored: stored}
-	err := parquet.Read(watched, file.Bytes(), columns, positions, func(position int64, r row.Row) error {
+	err := read(watched, func(position int64, r row.Row) error {
 		if err := visit(position, r); err != nil {
 			watched.err = err
 		}

@@ -146,19 +146,7 @@ func (w *rollingWriter) complete(open *openFile, file *File) (err error) {
 	if err := open.upload.Close(); err != nil {
 		return err
 	}
-	entry, err := spec.NewDataFileBuilder(*file.partition.Spec, w.content, open.location, spec.ParquetFile,
-		file.partition.ByFieldID(), nil, nil, metrics.Rows, metrics.Bytes)
-	if err != nil {
-		return err
-	}
-	entry.ColumnSizes(metrics.ColumnBytes).SplitOffsets(metrics.RowGroupOffsets)
-	entry.ValueCounts(metrics.Values).NullValueCounts(metrics.Nulls).NaNValueCounts(metrics.NaNs)
-	entry.LowerBoundValues(metrics.Lower).UpperBoundValues(metrics.Upper)
-	if file.order != nil {
-		entry.SortOrderID(file.order.OrderID())
-	}
-	file.entry = entry.Build()
-	return nil
+	return file.describe(w.content, open.location, metrics)
 }
 
 // finished waits for the files that have ended, and returns those that are complete.

@@ -140,6 +140,29 @@ func (s Snapshots) Lineage() Lineage {
 	return Changed
 }
 
+// RewrittenByOthers reports whether another engine may have rewritten data or delete files since Serac's last snapshot.
+func (s Snapshots) RewrittenByOthers() bool {
+	snapshot := s.metadata.CurrentSnapshot()
+	if snapshot == nil {
+		return false
+	}
+	for rewritesOnlyManifests(snapshot) {
+		snapshot = s.parent(snapshot)
+	}
+	return !isBySerac(snapshot)
+}
+
+// rewritesOnlyManifests knows the summaries of Iceberg's Java library.
+func rewritesOnlyManifests(snapshot *table.Snapshot) bool {
+	if !hasSummary(snapshot) || snapshot.Summary.Operation != table.OpReplace {
+		return false
+	}
+	summary := snapshot.Summary.Properties
+	countsFiles := func(name string) bool { return summary.GetInt(name, 0) > 0 }
+	files := []string{"added-data-files", "deleted-data-files", "added-delete-files", "removed-delete-files"}
+	return summary["manifests-replaced"] != "" && !slices.ContainsFunc(files, countsFiles)
+}
+
 // SetKnownSnapshot returns the update that sets KnownSnapshotProperty.
 func SetKnownSnapshot(id int64) table.Update {
 	return table.NewSetPropertiesUpdate(map[string]string{KnownSnapshotProperty: strconv.FormatInt(id, 10)})

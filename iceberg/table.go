@@ -113,6 +113,19 @@ func (t *Table) Snapshots() Snapshots { return Snapshots{t.Metadata} }
 // Totals describe the current snapshot. They are zero before the first.
 func (t *Table) Totals() Totals { return totalsOf(t.Metadata.CurrentSnapshot()) }
 
+// EstimateRows is 0 only if the table has no row. Another engine may leave totals that are too low, or none.
+func (t *Table) EstimateRows() int64 {
+	snapshot := t.Metadata.CurrentSnapshot()
+	switch rows := t.Totals().Rows; {
+	case snapshot == nil:
+		return 0
+	case hasSummary(snapshot) && snapshot.Summary.Properties["total-data-files"] == "0":
+		return 0
+	default:
+		return max(rows, 1)
+	}
+}
+
 // MetadataLocation is the URL of this version's metadata file.
 func (t *Table) MetadataLocation() string { return t.metadataLocation }
 

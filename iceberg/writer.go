@@ -85,6 +85,11 @@ func (w *Writer) OpenFile() string {
 	return w.files.open.location
 }
 
+// IsEmpty reports whether the writer has had no row.
+func (w *Writer) IsEmpty() bool {
+	return w.files.open == nil && len(w.files.ended) == 0 && w.held.count == 0
+}
+
 // Finished returns the files that are complete.
 func (w *Writer) Finished() []File {
 	files, _ := w.files.finished() // the call that ended them has returned the error

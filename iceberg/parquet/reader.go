@@ -23,11 +23,21 @@ func Read(
 	positions iter.Seq[int64],
 	visit func(position int64, r row.Row) error,
 ) error {
-	file, err := parquet.OpenFile(in, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true),
-		parquet.SkipMagicBytes(true), parquet.ReadBufferSize(readBufferBytes))
+	file, err := open(in, size)
 	if err != nil {
 		return err
 	}
+	return readFile(file, columns, positions, visit)
+}
+
+func open(in io.ReaderAt, size int64) (*parquet.File, error) {
+	return parquet.OpenFile(in, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true),
+		parquet.SkipMagicBytes(true), parquet.ReadBufferSize(readBufferBytes))
+}
+
+func readFile(
+	file *parquet.File, columns []row.Column, positions iter.Seq[int64], visit func(int64, row.Row) error,
+) error {
 	assemblers, err := matchFields(file.Root(), columns)
 	if err != nil {
 		return err

@@ -27,7 +27,7 @@ type download struct {
 }
 
 func (w *Warehouse) open(ctx context.Context, location string, offset, length int64) (*download, error) {
-	if w.base != nil && !strings.HasPrefix(location, w.root+"/") {
+	for w.base != nil && !strings.HasPrefix(location, w.root+"/") {
 		w = w.base
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -71,6 +71,16 @@ func (w *Warehouse) Read(ctx context.Context, location string) ([]byte, error) {
 	}
 	defer file.close()
 	return io.ReadAll(file)
+}
+
+// Size returns the length of a file that is not empty.
+func (w *Warehouse) Size(ctx context.Context, location string) (int64, error) {
+	file, err := w.open(ctx, location, 0, 1)
+	if err != nil {
+		return 0, err
+	}
+	defer file.close()
+	return file.reader.Size(), nil
 }
 
 type readerAtFunc func(into []byte, offset int64) (int, error)

@@ -40,6 +40,9 @@ type Destination interface {
 	// Open starts an empty batch on a version. The shape is the source's table in the version's columns. The name is
 	// the table's own in staging, for whatever the destination keeps there.
 	Open(version Version, shape source.Table, stagingName string) Table
+	// OpenDraft starts an empty draft on a version, whose columns need not be committed yet. Tables may be opened and
+	// discarded under the same name meanwhile, but must take no change until the draft's load is added to one.
+	OpenDraft(version Version, shape source.Table, stagingName string) Draft
 	// Prepare does all that is slow about committing some changes. No reader sees them yet.
 	Prepare(ctx context.Context, changes []Change) (Commit, error)
 }
@@ -51,8 +54,13 @@ type Version interface {
 	// Property returns what a Change has set, or "". After a commit whose outcome is unknown, PositionProperty of the
 	// latest version tells whether it took place.
 	Property(name string) string
-	// Scan visits some columns of all rows. A row is only valid during the call.
+	// Rows is a cheap estimate. It is 0 only if there is no row.
+	Rows() int64
+	// Scan visits some columns, in any order, of all rows. A row is only valid during the call.
 	Scan(ctx context.Context, columns []row.Column, visit func(row.Row) error) error
+	// ScanSpan is Scan for the rows in a span, whose Column is a number in the given columns. It reads little else if
+	// rows are stored roughly in the order of that column.
+	ScanSpan(ctx context.Context, columns []row.Column, span source.Span, visit func(row.Row) error) error
 	// NewLoad returns an empty load for this table.
 	NewLoad() Load
 }
@@ -83,7 +91,7 @@ type Table interface {
 	// Version returns what the batch is on top of.
 	Version() Version
 	// AddLoad adds the rows of a finished load to the batch. The load stays its owner's, who may add it to another
-	// batch if this one is not committed.
+	// batch if this one is not committed. It fails with ErrLoadLost if the load does not suit the batch's version.
 	AddLoad(Load) error
 	// Seal ends the batch. It returns nil if the batch changes no row, unless it is forced, as new columns need.
 	Seal(ctx context.Context, force bool) (Change, error)
@@ -117,19 +125,31 @@ type Commit interface {
 type Load interface {
 	// NewWriter returns a writer for one goroutine. Several may write side by side.
 	NewWriter() RowWriter
-	// Finish comes after all writers have been closed. A load that has had none needs no Finish.
+	// Restore adds the rows that a writer has saved, maybe in another process. It may run beside the writers. It fails
+	// with ErrLoadLost if they are gone, or do not suit the load's version. They suit one with more or fewer columns
+	// and with promoted types, and are NULL in a new column.
+	Restore(ctx context.Context, saved []byte) error
+	// Finish comes after all writers have ended. A load that has had no writer and no Restore needs no Finish.
 	Finish(ctx context.Context) error
 	// Segments divides a finished load into at most that many parts.
 	Segments(most int) []Segment
-	// Release frees the load, finished or not. It keeps what a commit may have made part of the table.
+	// Release frees the load, finished or not. It keeps what was saved or restored, and what a commit may have made
+	// part of the table.
 	Release(ctx context.Context, mayBeCommitted bool)
+	// Abandon is Release for a load that no commit can have taken. It also deletes what was saved or restored.
+	Abandon(ctx context.Context)
 }
 
-// RowWriter writes part of a Load.
+// RowWriter writes part of a Load. It ends with Close, Save or Discard.
 type RowWriter interface {
-	// Write does not keep the row. The context must last until Close.
+	// Write does not keep the row. The context must last until the writer ends.
 	Write(ctx context.Context, r row.Row) error
 	Close() error
+	// Save is Close, and also makes the rows durable. It returns ASCII text for Load.Restore. The rows are kept until
+	// the table commits a load that has saved rows, or is swept.
+	Save(ctx context.Context) (saved []byte, _ error)
+	// Discard gives up the writer's rows, and the load goes on. It may follow a Close or a Save that has failed.
+	Discard(ctx context.Context)
 }
 
 // Segment is part of a finished Load.

@@ -21,7 +21,9 @@ var (
 type Shared interface {
 	// Audit makes sure that a version has the rows of the last commit of the subscription with the id. It fails with
 	// ErrRowsChanged or ErrHistoryLost, or with iceberg.ErrConflict if the table has to be loaded again.
-	Audit(ctx context.Context, version Version, subscriptionID string) error
+	//
+	// It has to trust a program that says it has only rewritten files. It reports that until Serac's next commit.
+	Audit(ctx context.Context, version Version, subscriptionID string) (rewritten bool, _ error)
 	// CheckCurrent fails with iceberg.ErrConflict if a version is no longer its table's latest.
 	CheckCurrent(ctx context.Context, versions []Version) error
 }

@@ -113,12 +113,18 @@ func noticesOtherWriters(w *writer) {
 	shared := need[destination.Shared](w, w.Destination)
 	r := w.newReplica(keyed, firstRows...)
 	first := r.latest()
-	require.NoError(w, shared.Audit(w.Context(), first, subscriptionID))
-	require.ErrorIs(w, shared.Audit(w.Context(), first, "another id"), destination.ErrRowsChanged)
+	requireUntouched := func(version destination.Version) {
+		rewritten, err := shared.Audit(w.Context(), version, subscriptionID)
+		require.NoError(w, err)
+		require.False(w, rewritten)
+	}
+	requireUntouched(first)
+	_, err := shared.Audit(w.Context(), first, "another id")
+	require.ErrorIs(w, err, destination.ErrRowsChanged)
 	require.NoError(w, shared.CheckCurrent(w.Context(), []destination.Version{first}))
 
 	r.apply(secondRows...)
 	w.commit(r)
 	require.ErrorIs(w, shared.CheckCurrent(w.Context(), []destination.Version{r.latest(), first}), iceberg.ErrConflict)
-	require.NoError(w, shared.Audit(w.Context(), r.latest(), subscriptionID))
+	requireUntouched(r.latest())
 }

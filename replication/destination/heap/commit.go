@@ -4,7 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"log/slog"
 
+	"serac/iceberg"
 	"serac/replication/destination"
 	"serac/replication/destination/internal/fold"
 )
@@ -32,6 +34,9 @@ func (d *Destination) Prepare(ctx context.Context, changes []destination.Change)
 		}
 		c.tables = append(c.tables, own.table)
 		c.versions = append(c.versions, next)
+		if own.EndsCopy {
+			c.copies = append(c.copies, next.LoadTable())
+		}
 	}
 	return c, nil
 }
@@ -41,6 +46,8 @@ type commit struct {
 	store    Store
 	tables   []*table
 	versions []Stored
+	// copies have the saved files that nothing needs after the commit.
+	copies []*iceberg.Table
 	// open is nil but between Begin and End.
 	open StoreCommit
 }
@@ -56,7 +63,12 @@ func (c *commit) End(committed bool) {
 	}
 }
 
-func (c *commit) Publish(context.Context) error {
+func (c *commit) Publish(ctx context.Context) error {
+	for _, copied := range c.copies {
+		if err := copied.Warehouse.DeleteFolder(ctx, copied.Metadata.Location()); err != nil {
+			slog.Warn("could not delete the files of a copy", "table", copied.Name.String(), "error", err)
+		}
+	}
 	for i, t := range c.tables {
 		// The store has given the rows new addresses.
 		t.DropIndex()

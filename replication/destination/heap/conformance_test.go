@@ -56,6 +56,14 @@ func (storeCommit) End(bool) {}
 
 func (s *stored) FileTable() *iceberg.Table { return s.fileTable }
 
+func (s *stored) LoadTable() *iceberg.Table { return s.fileTable }
+
+func (*stored) ColumnIDs() []int { return nil }
+
+func (s *stored) VersionName() string { return s.location() }
+
+func (s *stored) Rows() int64 { return int64(len(s.rows)) }
+
 func (s *stored) LastWrite() map[string]string { return s.lastWrite }
 
 func (s *stored) location() string { return fmt.Sprint("version ", s.number) }
@@ -67,6 +75,17 @@ func (s *stored) Scan(_ context.Context, columns []row.Column, visit iceberg.Row
 		}
 	}
 	return nil
+}
+
+func (s *stored) ScanSpan(
+	ctx context.Context, columns []row.Column, span iceberg.Span, visit iceberg.RowVisitor,
+) error {
+	return s.Scan(ctx, columns, func(location string, position uint32, r row.Row) error {
+		if !span.Has(r.Cells(nil)[slices.Index(columns, span.Column)]) {
+			return nil
+		}
+		return visit(location, position, r)
+	})
 }
 
 func (s *stored) Read(

@@ -35,8 +35,22 @@ func (*Destination) Holds(version destination.Version) bool {
 // Open implements destination.Destination.
 func (d *Destination) Open(version destination.Version, shape source.Table, stagingName string) destination.Table {
 	committed := version.(Version).Stored
-	config := fold.Config{FileTable: committed.FileTable(), Staging: d.staging, IndexName: stagingName}
-	return &table{Batch: fold.NewBatch(base{committed}, shape, config), committed: committed}
+	return &table{Batch: d.newBatch(committed, shape, stagingName), committed: committed}
+}
+
+// OpenDraft implements destination.Destination.
+func (d *Destination) OpenDraft(version destination.Version, shape source.Table, stagingName string) destination.Draft {
+	return &fold.Draft{Batch: d.newBatch(version.(Version).Stored, shape, stagingName)}
+}
+
+func (d *Destination) newBatch(committed Stored, shape source.Table, stagingName string) *fold.Batch {
+	return fold.NewBatch(base{committed}, shape, fold.Config{
+		FileTable: committed.FileTable(), Loads: loadConfig(committed), Staging: d.staging, IndexName: stagingName,
+	})
+}
+
+func loadConfig(version Stored) fold.LoadConfig {
+	return fold.LoadConfig{LastingIDs: version.ColumnIDs()}
 }
 
 // table implements destination.Table.
@@ -64,13 +78,25 @@ func (v Version) Columns() []row.Column { return v.Stored.FileTable().Columns }
 // Property implements destination.Version.
 func (v Version) Property(name string) string { return v.Stored.LastWrite()[name] }
 
+// Rows implements destination.Version.
+func (v Version) Rows() int64 { return v.Stored.Rows() }
+
 // Scan implements destination.Version.
 func (v Version) Scan(ctx context.Context, columns []row.Column, visit func(row.Row) error) error {
 	return v.Stored.Scan(ctx, columns, fold.WithoutAddress(visit))
 }
 
+// ScanSpan implements destination.Version.
+func (v Version) ScanSpan(
+	ctx context.Context, columns []row.Column, span source.Span, visit func(row.Row) error,
+) error {
+	return v.Stored.ScanSpan(ctx, columns, fold.SpanOf(columns, span), fold.WithoutAddress(visit))
+}
+
 // NewLoad implements destination.Version.
-func (v Version) NewLoad() destination.Load { return fold.NewLoad(v.Stored.FileTable(), false) }
+func (v Version) NewLoad() destination.Load {
+	return fold.NewLoad(v.Stored.LoadTable(), loadConfig(v.Stored))
+}
 
 // base implements fold.Base.
 type base struct{ Stored }

@@ -25,10 +25,21 @@ type StoreCommit interface {
 type Stored interface {
 	// FileTable is where Parquet files for Write go, on the local disk. Rows are read and written in its columns.
 	FileTable() *iceberg.Table
+	// LoadTable is FileTable for loads. Its folder is the same for all versions of the heap, and outlasts a restart.
+	// FileTable can read its files.
+	LoadTable() *iceberg.Table
+	// ColumnIDs follow the columns from version to version, as the field ids of those tables do not.
+	ColumnIDs() []int
+	// VersionName tells the version from the heap's others.
+	VersionName() string
+	// Rows is that of destination.Version.
+	Rows() int64
 	// LastWrite returns the properties of the change that made the version.
 	LastWrite() map[string]string
 	// Scan visits some columns of all rows, with their addresses.
 	Scan(ctx context.Context, columns []row.Column, visit func(location string, position uint32, r row.Row) error) error
+	// ScanSpan is Scan for the rows in a span, whose column is one of those.
+	ScanSpan(ctx context.Context, columns []row.Column, span iceberg.Span, visit iceberg.RowVisitor) error
 	// Read visits some columns of the rows at some positions, which must rise.
 	Read(
 		ctx context.Context, location string, columns []row.Column, positions iter.Seq[int64], visit func(

@@ -39,8 +39,18 @@ func (*Destination) Holds(version destination.Version) bool {
 // Open implements destination.Destination.
 func (d *Destination) Open(version destination.Version, shape source.Table, stagingName string) destination.Table {
 	committed := TableOf(version)
-	config := fold.Config{FileTable: committed, Sweeps: true, Staging: d.staging, IndexName: stagingName}
-	return &table{Batch: fold.NewBatch(base{committed}, shape, config), committed: committed}
+	return &table{Batch: d.newBatch(committed, shape, stagingName), committed: committed}
+}
+
+// OpenDraft implements destination.Destination.
+func (d *Destination) OpenDraft(version destination.Version, shape source.Table, stagingName string) destination.Draft {
+	return &fold.Draft{Batch: d.newBatch(TableOf(version), shape, stagingName)}
+}
+
+func (d *Destination) newBatch(committed *iceberg.Table, shape source.Table, stagingName string) *fold.Batch {
+	return fold.NewBatch(base{committed}, shape, fold.Config{
+		FileTable: committed, Sweeps: true, Loads: loadConfig(), Staging: d.staging, IndexName: stagingName,
+	})
 }
 
 // table implements destination.Table.

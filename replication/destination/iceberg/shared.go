@@ -10,8 +10,17 @@ import (
 )
 
 // Audit implements destination.Shared. Another engine may compact a table, but not change its rows.
-func (d *Destination) Audit(ctx context.Context, version destination.Version, subscriptionID string) error {
+func (d *Destination) Audit(
+	ctx context.Context, version destination.Version, subscriptionID string,
+) (rewritten bool, _ error) {
 	found := TableOf(version)
+	if err := d.checkLineage(ctx, found, subscriptionID); err != nil {
+		return false, err
+	}
+	return found.Snapshots().RewrittenByOthers(), nil
+}
+
+func (d *Destination) checkLineage(ctx context.Context, found *iceberg.Table, subscriptionID string) error {
 	if found.Property(destination.IDProperty) != subscriptionID {
 		return destination.ErrRowsChanged
 	}

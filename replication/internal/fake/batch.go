@@ -15,6 +15,10 @@ type batch struct {
 	shape   source.Table
 	rows    []row.Row
 	changed bool
+	// truncated is set once the batch has had a Truncate.
+	truncated bool
+	// inherited counts the first rows, which are left of the version that the batch was opened on.
+	inherited int
 }
 
 func (b *batch) SetShape(shape source.Table) error {
@@ -41,13 +45,28 @@ func (b *batch) take(key row.Row) (row.Row, error) {
 	if at < 0 {
 		return nil, nil
 	}
-	taken := b.rows[at]
-	b.rows = slices.Delete(b.rows, at, at+1)
-	b.changed = true
+	taken := b.removeAt(at)
 	if !b.shape.Whole && slices.ContainsFunc(b.rows, hasKey) {
 		return nil, destination.ErrDuplicateKey
 	}
 	return taken, nil
+}
+
+func (b *batch) removeAt(at int) row.Row {
+	removed := b.rows[at]
+	b.rows = slices.Delete(b.rows, at, at+1)
+	b.changed = true
+	if at < b.inherited {
+		b.inherited--
+	}
+	return removed
+}
+
+func (b *batch) truncate() {
+	b.rows = nil
+	b.inherited = 0
+	b.truncated = true
+	b.changed = true
 }
 
 // takeOld is take for the row that an update or delete names.
@@ -97,8 +116,7 @@ func (b *batch) apply(changes []source.Change) (missed destination.Missed, _ err
 func (b *batch) play(change source.Change, missed *destination.Missed) error {
 	switch change.Operation {
 	case source.Truncate:
-		b.rows = nil
-		b.changed = true
+		b.truncate()
 		return nil
 	case source.Insert:
 		return b.put(slices.Clone(change.New))

@@ -23,13 +23,15 @@ type Memory struct {
 	*Faults
 	// Runs is passed by each run of maintenance, and Results by its commit.
 	Runs, Results Gate
-	// OpenLoads, OpenCommits and OpenMaintenance count those that have begun and not ended.
-	OpenLoads, OpenCommits, OpenMaintenance atomic.Int64
+	// OpenLoads, OpenDrafts, OpenCommits and OpenMaintenance count those that have begun and not ended.
+	OpenLoads, OpenDrafts, OpenCommits, OpenMaintenance atomic.Int64
 
 	db       *sql.DB
 	mu       sync.Mutex
 	versions []*version
 	due      map[iceberg.Name]bool
+	saved    map[string]savedRows
+	saves    atomic.Int64
 }
 
 const createPointers = `CREATE TABLE fake_tables (name TEXT PRIMARY KEY, latest INTEGER)`
@@ -87,10 +89,7 @@ func (v *version) withColumns(columns []row.Column) *version {
 			next.columns[i].FieldID = last
 		}
 	}
-	next.rows = nil
-	for _, r := range v.rows {
-		next.rows = append(next.rows, Project(r, v.columns, next.columns))
-	}
+	next.rows = projectAll(v.rows, v.columns, next.columns)
 	return &next
 }
 
@@ -98,18 +97,16 @@ func (v *version) Columns() []row.Column { return v.columns }
 
 func (v *version) Property(name string) string { return v.properties[name] }
 
+func (v *version) Rows() int64 { return int64(len(v.rows)) }
+
 func (v *version) Scan(_ context.Context, columns []row.Column, visit func(row.Row) error) error {
-	for _, r := range v.rows {
-		if err := visit(Project(r, v.columns, columns)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return scanRows(v.rows, v.columns, columns, visit)
 }
 
-func (v *version) NewLoad() destination.Load {
-	v.owner.OpenLoads.Add(1)
-	return &load{owner: v.owner}
+func (v *version) ScanSpan(
+	ctx context.Context, columns []row.Column, span source.Span, visit func(row.Row) error,
+) error {
+	return v.Scan(ctx, columns, within(columns, span, visit))
 }
 
 // Holds implements destination.Destination.
@@ -121,7 +118,7 @@ func (*Memory) Holds(v destination.Version) bool {
 // Open implements destination.Destination.
 func (*Memory) Open(v destination.Version, shape source.Table, _ string) destination.Table {
 	base := v.(*version)
-	return &table{base: base, batch: batch{shape: shape, rows: slices.Clone(base.rows)}}
+	return &table{base: base, batch: batch{shape: shape, rows: slices.Clone(base.rows), inherited: len(base.rows)}}
 }
 
 // change implements destination.Change.
@@ -212,8 +209,16 @@ func (t *table) AddLoad(given destination.Load) error {
 	if own.released {
 		return errors.New("the load has been released")
 	}
-	t.rows = append(t.rows, own.rows...)
-	t.changed = t.changed || len(own.rows) > 0
+	if own.draft == nil {
+		t.rows = append(t.rows, projectAll(own.rows, own.base.columns, t.base.columns)...)
+		t.changed = t.changed || len(own.rows) > 0
+		return nil
+	}
+	if !own.draft.truncated && own.base.number != t.base.number {
+		return fmt.Errorf("table %q has changed since its draft: %w", t.base.name, destination.ErrLoadLost)
+	}
+	t.rows = projectAll(own.draft.rows, own.base.columns, t.base.columns)
+	t.changed = t.changed || own.draft.changed
 	return nil
 }
 
@@ -230,44 +235,6 @@ func (t *table) Seal(_ context.Context, force bool) (destination.Change, error) 
 }
 
 func (*table) Discard(context.Context) {}
-
-// load implements destination.Load, and destination.RowWriter for all its writers.
-type load struct {
-	owner    *Memory
-	mu       sync.Mutex
-	rows     []row.Row
-	released bool
-}
-
-func (l *load) NewWriter() destination.RowWriter { return l }
-
-func (l *load) Write(_ context.Context, r row.Row) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.rows = append(l.rows, slices.Clone(r))
-	return nil
-}
-
-func (*load) Close() error { return nil }
-
-func (*load) Finish(context.Context) error { return nil }
-
-func (l *load) Segments(int) []destination.Segment {
-	scan := func(_ context.Context, visit func(row.Row) error) error {
-		for _, r := range l.rows {
-			if err := visit(r); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	return []destination.Segment{{Rows: int64(len(l.rows)), Scan: scan}}
-}
-
-func (l *load) Release(context.Context, bool) {
-	l.released = true
-	l.owner.OpenLoads.Add(-1)
-}
 
 // MakeDue has a table's routine maintenance planned once.
 func (m *Memory) MakeDue(table string) {

@@ -128,7 +128,7 @@ func (o opener) checkUntouched(ctx context.Context, plan Plan, found *target.Tar
 	if !isShared || !plan.IsReady() {
 		return nil
 	}
-	switch err := shared.Audit(ctx, found.Version, o.sub.ID); {
+	switch _, err := shared.Audit(ctx, found.Version, o.sub.ID); {
 	case errors.Is(err, destination.ErrRowsChanged):
 		return changed("Its rows are not those of Serac's last commit.")
 	case errors.Is(err, destination.ErrHistoryLost):

@@ -33,8 +33,9 @@ import (
 
 // Engine runs queries. It is safe for concurrent use.
 type Engine struct {
-	db    *duck.Database
-	cache *cache.Cache
+	copiesDir string
+	db        *duck.Database
+	cache     *cache.Cache
 }
 
 // Scope is what a statement can see. It is used only during Describe and Run.
@@ -54,18 +55,23 @@ type Argument struct {
 	Binary bool
 }
 
-// Open starts an embedded DuckDB that can reach only the cache's files, spillDir and its own file in heapDir.
+// Open starts an embedded DuckDB that can reach only the cache's files, spillDir, and in heapDir its own file and
+// the CopiesDir.
 // All queries share the memory.
 func Open(ctx context.Context, cache *cache.Cache, spillDir, heapDir string, memoryBytes int64) (*Engine, error) {
 	if err := errors.Join(ctx.Err(), os.MkdirAll(spillDir, 0o700), os.MkdirAll(heapDir, 0o700)); err != nil {
 		return nil, err
 	}
-	db, err := duck.Open(filepath.Join(heapDir, "heap.duckdb"), cache.Dirs(), spillDir, memoryBytes)
+	copiesDir := filepath.Join(heapDir, "copies")
+	db, err := duck.Open(filepath.Join(heapDir, "heap.duckdb"), append(cache.Dirs(), copiesDir), spillDir, memoryBytes)
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{db: db, cache: cache}, nil
+	return &Engine{db: db, cache: cache, copiesDir: copiesDir}, nil
 }
+
+// CopiesDir is a folder for files on their way into heaps, which have to outlast a restart.
+func (e *Engine) CopiesDir() string { return e.copiesDir }
 
 // Close stops the engine. Close all Rows first.
 func (e *Engine) Close() error {

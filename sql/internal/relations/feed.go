@@ -14,6 +14,7 @@ import (
 	"serac/internal/row"
 	heapdest "serac/replication/destination/heap"
 	"serac/sql/internal/access"
+	"serac/sql/internal/query"
 )
 
 // Feed is one version of a heap table that a subscription writes. Nobody else can, so it needs no lock.
@@ -22,6 +23,7 @@ type Feed struct {
 	store     *Store
 	relation  *Relation
 	fileTable *iceberg.Table
+	loadTable *iceberg.Table
 }
 
 // NewFeed starts from a committed version.
@@ -30,11 +32,39 @@ func (s *Store) NewFeed(r *Relation) (*Feed, error) {
 		return nil, err
 	}
 	fileTable, err := s.newScratchTable(r.Name, r.Columns)
-	return &Feed{store: s, relation: r, fileTable: fileTable}, err
+	if err != nil {
+		return nil, err
+	}
+	fileTable.Warehouse = s.scratch.Over(s.copies)
+	loadTable, err := fileTable.InFolder(s.copies, r.Heap.ID)
+	return &Feed{store: s, relation: r, fileTable: fileTable, loadTable: loadTable}, err
 }
 
 // FileTable implements heapdest.Stored.
 func (f *Feed) FileTable() *iceberg.Table { return f.fileTable }
+
+// LoadTable implements heapdest.Stored.
+func (f *Feed) LoadTable() *iceberg.Table { return f.loadTable }
+
+// ColumnIDs implements heapdest.Stored.
+func (f *Feed) ColumnIDs() (ids []int) {
+	for _, column := range f.relation.Columns {
+		ids = append(ids, column.FieldID)
+	}
+	return ids
+}
+
+// VersionName implements heapdest.Stored.
+func (f *Feed) VersionName() string { return fmt.Sprint(f.relation.Heap.ID, " ", f.relation.Heap.Version) }
+
+// Rows implements heapdest.Stored.
+func (f *Feed) Rows() int64 {
+	count, err := f.store.heaps.engine.CountHeap(context.Background(), *f.relation.Heap)
+	if err != nil {
+		return 1 // it may have rows, and a scan will report the error
+	}
+	return count
+}
 
 // LastWrite implements heapdest.Stored.
 func (f *Feed) LastWrite() map[string]string { return f.relation.LastWrite }
@@ -43,7 +73,13 @@ func (f *Feed) LastWrite() map[string]string { return f.relation.LastWrite }
 func (f *Feed) Scan(
 	ctx context.Context, columns []row.Column, visit func(location string, position uint32, r row.Row) error,
 ) error {
-	return f.store.heaps.engine.ScanHeap(ctx, *f.relation.Heap, f.ownColumns(columns), "", visit)
+	return f.store.heaps.engine.ScanHeap(ctx, *f.relation.Heap, f.ownColumns(columns), query.HeapFilter{}, visit)
+}
+
+// ScanSpan implements heapdest.Stored.
+func (f *Feed) ScanSpan(ctx context.Context, columns []row.Column, span iceberg.Span, visit iceberg.RowVisitor) error {
+	only := query.HeapFilter{Span: &span}
+	return f.store.heaps.engine.ScanHeap(ctx, *f.relation.Heap, f.ownColumns(columns), only, visit)
 }
 
 // ownColumns returns the heap's columns for some of the file table's, which have other field ids.
@@ -65,7 +101,7 @@ func (f *Feed) Read(
 	next, stop := iter.Pull(positions)
 	defer stop()
 	wanted, more := next()
-	err := f.store.heaps.engine.ScanHeap(ctx, *f.relation.Heap, f.ownColumns(columns), location,
+	err := f.store.heaps.engine.ScanHeap(ctx, *f.relation.Heap, f.ownColumns(columns), query.HeapFilter{File: location},
 		func(_ string, position uint32, r row.Row) (err error) {
 			if more && int64(position) == wanted {
 				err = visit(wanted, r)
@@ -87,7 +123,7 @@ func (f *Feed) Write(ctx context.Context, change iceberg.Change) (heapdest.Store
 	}
 	defer unlock()
 	next, err := f.store.heaps.write(ctx, f.relation, change)
-	return &Feed{store: f.store, relation: next, fileTable: f.fileTable}, err
+	return &Feed{store: f.store, relation: next, fileTable: f.fileTable, loadTable: f.loadTable}, err
 }
 
 // feedCommit is the part that heap tables have in the commit of a subscription's batch.

@@ -112,6 +112,7 @@ func (s *Store) Maintain(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
+		s.sweepCopies(ctx)
 		tables, err := s.catalog.State(ctx)
 		if err != nil {
 			continue // every statement reports that

@@ -39,6 +39,8 @@ type Store struct {
 	heaps         *heaps
 	// scratch is a local warehouse for rows on their way into a heap table, out of COPY, or to RETURNING.
 	scratch *warehouse.Warehouse
+	// copies is one for the rows of a subscription's copy into a heap table. It outlasts a restart.
+	copies *warehouse.Warehouse
 }
 
 // Open reads the definitions, and clears away what a crash has left. The engine must be able to read scratchDir.
@@ -54,6 +56,10 @@ func Open(ctx context.Context, db *sql.DB, member *cluster.Member, catalog *cata
 	if err != nil {
 		return nil, err
 	}
+	copies, err := warehouse.Open(ctx, engine.CopiesDir())
+	if err != nil {
+		return nil, err
+	}
 	readers := &readers{open: map[*Editor]*reader{}}
 	heaps := &heaps{engine: engine, server: member.Name(), definitions: definitions, readers: readers}
 	heaps.sweep(ctx)
@@ -62,7 +68,7 @@ func Open(ctx context.Context, db *sql.DB, member *cluster.Member, catalog *cata
 	return &Store{
 		Access: access.NewStore(db), Locks: locks.NewTable(member),
 		db: db, member: member, catalog: catalog, subscriptions: subscriptions,
-		definitions: definitions, readers: readers, heaps: heaps, scratch: scratch,
+		definitions: definitions, readers: readers, heaps: heaps, scratch: scratch, copies: copies,
 	}, nil
 }
 

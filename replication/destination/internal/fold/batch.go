@@ -6,7 +6,6 @@ package fold
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"slices"
 
@@ -21,8 +20,12 @@ import (
 type Base interface {
 	// ID is the same for two bases of a table only if all their addresses are. It is "" if that cannot be told.
 	ID() string
+	// VersionName is like ID, and never "". It need only hold within the process.
+	VersionName() string
 	// Scan visits some columns of all rows, with their addresses.
 	Scan(ctx context.Context, columns []row.Column, visit func(location string, position uint32, r row.Row) error) error
+	// ScanSpan is Scan for the rows in a span.
+	ScanSpan(ctx context.Context, columns []row.Column, span iceberg.Span, visit iceberg.RowVisitor) error
 	// NewReader returns a way to read rows by their addresses.
 	NewReader(ctx context.Context) (Reader, error)
 }
@@ -39,6 +42,7 @@ type Batch struct {
 	base Base
 	// fileTable says where the batch's files go, and what columns and layout they have.
 	fileTable *iceberg.Table
+	loads     LoadConfig
 	keys      keyPacker
 	identity  source.Identity
 	partial   bool
@@ -53,6 +57,10 @@ type Batch struct {
 	writer  *iceberg.Writer
 	deletes iceberg.Deletes
 	missed  destination.Missed
+	// drafted is from the load of a draft. The batch's deletes include its own.
+	drafted drafted
+	// endsCopy is set once the batch has taken a load with saved files.
+	endsCopy bool
 	// sweeps is set if files that the batch leaves behind are found and deleted later.
 	sweeps bool
 }
@@ -62,6 +70,7 @@ type Config struct {
 	// FileTable takes the files, and Sweeps is set if something deletes those that are left behind there.
 	FileTable *iceberg.Table
 	Sweeps    bool
+	Loads     LoadConfig
 	// Staging has the row index under IndexName.
 	Staging   *staging.Store
 	IndexName string
@@ -72,6 +81,7 @@ func NewBatch(base Base, shape source.Table, config Config) *Batch {
 	b := &Batch{
 		base:      base,
 		fileTable: config.FileTable,
+		loads:     config.Loads,
 		sweeps:    config.Sweeps,
 		keys:      newKeyPacker(shape),
 		identity:  shape.Identity,
@@ -105,29 +115,22 @@ func (b *Batch) SetShape(shape source.Table) error {
 	return nil
 }
 
-// AddLoad implements destination.Table.
-func (b *Batch) AddLoad(load destination.Load) error {
-	own, ok := load.(*Load)
-	if !ok {
-		return fmt.Errorf("a load of type %T is not for this table", load)
-	}
-	b.files = slices.Insert(b.files, b.shared, own.files...)
-	b.shared += len(own.files)
-	b.DropIndex()
-	return nil
-}
-
 // Apply implements destination.Batch, in memory proportional to the number of changes.
 func (b *Batch) Apply(ctx context.Context, changes []source.Change) (destination.Missed, error) {
 	b.missed = destination.Missed{}
 	if err := b.applyToRows(ctx, b.applyLastTruncate(ctx, changes)); err != nil {
 		return b.missed, err
 	}
+	return b.missed, b.settle()
+}
+
+// settle bounds the memory that a run of changes leaves behind.
+func (b *Batch) settle() error {
 	if b.writer.Full() {
 		_, err := b.completeFiles()
-		return b.missed, err
+		return err
 	}
-	return b.missed, b.index.flush()
+	return b.index.flush()
 }
 
 // applyLastTruncate returns the changes that come after it.
@@ -217,4 +220,5 @@ func (b *Batch) forgetFiles() {
 	b.files = nil
 	b.shared = 0
 	b.deletes = iceberg.Deletes{}
+	b.drafted = drafted{}
 }

@@ -125,14 +125,7 @@ func (c *completion) gather(v version) {
 }
 
 func (c *completion) join() row.Row {
-	c.row = c.row[:0]
-	for _, cell := range c.cells {
-		if cell.IsUnchanged() {
-			c.row = c.row.AppendNull()
-		} else {
-			c.row = append(c.row, cell...)
-		}
-	}
+	c.row = unchangedAsNull(c.row[:0], c.cells)
 	return c.row
 }
 

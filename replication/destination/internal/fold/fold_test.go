@@ -70,6 +70,8 @@ type tableBase struct{ *iceberg.Table }
 
 func (b tableBase) ID() string { return fmt.Sprint(b.SnapshotID()) }
 
+func (b tableBase) VersionName() string { return b.ID() }
+
 func (b tableBase) NewReader(ctx context.Context) (Reader, error) {
 	files, _, err := b.Files(ctx)
 	return NewFileReader(b.Table, files, nil), err

@@ -10,6 +10,8 @@ import (
 // Sealed is a batch in durable files. It implements destination.Change.
 type Sealed struct {
 	iceberg.Change
+	// EndsCopy is set if the batch has taken a load with saved files.
+	EndsCopy bool
 	// own are the files that nothing but this batch has.
 	own []iceberg.File
 }
@@ -28,20 +30,23 @@ func (b *Batch) SealFiles(ctx context.Context, force bool) (*Sealed, error) {
 		return nil, err
 	}
 	data := slices.Concat(b.files, written)
-	deletes, err := b.fileTable.WriteDeletes(ctx, b.deletes, data...)
+	deletes, err := b.fileTable.WriteDeletes(ctx, b.deletes.Without(b.drafted.deletes), data...)
 	if err != nil {
 		return nil, err
 	}
 	sealed := &Sealed{
 		Change: iceberg.Change{
-			Table: b.fileTable, Replace: b.truncated, Data: data, Deletes: deletes, Properties: map[string]string{},
+			Table: b.fileTable, Replace: b.truncated, Data: data, Properties: map[string]string{},
+			Deletes: slices.Concat(b.drafted.removal.Deletes, deletes), Dropped: b.drafted.removal.Dropped,
 		},
-		own: slices.Concat(data[b.shared:], deletes),
+		EndsCopy: b.endsCopy,
+		own:      slices.Concat(data[b.shared:], deletes),
 	}
 	b.truncated = false
+	b.endsCopy = false
 	b.forgetFiles()
 	b.newWriter()
-	if !force && !sealed.Replace && len(data)+len(deletes) == 0 {
+	if !force && !sealed.Replace && len(data)+len(sealed.Deletes)+len(sealed.Dropped) == 0 {
 		b.Rebase(b.base, b.fileTable)
 		return nil, nil
 	}
