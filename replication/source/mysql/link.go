@@ -8,6 +8,7 @@ import (
 
 	"serac/replication/source"
 	"serac/replication/source/mysql/internal/checkpoint"
+	"serac/replication/source/mysql/internal/chunk"
 	"serac/replication/source/mysql/internal/client"
 	"serac/replication/source/mysql/internal/dump"
 	"serac/replication/source/mysql/internal/publisher"
@@ -27,15 +28,17 @@ type link struct {
 	controlMu sync.Mutex
 	control   *client.Conn
 
-	// Review sets review, and Follow sets plan and snapshots.
+	// Review sets review, and Follow sets the others.
 	review    *review.Review
 	plan      *stream.Plan
+	readers   *chunk.Readers
 	snapshots *snapshot.Taker
 	// reviewUsed is set once a commit at the review's position has gone without a recheck.
 	reviewUsed atomic.Bool
 }
 
 var (
+	_ source.Readable    = (*link)(nil)
 	_ source.Rechecker   = (*link)(nil)
 	_ source.Snapshotter = (*link)(nil)
 )
@@ -95,6 +98,7 @@ func (l *link) Review(ctx context.Context, tables []source.Table) (result source
 
 func (l *link) Follow(tables []source.Table) {
 	l.plan = stream.NewPlan(l.start, l.config, l.review, tables)
+	l.readers = chunk.NewReaders(l.plan, nil)
 	l.snapshots = snapshot.NewTaker(l.plan)
 }
 
@@ -109,6 +113,10 @@ func (l *link) Position(ctx context.Context) (source.Position, error) {
 	defer l.controlMu.Unlock()
 	end, err := publisher.LogEnd(ctx, l.control)
 	return l.start.Position(end), err
+}
+
+func (l *link) NewReader(table int, waiting source.Waiting) source.Reader {
+	return l.readers.New(table, waiting)
 }
 
 func (l *link) Snapshot(ctx context.Context, waiting source.Waiting) (source.Snapshot, error) {

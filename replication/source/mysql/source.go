@@ -11,7 +11,9 @@
 //	history                            follows one table's columns through the log's statements
 //	review                             finds out what has become of the tables since the checkpoint
 //	stream                             turns events into changes
-//	snapshot                           copies tables as of one position
+//	scan, visibility                   read rows with a query, and wait until queries see what the log has
+//	chunk                              copies and hashes a table in ranges of its key
+//	snapshot                           copies a table that has no usable key, as of one position
 package mysql
 
 import (

@@ -18,6 +18,8 @@ type Selection struct {
 	server             *publisher.Server
 	databases          []string
 	included, excluded *regexp.Regexp
+	// narrowing is SQL that spares the server the tables that cannot be selected, or is "".
+	narrowing string
 }
 
 // NewSelection returns the selection of a subscription, whose publications are read as names of databases.
@@ -61,7 +63,7 @@ func (s *Selection) each(
 ) error {
 	for _, database := range s.databases {
 		rows, err := conn.Query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME, "+columns+" FROM information_schema."+view+
-			" WHERE TABLE_SCHEMA = "+client.QuoteText(database)+" "+clauses)
+			" WHERE TABLE_SCHEMA = "+client.QuoteText(database)+s.narrowing+" "+clauses)
 		if err != nil {
 			return err
 		}

@@ -22,6 +22,8 @@ type Conn struct {
 	MariaDB bool
 	// Broken is set if the connection was left in the middle of a result, and cannot run another statement.
 	Broken bool
+	// Comment is put in front of the queries of EachRow, which may run for long.
+	Comment string
 
 	driver *driver.Conn
 	socket socket

@@ -11,6 +11,8 @@ import (
 
 	driver "github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"serac/replication/source/mysql/internal/wire"
 )
 
 // queryTimeout limits every query but the reading of tables and of the log, so only a lost connection should reach it.
@@ -113,7 +115,7 @@ func (c *Conn) Validate(ctx context.Context, sql string) error {
 // go-mysql's own reader would print each date, and allocate for it. Most errors leave the connection Broken.
 func (c *Conn) EachRow(ctx context.Context, sql string, visit func([]byte) error) error {
 	return c.During(ctx, func() error {
-		prepared, err := c.prepare(sql)
+		prepared, err := c.prepare(c.Comment + sql)
 		if err != nil {
 			return err
 		}
@@ -124,6 +126,25 @@ func (c *Conn) EachRow(ctx context.Context, sql string, visit func([]byte) error
 		}
 		c.Broken = false
 		return cmp.Or(err, serverError(prepared.Close()))
+	})
+}
+
+// EachStrings is EachRow for a query of so many columns, which are all strings and never NULL. Their bytes are as the
+// server has them, and only valid during the call of visit.
+func (c *Conn) EachStrings(ctx context.Context, sql string, columns int, visit func([][]byte) error) error {
+	// A row has a header of one byte, and a bitmap of its NULLs with two spare bits.
+	skipped := uint64(1 + (columns+2+7)/8)
+	values := make([][]byte, columns)
+	return c.EachRow(ctx, sql, func(packet []byte) error {
+		in := wire.NewCursor(packet)
+		in.Skip(skipped)
+		for i := range values {
+			values[i] = in.PackedBytes()
+		}
+		if in.Failed() || in.Len() > 0 {
+			return ErrProtocol
+		}
+		return visit(values)
 	})
 }
 

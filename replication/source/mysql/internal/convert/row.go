@@ -51,7 +51,10 @@ func Explain(err error, moreHint string) error {
 		WithHint("%s%s", source.CopyAgain, moreHint)
 }
 
-var nullCell = row.Row{}.AppendNull()
+var (
+	nullCell      = row.Row{}.AppendNull()
+	unchangedCell = row.Row{}.AppendUnchanged()
+)
 
 // RowBuilder converts the rows of one table, for one goroutine.
 type RowBuilder struct {
@@ -60,6 +63,8 @@ type RowBuilder struct {
 	Index int
 	// Adjust stores the nearest value for one that Iceberg cannot hold, which is otherwise an error.
 	Adjust bool
+	// MarksUnchanged gives that mark to the columns that a row lacks, which are otherwise NULL.
+	MarksUnchanged bool
 
 	// cells are those of the last row, in the order in which they came.
 	cells row.Row
@@ -133,14 +138,17 @@ func (b *RowBuilder) noteAdjustment(column int, err error) bool {
 }
 
 func (b *RowBuilder) cell(column int) row.Row {
-	s := b.spans[column]
-	if s.end == 0 {
+	switch s := b.spans[column]; {
+	case s.end > 0:
+		return b.cells[s.start:s.end]
+	case b.MarksUnchanged:
+		return unchangedCell
+	default:
 		return nullCell
 	}
-	return b.cells[s.start:s.end]
 }
 
-// Row returns the last row, with NULL in the columns that it lacked.
+// Row returns the last row, with all columns.
 func (b *RowBuilder) Row() row.Row {
 	if b.inOrder {
 		return b.cells

@@ -29,6 +29,12 @@ const (
 	retentionDetail = "A subscription that falls behind by more than that retention has to copy all its tables again."
 )
 
+// ReadingConnections is how many may read chunks at once under the account's limit. The others are a link's two, one
+// that watches for statements which wait for a chunk's lock, and one for a command or a short dump.
+func ReadingConnections(server *publisher.Server) int64 {
+	return max(server.MaxConnections-leastConnections+1, 1)
+}
+
 // Refusal returns the first reason why the log of some databases cannot be followed, or nil.
 func Refusal(server *publisher.Server, databases []string) error {
 	for _, finding := range slices.Concat(checkServer(server), checkFilters(server, databases)) {

@@ -1,0 +1,175 @@
+package chunk
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"serac/internal/task"
+	"serac/replication/source"
+	"serac/replication/source/mysql/internal/client"
+	"serac/replication/source/mysql/internal/scan"
+	"serac/replication/source/mysql/internal/stream"
+)
+
+const (
+	// A table is probed every probePause while a read has held its lock for longer than that.
+	probePause = 200 * time.Millisecond
+	// probeWait is how long a probe waits on MySQL, whose lock_wait_timeout is at least a second.
+	probeWait = "250"
+	// asideTimeout limits a probe or a kill.
+	asideTimeout = 10 * time.Second
+
+	queryTimedOut = 3024
+)
+
+// watcher cancels the reads of a table once a statement waits for their lock.
+//
+// An account that may only read cannot see such a statement. But the server grants no new lock ahead of it, which is
+// why the application's queries queue behind it. So the watcher asks for the table's lock on another connection.
+type watcher struct {
+	pool *pool
+
+	mu    sync.Mutex
+	holds map[*hold]bool
+	// running is set while a goroutine probes.
+	running bool
+}
+
+// hold is a read that has its table's lock.
+type hold struct {
+	table  *stream.Table
+	since  time.Time
+	cancel context.CancelCauseFunc
+}
+
+func newWatcher(connections *pool) *watcher {
+	return &watcher{pool: connections, holds: map[*hold]bool{}}
+}
+
+// during runs work on a connection that holds a table's lock. The connection must be closed after an error.
+func (w *watcher) during(
+	ctx context.Context, conn *client.Conn, table *stream.Table, work func(context.Context) error,
+) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	h := &hold{table: table, since: time.Now(), cancel: cancel}
+	w.add(h)
+	defer w.remove(h)
+	stop := context.AfterFunc(ctx, func() {
+		conn.Abort()
+		task.Go(func() { w.kill(conn.Comment) })
+	})
+	err := work(ctx)
+	if !stop() {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (w *watcher) add(h *hold) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.holds[h] = true
+	if !w.running {
+		w.running = true
+		task.Go(w.run)
+	}
+}
+
+func (w *watcher) remove(h *hold) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.holds, h)
+}
+
+// current returns the holds. If there are none, the caller must end its run.
+func (w *watcher) current() []*hold {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.running = len(w.holds) > 0
+	return slices.Collect(maps.Keys(w.holds))
+}
+
+func (w *watcher) run() {
+	for {
+		time.Sleep(probePause)
+		holds := w.current()
+		if len(holds) == 0 {
+			return
+		}
+		probed := map[*stream.Table]bool{}
+		for _, h := range holds {
+			if probed[h.table] || time.Since(h.since) < probePause {
+				continue
+			}
+			probed[h.table] = true
+			if w.isWanted(h.table) {
+				w.giveWay(h.table)
+			}
+		}
+	}
+}
+
+func (w *watcher) giveWay(table *stream.Table) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for h := range w.holds {
+		if h.table == table {
+			h.cancel(source.ErrGaveWay)
+		}
+	}
+}
+
+// isWanted reports whether a statement waits for the table's lock. A probe that fails tells nothing.
+func (w *watcher) isWanted(table *stream.Table) (wanted bool) {
+	w.aside("look for statements that wait for a read", func(ctx context.Context, conn *client.Conn) error {
+		probe := strings.Replace(scan.LockSQL(table), "SELECT", "SELECT /*+ MAX_EXECUTION_TIME("+probeWait+") */", 1)
+		if conn.MariaDB {
+			probe = "SET STATEMENT lock_wait_timeout = 0 FOR " + scan.LockSQL(table)
+		}
+		err := conn.Exec(ctx, probe)
+		wanted = client.HasCode(err, mysql.ER_LOCK_WAIT_TIMEOUT, queryTimedOut)
+		if wanted {
+			return nil
+		}
+		return err
+	})
+	return wanted
+}
+
+// kill ends the session whose query starts with a comment. The server only notices a closed connection when it has
+// something to send, and a digest has nothing until its end. Any account may see and end its own sessions.
+func (w *watcher) kill(comment string) {
+	const idColumn, queryColumn = 0, 7
+	w.aside("end a cancelled read", func(ctx context.Context, conn *client.Conn) error {
+		processes, err := conn.Query(ctx, "SHOW PROCESSLIST")
+		i := slices.IndexFunc(processes, func(process []string) bool {
+			return len(process) > queryColumn && strings.HasPrefix(process[queryColumn], comment)
+		})
+		if i < 0 {
+			return err
+		}
+		err = conn.Exec(ctx, "KILL "+strconv.FormatInt(client.Number(processes[i][idColumn]), 10))
+		if client.HasCode(err, mysql.ER_NO_SUCH_THREAD) {
+			return nil
+		}
+		return err
+	})
+}
+
+func (w *watcher) aside(purpose string, work func(context.Context, *client.Conn) error) {
+	ctx, cancel := context.WithTimeout(context.Background(), asideTimeout)
+	defer cancel()
+	err := w.pool.lendAside(ctx, func(conn *client.Conn) error { return work(ctx, conn) })
+	if err != nil {
+		slog.Debug("could not "+purpose, "cause", err)
+	}
+}
