@@ -3,7 +3,7 @@ ifeq ($(shell uname),Darwin)
 export CGO_CFLAGS += -O2 -DHAVE_STRCHRNUL
 endif
 
-.PHONY: build install test test-catalogs test-clients test-engines test-faults test-mysql test-race test-stores bench bench-mysql endurance fuzz tpch lint demo clean
+.PHONY: build install test test-catalogs test-clients test-engines test-faults test-histories test-mysql test-race test-stores bench bench-large bench-mysql endurance fuzz tpch lint demo clean
 
 build:
 	go build -o bin/serac .
@@ -28,7 +28,16 @@ test-faults:
 # All tests of MySQL, where make test takes a few. MariaDB has to be installed.
 MYSQL_VERSIONS ?= 8.4 9 mariadb
 test-mysql:
-	for version in $(MYSQL_VERSIONS); do MYSQL_VERSION=$$version go test -count=1 -timeout=30m ./regress/mysql -run TestMySQL -mysql || exit; done
+	for version in $(MYSQL_VERSIONS); do MYSQL_VERSION=$$version go test -count=1 -timeout=30m -p=1 ./regress/mysql ./regress/copies -run MySQL -mysql || exit; done
+
+# Random histories of tables that take several chunks. They play in groups, which mostly wait.
+POSTGRES_HISTORIES ?= 5000
+MYSQL_HISTORIES ?= 2000
+HISTORY_GROUPS ?= 4
+LARGE_HISTORIES = go test -count=1 -timeout=2h -parallel=$(HISTORY_GROUPS) -run HistoriesOfLargeTables
+test-histories:
+	$(LARGE_HISTORIES) ./regress/histories -histories=$(POSTGRES_HISTORIES)
+	$(LARGE_HISTORIES) ./regress/mysql -mysql -histories=$(MYSQL_HISTORIES)
 
 # As a variable, the flag also reaches the build of the server that regress runs.
 test-race:
@@ -37,6 +46,11 @@ test-race:
 # One package at a time. The benchmark of a slow store is beside the fault injector.
 bench:
 	go test -run='^$$' -bench=Growth -benchtime=1x -timeout=2h -p=1 -v ./regress/bench ./regress/faults
+
+# One table of ROWS rows: its copy, a verification, and a restart. 50 million take about 12 GB of disk.
+ROWS ?= 50000000
+bench-large:
+	go test -run='^$$' -bench=LargeTable -benchtime=1x -timeout=3h -v ./regress/bench -rows=$(ROWS)
 
 bench-mysql:
 	go test -run='^$$' -bench=MySQL -benchtime=1x -timeout=1h -v ./regress/mysql

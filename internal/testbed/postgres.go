@@ -47,15 +47,19 @@ var templates = struct {
 func StartPostgres(t testing.TB, settings ...string) *Postgres {
 	t.Helper()
 	p := newPostgres(t, settings)
-	data := filepath.Join(p.dir, "data")
-	files := templateFiles(t)
-	require.NoError(t, os.Mkdir(data, 0o700))
-	require.NoError(t, os.CopyFS(data, files))
-	require.NoError(t, fs.WalkDir(files, ".", func(path string, _ fs.DirEntry, err error) error {
-		return errors.Join(err, p.own(filepath.Join(data, path)))
-	}))
+	p.unpack(templateFiles(t))
 	p.startUntilCleanup()
 	return p
+}
+
+// unpack makes the data folder from a copy of one.
+func (p *Postgres) unpack(files fs.FS) {
+	data := filepath.Join(p.dir, "data")
+	require.NoError(p.t, os.Mkdir(data, 0o700))
+	require.NoError(p.t, os.CopyFS(data, files))
+	require.NoError(p.t, fs.WalkDir(files, ".", func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, p.own(filepath.Join(data, path)))
+	}))
 }
 
 // StartUnrelatedPostgres makes and starts a cluster with a system identifier of its own.
@@ -123,6 +127,21 @@ func (p *Postgres) Upgrade() {
 	upgrade.Env = append(os.Environ(), "PGPASSWORD="+PostgresPassword)
 	Output(p.t, upgrade)
 	p.Start()
+}
+
+// BackUpFiles restarts the cluster to copy its data folder, slots included. Restoring restarts it on that copy.
+func (p *Postgres) BackUpFiles() (restore func()) {
+	p.t.Helper()
+	data := filepath.Join(p.dir, "data")
+	p.Stop(syscall.SIGINT)
+	files := inMemory(p.t, data)
+	p.Start()
+	return func() {
+		p.Stop(syscall.SIGQUIT)
+		require.NoError(p.t, os.RemoveAll(data))
+		p.unpack(files)
+		p.Start()
+	}
 }
 
 // StartStandby makes and starts a physical standby, with a new slot on p.

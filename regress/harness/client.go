@@ -145,7 +145,7 @@ func AskAndWait(t *testing.T, server string, conn *pgx.Conn, sql string) <-chan 
 }
 
 // Fetch sends a GET request, and returns the response.
-func Fetch(t *testing.T, client *http.Client, url string) (status int, body string) {
+func Fetch(t testing.TB, client *http.Client, url string) (status int, body string) {
 	response, err := client.Get(url)
 	require.NoError(t, err)
 	defer func() { require.NoError(t, response.Body.Close()) }()

@@ -169,7 +169,7 @@ func (h *postgresHistory) transaction(table string) {
 
 // interleave holds a large transaction open while another commits.
 func (h *postgresHistory) interleave(table string) {
-	// Let copies finish first: making a copy's slot would wait for the open transaction.
+	// Let copies finish first: that of a table without a key would wait for the open transaction.
 	h.Command("SELECT serac.sync('sub')")
 	h.attempt("BEGIN")
 	if !h.insert(table, 4500, 300) {
@@ -245,7 +245,7 @@ func (h *postgresHistory) alterUnseen(table string) {
 	names, _ := h.columns(table)
 	column := history.OneOf(h.History, append(names, "absent")...)
 	kind := h.newType()
-	switch choice := h.Random.IntN(14); {
+	switch choice := h.Random.IntN(16); {
 	case choice < 2:
 		h.attempt("ALTER TABLE %s ADD %s %s DEFAULT %s",
 			table, h.NewName("c"), kind, h.value(kind, history.OneOf(h.History, "0", "(random() * 0)::int")))
@@ -266,11 +266,19 @@ func (h *postgresHistory) alterUnseen(table string) {
 	case choice < 11 && h.listed:
 		h.attempt(`ALTER PUBLICATION pub DROP TABLE %s; DELETE FROM %[1]s WHERE k < 3;
 			ALTER PUBLICATION pub ADD TABLE %[1]s%s`, table, h.restriction())
+	case choice == 14:
+		h.attempt(`ALTER PUBLICATION pub SET (publish = 'insert'); DELETE FROM %s WHERE k < 3;
+			ALTER PUBLICATION pub SET (publish = 'insert, update, delete, truncate')`, table)
+	case choice == 15:
+		h.attempt("ALTER TABLE %s ADD %s %s DEFAULT %s; ALTER TABLE %[1]s ALTER %[2]s SET DEFAULT %[5]s",
+			table, h.NewName("c"), kind, h.value(kind, "0"), h.value(kind, "1"))
+		h.write(table, false)
 	case h.isRoot(table):
 		leaf := history.OneOf(h.History, append(h.list(`SELECT inhrelid::regclass FROM pg_inherits
 			WHERE inhparent = '%s'::regclass ORDER BY inhrelid`, table), "absent")...)
 		h.attempt("%s", strings.NewReplacer("#", table, "@", leaf, "$", h.NewName("p")).
 			Replace(history.OneOf(h.History, "TRUNCATE @", "DROP TABLE @", "ALTER TABLE # DETACH PARTITION @",
+				"TRUNCATE @; INSERT INTO # (k, j) VALUES (1, 1), (21, 21)",
 				"CREATE TABLE $ (LIKE #); INSERT INTO $ (k, j) VALUES (7000, 7000); ALTER TABLE # ATTACH PARTITION $ DEFAULT")))
 	default:
 		h.attempt("ALTER TABLE %s ALTER k TYPE %s", table, history.OneOf(h.History, "int", "bigint"))

@@ -23,16 +23,22 @@ const keyRecorder = `CREATE UNLOGGED TABLE keys (relation oid, since pg_lsn, nam
 	CREATE EVENT TRIGGER record_keys ON ddl_command_end EXECUTE FUNCTION record_keys()`
 
 // extras are what a history tests besides its replicas. They follow from its seed, and draw none of its random numbers.
-type extras struct{ changeLog, liveReads bool }
+type extras struct{ changeLog, liveReads, slowCopies, damage bool }
 
-func extrasOf(seed uint64) extras { return extras{changeLog: seed%4 < 2, liveReads: seed%3 == 0} }
+func extrasOf(seed uint64) extras {
+	return extras{changeLog: seed%4 < 2, liveReads: seed%3 == 0, slowCopies: seed%7 == 0, damage: seed%5 < 2}
+}
 
-// beginExtras must come before the first table, and returns an option for the subscription.
+// beginExtras must come before the first table, and returns options for the subscription.
 func (h *postgresHistory) beginExtras() string {
 	if h.changeLog {
 		h.OnPublisher(keyRecorder)
 	}
-	return fmt.Sprint("change_log = ", h.changeLog)
+	options := fmt.Sprint("change_log = ", h.changeLog)
+	if h.slowCopies {
+		options += ", copy_rate = '200kB', verify_interval = '1s'"
+	}
+	return options
 }
 
 // checkExtras comes before the sync, and returns flags for readback.py.

@@ -12,6 +12,7 @@ import (
 
 	"serac/internal/testbed"
 	"serac/regress/harness"
+	"serac/regress/harness/fixture"
 	"serac/regress/harness/history"
 )
 
@@ -45,6 +46,9 @@ func TestRandomHistories(t *testing.T) {
 				h.relayout(4)
 			}
 			h.check()
+		}
+		if h.damage {
+			h.damageAndRepair()
 		}
 	})
 }
@@ -144,6 +148,23 @@ func (h *postgresHistory) check() {
 	h.RequireEqual(append(append(h.tables(), flags...), columns)...)
 	if h.NoRecopies {
 		require.Zero(h.T, h.RecopyCount())
+		require.Zero(h.T, h.RowsRepaired())
 		require.Equal(h.T, "t", h.OnSerac("SELECT bool_and(matches) FROM serac.verify('sub')"))
 	}
+}
+
+// damageAndRepair changes values of any type without a trace, so a digest must tell them from the old ones.
+func (h *postgresHistory) damageAndRepair() {
+	for _, table := range h.tables() {
+		write := fmt.Sprintf("DELETE FROM %s WHERE abs(k) %% 7 = 1", table)
+		if names, types := h.columns(table); len(names) > 0 {
+			i := h.Random.IntN(len(names))
+			write += fmt.Sprintf("; UPDATE %s SET %s = %s WHERE abs(k) %% 2 = 0",
+				table, names[i], h.value(types[i], "k"))
+		}
+		h.attempt("%s", fixture.Unlogged(table, write))
+	}
+	h.NoRecopies = false
+	h.Repair()
+	h.check()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serac/internal/testbed"
+	"serac/regress/harness/fixture"
 	"serac/regress/harness/measure"
 )
 
@@ -27,7 +28,7 @@ func insertOrders(first, count int) string {
 	return fmt.Sprintf(`INSERT INTO t SELECT i + %d, i * 7919 %% 100000, i %% 20, i %% 99991 / 100, rand(i), i %% 2,
 		'2026-01-01' + INTERVAL i %% 365 DAY,
 		'2026-01-01' + INTERVAL i SECOND, 1 + i %% 3, uuid(), concat('user', i %% 50000, '@example.com'),
-			concat('note ', hex(i * 2654435761)) FROM %s ORDER BY i`, first, series(count))
+			concat('note ', hex(i * 2654435761)) FROM %s ORDER BY i`, first, fixture.Series(count))
 }
 
 // BenchmarkMySQL times Serac, and a client that takes the same bytes off the wire and does nothing with them.

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serac/regress/harness"
+	"serac/regress/harness/fixture"
 )
 
 const mysqlItems = `CREATE TABLE t (id int PRIMARY KEY, a varchar(10), b varchar(10), n int, price decimal(6,2),
@@ -230,7 +231,7 @@ func mysqlCompression(p *mysqlPair) {
 		p.setGlobal("binlog_transaction_compression", "ON")
 		p.OnPublisher("SET gtid_next = 'AUTOMATIC:tagged'; INSERT INTO t VALUES (-1, 'tagged')")
 	}
-	p.OnPublisher("INSERT INTO t SELECT i, repeat('word ', 50) FROM " + series(3000) + `; FLUSH BINARY LOGS; BEGIN;
+	p.OnPublisher("INSERT INTO t SELECT i, repeat('word ', 50) FROM " + fixture.Series(3000) + `; FLUSH BINARY LOGS; BEGIN;
 		UPDATE t SET words = concat(words, id);
 		DELETE FROM t WHERE id % 3 = 0; COMMIT; ALTER TABLE t ADD compressed_statement int; XA START 'c';
 		DELETE FROM t WHERE id = 1; XA END 'c'; XA PREPARE 'c'; XA COMMIT 'c'`)

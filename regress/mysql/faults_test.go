@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serac/internal/testbed"
+	"serac/regress/harness/fixture"
 )
 
 // As in the bank of Postgres, the balances' sum stays equal to the ledger's, where a change that is applied twice would
@@ -23,7 +24,7 @@ func mysqlBank(accounts int) string {
 	return `CREATE TABLE accounts (id int PRIMARY KEY, balance bigint, papers text);
 		CREATE TABLE ledger (id bigint AUTO_INCREMENT PRIMARY KEY, amount bigint);
 		CREATE TABLE scratch (name varchar(32) PRIMARY KEY, n int, filler text);
-		INSERT INTO accounts SELECT i, 0, repeat('0123', 80) FROM ` + series(accounts)
+		INSERT INTO accounts SELECT i, 0, repeat('0123', 80) FROM ` + fixture.Series(accounts)
 }
 
 func mysqlBankTransaction(random *rand.Rand) []string {
@@ -90,7 +91,7 @@ func (p *mysqlPair) requireBalanced() {
 // mysqlCopiesUnderLoad keeps commits in progress at all times, so that no read view is at a known log position.
 func mysqlCopiesUnderLoad(p *mysqlPair) {
 	p.OnPublisher(mysqlBank(60000) + `; INSERT INTO scratch SELECT concat(IF(i % 2, 'k', 'K'), i), 0,
-		repeat('x', 400) FROM ` + series(50000) + "; ANALYZE TABLE accounts, scratch")
+		repeat('x', 400) FROM ` + fixture.Series(50000) + "; ANALYZE TABLE accounts, scratch")
 	if !p.server.MariaDB {
 		p.setGlobal("sync_binlog", "1")
 		p.setGlobal("binlog_group_commit_sync_delay", "20000")

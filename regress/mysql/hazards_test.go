@@ -11,6 +11,7 @@ import (
 
 	"serac/internal/testbed"
 	"serac/regress/harness"
+	"serac/regress/harness/fixture"
 )
 
 // TestMySQLHazards has the actions of an administrator that the binary log shows only in part.
@@ -50,7 +51,7 @@ func (p *mysqlPair) awaitPublisher(sql string) {
 // A read view does not see the rows of a partition that was built after it.
 func mysqlRebuiltWhileCopying(p *mysqlPair) {
 	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, n int) PARTITION BY RANGE (id) (PARTITION a
-		VALUES LESS THAN (5), PARTITION b VALUES LESS THAN (20)); INSERT INTO t SELECT i, i FROM ` + series(19))
+		VALUES LESS THAN (5), PARTITION b VALUES LESS THAN (20)); INSERT INTO t SELECT i, i FROM ` + fixture.Series(19))
 	p.Subscribe()
 	p.Sync()
 	holder := p.session("pub")

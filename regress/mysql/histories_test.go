@@ -34,6 +34,9 @@ func TestMySQLHistories(t *testing.T) {
 			}
 			h.check()
 		}
+		if seed%2 == 0 {
+			h.damageAndRepair()
+		}
 	})
 }
 
@@ -193,8 +196,12 @@ func (h *mysqlHistory) alter(table string) {
 	case 7:
 		h.attempt("ALTER TABLE %s MODIFY %s %s", table, column[0], h.anyDefinition())
 	case 8:
-		h.attempt("ALTER TABLE %s ADD %s int DEFAULT 5 COMMENT '%d'",
-			table, h.NewName("c"), len(h.types)-len(mysqlTypeCases))
+		number := h.Random.IntN(len(h.types))
+		value := h.value([]string{"", fmt.Sprint(number)})
+		if strings.Contains(value, "(") || h.Chance(4) {
+			value = "(" + value + ")"
+		}
+		h.attempt("ALTER TABLE %s ADD %s %s DEFAULT %s", table, h.NewName("c"), h.definition(number), value)
 	case 9:
 		h.attempt("ALTER TABLE %s %s",
 			table, history.OneOf(h.History, "DROP PRIMARY KEY", "ADD PRIMARY KEY (id)", "MODIFY id bigint NOT NULL"))
@@ -225,5 +232,18 @@ func (h *mysqlHistory) check() {
 	h.source.requireVerified()
 	if h.NoRecopies {
 		require.Zero(h.T, h.RecopyCount())
+		require.Zero(h.T, h.RowsRepaired())
 	}
+}
+
+// damageAndRepair changes values of any type without a trace, so a digest must tell them from the old ones.
+func (h *mysqlHistory) damageAndRepair() {
+	h.attempt("SET sql_log_bin = 0")
+	for _, table := range h.tables() {
+		h.write(table)
+	}
+	h.attempt("SET sql_log_bin = 1")
+	h.NoRecopies = false
+	h.Repair()
+	h.check()
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/stretchr/testify/require"
+
+	"serac/regress/harness/fixture"
 )
 
 func (p *mysqlPair) counter(name string) string {
@@ -36,7 +38,7 @@ func (p *mysqlPair) keepWriting(sessions int, sql string) (stop func()) {
 func mysqlLargeTable(name, key string, rows, width int) string {
 	return fmt.Sprintf(`CREATE TABLE %s (k varchar(20), filler text, PRIMARY KEY (%s));
 		INSERT INTO %[1]s SELECT concat(1000000 + i), repeat('x', %[3]d) FROM %[4]s;
-		ANALYZE TABLE %[1]s`, name, key, width, series(rows))
+		ANALYZE TABLE %[1]s`, name, key, width, fixture.Series(rows))
 }
 
 func mysqlConnections(p *mysqlPair) {

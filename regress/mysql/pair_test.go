@@ -118,16 +118,3 @@ func (p *mysqlPair) whileDown(sql string) {
 	p.OnPublisher(sql)
 	p.OnSerac("ALTER SUBSCRIPTION sub ENABLE")
 }
-
-// series is a table of the numbers i from 1, up to ten million.
-func series(count int) string {
-	const digits = "(SELECT 0 AS d UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5 " +
-		"UNION SELECT 6 UNION SELECT 7 UNION SELECT 8 UNION SELECT 9)"
-	sum := "1"
-	from := "(SELECT 1) one"
-	for power := 1; power < count; power *= 10 {
-		sum = fmt.Sprintf("%s + %d * d%[2]d.d", sum, power)
-		from = fmt.Sprintf("%s, %s d%d", from, digits, power)
-	}
-	return fmt.Sprintf("(SELECT %s AS i FROM %s WHERE %[1]s <= %[3]d) series", sum, from, count)
-}

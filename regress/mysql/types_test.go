@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/stretchr/testify/require"
+
+	"serac/regress/harness/fixture"
 )
 
 type mysqlType struct{ declared, stored, values string }
@@ -129,7 +131,7 @@ func mysqlCharsets(p *mysqlPair) {
 		INSERT INTO other.unicode
 			SELECT CONVERT(group_concat(CONVERT(unhex(lpad(hex(i), 8, '0')) USING utf32) SEPARATOR '')
 			USING utf8mb4) FROM ` +
-		series(70000) + " WHERE i NOT BETWEEN 55296 AND 57343 GROUP BY i DIV 100")
+		fixture.Series(70000) + " WHERE i NOT BETWEEN 55296 AND 57343 GROUP BY i DIV 100")
 	p.throughBothPaths("SET sql_mode = ''; INSERT INTO t SELECT "+strings.Join(values, ", ")+" FROM other.unicode", "t")
 	// These bytes are a character that Unicode lacks.
 	p.OnPublisher("INSERT INTO t (sjis) VALUES (x'8540')")

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serac/regress/harness"
+	"serac/regress/harness/fixture"
 )
 
 // Decimals of up to 18 digits have a reader of their own, which also fills the columns that were widened since.
@@ -42,7 +43,7 @@ func mysqlPackets(p *mysqlPair) {
 	const buffer, packet = 256 << 10, 1<<24 - 1
 	const inResult, inMariaDBLog, inMySQLLog = 10, 43, 45
 	lengths := fmt.Sprintf("SELECT %d - i AS n FROM %s UNION SELECT %d UNION SELECT %d UNION SELECT 1",
-		buffer+2, series(50),
+		buffer+2, fixture.Series(50),
 		packet-inResult, packet-map[bool]int{true: inMariaDBLog, false: inMySQLLog}[p.server.MariaDB])
 	insert := "INSERT INTO t (content) SELECT left(repeat(concat(n, ' and more'), n DIV 10 + 1), n) FROM (" +
 		lengths + ") lengths"

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -89,4 +90,23 @@ func (h *History) Disturb() {
 	default:
 		h.Command("SELECT serac.sync('sub')")
 	}
+}
+
+// RowsRepaired is the sum over all tables.
+func (h *History) RowsRepaired() int {
+	count, err := strconv.Atoi(h.OnSerac("SELECT coalesce(sum(rows_repaired), 0) FROM serac.tables"))
+	require.NoError(h.T, err)
+	return count
+}
+
+// Repair has all tables compared, twice. The second time must find nothing, even among the values that are stored in
+// another form than the source's.
+func (h *History) Repair() {
+	resync := func() int {
+		h.Command("SELECT serac.resync('sub')")
+		h.Command("SELECT serac.sync('sub')")
+		return h.RowsRepaired()
+	}
+	first := resync()
+	require.Equal(h.T, first, resync(), "rows were repaired again")
 }

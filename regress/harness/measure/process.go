@@ -3,6 +3,7 @@ package measure
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -39,10 +40,42 @@ func ResidentMiB(s *harness.Serac) float64 { return mebibytes(s, "VmRSS") }
 func PeakMiB(s *harness.Serac) float64 { return mebibytes(s, "VmHWM") }
 
 // CPUSeconds returns the processor time of a process, with that of its children that have ended.
-func CPUSeconds(t testing.TB, pid int) (seconds float64) {
+func CPUSeconds(t testing.TB, pid int) float64 {
+	return cpuSeconds(t, statFields(ProcFile(t, pid, "stat")))
+}
+
+// FamilyCPUSeconds is CPUSeconds with the children that still run.
+func FamilyCPUSeconds(t testing.TB, pid int) float64 {
+	const parent = 1
+	for {
+		own := CPUSeconds(t, pid)
+		paths, err := filepath.Glob("/proc/[0-9]*/stat")
+		require.NoError(t, err)
+		seconds := own
+		for _, path := range paths {
+			stat, err := os.ReadFile(path)
+			if err != nil {
+				continue // the process has ended
+			}
+			if fields := statFields(string(stat)); fields[parent] == strconv.Itoa(pid) {
+				seconds += cpuSeconds(t, fields)
+			}
+		}
+		// A child that has ended meanwhile may have been missed.
+		if CPUSeconds(t, pid)-own < 0.05 {
+			return seconds
+		}
+	}
+}
+
+// statFields are those after the program's name.
+func statFields(stat string) []string {
+	return strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+}
+
+func cpuSeconds(t testing.TB, fields []string) (seconds float64) {
 	const firstTime, ticksPerSecond = 11, 100
-	stat := ProcFile(t, pid, "stat")
-	for _, ticks := range strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])[firstTime : firstTime+4] {
+	for _, ticks := range fields[firstTime : firstTime+4] {
 		seconds += ParseNumber(t, ticks) / ticksPerSecond
 	}
 	return seconds

@@ -1,0 +1,217 @@
+package history
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"serac/regress/harness/source"
+)
+
+var groupSize = flag.Uint64("history-group", 25, "how many histories of large tables share a subscription")
+
+const (
+	// tableBytes is about what the source sends of a table.
+	tableBytes = 220_000
+	// pause is the least time between two steps of a table.
+	pause = 250 * time.Millisecond
+)
+
+// Group plays the histories of many tables that each take several chunks. They share a server, a subscription, its
+// faults and its waits, which makes each of them cheap.
+//
+// The tables are written while they are copied, then migrated, and last damaged without a trace. Some of them are
+// migrated in the middle of the copy too. After each of the three stages, every replica must equal its source.
+type Group struct {
+	*History
+	source  *source.Database
+	dialect Dialect
+	tables  []*Table
+	// session takes all statements but those of the long transactions, whose spare sessions are idle.
+	session   source.Session
+	idle      []source.Session
+	changeLog bool
+}
+
+// PlayInGroups runs a parallel subtest for each group of the seeds that the flags pick. A group mostly waits.
+func PlayInGroups(t *testing.T, start func(*testing.T, *rand.Rand) *source.Database, dialect Dialect) {
+	end := *firstSeed + *seedCount
+	for first := *firstSeed; first < end; first += *groupSize {
+		count := min(*groupSize, end-first)
+		t.Run(fmt.Sprint(first), func(t *testing.T) {
+			t.Parallel()
+			d := start(t, rand.New(rand.NewPCG(first, 5)))
+			newGroup(d, dialect, first, count).play()
+		})
+	}
+}
+
+func newGroup(d *source.Database, dialect Dialect, first, count uint64) *Group {
+	g := &Group{
+		History: &History{Pair: d.Pair, Random: rand.New(rand.NewPCG(first, 4))},
+		source:  d,
+		dialect: dialect,
+		session: d.Connect(),
+	}
+	for seed := first; seed < first+count; seed++ {
+		g.tables = append(g.tables, newTable(g, seed))
+	}
+	d.T.Cleanup(func() {
+		if d.T.Failed() {
+			d.T.Logf("Replay the group with -first-history=%d -histories=%d. It was:\n%s",
+				first, count, strings.Join(g.Script, "\n"))
+		}
+	})
+	return g
+}
+
+func (g *Group) borrowSession() source.Session {
+	if len(g.idle) == 0 {
+		return g.source.Connect()
+	}
+	s := g.idle[0]
+	g.idle = g.idle[1:]
+	return s
+}
+
+func (g *Group) play() {
+	for _, t := range g.tables {
+		g.dialect.Create(t)
+		t.Committed()
+	}
+	g.subscribe()
+	g.stage("copy", 14, func(t *Table) { t.step(t.seed%4 == 0) }, g.disturb)
+	g.check()
+
+	g.slowDown()
+	g.stage("migrations", 5, func(t *Table) { t.step(true) }, g.disturb)
+	g.check()
+
+	g.damageAndRepair()
+	g.check()
+}
+
+func (g *Group) subscribe() {
+	g.changeLog = g.Chance(3)
+	options := []string{
+		"full_row_identity", "verify_interval = 'off'", g.randomRate(),
+		fmt.Sprint("copy_connections = ", OneOf(g.History, 1, 2, 4)),
+		fmt.Sprint("binary = ", g.Chance(2)),
+		fmt.Sprint("change_log = ", g.changeLog),
+		"streaming = " + OneOf(g.History, "off", "on"),
+		"commit_interval = " + OneOf(g.History, "'300ms'", "'1s'", "'1h'"),
+	}
+	g.Script = append(g.Script, "-- subscribe with "+strings.Join(options, ", "))
+	g.source.Subscribe(options...)
+}
+
+// randomRate lets the copies last for about as long as the writes beside them, or for longer.
+func (g *Group) randomRate() string {
+	return fmt.Sprint("copy_rate = ", len(g.tables)*tableBytes/OneOf(g.History, 3, 4, 5, 8))
+}
+
+func (g *Group) slowDown() { g.Command("ALTER SUBSCRIPTION sub SET (" + g.randomRate() + ")") }
+
+// stage gives each table some steps, and leaves no transaction open.
+func (g *Group) stage(name string, steps int, step func(*Table), between func()) {
+	for number := range steps {
+		note := fmt.Sprintf("-- %s, step %d", name, number+1)
+		g.Script = append(g.Script, note)
+		paused := time.After(pause)
+		for _, t := range g.tables {
+			t.Script = append(t.Script, note)
+			step(t)
+		}
+		serac := g.source.ConnectToSerac()
+		for range 3 {
+			OneOf(g.History, g.tables...).checkExact(serac)
+		}
+		serac.Close()
+		g.stopIfFailed()
+		<-paused
+		between()
+	}
+	for _, t := range g.tables {
+		if t.open != nil {
+			t.endTransaction()
+		}
+	}
+}
+
+// disturb now and then does something that interrupts the copies and comparisons.
+func (g *Group) disturb() {
+	switch g.Random.IntN(40) {
+	case 0:
+		g.Script = append(g.Script, "-- kill -9")
+		g.Serac.Kill()
+		g.Serac.Start()
+	case 1:
+		g.Script = append(g.Script, "-- kill -9, and staging is lost")
+		g.Serac.Kill()
+		require.NoError(g.T, os.RemoveAll(filepath.Join(g.Serac.Dir, "staging")))
+		g.Serac.Start()
+	case 2:
+		g.Script = append(g.Script, "-- the connections are cut")
+		g.source.Relay.Cut()
+	case 3:
+		g.slowDown()
+	case 4:
+		g.Command(fmt.Sprintf("ALTER SUBSCRIPTION sub SET (binary = %t)", g.Chance(2)))
+	}
+}
+
+// damageAndRepair leaves it to the routine, or to serac.resync, to find the damage while writes go on.
+func (g *Group) damageAndRepair() {
+	for _, t := range g.tables {
+		if !t.Chance(4) {
+			t.damage()
+		}
+	}
+	routine := g.Chance(2)
+	since := g.OnSerac("SELECT now()")
+	if routine {
+		g.Command("ALTER SUBSCRIPTION sub SET (verify_interval = '1s', commit_interval = '1s')")
+	} else {
+		g.Command("SELECT serac.resync('sub')")
+	}
+	g.stage("repair", 4, func(t *Table) { t.step(false) }, func() {})
+	if routine {
+		g.source.AwaitOnSerac(
+			fmt.Sprintf("SELECT count(*) FROM serac.tables WHERE verified_at > '%s'", since), fmt.Sprint(len(g.tables)))
+	}
+}
+
+func (g *Group) check() {
+	g.Command("ALTER SUBSCRIPTION sub SET (copy_rate = 'unlimited')")
+	g.Command("SELECT serac.sync('sub')")
+	serac := g.source.ConnectToSerac()
+	defer serac.Close()
+	repairs := map[string]string{}
+	for _, row := range g.source.In(serac, "SELECT table_name, rows_repaired FROM serac.tables") {
+		name, count, _ := strings.Cut(row, "|")
+		repairs[name] = count
+	}
+	for _, t := range g.tables {
+		t.checkEqual(serac, g.changeLog)
+		t.checkRepairs(repairs[t.Name])
+		t.checked()
+		g.stopIfFailed()
+	}
+	// PyIceberg takes too long for all of them, and its script reads only Postgres.
+	if g.source.MySQL == nil {
+		g.RequireEqual("--columns", OneOf(g.History, g.tables...).Name)
+	}
+}
+
+func (g *Group) stopIfFailed() {
+	if g.T.Failed() {
+		g.T.FailNow()
+	}
+}
