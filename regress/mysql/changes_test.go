@@ -231,7 +231,8 @@ func mysqlCompression(p *mysqlPair) {
 		p.setGlobal("binlog_transaction_compression", "ON")
 		p.OnPublisher("SET gtid_next = 'AUTOMATIC:tagged'; INSERT INTO t VALUES (-1, 'tagged')")
 	}
-	p.OnPublisher("INSERT INTO t SELECT i, repeat('word ', 50) FROM " + fixture.Series(3000) + `; FLUSH BINARY LOGS; BEGIN;
+	p.OnPublisher("INSERT INTO t SELECT i, repeat('word ', 50) FROM " + fixture.Series(3000) + `;
+		FLUSH BINARY LOGS; BEGIN;
 		UPDATE t SET words = concat(words, id);
 		DELETE FROM t WHERE id % 3 = 0; COMMIT; ALTER TABLE t ADD compressed_statement int; XA START 'c';
 		DELETE FROM t WHERE id = 1; XA END 'c'; XA PREPARE 'c'; XA COMMIT 'c'`)
