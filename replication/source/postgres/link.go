@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"serac/replication/source"
+	"serac/replication/source/postgres/internal/chunk"
 	"serac/replication/source/postgres/internal/client"
 	"serac/replication/source/postgres/internal/follow"
 	"serac/replication/source/postgres/internal/review"
@@ -27,10 +28,12 @@ type link struct {
 	timeline  wal.Timeline
 	control   *client.Shared
 
-	tables follow.Set
+	tables  follow.Set
+	readers *chunk.Readers
 }
 
 var (
+	_ source.Readable    = (*link)(nil)
 	_ source.Rechecker   = (*link)(nil)
 	_ source.Snapshotter = (*link)(nil)
 	_ source.Feedback    = (*link)(nil)
@@ -51,6 +54,7 @@ func (p *Publisher) Connect(ctx context.Context, from source.Checkpoint) (_ sour
 		dialer:   p.dialer.PinnedTo(control.Server),
 		control:  client.Share(control),
 	}
+	l.readers = chunk.NewReaders(l.dialer, control.Server, p.config)
 	defer func() {
 		if err != nil {
 			l.Close()
@@ -105,6 +109,10 @@ func (l *link) Recheck(ctx context.Context, upTo source.Position) (map[int]json.
 	return l.tables.Recheck(ctx, l.control, l.config, upTo)
 }
 
+func (l *link) NewReader(table int, waiting source.Waiting) source.Reader {
+	return l.readers.New(l.tables.Tables[table], table, waiting)
+}
+
 func (l *link) Snapshot(ctx context.Context, waiting source.Waiting) (source.Snapshot, error) {
 	return snapshot.Take(ctx, l.dialer, l.config, l.tables.Tables, waiting)
 }
@@ -126,4 +134,5 @@ func (l *link) Position(ctx context.Context) (source.Position, error) {
 func (l *link) Close() {
 	l.walsender.Close(context.Background())
 	l.control.Close()
+	l.readers.Close()
 }

@@ -3,9 +3,11 @@
 // This package implements the interfaces of package source, and leaves the work to those under internal. Each of them
 // imports only some of those that come after it here:
 //
-//	stream, snapshot       START_REPLICATION with its feedback; COPY in a snapshot
+//	stream                 START_REPLICATION with its feedback
+//	chunk, snapshot        reading a table in short transactions; or in one snapshot
+//	digest, lock           hashes of rows, in SQL and in Go; waiting for locks, and giving way to DDL
 //	pgoutput               the stream's messages, as changes
-//	layout, rows           which column each field is; values as packed rows
+//	layout, rows           which column each field is; values and COPY's output as packed rows
 //	follow                 the streamed tables, and the recheck before each commit
 //	review                 what has become of each table since it was last seen
 //	setup                  what is wrong with the server or a table, and how to mend it

@@ -40,6 +40,18 @@ func Run(t *testing.T, open func(t *testing.T) Driver) {
 		{"StartMakesNothingUnannounced", startMakesNothingUnannounced},
 		{"DropUndoesStart", dropUndoesStart},
 		{"MeasuresBacklog", measuresBacklog},
+
+		{"ChunksHaveEachRowOnce", chunksHaveEachRowOnce},
+		{"ReadsEmptyTable", readsEmptyTable},
+		{"SpansFollowEachOther", spansFollowEachOther},
+		{"RangesOutlastTheirReader", rangesOutlastTheirReader},
+		{"ChunksAndStreamGiveTheTable", chunksAndStreamGiveTheTable},
+		{"ReaderPositionIsReached", readerPositionIsReached},
+		{"ReadsRegions", readsRegions},
+		{"ReadsByKey", readsByKey},
+		{"DigestsAgreeWithHasher", digestsAgreeWithHasher},
+		{"ListsSomeBuckets", listsSomeBuckets},
+		{"ReadEndsAtAnError", readEndsAtAnError},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(&subscriber{T: t, Driver: open(t)}) })
 	}

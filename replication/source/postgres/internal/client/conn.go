@@ -27,7 +27,9 @@ const (
 type Conn struct {
 	Server
 	// Raw converts no text and classifies no error. It is nil after Hijack.
-	Raw *pgconn.PgConn
+	Raw *pgconn.PgConn `json:"-"`
+	// PID is that of the server process. A proxy may have given Raw another.
+	PID int
 }
 
 // Server is what a connection has learned about the publisher at its start.
@@ -55,14 +57,14 @@ func (s Server) is(other Server) bool {
 const serverQuery = `SELECT json_build_object(
 	'major', current_setting('server_version_num')::int / 10000, 'started', pg_postmaster_start_time(),
 	'standby', pg_is_in_recovery(), 'role', encode(convert_to(current_user, 'SQL_ASCII'), 'hex'),
-	'encodingName', getdatabaseencoding(),
+	'encodingName', getdatabaseencoding(), 'pid', pg_backend_pid(),
 	'characterBytes', pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding())))`
 
 func (c *Conn) prepare(ctx context.Context) error {
 	if err := c.applySettings(ctx); err != nil {
 		return err
 	}
-	if err := c.Query(ctx, &c.Server, serverQuery); err != nil {
+	if err := c.Query(ctx, c, serverQuery); err != nil {
 		return err
 	}
 	if c.Major < oldestMajor {
@@ -102,7 +104,7 @@ func (c *Conn) Hijack(ctx context.Context) (net.Conn, error) {
 	return hijacked.Conn, nil
 }
 
-// Exec runs statements and returns the first row of the last one, or nil.
+// Exec runs statements and returns the first row of the last one, or nil. A COMMIT at their end does not count.
 func (c *Conn) Exec(ctx context.Context, sql string) ([][]byte, error) {
 	sql, err := c.Encode(sql)
 	if err != nil {
@@ -111,6 +113,9 @@ func (c *Conn) Exec(ctx context.Context, sql string) ([][]byte, error) {
 	results, err := c.Raw.Exec(ctx, sql).ReadAll()
 	if err != nil {
 		return nil, Classify(c.DecodeError(err))
+	}
+	if last := len(results) - 1; last > 0 && results[last].CommandTag.String() == "COMMIT" {
+		results = results[:last]
 	}
 	if len(results) == 0 || len(results[len(results)-1].Rows) == 0 {
 		return nil, nil
@@ -159,3 +164,6 @@ func (c *Conn) Backend(ctx context.Context) (Backend, error) {
 	err := c.Query(ctx, &own, query)
 	return own, err
 }
+
+// IsIdle reports whether the connection is open, and in no transaction.
+func (c *Conn) IsIdle() bool { return !c.Raw.IsClosed() && !c.Raw.IsBusy() && c.Raw.TxStatus() == 'I' }

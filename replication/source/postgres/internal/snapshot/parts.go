@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -9,12 +8,13 @@ import (
 	"serac/replication/source/postgres/internal/client"
 	"serac/replication/source/postgres/internal/fingerprint"
 	"serac/replication/source/postgres/internal/quote"
+	"serac/replication/source/postgres/internal/rows"
 )
 
 // A table is split into parts of at least minPartBytes, and at most about maxPartBytes.
 const (
 	minPartBytes = 32 << 20
-	maxPartBytes = 1 << 30
+	maxPartBytes = 256 << 20
 )
 
 // extent is what there is to read of a table.
@@ -32,23 +32,10 @@ type extent struct {
 const extentQuery = `SELECT json_build_object('bytes', sum(pg_relation_size(oid)),
 	'pages', max(pg_relation_size(oid)) / current_setting('block_size')::int,
 	'rows', sum(greatest(reltuples::int8, pg_stat_get_live_tuples(oid))),
-	'hasCtid', has_table_privilege(%d::oid, 'SELECT'), 'filter', %s)
+	'hasCtid', has_table_privilege(%d::oid, 'SELECT'), 'filter', (%s))
 	FROM pg_class WHERE oid = ANY (%s)`
 
-// filterQuery joins a table's row filters with OR. Its format argument is the OIDs of the table's entries in
-// pg_publication_rel.
-const filterQuery = `(SELECT string_agg('(' || pg_get_expr(prqual, prrelid) || ')', ' OR ')
-	FROM pg_publication_rel WHERE oid = ANY (%s))`
-
 func selectExtent(table *fingerprint.Table) string {
-	filter := "'true'"
-	if !table.Routes.SendAllRows() {
-		var entries []uint32
-		for _, route := range table.Routes {
-			entries = append(entries, route.Entry)
-		}
-		filter = fmt.Sprintf(filterQuery, quote.OIDs(entries))
-	}
 	var stored []uint32
 	if !table.Partitioned {
 		stored = append(stored, table.OID)
@@ -58,26 +45,14 @@ func selectExtent(table *fingerprint.Table) string {
 			stored = append(stored, oid)
 		}
 	}
-	return fmt.Sprintf(extentQuery, table.OID, filter, quote.OIDs(stored))
-}
-
-func selectFrom(table *fingerprint.Table) string {
-	var names []string
-	for _, c := range table.Columns {
-		names = append(names, c.Name)
-	}
-	from := " FROM ONLY "
-	if table.Partitioned {
-		from = " FROM "
-	}
-	return "SELECT " + quote.Names(names) + from + quote.Name(table.Schema, table.Name)
+	return fmt.Sprintf(extentQuery, table.OID, rows.FilterQuery(table), quote.OIDs(stored))
 }
 
 // Split implements source.Snapshot.
 func (s *Snapshot) Split(ctx context.Context, index, readers int) ([]source.Part, int64, error) {
 	var size extent
 	err := s.read(ctx, index, func(conn *client.Conn) error {
-		return conn.Query(ctx, &size, selectExtent(s.tables[index].Now))
+		return conn.Query(ctx, &size, selectExtent(s.tables[index].Now)+"; COMMIT")
 	})
 	if err != nil {
 		return nil, 0, err
@@ -113,14 +88,9 @@ func (e extent) ranges(readers int) []string {
 func (s *Snapshot) part(index int, where string) source.Part {
 	return func(ctx context.Context, emit func(source.Change) error) error {
 		table := s.tables[index]
-		decoder := newCopyDecoder(table, s.anchor.Encoding, s.config, emit)
-		command := "COPY (" + selectFrom(table.Now) + where + ") TO STDOUT"
-		if decoder.binary {
-			command += " (FORMAT binary)"
-		}
+		reading := rows.NewCopy(table, s.anchor.Encoding, s.config, emit)
 		return s.read(ctx, index, func(conn *client.Conn) error {
-			err := conn.CopyTo(ctx, decoder, command)
-			return cmp.Or(decoder.err, err)
+			return reading.Run(ctx, conn, rows.From(table.Now)+where)
 		})
 	}
 }

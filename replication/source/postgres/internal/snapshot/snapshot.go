@@ -12,6 +12,7 @@ import (
 	"serac/replication/source/postgres/internal/client"
 	"serac/replication/source/postgres/internal/follow"
 	"serac/replication/source/postgres/internal/quote"
+	"serac/replication/source/postgres/internal/rows"
 )
 
 const (
@@ -103,11 +104,7 @@ func (s *Snapshot) transact(ctx context.Context, conn *client.Conn, index int, w
 	if err := s.beginAndLock(ctx, conn, index); err != nil {
 		return err
 	}
-	if err := work(conn); err != nil {
-		return err
-	}
-	_, err := conn.Exec(ctx, "COMMIT")
-	return err
+	return work(conn)
 }
 
 func (s *Snapshot) takeConnection(ctx context.Context) (*client.Conn, error) {
@@ -131,7 +128,7 @@ const lockQuery = `%s LIMIT 0;
 // beginAndLock waits for the table's lock for as long as it takes, and reports who has it meanwhile.
 func (s *Snapshot) beginAndLock(ctx context.Context, conn *client.Conn, index int) error {
 	table := s.tables[index].Now
-	lock := fmt.Sprintf(lockQuery, selectFrom(table), quote.Text(quote.Name(table.Schema, table.Name)), table.OID)
+	lock := fmt.Sprintf(lockQuery, "SELECT "+rows.From(table), quote.Text(quote.Name(table.Schema, table.Name)), table.OID)
 	defer s.waiting(index, "")
 	for timeout := firstLockWait; ; timeout = laterLockWait {
 		var intact bool
