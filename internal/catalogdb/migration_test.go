@@ -63,7 +63,7 @@ func makeOldCatalog(t *testing.T, db *sql.DB, known []string, first int, setter 
 	require.NoError(t, db.Close())
 }
 
-// checkUpgraded checks that the subscription is still there, and that its pieces are unique and go with it.
+// checkUpgraded checks that the subscription is still there, and that its pieces are unique and outlast its row.
 func checkUpgraded(t *testing.T, db *sql.DB) {
 	t.Helper()
 	require.EqualValues(t, 1, number(t, db, `SELECT count(*) FROM serac_subscriptions WHERE left_out = '[]'`))
@@ -74,10 +74,9 @@ func checkUpgraded(t *testing.T, db *sql.DB) {
 	require.NoError(t, Exec(t.Context(), db, addPiece, "id", large))
 	require.Equal(t, large, number(t, db, `SELECT number FROM serac_sync_pieces`))
 	require.Error(t, Exec(t.Context(), db, addPiece, "id", large))
-	require.Error(t, Exec(t.Context(), db, addPiece, "unknown", 1))
 
 	require.NoError(t, Exec(t.Context(), db, `DELETE FROM serac_subscriptions`))
-	require.Zero(t, number(t, db, `SELECT count(*) FROM serac_sync_pieces`))
+	require.EqualValues(t, 1, number(t, db, `SELECT count(*) FROM serac_sync_pieces`))
 }
 
 func number(t *testing.T, db *sql.DB, query string) (value int64) {

@@ -139,7 +139,7 @@ INSERT INTO serac_roles (id, name) VALUES (4200, 'pg_signal_backend');
 UPDATE serac_access SET version = version + 1;
 `, `
 CREATE TABLE serac_sync_pieces (
-	subscription_id text NOT NULL REFERENCES serac_subscriptions ON DELETE CASCADE,
+	subscription_id text NOT NULL, -- no foreign key, since an ALTER deletes its subscription and inserts it again
 	sync_id text NOT NULL,
 	kind text NOT NULL,
 	number bigint NOT NULL,

@@ -106,7 +106,7 @@ INSERT INTO serac_roles (id, name) VALUES (4200, 'pg_signal_backend');
 UPDATE serac_access SET version = version + 1;
 `, `
 CREATE TABLE serac_sync_pieces (
-	subscription_id TEXT NOT NULL REFERENCES serac_subscriptions ON DELETE CASCADE,
+	subscription_id TEXT NOT NULL, -- no foreign key, since an ALTER deletes its subscription and inserts it again
 	sync_id TEXT NOT NULL,
 	kind TEXT NOT NULL,
 	number INTEGER NOT NULL,

@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math/rand/v2"
@@ -46,6 +47,8 @@ type Traits struct {
 	NeedsSnapshot bool
 	// Inexact has the source hash every fifth id otherwise than a Hasher does, and ReadKeys emit rows beside the keys.
 	Inexact bool
+	// ChecksColumns has a Reader fail with source.ErrChanged once a column has been added.
+	ChecksColumns bool
 	// Ranges is how many a plan by places has, if more than one.
 	Ranges int
 	// ChunkRows limits a chunk, unless it is 0.
@@ -93,6 +96,17 @@ func (r records) play(e effect) {
 	}
 	if e.new != nil {
 		r[e.new.id] = e.new
+	}
+}
+
+func (e effect) operation() source.Operation {
+	switch {
+	case e.old == nil:
+		return source.Insert
+	case e.new == nil:
+		return source.Delete
+	default:
+		return source.Update
 	}
 }
 
@@ -286,6 +300,26 @@ func (d *Database) Content(table string) (lines []string) {
 	}
 	slices.Sort(lines)
 	return lines
+}
+
+// Sent is a change as the stream names it.
+type Sent struct {
+	At        source.Position
+	Operation source.Operation
+	ID        uint32
+}
+
+// SentSince lists a table's changes from a position on.
+func (d *Database) SentSince(table string, from source.Position) (sent []Sent) {
+	for count, t := range d.transactions() {
+		at := PositionOf(count)
+		for _, e := range t.effects {
+			if e.table == table && at >= from && !t.unlogged {
+				sent = append(sent, Sent{at, e.operation(), cmp.Or(e.new, e.old).id})
+			}
+		}
+	}
+	return sent
 }
 
 // Describe implements source.Source.

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"serac/iceberg"
 	"serac/internal/row"
@@ -145,6 +146,17 @@ func holdUp(held string) (_ Hook, release func()) {
 func Fail(failed string, cause error) Hook {
 	return func(_ context.Context, table string) error {
 		if table == failed {
+			return cause
+		}
+		return nil
+	}
+}
+
+// FailOnce is Fail for the first time only.
+func FailOnce(failed string, cause error) Hook {
+	var done atomic.Bool
+	return func(_ context.Context, table string) error {
+		if table == failed && !done.Swap(true) {
 			return cause
 		}
 		return nil

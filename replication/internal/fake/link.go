@@ -118,7 +118,7 @@ func (l *databaseLink) checkReadable(at source.Position, t *transaction) error {
 
 // changeOf gives an effect the columns of the schema. In doubt, those that were added after it are NULL.
 func (s schema) changeOf(e effect, inDoubt bool) source.Change {
-	var change source.Change
+	change := source.Change{Operation: e.operation()}
 	switch {
 	case e.old == nil:
 	case s.traits.Whole:
@@ -126,12 +126,8 @@ func (s schema) changeOf(e effect, inDoubt bool) source.Change {
 	case e.new == nil || e.new.id != e.old.id:
 		change.OldKey = Pack(e.old.id)
 	}
-	switch {
-	case e.new == nil:
-		change.Operation = source.Delete
+	if e.new == nil {
 		return change
-	case e.old != nil:
-		change.Operation = source.Update
 	}
 	toasts := s.traits.Toasts && !s.traits.Whole && e.old != nil
 	for number, cell := range s.pack(e.new).Cells(nil) {

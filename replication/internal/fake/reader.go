@@ -153,6 +153,9 @@ func (r *reader) look(within bounds) (found []*record, shown definition, _ error
 	if table.rewrites() != r.reviewed.rewrites() || !within.ByID && within.Layout != table.layout {
 		return nil, shown, source.ErrSnapshotOutdated
 	}
+	if r.reviewed.traits.ChecksColumns && table.Added != r.reviewed.Added {
+		return nil, shown, source.ErrChanged
+	}
 	visible := slices.DeleteFunc(slices.Clone(d.log), func(t *transaction) bool { return t.invisible })
 	if d.unflushed != nil {
 		visible = append(visible, d.unflushed)
