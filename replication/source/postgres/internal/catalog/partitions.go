@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"serac/internal/pgerror"
+	"serac/replication/source"
 	"serac/replication/source/postgres/internal/client"
 	"serac/replication/source/postgres/internal/quote"
 )
@@ -29,6 +30,22 @@ type Partition struct {
 	// Its replica identity is Full, or the columns that Key names, or nothing.
 	Full bool     `json:"full,omitempty"`
 	Key  []string `json:"key,omitempty"`
+	// Region has all rows that a leaf can hold. It has no others if Exact is set. Package fingerprint fills in both.
+	Region source.Region `json:"region,omitempty"`
+	Exact  bool          `json:"exact,omitempty"`
+	// Empty is set if a leaf that is new, or has a new file, was found without pages.
+	Empty bool `json:"-"`
+}
+
+// Place is where a partition is in its tree.
+type Place struct {
+	Parent uint32
+	// Bound is as Postgres prints it.
+	Bound string
+	// Column names the parent's partition key. It is "" unless that is one column, compared in its type's usual way.
+	Column string
+	// Detaching is set between the two steps of a DETACH CONCURRENTLY, of this partition or of one above it.
+	Detaching bool
 }
 
 // LeafKeys returns the different keys by which the leaves name their rows, and whether any sends whole rows.
@@ -61,36 +78,37 @@ func (r Relation) HasMissing(a Attribute) bool {
 	return a.HasMissing
 }
 
+// emptyTablesQuery returns the file of each table that has no pages. It asks for that last, so that a TRUNCATE since the
+// reading of the catalogs shows.
 const emptyTablesQuery = `SET LOCAL lock_timeout = '1s';
-	SELECT json_agg(oid::int8) FROM unnest(%s) oid WHERE pg_relation_size(oid) = 0`
+	SELECT json_object_agg(oid, pg_relation_filenode(oid)::int8) FROM unnest(%s) oid WHERE pg_relation_size(oid) = 0`
 
-// MarkEmptyPartitions sets JoinedEmpty in the leaves that have been attached to some tables, and have no pages. It
-// takes the partitions that each table had before. Asking needs a lock, and marks nothing if that is held for long.
-func (c Catalog) MarkEmptyPartitions(
-	ctx context.Context, conn *client.Conn, before map[uint32]map[uint32]Partition,
-) error {
-	var attached []uint32
-	for _, r := range c.Relations {
-		earlier, isKnown := before[r.OID]
-		for oid, p := range r.Partitions {
-			if isKnown && p.Leaf && !p.JoinedEmpty && earlier[oid].AttachedBy == "" {
-				attached = append(attached, oid)
+// MarkEmptyPartitions finds the leaves of known tables that are new or have a new file, and have no pages. Asking needs
+// a lock, and marks nothing if that is held for long.
+func (r Reader) MarkEmptyPartitions(ctx context.Context, read Catalog) error {
+	var changed []uint32
+	for _, root := range read.Relations {
+		known, isKnown := r.Known[root.OID]
+		for oid, p := range root.Partitions {
+			if isKnown && p.Leaf && known.Partitions[oid].File != p.File && !root.Places[oid].Detaching {
+				changed = append(changed, oid)
 			}
 		}
 	}
-	if attached == nil {
+	if changed == nil {
 		return nil
 	}
-	var empty []uint32
-	err := conn.Query(ctx, &empty, fmt.Sprintf(emptyTablesQuery, quote.OIDs(attached)))
+	var emptyFiles map[uint32]uint32
+	err := r.Conn.Query(ctx, &emptyFiles, fmt.Sprintf(emptyTablesQuery, quote.OIDs(changed)))
 	if err != nil && !client.HasCode(err, pgerror.LockNotAvailable) {
 		return err
 	}
-	for _, r := range c.Relations {
-		for _, oid := range empty {
-			if p, has := r.Partitions[oid]; has {
-				p.JoinedEmpty = true
-				r.Partitions[oid] = p
+	for _, root := range read.Relations {
+		for oid, file := range emptyFiles {
+			if p, has := root.Partitions[oid]; has && p.File == file {
+				p.Empty = true
+				p.JoinedEmpty = p.JoinedEmpty || r.Known[root.OID].Partitions[oid].AttachedBy == ""
+				root.Partitions[oid] = p
 			}
 		}
 	}

@@ -27,6 +27,14 @@ type Catalog struct {
 type Reader struct {
 	Conn         *client.Conn
 	Publications []string
+	// Known has, by OID, what an earlier reading found. The defaults of the columns that are newer are read too.
+	Known map[uint32]Known
+}
+
+// Known is a table as an earlier reading found it.
+type Known struct {
+	LastNumber int
+	Partitions map[uint32]Partition
 }
 
 // ExistingPublications returns those of the publications that exist.
@@ -42,17 +50,19 @@ func (r Reader) ExistingPublications(ctx context.Context) ([]string, error) {
 
 // Published reads all published tables, and some that are not. The caller has to look for UnknownOptions.
 func (r Reader) Published(ctx context.Context) (Catalog, error) {
-	return r.read(ctx, r.selectCandidates())
+	return r.read(ctx, r.selectCandidates(), "")
 }
 
 // Tables reads some tables. It refuses publications with UnknownOptions.
 func (r Reader) Tables(ctx context.Context, oids []uint32) (Catalog, error) {
-	return r.readUnderstood(ctx, selectOIDs(oids))
+	return r.readUnderstood(ctx, selectOIDs(oids), "")
 }
 
-// TablesAndPublished reads what Tables and Published do, at one instant. It refuses publications with UnknownOptions.
+// TablesAndPublished reads some tables and all published ones, at one instant. It refuses publications with
+// UnknownOptions.
 func (r Reader) TablesAndPublished(ctx context.Context, oids []uint32) (Catalog, error) {
-	return r.readUnderstood(ctx, selectOIDs(oids)+" UNION "+r.selectCandidates())
+	condition := fmt.Sprintf(askedOrCovered, quote.OIDs(oids))
+	return r.readUnderstood(ctx, selectOIDs(oids)+" UNION "+r.selectCandidates(), condition)
 }
 
 func selectOIDs(oids []uint32) string { return "SELECT unnest(" + quote.OIDs(oids) + ")" }
@@ -71,8 +81,8 @@ func (r Reader) ifSchemasArePublished(sql string) string {
 	return sql
 }
 
-func (r Reader) readUnderstood(ctx context.Context, selection string) (Catalog, error) {
-	read, err := r.read(ctx, selection)
+func (r Reader) readUnderstood(ctx context.Context, selection, condition string) (Catalog, error) {
+	read, err := r.read(ctx, selection, condition)
 	if err != nil {
 		return Catalog{}, err
 	}
@@ -83,19 +93,23 @@ func (r Reader) readUnderstood(ctx context.Context, selection string) (Catalog, 
 	return read, err
 }
 
-// read reads the tables whose OIDs a query selects.
-func (r Reader) read(ctx context.Context, selection string) (Catalog, error) {
+// read reads the tables whose OIDs a query selects, and that meet a condition.
+func (r Reader) read(ctx context.Context, selection, condition string) (Catalog, error) {
 	var read Catalog
 	err := r.Conn.Query(ctx, &read.Visibility, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"+wal.VisibilityQuery)
 	if err != nil {
 		return read, err
 	}
-	query := fmt.Sprintf(relationsQuery, selection, quote.Texts(r.Publications), r.ifSchemasArePublished(schemaRoutes))
+	schemas := r.ifSchemasArePublished(schemaRoutes)
+	query := fmt.Sprintf(relationsQuery, selection, quote.Texts(r.Publications), schemas, condition)
 	if err := r.Conn.Query(ctx, &read.Relations, query); err != nil {
 		return read, err
 	}
 	for i := range read.Relations {
 		read.Relations[i].resolveRoutes()
+		if err := r.readDefaults(ctx, &read.Relations[i]); err != nil {
+			return read, err
+		}
 	}
 	read.Types, err = readTypes(ctx, r.Conn, read.Relations)
 	if err != nil {

@@ -14,6 +14,8 @@ type Relation struct {
 	FullIdentity  bool
 	HasPrimaryKey bool
 	Storage
+	// FreshToast is set if its TOAST table still has its first file, which TRUNCATE and VACUUM FULL would replace.
+	FreshToast bool
 	// Version is the xmin of its row in pg_class.
 	Version     uint32
 	RowSecurity bool
@@ -32,6 +34,10 @@ type Relation struct {
 	Routes Routes
 	// Partitions are those of all levels.
 	Partitions map[uint32]Partition
+	Places     map[uint32]Place
+	// Missing has, by a new column's name and then by the table or leaf, the text of the value that older rows show.
+	// It is in the database's encoding.
+	Missing map[string]map[uint32][]byte
 
 	// covered is set if a publication has it, even if its changes arrive under the names of its partitions.
 	covered bool
@@ -60,6 +66,8 @@ type Attribute struct {
 	Readable  bool
 	// HasMissing is set if the rows that are older than the column show a default that is not stored in them.
 	HasMissing bool
+	// HasDefault is set if it has a default, or is an identity or generated column.
+	HasDefault bool
 	// Version is the xmin of the row.
 	Version uint32
 }

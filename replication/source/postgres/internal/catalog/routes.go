@@ -18,6 +18,9 @@ type Route struct {
 	// Version is the xmin of the publication's own row, which changes with its options and its owner.
 	Version string `json:"version"`
 	Owner   uint32 `json:"owner"`
+	// Removals counts the rows that were ever deleted from pg_publication_rel, where FOR ALL TABLES can have an EXCEPT.
+	// That is the only trace of an exception that has come and gone.
+	Removals int64 `json:"removals,omitempty"`
 	// Actions has the letter of each Action that is published.
 	Actions   string `json:"actions"`
 	ViaRoot   bool   `json:"via_root,omitempty"`
@@ -103,15 +106,30 @@ func (all Routes) FilterOn(number int) bool {
 	})
 }
 
-// ContinueAs reports whether the same changes have been sent at every moment from these routes until later ones. Only
-// the routes that have lasted all that time can prove it.
+// ListByName reports whether a publication names the table itself, which keeps it from being made UNLOGGED.
+func (all Routes) ListByName() bool { return all.any(func(r Route) bool { return r.Entry != 0 }) }
+
+// ContinueAs reports whether the same changes have been sent at every moment from these routes until later ones, as far
+// as the catalogs show. Only the routes that have lasted all that time count.
 func (all Routes) ContinueAs(now Routes) bool {
+	return all.continueAs(now, func(before, now Route) bool {
+		return before.Version == now.Version || before.Owner != now.Owner
+	})
+}
+
+// SurelyContinueAs is ContinueAs without the routes that may hide an interruption, as behind a new owner.
+func (all Routes) SurelyContinueAs(now Routes) bool {
+	return all.continueAs(now, func(before, now Route) bool {
+		return before.Version == now.Version && before.Removals == now.Removals
+	})
+}
+
+func (all Routes) continueAs(now Routes, hasKeptOptions func(before, now Route) bool) bool {
 	eitherPartial := all.ArePartial() || now.ArePartial()
 	lasting := slices.DeleteFunc(slices.Clone(now), func(r Route) bool {
 		return !all.any(func(before Route) bool {
 			// A new version needs an explanation, since the options may have been changed and changed back.
-			explained := before.Version == r.Version || before.Owner != r.Owner ||
-				before.Actions != r.Actions && eitherPartial
+			explained := hasKeptOptions(before, r) || before.Actions != r.Actions && eitherPartial
 			return before.Publication == r.Publication && before.Through == r.Through && explained
 		})
 	})

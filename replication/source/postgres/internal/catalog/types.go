@@ -89,11 +89,14 @@ FROM (
 
 // Types has the types and collations that some tables use.
 type Types struct {
-	ByOID      map[uint32]Type
+	ByOID map[uint32]Type
+	// Encoding is that of the database.
+	Encoding   *convert.Encoding
 	collations map[uint32]row.Collation
 }
 
 func readTypes(ctx context.Context, conn *client.Conn, relations []Relation) (c Types, err error) {
+	c.Encoding = conn.Encoding
 	types := map[uint32]bool{}
 	collations := map[uint32]bool{}
 	for _, r := range relations {

@@ -12,13 +12,20 @@ import (
 	"serac/replication/source/postgres/internal/catalog"
 )
 
-// Difference is what lies between two fingerprints of a table.
+// Difference is what lies between two fingerprints of a table. Its first fields are those of source.TableDiff.
 type Difference struct {
-	Outcome source.Outcome
-	// Alteration is a sentence on what was done to the table, or "".
+	Outcome    source.Outcome
 	Alteration string
+	Migration  source.Migration
+	Rewrote    []int
+	Suspicion  Suspicion
 	Truncate   ExpectedTruncate
+	// Derived is set as far as it is known, whatever the outcome.
+	Derived Derived
 }
+
+// IsHarmless reports whether nothing has changed, or only what raises a suspicion.
+func (d Difference) IsHarmless() bool { return d.Outcome == source.Same || d.Suspicion.Alone }
 
 // ExpectedTruncate says that the table's storage file has changed, which means either a TRUNCATE or a rewrite. It was
 // a TRUNCATE only if the stream shows one, as the table's last change in that transaction. Otherwise the values may
@@ -31,35 +38,73 @@ type ExpectedTruncate struct {
 }
 
 // Compare returns how a table has changed between two fingerprints. A change counts as a rewrite unless it can be
-// proved to affect only metadata.
+// proved to affect only metadata, or a migration is proved to account for it.
 //
 // Each of the functions that it calls returns a sentence on the first difference of its kind, or "".
 func Compare(before, now *Table) Difference {
-	inPartitions, truncatedBy := partitionDifference(before, now)
-	rewrite := cmp.Or(routeDifference(before, now), valueDifference(before, now),
-		typeDifference(before, now), inPartitions)
-	if rewrite != "" {
-		return Difference{Outcome: source.Rewritten, Alteration: rewrite}
-	}
+	partitions := comparePartitions(before, now)
+	renames, inLabels := renamedLabels(before, now)
+	d := Difference{Derived: Derived{Defaults: constantDefaults(before, now), Renames: renames}}
+	beyondColumns := cmp.Or(routeDifference(before, now), rootKeyDifference(before, now), inLabels,
+		compositeDifference(before, now), partitions.unbounded)
+	inColumns := cmp.Or(valueDifference(before, now, d.Derived.Defaults), rewriteDifference(before, now, partitions))
 	inStorage := storageDifference(before, now)
-	d := Difference{
-		Outcome: source.Same,
-		Alteration: cmp.Or(nameDifference(before, now), columnDifference(before, now),
-			keyDifference(before, now), inStorage),
-		Truncate: ExpectedTruncate{XID: truncatedBy, Otherwise: partitionTruncated},
+	if cmp.Or(inColumns, inStorage) != "" && cmp.Or(beyondColumns, partitions.alteration) == "" && renames == nil {
+		d.Rewrote = changedColumns(before, now)
 	}
+	if rewrite := cmp.Or(routeDifference(before, now), inColumns, beyondColumns); rewrite != "" {
+		d.Outcome = source.Rewritten
+		d.Alteration = rewrite
+		return d
+	}
+
+	d.Truncate = ExpectedTruncate{XID: partitions.truncatedBy, Otherwise: partitionTruncated}
 	if inStorage != "" {
 		d.Truncate = ExpectedTruncate{XID: now.Version, Otherwise: inStorage}
 	}
-	// A new enum label or another collation alters no value, yet queries on the replica have to know of it.
+	d.Suspicion = suspect(before, now, renames, partitions)
+	if migration := cmp.Or(d.Derived.sentence(now), partitions.alteration); migration != "" {
+		d.Outcome = source.Migrated
+		d.Alteration = migration
+		d.Migration = source.Migration{
+			Defaults: d.Derived.Defaults,
+			Labels:   labelsByColumn(now, renames),
+			Emptied:  partitions.emptied,
+			Refilled: partitions.refilled,
+		}
+		return d
+	}
+
+	d.Alteration = cmp.Or(nameDifference(before, now), columnDifference(before, now),
+		keyDifference(before, now), inStorage)
+	switch {
+	case d.Alteration != "", d.Truncate.XID != 0, !isDescribedAlike(before, now):
+		d.Outcome = source.Evolved
+	// The new fingerprint has to be saved at the review's position, or the suspicion would be raised again.
+	case d.Suspicion.Event != "":
+		d.Outcome = source.Evolved
+		d.Suspicion.Alone = true
+	}
+	return d
+}
+
+// isDescribedAlike looks for what alters no value, and yet has to be saved. Queries on the replica have to know of a new
+// enum label or another collation.
+func isDescribedAlike(before, now *Table) bool {
 	sameForQueries := slices.EqualFunc(before.Columns, now.Columns, func(a, b Column) bool {
 		return a.Postgres == b.Postgres
 	})
-	if d.Alteration != "" || d.Truncate.XID != 0 || !sameForQueries ||
-		before.LastNumber != now.LastNumber || before.Routes.ArePartial() != now.Routes.ArePartial() {
-		d.Outcome = source.Evolved
-	}
-	return d
+	return sameForQueries && before.LastNumber == now.LastNumber && before.Routes.ArePartial() == now.Routes.ArePartial()
+}
+
+// MayHaveOtherValues reports whether a table that is no longer published shows a trace of a change to its stored values.
+// A new file alone is none, since a table also leaves a publication by becoming UNLOGGED.
+func MayHaveOtherValues(before, now *Table) bool {
+	partitions := comparePartitions(before, now)
+	renames, inLabels := renamedLabels(before, now)
+	return before.File != now.File && hasAlteredColumn(before, now) ||
+		renames != nil || partitions.rewritten ||
+		cmp.Or(inLabels, compositeDifference(before, now), partitions.alteration, partitions.unbounded) != ""
 }
 
 func routeDifference(before, now *Table) string {
@@ -99,35 +144,46 @@ func (c Column) hasTypeOf(other Column) bool {
 		c.Postgres.Bare() == other.Postgres.Bare()
 }
 
-// valueDifference finds a column whose stored values may not be what the source now shows.
-func valueDifference(before, now *Table) string {
+// valueDifference finds a column whose stored values may not be what the source now shows, and cannot be derived.
+func valueDifference(before, now *Table, defaults map[int]row.Cell) string {
 	for _, c := range now.Columns {
 		i := before.Index(c.Number)
 		switch {
 		case i >= 0 && !before.Columns[i].widensTo(c):
 			return fmt.Sprintf("Column %q has another type.", c.Name)
 		case i >= 0:
-		case c.HasMissing:
-			return fmt.Sprintf("Column %q was added, and older rows show its default.", c.Name)
 		case before.LastNumber == 0 || c.Number <= before.LastNumber:
 			return fmt.Sprintf("Column %q has joined the publication.", c.Name)
+		case c.HasMissing && defaults[c.Number] == nil:
+			return addedWithDefault(c)
 		}
 	}
-	// The stream does not show the keys of a root's leaves, so it cannot follow a change of them.
+	return ""
+}
+
+func addedWithDefault(c Column) string {
+	return fmt.Sprintf("Column %q was added, and older rows show its default.", c.Name)
+}
+
+// rootKeyDifference exists since the stream does not show the keys of a root's leaves, and so cannot follow a change.
+func rootKeyDifference(before, now *Table) string {
 	if before.Partitioned {
 		return keyDifference(before, now)
 	}
 	return ""
 }
 
+func (c Column) isText() bool {
+	return c.Resolved.OID == pgtype.TextOID || c.Resolved.OID == pgtype.VarcharOID
+}
+
 // widensTo reports whether a change of type that rewrites nothing leaves every cell as it is.
 func (c Column) widensTo(now Column) bool {
-	isText := func(c Column) bool { return c.Resolved.OID == pgtype.TextOID || c.Resolved.OID == pgtype.VarcharOID }
-	if c.Resolved.OID != now.Resolved.OID && (!isText(c) || !isText(now)) {
+	if c.Resolved.OID != now.Resolved.OID && (!c.isText() || !now.isText()) {
 		return false
 	}
-	from := c.stored()
-	to := now.stored()
+	from := c.Stored()
+	to := now.Stored()
 	return from == to || from.Kind == row.Decimal && from.PromotesTo(to)
 }
 
@@ -138,16 +194,9 @@ func keyDifference(before, now *Table) string {
 	return ""
 }
 
-// typeDifference finds an enum or a composite type whose values now print differently. New labels do not count, since
-// no stored value has them, and nor do types that are no longer used.
-func typeDifference(before, now *Table) string {
-	for oid, labels := range now.Enums {
-		for text, old := range before.Enums[oid] {
-			if labels[text] != old {
-				return fmt.Sprintf("The enum label %q was renamed.", text)
-			}
-		}
-	}
+// compositeDifference finds a composite type whose values now print differently. Types that are no longer used do not
+// count.
+func compositeDifference(before, now *Table) string {
 	for oid, fields := range now.Composites {
 		if old, used := before.Composites[oid]; used && old != fields {
 			return "A composite type of one of its columns changed."
@@ -156,15 +205,47 @@ func typeDifference(before, now *Table) string {
 	return ""
 }
 
-func storageDifference(before, now *Table) string {
-	altered := slices.ContainsFunc(before.Columns, func(c Column) bool {
-		i := now.Index(c.Number)
-		return i >= 0 && now.Columns[i].Version != c.Version
+// changedColumns returns the numbers of the columns that are new, or whose row in pg_attribute is.
+func changedColumns(before, now *Table) []int {
+	var numbers []int
+	for _, c := range now.Columns {
+		i := before.Index(c.Number)
+		if i < 0 || before.Columns[i].Version != c.Version || before.Columns[i].Resolved != c.Resolved {
+			numbers = append(numbers, c.Number)
+		}
+	}
+	return numbers
+}
+
+func hasAlteredColumn(before, now *Table) bool {
+	return slices.ContainsFunc(changedColumns(before, now), func(number int) bool { return before.Index(number) >= 0 })
+}
+
+const tableRewritten = "It was rewritten, which may have changed its values."
+
+// rewriteDifference finds a rewrite after which there has hardly been a TRUNCATE, so that none is waited for.
+func rewriteDifference(before, now *Table, partitions partitionChanges) string {
+	hasVolatileDefault := slices.ContainsFunc(now.ColumnsNotIn(before), func(c Column) bool {
+		return c.hasDefault && !c.HasMissing && c.Version == now.Version
 	})
+	hasOtherToast := before.Toast != 0 && before.Toast != now.Toast && now.freshToast
+	switch {
+	case partitions.rewritten:
+		return partitionRewritten
+	case before.File != now.File && (hasOtherToast || now.Toast == 0 && hasVolatileDefault):
+		return tableRewritten
+	default:
+		return ""
+	}
+}
+
+// storageDifference finds a new file that may be from a rewrite.
+func storageDifference(before, now *Table) string {
 	// Even VACUUM FULL stores a new column's default in the rows, and leaves no sign of it.
-	mayHaveDefault := before.File != now.File && len(now.ColumnsNotIn(before)) > 0
-	if mayHaveDefault || mayBeRewritten(before.Storage, now.Storage, !altered) {
-		return "It was rewritten, which may have changed its values."
+	mayHaveDefault := before.File != now.File &&
+		slices.ContainsFunc(now.ColumnsNotIn(before), func(c Column) bool { return !c.HasMissing })
+	if mayHaveDefault || mayBeRewritten(before.Storage, now.Storage, !hasAlteredColumn(before, now)) {
+		return tableRewritten
 	}
 	return ""
 }
@@ -180,42 +261,4 @@ func mayBeRewritten(before, now catalog.Storage, sameColumnVersions bool) bool {
 	default:
 		return !sameColumnVersions
 	}
-}
-
-const (
-	partitionTruncated = "A partition may have been truncated by itself."
-	partitionRewritten = "A partition was rewritten, which may have changed its values."
-)
-
-// partitionDifference says what may have changed the rows under a root without a trace in the stream. If only a
-// TRUNCATE of the root by a certain transaction would explain the leaves' new files, it returns that transaction.
-func partitionDifference(before, now *Table) (difference string, truncatedBy uint32) {
-	// Whoever withholds truncates wants the replica's rows to outlast their partitions.
-	keepsRows := !now.Routes.Publishes(catalog.Truncate)
-	for oid, p := range now.Partitions {
-		old, known := before.Partitions[oid]
-		if !known && p.Leaf {
-			old.File = oid // a table's first file has the number of its OID
-		}
-		switch {
-		case !known && !p.JoinedEmpty, known && old.AttachedBy != p.AttachedBy:
-			return "A partition was attached.", 0
-		case old.File == p.File:
-		case known && mayBeRewritten(old.Storage, p.Storage, old.ColumnVersions == p.ColumnVersions):
-			return partitionRewritten, 0
-		case keepsRows && (!known || len(now.ColumnsNotIn(before)) > 0):
-			return partitionRewritten, 0
-		case keepsRows:
-		case truncatedBy != 0 && truncatedBy != p.Version:
-			return partitionTruncated, 0
-		default:
-			truncatedBy = p.Version
-		}
-	}
-	for oid := range before.Partitions {
-		if _, exists := now.Partitions[oid]; !exists && !keepsRows {
-			return "A partition was detached or dropped.", 0
-		}
-	}
-	return "", truncatedBy
 }

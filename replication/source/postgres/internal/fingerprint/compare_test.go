@@ -40,7 +40,6 @@ func TestCompare(t *testing.T) {
 		outcome    source.Outcome
 		alteration string
 		truncate   bool
-		separable  bool
 	}{
 		"nothing":     {outcome: source.Same},
 		"vacuum full": {changes: list(newFile), outcome: source.Same},
@@ -53,7 +52,6 @@ func TestCompare(t *testing.T) {
 			changes:    list(addColumn),
 			outcome:    source.Evolved,
 			alteration: `"b" was added`,
-			separable:  true,
 		},
 		"dropped column": {
 			changes: list(func(r *relation) { catalogtest.DropColumn(r, "a") }),
@@ -61,11 +59,11 @@ func TestCompare(t *testing.T) {
 		},
 		"new column with a default": {
 			changes: list(addColumn, func(r *relation) { r.Attributes[2].HasMissing = true }),
-			outcome: source.Rewritten, alteration: "show its default", separable: true,
+			outcome: source.Rewritten, alteration: "show its default",
 		},
 		"text to varchar": {
 			changes: list(func(r *relation) { r.Attributes[1].Type = pgtype.VarcharOID }),
-			outcome: source.Evolved, alteration: "another type", separable: true,
+			outcome: source.Evolved, alteration: "another type",
 		},
 		"int to bigint": {
 			changes: list(newFile, func(r *relation) { r.Toast++ }, func(r *relation) {
@@ -98,7 +96,6 @@ func TestCompare(t *testing.T) {
 			assert.Equal(t, c.outcome, difference.Outcome)
 			assert.Contains(t, difference.Alteration, c.alteration)
 			assert.Equal(t, c.truncate, difference.Truncate.XID != 0)
-			assert.Equal(t, c.separable, Separable(before, now) != nil)
 		})
 	}
 }

@@ -39,6 +39,17 @@ type Table struct {
 	Routes      catalog.Routes                          `json:"places"`
 	Partitioned bool                                    `json:"partitioned,omitempty"`
 	Partitions  map[uint32]catalog.Partition            `json:"partitions,omitempty"`
+	// Detaching are the partitions between the two steps of a DETACH CONCURRENTLY. Queries on the root no longer read
+	// them, but older transactions may still write to them through it.
+	Detaching map[uint32]catalog.Partition `json:"detaching,omitempty"`
+	// Suspicion is one that the stream has raised. It is stored here until the next review reports it.
+	Suspicion string `json:"suspicion,omitempty"`
+
+	// The rest is only known of a table that has just been read.
+	freshToast bool
+	places     map[uint32]catalog.Place
+	// hasUnicode is set if the database's encoding is UTF-8.
+	hasUnicode bool
 }
 
 // Column is a published column.
@@ -56,9 +67,18 @@ type Column struct {
 	Version uint32 `json:"version"`
 	// TypeVersion is the last transaction that changed how its type prints, or 0.
 	TypeVersion uint32 `json:"-"`
+
+	// The rest is only known of a table that has just been read.
+	hasDefault bool
+	// enums are all that its values are made of.
+	enums []uint32
+	// missing has the cell that older rows show in a new column, by the table or leaf. It is nil for a value that cannot
+	// be stored as it is.
+	missing map[uint32]row.Cell
 }
 
-func (c Column) stored() row.Type { return convert.New(c.Resolved, nil).Type }
+// Stored returns the type of the column's cells.
+func (c Column) Stored() row.Type { return convert.New(c.Resolved, nil).Type }
 
 // NeedsText reports whether Serac cannot read the column's values in binary.
 func (c Column) NeedsText() bool { return convert.New(c.Resolved, nil).Binary == nil }
@@ -76,45 +96,54 @@ func New(r catalog.Relation, types catalog.Types) *Table {
 		Composites:  map[uint32]string{},
 		Routes:      r.Routes,
 		Partitioned: r.Partitioned,
-		Partitions:  r.Partitions,
+		freshToast:  r.FreshToast,
+		places:      r.Places,
+		hasUnicode:  types.Encoding == nil,
 	}
 	if !r.Routes.HasColumnList() {
 		t.LastNumber = r.LastNumber
 	}
 	for _, a := range r.PublishedAttributes() {
-		typeVersion := t.addType(types, a.Type)
-		t.Columns = append(t.Columns, Column{
-			Number:      a.Number,
-			Name:        a.Name,
-			Type:        a.Type,
-			Modifier:    a.Modifier,
-			Resolved:    types.Resolve(a),
-			Postgres:    types.Describe(a),
-			HasMissing:  r.HasMissing(a),
-			Version:     a.Version,
-			TypeVersion: typeVersion,
-		})
+		c := Column{
+			Number:     a.Number,
+			Name:       a.Name,
+			Type:       a.Type,
+			Modifier:   a.Modifier,
+			Resolved:   types.Resolve(a),
+			Postgres:   types.Describe(a),
+			HasMissing: r.HasMissing(a),
+			Version:    a.Version,
+			hasDefault: a.HasDefault,
+		}
+		t.addType(&c, types, a.Type)
+		c.missing = c.convertMissing(r.Missing[a.Name], types.Encoding)
+		t.Columns = append(t.Columns, c)
 	}
+	t.addPartitions(r)
 	t.Identity = t.identityOf(r)
 	return t
 }
 
-// addType records all that decides how the values of a type print, and returns when that last changed, or 0.
-func (t *Table) addType(types catalog.Types, oid uint32) uint32 {
+// addType records all that decides how the values of a type print, which is that of a column or a part of it.
+func (t *Table) addType(c *Column, types catalog.Types, oid uint32) {
 	added := types.ByOID[oid]
 	if added.Enum {
 		t.Enums[oid] = added.Labels
+		c.enums = append(c.enums, oid)
 	} else if added.Fields != "" {
 		t.Composites[oid] = added.Fields
 	}
-	version := added.Version
-	for _, part := range added.Parts {
-		partVersion := t.addType(types, part)
-		if partVersion != 0 && (version == 0 || wal.Precedes(version, partVersion)) {
-			version = partVersion
-		}
+	if added.Version != 0 && (c.TypeVersion == 0 || wal.Precedes(c.TypeVersion, added.Version)) {
+		c.TypeVersion = added.Version
 	}
-	return version
+	for _, part := range added.Parts {
+		t.addType(c, types, part)
+	}
+}
+
+// Named finds a column by its name. It returns -1 if no published column has that.
+func (t *Table) Named(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
 }
 
 // Index finds a column by its number. It returns -1 if no published column has that.
@@ -158,7 +187,7 @@ func (t *Table) Describe(retired []Column) (source.Table, error) {
 		}
 		table.Columns = append(table.Columns, row.Column{
 			Name:       c.Name,
-			Type:       c.stored(),
+			Type:       c.Stored(),
 			Postgres:   c.Postgres,
 			Identifier: slices.Contains(t.Key, i) && !t.Whole && !t.Ambiguous,
 		})

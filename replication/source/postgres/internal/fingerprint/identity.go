@@ -41,7 +41,7 @@ func (t *Table) identityOf(r catalog.Relation) source.Identity {
 
 // KeyOf returns the identity by some columns. It is ambiguous if two of its values may be adjusted to one.
 func (t *Table) KeyOf(indexes []int) source.Identity {
-	ambiguous := slices.ContainsFunc(indexes, func(i int) bool { return !t.Columns[i].stored().CanIdentify() })
+	ambiguous := slices.ContainsFunc(indexes, func(i int) bool { return !t.Columns[i].Stored().CanIdentify() })
 	return source.Identity{Key: indexes, Ambiguous: ambiguous}
 }
 

@@ -1,15 +1,17 @@
 package fingerprint
 
 import (
-	"cmp"
+	"maps"
 	"slices"
+
+	"serac/internal/row"
 )
 
 // Transition is a table on its way from one fingerprint to the next.
 type Transition struct {
 	// Before holds at the start of the stream, and Now from the review's position on.
 	Before, Now *Table
-	// Retired are the dropped columns whose values are still wanted.
+	// Retired are the columns of Before whose values are still wanted, and have no place in Now.
 	Retired []Column
 }
 
@@ -19,33 +21,50 @@ func (t Transition) NeedsText() bool {
 	return slices.ContainsFunc(slices.Concat(t.Before.Columns, t.Now.Columns), Column.NeedsText)
 }
 
-// Separable returns the transition, with all dropped columns retired, if it shows in the table's Relation messages.
-// The stream can then tell the changes before it from those after it, and give the former in the old columns, even if
-// the table then needs a copy.
-//
-// It returns nil unless columns were added or got another type, and nothing may have changed rows without a trace in
-// the stream. A new file may hide an earlier rewrite, whose later changes must not be applied to the old rows.
-func Separable(before, now *Table) *Transition {
-	inPartitions, truncatedBy := partitionDifference(before, now)
-	switch {
-	case cmp.Or(inPartitions, routeDifference(before, now), typeDifference(before, now)) != "",
-		truncatedBy != 0,
-		mayBeRewritten(before.Storage, now.Storage, false),
-		before.Partitioned && !before.HasKeyOf(now):
-		return nil
+// IsReplaced reports whether Now is another table, which has taken the name. Columns then go by their names.
+func (t Transition) IsReplaced() bool { return t.Before.OID != t.Now.OID }
+
+// Successor returns the index in Now of a column of Before, or -1.
+func (t Transition) Successor(old Column) int {
+	if t.IsReplaced() {
+		return t.Now.Named(old.Name)
 	}
-	showsInMessages := false
+	return t.Now.Index(old.Number)
+}
+
+// NeedsParsing reports whether a column's older values can only get its present type by way of their text.
+func (t Transition) NeedsParsing() bool {
+	return slices.ContainsFunc(t.Lost(), func(old Column) bool { return t.Successor(old) >= 0 })
+}
+
+// Lost returns the columns of Before that were dropped, or have a type now that cannot hold all their values.
+func (t Transition) Lost() []Column {
+	return slices.DeleteFunc(slices.Clone(t.Before.Columns), func(old Column) bool {
+		i := t.Successor(old)
+		if i < 0 {
+			return false
+		}
+		from := old.Stored()
+		to := t.Now.Columns[i].Stored()
+		return from == to || from.PromotesTo(to)
+	})
+}
+
+// Derived is what the stream's older changes need to look as if a migration had been made already.
+type Derived struct {
+	// Defaults go by the column's number, and Renames by the enum's OID.
+	Defaults map[int]row.Cell
+	Renames  map[uint32]Renames
+}
+
+func (d Derived) sentence(now *Table) string {
 	for _, c := range now.Columns {
-		i := before.Index(c.Number)
-		switch {
-		case i < 0 || before.Columns[i].Type != c.Type || before.Columns[i].Modifier != c.Modifier:
-			showsInMessages = true
-		case before.Columns[i].Resolved != c.Resolved:
-			return nil
+		if d.Defaults[c.Number] != nil {
+			return addedWithDefault(c)
 		}
 	}
-	if !showsInMessages {
-		return nil
+	if len(d.Renames) > 0 {
+		return d.Renames[slices.Min(slices.Collect(maps.Keys(d.Renames)))].sentence()
 	}
-	return &Transition{Before: before, Now: now, Retired: before.ColumnsNotIn(now)}
+	return ""
 }

@@ -58,7 +58,7 @@ func TestAnExpectedTruncateMustComeBeforeTheReview(t *testing.T) {
 	require.NoError(t, s.checkTruncates("4"))
 	stale := &source.Stale{Tables: []string{diff.Table.ID}, Reason: "It was rewritten.", Altered: true}
 	require.Equal(t, stale, s.checkTruncates(reviewedAt))
-	s.Tables[0].Observed.NoteTruncate()
+	s.Tables[0].Observed.NoteTruncate(200, true)
 	require.NoError(t, s.checkTruncates(reviewedAt))
 
 	diff.Table.Uncopied = true
@@ -116,7 +116,7 @@ func TestWhatCameAndWentShowsInTheObservations(t *testing.T) {
 	require.ErrorContains(t, useLabel("gone", 201), "was renamed")
 
 	s := following(unchanged())
-	s.Tables[0].Observed.NoteLeaf(7)
+	s.Tables[0].Observed.NoteLeaf(7, 200)
 	require.False(t, s.reviewCovers(reviewedAt))
 	_, err := s.reviewWith(only(unchanged()))
 	require.ErrorContains(t, err, "A partition came and went.")

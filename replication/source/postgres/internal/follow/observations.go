@@ -2,6 +2,7 @@ package follow
 
 import (
 	"fmt"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -18,12 +19,17 @@ type Observations struct {
 	unchecked observed
 	// truncated is set once the stream has shown the expected TRUNCATE.
 	truncated atomic.Bool
+	// lastTruncate is the last transaction in which it has shown any.
+	lastTruncate atomic.Uint32
 }
 
 type observed struct {
 	labels []labelUse
-	leaves []uint32
+	leaves []leafUse
 }
+
+// leafUse is the first change to a partition.
+type leafUse struct{ oid, xid uint32 }
 
 // labelUse is the first use of an enum's label. The xid is 0 for a copy.
 type labelUse struct {
@@ -47,14 +53,19 @@ func (o *Observations) LabelObserver(enum uint32, xid *uint32) func(label []byte
 }
 
 // NoteLeaf notes a partition that has had a change.
-func (o *Observations) NoteLeaf(oid uint32) {
+func (o *Observations) NoteLeaf(oid, xid uint32) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.unchecked.leaves = append(o.unchecked.leaves, oid)
+	o.unchecked.leaves = append(o.unchecked.leaves, leafUse{oid, xid})
 }
 
-// NoteTruncate notes that the expected TRUNCATE has come.
-func (o *Observations) NoteTruncate() { o.truncated.Store(true) }
+// NoteTruncate notes that a transaction has truncated the table, and whether the review expects that.
+func (o *Observations) NoteTruncate(xid uint32, isExpected bool) {
+	o.lastTruncate.Store(xid)
+	if isExpected {
+		o.truncated.Store(true)
+	}
+}
 
 func (o *Observations) peek() observed {
 	o.mu.Lock()
@@ -78,14 +89,43 @@ func (o observed) unexplained(earlier, later *fingerprint.Table) string {
 			continue
 		}
 		now, exists := later.Enums[use.enum][use.label]
-		if !exists || use.xid != 0 && wal.Precedes(use.xid, now.Version) {
+		isEarly := use.xid != 0 && wal.Precedes(use.xid, now.Version)
+		if !exists || isEarly && !earlier.RenamedOneLabel(later, use.enum) {
 			return fmt.Sprintf("The enum label %q of one of its values was renamed.", use.label)
 		}
 	}
-	for _, oid := range o.leaves {
-		if !earlier.Partitions[oid].Leaf && !later.Partitions[oid].Leaf && later.Routes.Publishes(catalog.Truncate) {
+	if !later.Routes.Publishes(catalog.Truncate) {
+		return ""
+	}
+	for _, use := range o.leaves {
+		if !earlier.Partitions[use.oid].Leaf && !later.Partitions[use.oid].Leaf {
 			return "A partition came and went."
+		}
+		if use.mayBeTruncatedInPlace(later) && later.Partitions[use.oid].Empty {
+			return "A partition was filled and truncated by the transaction that made it."
 		}
 	}
 	return ""
+}
+
+// suspicion returns a sentence on an observation that a fingerprint cannot prove harmless, or "".
+func (o observed) suspicion(later *fingerprint.Table) string {
+	for _, use := range o.leaves {
+		if use.mayBeTruncatedInPlace(later) && later.Routes.Publishes(catalog.Truncate) {
+			return "A partition was filled by the transaction that made it, which may have truncated it too."
+		}
+	}
+	return ""
+}
+
+// subtransactionReach is how far the id of a subtransaction is taken to be from its parent's, at most. The ids of old
+// transactions, which wrap around, are farther.
+const subtransactionReach = 1 << 24
+
+// mayBeTruncatedInPlace reports whether the change is from the transaction that made the leaf. A TRUNCATE there keeps
+// the file, and so leaves no trace.
+func (use leafUse) mayBeTruncatedInPlace(table *fingerprint.Table) bool {
+	leaf := table.Partitions[use.oid]
+	attachedBy, err := strconv.ParseUint(leaf.AttachedBy, 10, 32)
+	return err == nil && leaf.File == use.oid && uint32(attachedBy)-use.xid < subtransactionReach
 }

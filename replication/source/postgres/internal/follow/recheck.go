@@ -2,6 +2,7 @@ package follow
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -62,7 +63,8 @@ func (s *Set) reviewCovers(upTo source.Position) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return upTo <= s.Review.Position && !s.reviewMissedDDL && !slices.ContainsFunc(s.Tables, func(t *Table) bool {
-		return !t.ending && t.Observed.peek().unexplained(t.Before, t.Now) != ""
+		seen := t.Observed.peek()
+		return !t.ending && cmp.Or(seen.unexplained(t.Before, t.Now), seen.suspicion(t.Now)) != ""
 	})
 }
 
@@ -100,19 +102,42 @@ func (s *Set) reviewAgain(read readReview) (map[int]json.RawMessage, error) {
 	for n, i := range indexes {
 		table := s.Tables[i]
 		next := now.Tables[n]
-		if next.Outcome != source.Same || next.Unfit != nil {
-			return nil, source.ErrChanged
+		if err := table.accept(next, seen[n]); err != nil {
+			return nil, err
 		}
-		if reason := seen[n].unexplained(table.Before, next.Now); reason != "" {
-			return nil, table.ErrAltered(reason)
-		}
-		table.Observed.forget(seen[n])
 		if !bytes.Equal(next.Table.Fingerprint, table.checked.Table.Fingerprint) {
 			updated[i] = next.Table.Fingerprint
 		}
 		table.checked = next
 	}
 	return updated, nil
+}
+
+// accept makes sure that a new reading has found no change, and explains what the stream had shown before it.
+func (t *Table) accept(next *review.Diff, seen observed) error {
+	wasTruncated := next.SameIfTruncatedBy != 0 && next.SameIfTruncatedBy == t.Observed.lastTruncate.Load()
+	if next.Outcome != source.Same && !wasTruncated || next.Unfit != nil {
+		return source.ErrChanged
+	}
+	// Only the first reading that has a leaf asks whether it is empty, and the stream may get to it later.
+	for oid, p := range next.Now.Partitions {
+		if t.checked.Now.Partitions[oid].Empty {
+			p.Empty = true
+			next.Now.Partitions[oid] = p
+		}
+	}
+	if reason := seen.unexplained(t.Before, next.Now); reason != "" {
+		return t.ErrAltered(reason)
+	}
+	t.Observed.forget(seen)
+	// A new review would not see what the stream has shown. So this is saved, and the next recheck asks for one.
+	next.Now.Suspicion = seen.suspicion(next.Now)
+	if next.Now.Suspicion == "" {
+		return nil
+	}
+	var err error
+	next.Table.Fingerprint, err = json.Marshal(next.Now)
+	return err
 }
 
 // haveSameObstacles reports whether a table that is not streamed is still kept out for the same reasons.

@@ -37,52 +37,42 @@ func (s *Set) Follow(tables []source.Table) {
 	}
 	for _, table := range tables {
 		diff := unfollowed[table.ID]
-		// A draining table is streamed as it was, so what it has become is watched.
-		if table.Until != "" {
-			s.Tables = append(s.Tables, draining(table, diff.SchemaChange))
-			continue
-		}
 		delete(unfollowed, table.ID)
-		s.Tables = append(s.Tables, s.continuing(table, diff))
+		s.Tables = append(s.Tables, s.newTable(table, diff))
 	}
 	for _, diff := range unfollowed {
-		if diff.Outcome <= source.Unpublished {
+		if diff.Outcome != source.Dropped && diff.Outcome != source.Superseding {
 			s.watched = append(s.watched, diff)
 		}
 	}
 }
 
-func (s *Set) continuing(table source.Table, diff *review.Diff) *Table {
+func (s *Set) newTable(table source.Table, diff *review.Diff) *Table {
 	t := &Table{
 		Transition: diff.Transition,
 		Columns:    diff.Table.Columns,
 		Since:      table.Since,
 		Until:      source.Present,
+		Derived:    diff.Derived,
 		Truncate:   diff.Truncate,
 		ending:     diff.IsEnding(),
 		checked:    diff,
 	}
-	// The replica takes nothing from before the review, so the table's past does not matter.
-	if table.Uncopied || table.Since >= s.Review.Position {
+	if table.InDoubt {
+		t.InDoubt = &fingerprint.Transition{Before: diff.Former, Now: t.Now, Retired: t.Retired}
+	}
+	// The replica takes nothing from before the review on trust, so the table's past needs no proof.
+	if table.InDoubt || table.Uncopied || table.Since >= s.Review.Position {
 		t.Before = t.Now
 		t.Truncate.XID = 0
 	}
-	if t.ending {
+	switch {
+	case diff.Unproved && !table.InDoubt:
+		t.Until = t.Since
+	case t.ending:
 		t.Until = s.Review.Position
 	}
 	return t
-}
-
-// draining returns a table as it was before a schema change.
-func draining(table source.Table, change *fingerprint.Transition) *Table {
-	return &Table{
-		Transition: fingerprint.Transition{Before: change.Before, Now: change.Before},
-		Columns:    table.Columns,
-		Since:      table.Since,
-		Until:      table.Until,
-		DrainsFor:  change,
-		ending:     true,
-	}
 }
 
 // NotePossibleDDL notes a transaction in which the stream described a table anew, as it does after an ALTER TABLE.

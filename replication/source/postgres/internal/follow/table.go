@@ -14,10 +14,12 @@ type Table struct {
 	Columns []row.Column
 	// Since and Until bound the transactions that are streamed for the table: from Since on, and before Until.
 	Since, Until source.Position
-	// DrainsFor is set if the table is streamed in its old columns, up to this schema change.
-	DrainsFor *fingerprint.Transition
-	Truncate  fingerprint.ExpectedTruncate
-	Observed  Observations
+	// InDoubt is set if the changes from before the review are given as well as can be. It leads from the table as it
+	// was, while the table's own Transition then starts at the review.
+	InDoubt  *fingerprint.Transition
+	Derived  fingerprint.Derived
+	Truncate fingerprint.ExpectedTruncate
+	Observed Observations
 
 	// ending is set if it is not streamed beyond the review's position, so that later changes do not matter.
 	ending bool
@@ -25,7 +27,12 @@ type Table struct {
 	checked *review.Diff
 }
 
-// ErrStale is the error for changes that the stream cannot account for, after which the table needs a new copy.
+// NeedsText reports whether the table's changes cannot be read in binary.
+func (t *Table) NeedsText() bool {
+	return t.Transition.NeedsText() || t.InDoubt != nil && (t.InDoubt.NeedsText() || t.InDoubt.NeedsParsing())
+}
+
+// ErrStale is the error for changes that the stream cannot account for, after which the table is compared.
 func (t *Table) ErrStale(reason string) error {
 	return &source.Stale{Tables: []string{t.Now.ID()}, Reason: reason}
 }

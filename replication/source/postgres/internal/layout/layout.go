@@ -2,7 +2,7 @@
 //
 // The catalogs are ahead of the stream, so a Relation message may describe the table as it was some ALTERs ago. It has
 // the names and types of the columns, but not their numbers. This package finds the numbers from the fingerprints on
-// both sides of the message, or gives up, after which the table is copied again.
+// both sides of the message, or gives up. The table is then in doubt, and a guess has to do.
 package layout
 
 import (
@@ -116,19 +116,4 @@ func identityOf(t fingerprint.Transition, m Message, targets []int) (_ source.Id
 	default:
 		return t.Now.KeyOf(key), true
 	}
-}
-
-// Precedes reports whether a message has just the columns from before a change that is fingerprint.Separable.
-func Precedes(m Message, change fingerprint.Transition) bool {
-	if !hasColumns(m, change.Before) {
-		return false
-	}
-	var targets []int
-	for _, c := range candidates(change) {
-		if c.before != nil {
-			targets = append(targets, c.target)
-		}
-	}
-	// A new column may have the name and type of a dropped one.
-	return len(change.Retired) == 0 || slices.Equal(targets, findTargets(change, m))
 }

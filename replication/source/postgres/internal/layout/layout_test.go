@@ -45,8 +45,6 @@ func TestOlderMessagesFillTheNewColumns(t *testing.T) {
 	added := altered(func(r *catalog.Relation) { catalogtest.AddColumn(r, "c", 200) })
 	assert.Equal(t, []int{0, 1, 2, -1}, fields(added, message(150, "a", "b")))
 	assert.Equal(t, []int{0, 1, 2, 3}, fields(added, message(250, "a", "b", "c")))
-	assert.True(t, Precedes(message(150, "a", "b"), added))
-	assert.False(t, Precedes(message(250, "a", "b", "c"), added))
 
 	dropped := altered(func(r *catalog.Relation) { catalogtest.DropColumn(r, "a") })
 	assert.Equal(t, []int{0, 2}, fields(dropped, message(150, "a", "b")))

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"serac/replication/source"
+	"serac/replication/source/postgres/internal/catalog"
 	"serac/replication/source/postgres/internal/client"
 	"serac/replication/source/postgres/internal/convert"
 	"serac/replication/source/postgres/internal/follow"
@@ -27,6 +28,11 @@ type decoder struct {
 	followed *follow.Set
 	sink     source.Sink
 	tables   map[uint32]*streamedTable
+	// inDoubt has the tables in doubt by their former names, and guesses what goes to them by the OID in the stream.
+	inDoubt map[tableName]*streamedTable
+	guesses map[uint32]*guess
+	// guessedKeys are those for which the current transaction may have sent a Rekey.
+	guessedKeys []*streamedTable
 
 	// xid and at are those of the current transaction. The xid is 0 between transactions.
 	xid uint32
@@ -41,6 +47,8 @@ type decoder struct {
 	buffers
 }
 
+type tableName struct{ schema, name string }
+
 func newDecoder(config source.Config, encoding *convert.Encoding, followed *follow.Set, sink source.Sink) *decoder {
 	d := &decoder{
 		config:   config,
@@ -48,14 +56,14 @@ func newDecoder(config source.Config, encoding *convert.Encoding, followed *foll
 		followed: followed,
 		sink:     sink,
 		tables:   map[uint32]*streamedTable{},
+		inDoubt:  map[tableName]*streamedTable{},
+		guesses:  map[uint32]*guess{},
 	}
 	for i, t := range followed.Tables {
-		d.tables[t.Now.OID] = &streamedTable{
-			Table:     t,
-			converter: rows.NewConverter(t, encoding, config.Adjust, &d.xid),
-			index:     i,
-			identity:  t.Now.Identity,
-			leaves:    map[uint32]bool{},
+		table := newStreamedTable(t, i, rows.NewConverter(t, encoding, config.Adjust, &d.xid))
+		d.tables[t.Now.OID] = table
+		if t.InDoubt != nil {
+			d.inDoubt[tableName{t.InDoubt.Before.Schema, t.InDoubt.Before.Name}] = table
 		}
 	}
 	return d
@@ -74,8 +82,7 @@ func (d *decoder) decode(ctx context.Context, kind pglogrepl.MessageType, body [
 		if err := commit.Decode(body); err != nil {
 			return err
 		}
-		d.commit(commit.TransactionEndLSN)
-		return nil
+		return d.commit(commit.TransactionEndLSN)
 	case pglogrepl.MessageTypeRelation:
 		return d.relation(body)
 	case pglogrepl.MessageTypeInsert:
@@ -108,9 +115,13 @@ func (d *decoder) begin(ctx context.Context, xid uint32, lsn pglogrepl.LSN, comm
 	})
 }
 
-func (d *decoder) commit(end pglogrepl.LSN) {
+func (d *decoder) commit(end pglogrepl.LSN) error {
+	if err := d.restoreKeys(); err != nil {
+		return err
+	}
 	d.xid = 0
 	d.reach(end)
+	return nil
 }
 
 // reach passes on a position, unless it came in the middle of a transaction.
@@ -133,6 +144,9 @@ func (d *decoder) relation(body []byte) error {
 		column.Name = d.encoding.Decode(column.Name)
 	}
 	d.described = message.RelationID
+	if len(d.inDoubt) > 0 && d.isBeforeReview() {
+		d.guesses[message.RelationID] = d.guessFor(message)
+	}
 	table := d.tables[message.RelationID]
 	if table == nil {
 		return nil
@@ -152,13 +166,23 @@ func (d *decoder) follows(table *streamedTable) bool {
 	return table != nil && !d.foreign && d.at >= table.Since && d.at < table.Until
 }
 
+// route returns the table that takes a change under an OID, or nil. It comes with a guess if it is in doubt.
+func (d *decoder) route(oid uint32) (*streamedTable, *guess) {
+	if own := d.tables[oid]; d.followsStrictly(own) {
+		return own, nil
+	}
+	if g := d.guesses[oid]; g != nil && d.isBeforeReview() && d.follows(g.table) {
+		return g.table, g
+	}
+	return nil, nil
+}
+
+func (d *decoder) followsStrictly(table *streamedTable) bool {
+	return d.follows(table) && (table.InDoubt == nil || !d.isBeforeReview())
+}
+
 // skip stands in for a change in the transaction that Config.Skip names.
 func (d *decoder) skip(table *streamedTable) error {
-	// A skip would make the replica partial, which rules out the copy that a draining table is about to get.
-	if table.DrainsFor != nil {
-		table.Until = d.at
-		return nil
-	}
 	return d.sink.Change(source.Change{Operation: source.Skipped, Table: table.index})
 }
 
@@ -169,26 +193,30 @@ func (d *decoder) truncate(body []byte) error {
 	}
 	d.described = 0
 	for _, oid := range truncate.RelationIDs {
-		if err := d.truncateTable(d.tables[oid]); err != nil {
+		if err := d.truncateTable(oid); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *decoder) truncateTable(table *streamedTable) error {
-	if table != nil && table.Truncate.XID == d.xid {
-		table.truncatedBy = d.xid
-		table.Observed.NoteTruncate()
+func (d *decoder) truncateTable(oid uint32) error {
+	if own := d.tables[oid]; own != nil {
+		isExpected := own.Truncate.XID == d.xid
+		if isExpected {
+			own.truncatedBy = d.xid
+		}
+		own.Observed.NoteTruncate(d.xid, isExpected)
 	}
-	if !d.follows(table) {
+	table, _ := d.route(oid)
+	switch {
+	case table == nil:
 		return nil
-	}
-	if d.at == d.config.Skip {
+	case d.at == d.config.Skip:
 		return d.skip(table)
+	default:
+		return d.sink.Change(source.Change{Operation: source.Truncate, Table: table.index})
 	}
-	table.takenAt = d.at
-	return d.sink.Change(source.Change{Operation: source.Truncate, Table: table.index})
 }
 
 // change decodes an insert, an update or a delete, and passes it to the sink if its table is followed.
@@ -197,36 +225,41 @@ func (d *decoder) change(operation source.Operation, body []byte) error {
 		return client.ErrProtocol
 	}
 	oid := binary.BigEndian.Uint32(body)
-	table := d.tables[oid]
 	// A partition is described last, even if its change then comes under the name of its root.
 	if d.described != 0 && d.described != oid {
-		if err := d.notePartition(table, d.described); err != nil {
+		if err := d.notePartition(d.tables[oid], d.described); err != nil {
 			return err
 		}
 	}
 	d.described = 0
-	if !d.follows(table) {
+	table, guessed := d.route(oid)
+	switch {
+	case table == nil:
 		return nil
-	}
-	if d.at == d.config.Skip {
+	case d.at == d.config.Skip:
 		return d.skip(table)
+	case guessed != nil:
+		return d.emitGuessed(operation, guessed, body[4:])
+	default:
+		return d.convert(operation, table, body[4:])
 	}
-	err := d.convert(operation, table, body[4:])
-	if table.DrainsFor != nil {
-		return table.drain(d.at, err)
-	}
-	return err
 }
 
 // notePartition records a leaf partition whose change has come under the name of its root. It fails if the leaf is also
 // followed as a table of its own.
 func (d *decoder) notePartition(root *streamedTable, leaf uint32) error {
-	if own := d.tables[leaf]; d.follows(own) {
+	if own := d.tables[leaf]; d.followsStrictly(own) {
 		return own.ErrAltered("It has been a partition, published through its root.")
 	}
-	if d.follows(root) && !root.leaves[leaf] {
+	if !d.followsStrictly(root) || d.at == d.config.Skip {
+		return nil
+	}
+	if !root.leaves[leaf] {
 		root.leaves[leaf] = true
-		root.Observed.NoteLeaf(leaf)
+		root.Observed.NoteLeaf(leaf, d.xid)
+	}
+	if d.isBeforeReview() && root.HasLeft(leaf) && root.Now.Routes.Publishes(catalog.Truncate) {
+		root.watchBounds(leaf)
 	}
 	return nil
 }
@@ -235,6 +268,9 @@ func (d *decoder) convert(operation source.Operation, table *streamedTable, body
 	// The transaction of the expected TRUNCATE may have gone on to rewrite these rows, or to truncate their leaf.
 	if table.truncatedBy == d.xid {
 		return table.ErrAltered(table.Truncate.Otherwise)
+	}
+	if table.bounds.ofAll != nil && !d.isBeforeReview() {
+		table.bounds = boundsCheck{}
 	}
 	if table.layout == nil {
 		if err := d.findLayout(table); err != nil {
@@ -261,9 +297,6 @@ func (d *decoder) findLayout(table *streamedTable) error {
 		return client.ErrProtocol
 	}
 	message := layout.Message{RelationMessage: table.message, XID: d.xid, BeforeReview: d.isBeforeReview()}
-	if table.DrainsFor != nil && !layout.Precedes(message, *table.DrainsFor) {
-		return table.ErrStale("Its columns changed.")
-	}
 	found, reason := layout.New(table.Transition, message)
 	if found == nil || !message.BeforeReview && !found.HasIdentity(table.Now.Identity) {
 		return d.errMismatch(table, reason)
@@ -273,10 +306,15 @@ func (d *decoder) findLayout(table *streamedTable) error {
 		return table.ErrAltered(table.Truncate.Otherwise)
 	}
 	table.layout = found
-	if found.HasIdentity(table.identity) {
+	return d.rekey(table, found.Identity)
+}
+
+// rekey tells the sink how the next changes name their rows, unless it knows.
+func (d *decoder) rekey(table *streamedTable, identity source.Identity) error {
+	if identity.Whole == table.identity.Whole && slices.Equal(identity.Key, table.identity.Key) {
 		return nil
 	}
-	table.identity = found.Identity
+	table.identity = identity
 	encoded, err := json.Marshal(table.identity)
 	if err != nil {
 		return err

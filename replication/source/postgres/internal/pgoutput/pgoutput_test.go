@@ -189,26 +189,6 @@ func TestAnExpectedTruncateMustEndItsTransaction(t *testing.T) {
 	require.EqualError(t, err, "It was rewritten.")
 }
 
-func TestADrainingTableEndsBeforeTheTransactionOfItsChange(t *testing.T) {
-	draining := func() *follow.Set {
-		tables := followed(t)
-		changed := fingerprint.New(catalogtest.Table("a", "b"), catalog.Types{})
-		tables.Tables[0].DrainsFor = fingerprint.Separable(tables.Tables[0].Now, changed)
-		return tables
-	}
-	got, err := decode(t, source.Config{}, draining(),
-		begin(1, 0x10), relation("a"), insert("1", "old"), commit(0x10),
-		begin(2, 0x20), relation("a", "b"), insert("2", "x", "y"), insert("3", "x", "y"), commit(0x20))
-	require.NoError(t, err)
-	require.Equal(t, journal{"begin 1", "insert 1 old", "reach 11", "begin 2", "reach 21"}, got)
-
-	_, err = decode(t, source.Config{}, draining(),
-		begin(1, 0x10), relation("a"), insert("1", "old"), relation("a", "b"), insert("2", "x", "y"))
-	var stale *source.Stale
-	require.ErrorAs(t, err, &stale)
-	require.Equal(t, wal.Position(0x10), stale.At)
-}
-
 func TestAChangeThatIsCutShortIsAnError(t *testing.T) {
 	whole := insert("1", "x")
 	for length := 1; length < len(whole); length++ {

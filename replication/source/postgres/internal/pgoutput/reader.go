@@ -2,7 +2,8 @@
 //
 // A message passes through reader.go, which puts aside the transactions that are sent while they run; decoder.go, which
 // knows the current transaction and each table's layout; and tuples.go, which converts the values. This is the hot
-// path: tuples are sliced in place, where pglogrepl would allocate for every value.
+// path: tuples are sliced in place, where pglogrepl would allocate for every value. For a table in doubt, doubt.go takes
+// the place of tuples.go up to the review's position.
 package pgoutput
 
 import (
@@ -128,6 +129,6 @@ func (r *Reader) commit(ctx context.Context, body []byte) error {
 		return errors.Join(err, ctx.Err())
 	}
 	delete(r.running, commit.Xid)
-	r.decoder.commit(commit.TransactionEndLSN)
-	return transaction.storage.Close()
+	err := r.decoder.commit(commit.TransactionEndLSN)
+	return errors.Join(err, transaction.storage.Close())
 }

@@ -1,12 +1,13 @@
 package pgoutput
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/jackc/pglogrepl"
 
+	"serac/internal/row"
 	"serac/replication/source"
+	"serac/replication/source/postgres/internal/fingerprint"
 	"serac/replication/source/postgres/internal/follow"
 	"serac/replication/source/postgres/internal/layout"
 	"serac/replication/source/postgres/internal/rows"
@@ -26,16 +27,44 @@ type streamedTable struct {
 	leaves map[uint32]bool
 	// truncatedBy is the transaction of the expected TRUNCATE, once that has come.
 	truncatedBy uint32
-	// takenAt is the last transaction of which a draining table has handed over a change.
-	takenAt source.Position
+	// defaults and renames have the table's Derived for each column, retired ones included.
+	defaults []row.Cell
+	renames  []fingerprint.Renames
+	bounds   boundsCheck
+}
+
+func newStreamedTable(t *follow.Table, index int, converter rows.Converter) *streamedTable {
+	table := &streamedTable{
+		Table:     t,
+		converter: converter,
+		index:     index,
+		identity:  t.Now.Identity,
+		leaves:    map[uint32]bool{},
+	}
+	for _, c := range t.Now.Columns {
+		table.defaults = append(table.defaults, t.Derived.Defaults[c.Number])
+	}
+	table.defaults = append(table.defaults, make([]row.Cell, len(t.Retired))...)
+	for _, c := range slices.Concat(t.Now.Columns, t.Retired) {
+		table.renames = append(table.renames, t.Derived.Renames[c.Resolved.OID])
+	}
+	return table
 }
 
 // field returns the value that a tuple has for a column.
 func (t *streamedTable) field(tuple []field, column int) field {
-	if i := t.layout.Fields[column]; i >= 0 && len(tuple) > 0 {
+	return t.fieldIn(t.layout, tuple, column)
+}
+
+func (t *streamedTable) fieldIn(l *layout.Layout, tuple []field, column int) field {
+	switch i := l.Fields[column]; {
+	case len(tuple) > 0 && i >= 0:
 		return tuple[i]
+	case len(tuple) > 0 && t.defaults[column] != nil:
+		return field{isDefault: true}
+	default:
+		return field{form: pglogrepl.TupleDataTypeNull}
 	}
-	return field{form: pglogrepl.TupleDataTypeNull}
 }
 
 // hasAmbiguousKey reports whether the key of a tuple may be the same in UTF-8 as that of another row.
@@ -43,21 +72,4 @@ func (t *streamedTable) hasAmbiguousKey(tuple []field) bool {
 	return !t.identity.Whole && slices.ContainsFunc(t.identity.Key, func(column int) bool {
 		return t.converter.IsAmbiguous(column, t.field(tuple, column).value)
 	})
-}
-
-// drain decides whether a draining table goes on after a change, whose conversion returned err. The first change that
-// is in doubt ends the table before its transaction. If the sink has a part of that transaction already, the stream has
-// to start again and end there.
-func (t *streamedTable) drain(at source.Position, err error) error {
-	stale, inDoubt := errors.AsType[*source.Stale](err)
-	switch {
-	case !inDoubt:
-		t.takenAt = at
-	case t.takenAt == at:
-		stale.At = at
-	default:
-		t.Until = at
-		return nil
-	}
-	return err
 }

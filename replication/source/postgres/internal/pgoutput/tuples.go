@@ -2,7 +2,6 @@ package pgoutput
 
 import (
 	"encoding/binary"
-	"errors"
 
 	"github.com/jackc/pglogrepl"
 
@@ -14,8 +13,10 @@ import (
 
 // field is one value of a tuple. Its form is one of pglogrepl's TupleDataType letters.
 type field struct {
-	form  byte
-	value []byte
+	form byte
+	// isDefault is set, without a form, in place of a column that is newer than the tuple and has a constant default.
+	isDefault bool
+	value     []byte
 }
 
 // buffers hold the current change, and are used again for the next.
@@ -26,7 +27,7 @@ type buffers struct {
 
 // emitTuples hands the sink the change that an old and a new tuple make.
 func (d *decoder) emitTuples(operation source.Operation, table *streamedTable, body []byte) error {
-	if err := d.splitTuples(table, body); err != nil {
+	if err := d.splitTuples(operation, table, table.layout.Width, body); err != nil {
 		return err
 	}
 	if err := d.checkTuples(operation, table); err != nil {
@@ -38,24 +39,32 @@ func (d *decoder) emitTuples(operation source.Operation, table *streamedTable, b
 	if err := d.readNewRow(operation, table); err != nil {
 		return err
 	}
+	if err := table.checkBounds(d.newRow); err != nil {
+		return err
+	}
 	isWholeDelete := operation == source.Delete && body[0] == pglogrepl.DeleteMessageTupleTypeOld
 	if isWholeDelete && !table.identity.Whole && d.config.ChangeLog {
 		d.readDeletedRow(table)
 	}
+	return d.emit(operation, table, &table.converter, len(body))
+}
+
+// emit hands the sink the change in the buffers, and the adjustments that a converter has made for it.
+func (d *decoder) emit(operation source.Operation, table *streamedTable, converter *rows.Converter, bytes int) error {
 	change := source.Change{Operation: operation, Table: table.index, OldKey: d.oldKey, New: d.newRow}
-	if len(body) > rows.KeptBytes {
+	if bytes > rows.KeptBytes {
 		d.buffers = buffers{}
 	}
 	if err := d.sink.Change(change); err != nil {
 		return err
 	}
-	if table.converter.HasAdjustments() {
-		return table.converter.EmitAdjustments(change.New, table.index, d.sink.Change)
+	if converter.HasAdjustments() {
+		return converter.EmitAdjustments(change.New, table.index, d.sink.Change)
 	}
 	return nil
 }
 
-func (d *decoder) splitTuples(table *streamedTable, body []byte) error {
+func (d *decoder) splitTuples(operation source.Operation, table *streamedTable, width int, body []byte) error {
 	d.oldTuple = d.oldTuple[:0]
 	d.newTuple = d.newTuple[:0]
 	for len(body) > 0 {
@@ -68,9 +77,12 @@ func (d *decoder) splitTuples(table *streamedTable, body []byte) error {
 			return client.ErrNotUnderstood("a row of table %q of the kind %q", table.Now.Label(), body[0])
 		}
 		*tuple, body = splitTuple(*tuple, body[1:])
-		if len(*tuple) != table.layout.Width {
+		if len(*tuple) != width {
 			return client.ErrProtocol
 		}
+	}
+	if operation == source.Delete && len(d.oldTuple) == 0 || operation != source.Delete && len(d.newTuple) == 0 {
+		return client.ErrProtocol
 	}
 	return nil
 }
@@ -87,7 +99,7 @@ func splitTuple(fields []field, from []byte) (_ []field, rest []byte) {
 		}
 		f := field{form: rest[0]}
 		rest = rest[1:]
-		if f.form == pglogrepl.TupleDataTypeText || f.form == pglogrepl.TupleDataTypeBinary {
+		if f.hasValue() {
 			if len(rest) < 4 || len(rest)-4 < int(binary.BigEndian.Uint32(rest)) {
 				return nil, nil
 			}
@@ -104,8 +116,6 @@ func splitTuple(fields []field, from []byte) (_ []field, rest []byte) {
 func (d *decoder) checkTuples(operation source.Operation, table *streamedTable) error {
 	hasOld := len(d.oldTuple) > 0
 	switch {
-	case operation == source.Delete && !hasOld, operation != source.Delete && len(d.newTuple) == 0:
-		return client.ErrProtocol
 	case operation != source.Insert && (table.identity.Key == nil || table.identity.Whole && !hasOld):
 		return d.errMismatch(table, "It has had a replica identity that it has no more.")
 	case d.encoding.HasDuplicates() && (table.hasAmbiguousKey(d.oldTuple) || table.hasAmbiguousKey(d.newTuple)):
@@ -181,23 +191,37 @@ func (d *decoder) readDeletedRow(table *streamedTable) {
 }
 
 func (d *decoder) appendField(table *streamedTable, to row.Row, column int, f field) (row.Row, error) {
-	switch f.form {
-	case pglogrepl.TupleDataTypeNull:
-		return to.AppendNull(), nil
-	case pglogrepl.TupleDataTypeToast:
-		return to.AppendUnchanged(), nil
-	case pglogrepl.TupleDataTypeText, pglogrepl.TupleDataTypeBinary:
-	default:
-		return nil, client.ErrNotUnderstood("a value of table %q in the form %q", table.Now.Label(), f.form)
+	if !f.hasValue() {
+		return table.appendValueless(to, column, f)
 	}
+	start := len(to)
 	to, err := table.converter.Append(to, column, f.value, f.form == pglogrepl.TupleDataTypeBinary)
-	switch {
-	case err == nil:
-		return to, nil
-	// This only ends the draining. The schema change may be what mends the value.
-	case table.DrainsFor != nil && !errors.Is(err, source.ErrNeedsText):
-		return nil, table.ErrStale("It has held a value that cannot be stored.")
-	default:
+	if err != nil {
 		return nil, table.converter.Explain(column, err, " "+source.SkipHint(d.at))
+	}
+	if table.renames[column].To == nil {
+		return to, nil
+	}
+	to, isSure := table.relabel(to, start, column, d.xid)
+	if !isSure {
+		return nil, d.errMismatch(table, "An enum label may have been given the former name of another.")
+	}
+	return to, nil
+}
+
+func (f field) hasValue() bool {
+	return f.form == pglogrepl.TupleDataTypeText || f.form == pglogrepl.TupleDataTypeBinary
+}
+
+func (t *streamedTable) appendValueless(to row.Row, column int, f field) (row.Row, error) {
+	switch {
+	case f.form == pglogrepl.TupleDataTypeNull:
+		return to.AppendNull(), nil
+	case f.form == pglogrepl.TupleDataTypeToast:
+		return to.AppendUnchanged(), nil
+	case f.isDefault:
+		return append(to, t.defaults[column]...), nil
+	default:
+		return nil, client.ErrNotUnderstood("a value of table %q in the form %q", t.Now.Label(), f.form)
 	}
 }

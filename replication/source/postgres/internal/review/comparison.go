@@ -1,6 +1,8 @@
 package review
 
 import (
+	"cmp"
+
 	"serac/internal/pgerror"
 	"serac/replication/source"
 	"serac/replication/source/postgres/internal/catalog"
@@ -40,6 +42,7 @@ func (c comparison) run(tables []source.Table, before []*fingerprint.Table) (Res
 		diff := &Diff{
 			TableDiff:  source.TableDiff{Table: table},
 			Transition: fingerprint.Transition{Before: before[i], Now: before[i]},
+			Former:     before[i],
 		}
 		named := byName[tableName{table.Schema, table.Name}]
 		own := byOID[before[i].OID]
@@ -49,8 +52,11 @@ func (c comparison) run(tables []source.Table, before []*fingerprint.Table) (Res
 			diff, err = c.diff(before[i], *named)
 		case own == nil:
 			diff.Outcome = source.Dropped
+			// Any trace of a rewrite has gone with it.
+			diff.Unproved = true
 		case !own.IsPublished():
 			diff.Outcome = source.Unpublished
+			diff.Unproved = c.mayHaveOtherValues(before[i], *own)
 		case taken[own]:
 			diff.Outcome = source.Superseding
 		default:
@@ -75,10 +81,16 @@ func (c comparison) run(tables []source.Table, before []*fingerprint.Table) (Res
 	return result, nil
 }
 
+// mayHaveOtherValues looks at a table that is no longer published as its former routes would show it.
+func (c comparison) mayHaveOtherValues(before *fingerprint.Table, r catalog.Relation) bool {
+	r.Routes = before.Routes
+	return fingerprint.MayHaveOtherValues(before, fingerprint.New(r, c.now.Types))
+}
+
 // diff compares a published table with a fingerprint, which is nil for a table that has joined.
 func (c comparison) diff(before *fingerprint.Table, r catalog.Relation) (*Diff, error) {
 	now := fingerprint.New(r, c.now.Types)
-	d := &Diff{Transition: fingerprint.Transition{Before: before, Now: now}}
+	d := &Diff{Transition: fingerprint.Transition{Before: before, Now: now}, Former: cmp.Or(before, now)}
 	difference := fingerprint.Difference{Outcome: source.Rewritten}
 	switch {
 	case before == nil || before.OID != r.OID:
@@ -87,17 +99,10 @@ func (c comparison) diff(before *fingerprint.Table, r catalog.Relation) (*Diff, 
 		difference.Alteration = "It has lost its last column."
 	default:
 		difference = fingerprint.Compare(before, now)
-		d.SchemaChange = fingerprint.Separable(before, now)
-		d.Separable = d.SchemaChange != nil
 	}
-	d.Outcome = difference.Outcome
-	d.Alteration = difference.Alteration
-	d.Truncate = difference.Truncate
-	if d.Outcome == source.Rewritten {
-		d.Before = now
-	}
+	d.take(difference)
 	if c.config.KeepDropped {
-		d.Retired = d.Before.ColumnsNotIn(now)
+		d.Retired = fingerprint.Transition{Before: d.Former, Now: now}.Lost()
 	}
 	check := setup.Table{Relation: r, Fingerprint: now, Config: c.config, Server: c.server}
 	for _, finding := range check.Findings() {
@@ -112,4 +117,20 @@ func (c comparison) diff(before *fingerprint.Table, r catalog.Relation) (*Diff, 
 	var err error
 	d.Table, err = now.Describe(d.Retired)
 	return d, err
+}
+
+func (d *Diff) take(difference fingerprint.Difference) {
+	d.Outcome = difference.Outcome
+	d.Alteration = difference.Alteration
+	d.Migration = difference.Migration
+	d.Rewrote = difference.Rewrote
+	d.Suspicion = difference.Suspicion.Event
+	d.Truncate = difference.Truncate
+	d.Derived = difference.Derived
+	if difference.Suspicion.Alone {
+		d.SameIfTruncatedBy = difference.Suspicion.ClearedBy
+	}
+	if d.Outcome == source.Rewritten {
+		d.Before = d.Now
+	}
 }

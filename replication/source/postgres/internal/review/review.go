@@ -4,6 +4,7 @@ package review
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	"serac/replication/source"
@@ -17,13 +18,18 @@ import (
 type Diff struct {
 	source.TableDiff
 	fingerprint.Transition
+	// Former is the fingerprint that it was compared with, or Now. Before differs from it if the table is Rewritten.
+	Former   *fingerprint.Table
 	Truncate fingerprint.ExpectedTruncate
-	// SchemaChange is nil unless the table is Separable.
-	SchemaChange *fingerprint.Transition
+	Derived  fingerprint.Derived
+	// SameIfTruncatedBy is a transaction whose TRUNCATE in the stream would explain all that was found, or 0.
+	SameIfTruncatedBy uint32
 }
 
 // IsEnding reports whether the table is only streamed up to the review's position.
-func (d *Diff) IsEnding() bool { return d.Outcome >= source.Unpublished }
+func (d *Diff) IsEnding() bool {
+	return d.Outcome == source.Unpublished || d.Outcome == source.Dropped || d.Outcome == source.Superseding
+}
 
 // Result is one reading of the catalogs, compared with earlier fingerprints.
 type Result struct {
@@ -55,8 +61,8 @@ func (r Result) hasChanges() bool {
 // agreesWith reports whether two readings of the same tables have nothing between them that matters.
 func (r Result) agreesWith(later Result) bool {
 	return slices.EqualFunc(r.Tables, later.Tables, func(a, b *Diff) bool {
-		return a.Outcome == b.Outcome && a.Now.OID == b.Now.OID &&
-			fingerprint.Compare(a.Now, b.Now).Outcome == source.Same
+		sameFindings := a.Outcome == b.Outcome && reflect.DeepEqual(a.Migration, b.Migration)
+		return sameFindings && a.Now.OID == b.Now.OID && fingerprint.Compare(a.Now, b.Now).IsHarmless()
 	})
 }
 
@@ -95,16 +101,15 @@ func Run(ctx context.Context, conn *client.Conn, config source.Config, tables []
 func Read(
 	ctx context.Context, conn *client.Conn, config source.Config, tables []source.Table, before []*fingerprint.Table,
 ) (Result, error) {
-	reader := catalog.Reader{Conn: conn, Publications: config.Publications}
+	reader := catalog.Reader{Conn: conn, Publications: config.Publications, Known: map[uint32]catalog.Known{}}
+	for _, table := range before {
+		reader.Known[table.OID] = catalog.Known{LastNumber: table.LastNumber, Partitions: table.Partitions}
+	}
 	now, err := reader.TablesAndPublished(ctx, fingerprint.OIDs(before))
 	if err != nil {
 		return Result{}, err
 	}
-	partitions := map[uint32]map[uint32]catalog.Partition{}
-	for _, table := range before {
-		partitions[table.OID] = table.Partitions
-	}
-	if err := now.MarkEmptyPartitions(ctx, conn, partitions); err != nil {
+	if err := reader.MarkEmptyPartitions(ctx, now); err != nil {
 		return Result{}, err
 	}
 	result, err := comparison{config: config, server: conn.Server, now: now}.run(tables, before)
