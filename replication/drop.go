@@ -82,8 +82,8 @@ func (c *Commands) drop(ctx context.Context, sub *subscription.Subscription, not
 				WithHint("Serac deletes it as soon as the catalog can be written."),
 		}
 	}
-	if err := c.storage.Catalog.Warehouse.Delete(ctx, c.storage.PositionFile(sub.ID)); err != nil {
-		slog.Warn("could not delete the position file of a dropped subscription", "subscription",
+	if err := c.storage.DeleteFiles(ctx, sub.ID); err != nil {
+		slog.Warn("could not delete the files of a dropped subscription", "subscription",
 			sub.Name, "error", err)
 	}
 	c.storage.FreeIndexes(sub.ID, sub.Tables...)

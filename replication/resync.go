@@ -15,7 +15,7 @@ import (
 	"serac/replication/source"
 )
 
-// Resync starts a new copy of one of a subscription's targets, or of all if only is nil, provided that permit agrees.
+// Resync makes one of a subscription's targets equal to its source, or all if only is nil, provided that permit agrees.
 // The name may lack its namespace.
 func (c *Commands) Resync(
 	ctx context.Context, name string, only *iceberg.Name, notify pgerror.Notify, permit func(Settings) error,
@@ -59,6 +59,7 @@ func (c *Commands) Resync(
 	}
 	for _, t := range tables {
 		t.NeedCopy()
+		t.DropSync()
 		t.KeepsRows = false
 		t.Signature = ""
 		t.Source.Partial = sub.Options.LocalOnly

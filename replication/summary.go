@@ -132,9 +132,6 @@ func (s Summary) TableWait(t Table) string {
 // Wait says what the subscription, or the first of its copies that is held up at the source, is waiting for, or returns
 // "".
 func (s Summary) Wait() string {
-	if s.Progress.WaitingFor != "" {
-		return s.Progress.WaitingFor + ", to start a verification"
-	}
 	for _, t := range s.Tables {
 		if latest, _ := s.Copy(t); latest.WaitingFor != "" {
 			return fmt.Sprintf("%s, to copy table %q", latest.WaitingFor, t.Target)

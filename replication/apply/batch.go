@@ -18,7 +18,8 @@ type batch struct {
 	storage      *subscription.Storage
 	subscription *subscription.Subscription
 	link         source.Link
-	copies       *tablesync.Copies
+	syncs        *tablesync.Syncs
+	verifier     *tablesync.Verifier
 	progress     *progress.Tracker
 	receiver     *receiver.Receiver
 	tables       replica.Tables
@@ -43,7 +44,8 @@ func newBatch(s *Session, tables replica.Tables, log *receiver.Receiver) *batch 
 		storage:      s.Storage,
 		subscription: s.Subscription,
 		link:         s.Link,
-		copies:       s.Jobs.Copies,
+		syncs:        s.Jobs.Syncs,
+		verifier:     s.Jobs.Verifier,
 		progress:     s.Observers.Progress,
 		receiver:     log,
 		tables:       tables,
@@ -91,7 +93,7 @@ func (b *batch) applyUntilBegin(ctx context.Context, end int64) (next source.Pos
 func (b *batch) add(ctx context.Context, change source.Change) error {
 	t := b.tables[change.Table]
 	if !t.IsReady() {
-		return b.copies.Hold(b.in, change)
+		return b.syncs.Hold(ctx, b.in, change)
 	}
 	if change.Operation.ChangesRows() {
 		b.changes++
@@ -102,9 +104,6 @@ func (b *batch) add(ctx context.Context, change source.Change) error {
 // applySlice hands the changes that are in memory to their destinations.
 func (b *batch) applySlice(ctx context.Context) error {
 	if err := b.slice.Apply(ctx); err != nil {
-		return err
-	}
-	if err := b.copies.SpillHeld(); err != nil {
 		return err
 	}
 	b.receiver.SetApplied(b.applied)

@@ -22,13 +22,16 @@ func (b *batch) commit(ctx context.Context, position source.Position) error {
 	if err := b.applySlice(ctx); err != nil {
 		return err
 	}
+	if err := b.verifier.AddRepairs(ctx, &b.slice, position); err != nil {
+		return err
+	}
 	if err := b.tables.Recheck(ctx, b.link, position); err != nil {
 		return err
 	}
 	if err := b.tables.CheckCurrent(ctx); err != nil {
 		return err
 	}
-	if err := b.copies.AddTo(ctx, &b.slice, position); err != nil {
+	if err := b.syncs.AddTo(ctx, &b.slice, position); err != nil {
 		return err
 	}
 	if err := b.tables.Authorize(ctx); err != nil {
@@ -51,7 +54,7 @@ func (b *batch) commit(ctx context.Context, position source.Position) error {
 		}
 		source.FeedbackOf(b.link).Acknowledge(position)
 	}
-	b.startNext(position)
+	b.startNext(ctx, position)
 	return nil
 }
 
@@ -59,7 +62,6 @@ func (b *batch) commit(ctx context.Context, position source.Position) error {
 func (b *batch) store(
 	ctx context.Context, changes []replica.Sealed, records []subscription.Table, at source.Checkpoint,
 ) error {
-	b.copies.BeforeCommit()
 	var commits []destination.Commit
 	for _, to := range b.storage.Destinations {
 		own := changesFor(to, changes)
@@ -82,6 +84,9 @@ func (b *batch) store(
 			if err := commit.Record(tx); err != nil {
 				return err
 			}
+		}
+		if err := b.syncs.Record(tx); err != nil {
+			return err
 		}
 		if err := subscription.SaveTables(tx, b.subscription.ID, records); err != nil {
 			return err
@@ -142,10 +147,8 @@ func (b *batch) reportMissed() {
 }
 
 // startNext begins an empty batch after one that has been committed at a position.
-func (b *batch) startNext(committed source.Position) {
-	for _, name := range b.copies.Committed() {
-		slog.Info("copied table", "subscription", b.subscription.Name, "table", name.String())
-	}
+func (b *batch) startNext(ctx context.Context, committed source.Position) {
+	b.syncs.Committed(ctx, committed)
 	b.receiver.SetCommitted(b.applied)
 	b.progress.AddBatch(b.changes)
 	b.committed = committed

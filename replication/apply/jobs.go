@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"time"
 
 	"serac/iceberg/warehouse"
 	"serac/replication/internal/maintain"
@@ -16,55 +15,49 @@ import (
 // Jobs are a subscription's work on single tables. They outlast its sessions, so that neither a lost connection nor
 // another table's migration costs a long one its progress.
 type Jobs struct {
-	Copies       *tablesync.Copies
-	Verification *tablesync.Verification
-	Maintenance  *maintain.Jobs
+	Syncs       *tablesync.Syncs
+	Verifier    *tablesync.Verifier
+	Maintenance *maintain.Jobs
 }
 
 // NewJobs runs them under ctx. Clear must come in the end.
-func NewJobs(ctx context.Context, storage *subscription.Storage, tracker *progress.Tracker) *Jobs {
+func NewJobs(
+	ctx context.Context, storage *subscription.Storage, sub *subscription.Subscription, tracker *progress.Tracker,
+) *Jobs {
+	shared := tablesync.NewResources(storage, sub)
 	return &Jobs{
-		Copies:       tablesync.NewCopies(ctx, storage.Staging, tracker),
-		Verification: tablesync.NewVerification(ctx, storage.Host, tracker),
-		Maintenance:  maintain.New(ctx, storage.Host),
+		Syncs:       tablesync.NewSyncs(ctx, shared, tracker),
+		Verifier:    tablesync.NewVerifier(ctx, shared, sub.Options),
+		Maintenance: maintain.New(ctx, storage.Host),
 	}
 }
 
 // Clear gives up all jobs. No session may be running.
 func (j *Jobs) Clear() {
-	j.Copies.Clear()
-	j.Verification.Clear()
+	j.Syncs.Clear()
+	j.Verifier.Clear()
 	j.Maintenance.Clear()
 }
 
-// resume gives up the jobs whose tables have changed since the last session.
-func (j *Jobs) resume(link source.Link, tables replica.Tables, checkpoint source.Position) {
-	j.Copies.Resume(link, tables, checkpoint)
-	j.Verification.Resume(link, tables)
+// start gives up the jobs whose tables have changed since the last session, and starts those that are missing.
+func (j *Jobs) start(ctx context.Context, link source.Link, tables replica.Tables, checkpoint source.Position) error {
+	j.Verifier.Resume(link, tables, checkpoint)
 	j.Maintenance.Resume(tables)
+	return j.Syncs.Start(ctx, link, tables, checkpoint)
 }
 
 func (j *Jobs) endSession(cause error) {
-	j.Copies.EndSession(cause)
-	j.Verification.EndSession()
+	j.Syncs.EndSession(cause)
 	// Their versions may be ones that another engine has cleaned up since. A second such fault would stop the table.
 	if warehouse.IsLost(cause) || warehouse.IsForbidden(cause) {
-		j.Verification.Clear()
+		j.Verifier.Clear()
 		j.Maintenance.Clear()
 	}
 }
 
-// copyLinger lets the copies of small tables share a commit.
-const copyLinger = time.Second
-
-// collectCopies has the next commit come soon if a copy has been read. It ends the session if any has failed, so that
-// the next goes on without that table.
-func (s *Session) collectCopies(ctx context.Context) error {
-	anyRead, failures := s.Jobs.Copies.Collect()
-	if anyRead {
-		s.commitWithin(copyLinger)
-	}
-	if failures != nil {
+// collectSyncs ends the session if the job of any has failed, so that the next goes on without that.
+func (s *Session) collectSyncs(ctx context.Context) error {
+	if failures := s.Jobs.Syncs.Collect(); failures != nil {
 		return s.endWith(ctx, failures)
 	}
 	return nil

@@ -20,12 +20,14 @@ const (
 	// liveEagerBytes, since each step of applying ends their forks, and has the next read complete the open files.
 	eagerBytes     = 8 << 20
 	liveEagerBytes = 64 << 20
+	// syncLinger lets the jobs of several tables share a commit.
+	syncLinger = time.Second
 )
 
 // loop waits for something to happen, handles that, and then applies and commits what is due.
 func (s *Session) loop(ctx context.Context, streamErr <-chan error) error {
-	// Copies may have ended while no session was listening.
-	if err := s.collectCopies(ctx); err != nil {
+	// Jobs may have ended while no session was listening.
+	if err := s.collectSyncs(ctx); err != nil {
 		return err
 	}
 	for s.Plan.Until == "" || s.batch.committed < s.Plan.Until {
@@ -35,7 +37,7 @@ func (s *Session) loop(ctx context.Context, streamErr <-chan error) error {
 		if s.retryIsDue() {
 			return s.endWith(ctx, RetryDue)
 		}
-		if err := s.advanceVerification(ctx); err != nil {
+		if err := s.advanceVerifier(ctx); err != nil {
 			return err
 		}
 		if err := s.handleEvent(ctx, streamErr); err != nil {
@@ -69,9 +71,9 @@ func (s *Session) handleEvent(ctx context.Context, streamErr <-chan error) error
 		}
 	case request := <-liveRequests:
 		return s.serveLiveRead(ctx, request)
-	case <-s.Jobs.Copies.Finished():
-		return s.collectCopies(ctx)
-	case <-s.Jobs.Verification.Finished():
+	case <-s.Jobs.Syncs.Changed():
+		return s.collectSyncs(ctx)
+	case <-s.Jobs.Verifier.Changed():
 	case <-s.Jobs.Maintenance.Finished():
 		if len(s.Requests.Waiting(requests.Vacuum)) > 0 {
 			s.commitWithin(0)
@@ -83,25 +85,21 @@ func (s *Session) handleEvent(ctx context.Context, streamErr <-chan error) error
 // prepareToWait returns a channel that is signalled once the log has enough to apply, and how long to wait at most.
 func (s *Session) prepareToWait() (enoughReceived <-chan struct{}, timeout time.Duration) {
 	b := s.batch
-	copies := s.Jobs.Copies.Count()
-	received, _ := b.receiver.Received()
-	copyCanCommit := copies.Read > 0 && max(copies.Earliest, s.Plan.Barrier) <= received.Position
-	b.receiver.SetCopyWillCommit(copies.Read < copies.Waiting || copyCanCommit)
-
+	syncs, syncing := s.Jobs.Syncs.Demand()
 	timeout = time.Until(s.due)
-	syncWaits := s.Requests.HasGoalAt(source.Present) && copies.Waiting == 0
-	if copies.Read > 0 || syncWaits || s.Plan.Until != "" || !s.isPastBarrier() {
+	jobWaits := syncs.Jobs+s.Jobs.Verifier.Demand().Jobs > 0 || s.verifierNeeds.Commit != ""
+	callerWaits := s.Requests.HasGoalAt(source.Present) && syncing == 0
+	if jobWaits || callerWaits || s.Plan.Until != "" || !s.isPastBarrier() {
 		source.FeedbackOf(s.Link).RequestPosition()
 		timeout = min(timeout, pollPeriod)
 	}
-	if s.mayRetry() && !s.Plan.Retry.Due.IsZero() {
-		timeout = min(timeout, time.Until(s.Plan.Retry.Due))
+	for _, due := range []time.Time{s.Plan.Retry.Due, s.verifierNeeds.Wake} {
+		if !due.IsZero() {
+			timeout = min(timeout, time.Until(due))
+		}
 	}
-	// In these two cases nothing can commit, even if it is due.
-	switch {
-	case s.paused:
-		return nil, time.Second
-	case !s.isPastBarrier():
+	// Nothing can commit before the barrier, even if it is due.
+	if !s.isPastBarrier() {
 		timeout = pollPeriod
 	}
 	return b.receiver.Await(min(b.applied+s.eagerBytes(), b.start+s.Subscription.Options.CommitBytes)), timeout
@@ -111,19 +109,22 @@ func (s *Session) prepareToWait() (enoughReceived <-chan struct{}, timeout time.
 func (s *Session) advance(ctx context.Context) error {
 	b := s.batch
 	received, err := b.receiver.Received()
-	if err != nil || s.paused {
+	if err != nil {
 		return err
 	}
 	mayCommit := received.Position >= s.Plan.Barrier
 	commits := mayCommit && s.commitIsDue(received)
 	reachesBarrier := mayCommit && !s.isPastBarrier()
 	hasEnough := received.Offset-b.applied >= s.eagerBytes() || s.Storage.Staging.IsFull()
-	if !commits && !reachesBarrier && !hasEnough {
+	verifier := s.Jobs.Verifier.Demand()
+	isAwaited := verifier.Jobs > 0 && verifier.Earliest <= received.Position
+	if !commits && !reachesBarrier && !hasEnough && !isAwaited {
 		return nil
 	}
 	if err := s.applyLog(ctx, received.Offset); err != nil {
 		return err
 	}
+	s.Jobs.Verifier.Applied(received.Position)
 	if mayCommit && !s.isPastBarrier() {
 		if err := s.commit(ctx, s.Plan.Barrier); err != nil {
 			return err
@@ -142,9 +143,15 @@ func (s *Session) commitIsDue(received receiver.Mark) bool {
 	if s.Plan.Until != "" && received.Position >= s.Plan.Until {
 		return true
 	}
-	// The last copy need not wait, and neither does a serac.sync once there is none.
-	if copies := s.Jobs.Copies.Count(); copies.Waiting > 0 {
-		return copies.Read == copies.Waiting && copies.Latest <= received.Position
+	if wanted := s.verifierNeeds.Commit; wanted != "" && wanted <= received.Position {
+		return true
+	}
+	// Jobs need not wait once all of them are ready for a commit, and neither does a serac.sync once there is none.
+	if syncs, syncing := s.Jobs.Syncs.Demand(); syncing > 0 {
+		if syncs.Jobs > 0 && syncs.Earliest <= received.Position {
+			s.commitWithin(syncLinger)
+		}
+		return syncs.Jobs == syncing && syncs.Latest <= received.Position
 	}
 	return s.Requests.HasGoalAt(received.Position)
 }
@@ -220,7 +227,7 @@ func (s *Session) endWithBrokenStream(ctx context.Context, cause error) error {
 }
 
 // commit commits the batch at a position, and then does what has to come between two batches.
-func (s *Session) commit(ctx context.Context, position source.Position) error {
+func (s *Session) commit(ctx context.Context, position source.Position) (err error) {
 	if err := s.batch.commit(ctx, position); err != nil {
 		return err
 	}
@@ -240,7 +247,11 @@ func (s *Session) commit(ctx context.Context, position source.Position) error {
 	if tables.AnyIsLast() {
 		return TableLeft
 	}
-	if err := s.compareIfReached(); err != nil {
+	if err := s.Jobs.Verifier.Committed(position); err != nil {
+		return err
+	}
+	// A busy table has no uncommitted change at any other moment.
+	if s.verifierNeeds, err = s.Jobs.Verifier.Advance(ctx, s.Requests.Waiting(requests.Verify), position); err != nil {
 		return err
 	}
 	return s.Jobs.Maintenance.Step(ctx, tables, s.Requests, s.Observers.Failed)

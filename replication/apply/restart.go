@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"serac/iceberg"
+	"serac/replication/destination"
 	"serac/replication/source"
 )
 
@@ -15,11 +16,11 @@ const (
 	// SourceChanged stands for source.ErrChanged, and TargetChanged for iceberg.ErrConflict.
 	SourceChanged Restart = "a table has changed on the source"
 	TargetChanged Restart = "another program has committed to a replica"
-	// TableLeft follows the last batch of a table, or its last one before a copy.
+	// TableLeft follows the last batch of a table.
 	TableLeft Restart = "a table has left the stream"
 	// TableSetAside follows a fault that has stopped one table, or marked it for a copy.
 	TableSetAside Restart = "a table has been set aside"
-	// CopyPostponed and RetryDue take a table whose copy has failed out of the sessions, and bring it back.
+	// CopyPostponed and RetryDue end the job of a table whose copy has failed, and start it again.
 	CopyPostponed Restart = "a table's copy has failed"
 	RetryDue      Restart = "it is time to try a table again"
 	// FileInDoubt looks a second time for a file that a table seems to have lost.
@@ -35,7 +36,7 @@ func RestartOf(err error) (_ Restart, isRestart bool) {
 	switch {
 	case errors.Is(err, source.ErrChanged):
 		return SourceChanged, true
-	case errors.Is(err, iceberg.ErrConflict):
+	case errors.Is(err, iceberg.ErrConflict), errors.Is(err, destination.ErrLoadLost):
 		return TargetChanged, true
 	default:
 		return errors.AsType[Restart](err)

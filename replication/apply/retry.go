@@ -35,7 +35,4 @@ func earliest(a, b time.Time) time.Time {
 	return a
 }
 
-// mayRetry lets a verification get to its comparisons first. The next session would have to take a new snapshot.
-func (s *Session) mayRetry() bool { return s.isPastBarrier() && !s.Jobs.Verification.HasSnapshot() }
-
-func (s *Session) retryIsDue() bool { return s.mayRetry() && s.Plan.Retry.IsDue(s.Requests) }
+func (s *Session) retryIsDue() bool { return s.isPastBarrier() && s.Plan.Retry.IsDue(s.Requests) }

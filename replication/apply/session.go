@@ -9,7 +9,7 @@
 // and takes the older changes in the new shape.
 //
 // One goroutine runs the stream into the log. The session's own reads the log and commits: loop.go decides when,
-// batch.go applies, and commit.go commits. Copies, comparisons and maintenance are the subscription's Jobs.
+// batch.go applies, and commit.go commits. Syncs, comparisons and maintenance are the subscription's Jobs.
 package apply
 
 import (
@@ -36,7 +36,7 @@ type Plan struct {
 	// Reviewed is the position of the review.
 	Reviewed source.Position
 	// Barrier is where the session commits first, at exactly that position and at no earlier one. It is Reviewed
-	// if a table has changed, since no earlier position has the new shapes. A verification moves it to its snapshot.
+	// if a table has changed, since no earlier position has the new shapes.
 	Barrier source.Position
 	// Until ends the session once it has been committed, unless it is "".
 	Until source.Position
@@ -70,9 +70,8 @@ type Session struct {
 	liveReads    *live.Reads
 	liveRequests <-chan live.Request
 	// due is when the next commit is.
-	due time.Time
-	// paused is set while a verification takes its snapshot, which the batch must not get ahead of.
-	paused bool
+	due           time.Time
+	verifierNeeds tablesync.Needs
 }
 
 // Run replicates until something fails, ctx ends, or Plan.Until is reached.
@@ -85,9 +84,9 @@ func (s *Session) Run(ctx context.Context) error {
 	defer tables.Discard(ctx)
 
 	checkpoint := s.Subscription.Checkpoint.Position
-	s.Jobs.resume(s.Link, tables, checkpoint)
 	s.Link.Follow(tables.Sources())
-	if err := s.Jobs.Copies.Start(ctx, s.Link, tables, checkpoint); err != nil {
+	if err := s.Jobs.start(ctx, s.Link, tables, checkpoint); err != nil {
+		s.Jobs.endSession(err)
 		return err
 	}
 	// A panic leaves the jobs as they are, and the worker then gives up all of them.

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 
 	"serac/internal/row"
@@ -20,6 +21,11 @@ type Migration struct {
 	Emptied []Region `json:"emptied,omitempty"`
 	// Refilled regions may have any rows then.
 	Refilled []Region `json:"refilled,omitempty"`
+}
+
+// Columns returns the IDs of those whose values it changes.
+func (m Migration) Columns() []int {
+	return slices.Concat(slices.Sorted(maps.Keys(m.Defaults)), slices.Sorted(maps.Keys(m.Labels)))
 }
 
 // Region has the rows that meet all of some conditions, as a partition does.

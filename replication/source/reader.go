@@ -9,6 +9,7 @@ import (
 
 // Readable is a Link whose tables can be read, for a copy or a comparison.
 type Readable interface {
+	Snapshotter
 	// NewReader does not connect. The reader may be used after the link has been closed, so it has connections of its
 	// own, which it shares with the link's other readers: one for each call that is running.
 	NewReader(table int, waiting Waiting) Reader

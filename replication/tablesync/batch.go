@@ -2,96 +2,142 @@ package tablesync
 
 import (
 	"context"
+	"database/sql"
+	"encoding/json"
 	"errors"
-	"io"
+	"log/slog"
 
-	"serac/iceberg"
+	"serac/iceberg/warehouse"
+	"serac/internal/task"
 	"serac/replication/internal/receiver"
 	"serac/replication/internal/replica"
+	"serac/replication/internal/subscription"
 	"serac/replication/source"
+	"serac/replication/tablesync/internal/held"
 )
 
-// This file has what a session does with its copies, from the first held change to the commit.
+// This file has what a session does with its syncs, from the first held change to the commit.
 
-// Hold puts a change aside until its table has been copied.
-func (c *Copies) Hold(in receiver.Transaction, change source.Change) error {
-	one := c.byNumber[change.Table]
-	err := one.current().Add(in, change)
-	// After a Rekey, the next session would not know which key the held changes have.
-	if err != nil || change.Operation == source.Rekey {
-		one.resumable = false
+const (
+	// mostHeldBytes of changes wait in memory, for all tables together.
+	mostHeldBytes = 32 << 20
+	// concurrentSpills hides an object store's latency.
+	concurrentSpills = 8
+)
+
+// Hold puts a change aside until its table is ready.
+func (s *Syncs) Hold(ctx context.Context, in receiver.Transaction, change source.Change) error {
+	log := s.byNumber[change.Table].held
+	s.heldBytes -= log.MemoryBytes()
+	log.Add(in, change)
+	s.heldBytes += log.MemoryBytes()
+	if s.heldBytes < mostHeldBytes {
+		return nil
 	}
-	return err
+	return s.spill(ctx)
 }
 
-// SpillHeld moves the held changes out of memory.
-func (c *Copies) SpillHeld() error {
-	for _, one := range c.byName {
-		if err := one.current().Spill(); err != nil {
-			return err
+func (s *Syncs) spill(ctx context.Context) error {
+	group := task.NewGroup()
+	group.SetLimit(concurrentSpills)
+	for _, one := range s.byName {
+		if one.held.MemoryBytes() > 0 {
+			one.hasPieces = true
+			group.Go(func() error { return one.held.Spill(ctx) })
 		}
 	}
-	return nil
+	s.heldBytes = 0
+	return group.Wait()
 }
 
-// Collect notes the copies whose reading has ended. It reports whether any has newly been read, and which have failed.
-func (c *Copies) Collect() (anyRead bool, failures Failures) {
-	for _, one := range c.byNumber {
-		if one == nil || one.state != reading {
+// Collect notes the jobs that have ended, and returns those that have failed.
+func (s *Syncs) Collect() (failures Failures) {
+	for _, one := range s.byNumber {
+		if one == nil || one.state != working {
 			continue
 		}
-		switch done, err := one.read.job.Result(); {
-		case !done:
+		switch ended, err := one.work.Result(); {
+		case !ended:
 		case err != nil:
-			one.state = failed
-			one.resumable = false
-			failures = append(failures, Failure{Target: one.name, Err: err})
+			one.state = idle
+			failures = append(failures, Failure{Target: one.table.Target, Err: err})
 		default:
-			one.state = loaded
-			anyRead = true
+			one.state = done
 		}
 	}
-	return anyRead, failures
+	return failures
 }
 
-// Count says how far a session's copies have come.
-type Count struct {
-	// Waiting counts the tables that wait for one. Of those, Read lack only a commit.
-	Waiting, Read int
-	// Earliest and Latest are the positions that the first and the last of those need.
-	Earliest, Latest source.Position
-}
-
-// Count goes through all copies.
-func (c *Copies) Count() Count {
-	count := Count{Waiting: len(c.byName), Earliest: source.Present}
-	for _, one := range c.byName {
-		if one.state == loaded {
-			count.Read++
-			count.Earliest = min(count.Earliest, one.rows.Position)
-			count.Latest = max(count.Latest, one.rows.Position)
+// Demand returns the positions at which jobs need a commit, and how many tables have a job.
+func (s *Syncs) Demand() (d Demand, tables int) {
+	d = s.commits.demand()
+	for _, one := range s.byName {
+		if one.state != idle {
+			tables++
+		}
+		if one.state == done {
+			d.add(one.work.result.Position)
 		}
 	}
-	return count
+	return d, tables
 }
 
-// AddTo puts into a batch the copies that its position has caught up with, each with the held changes that it does not
-// include. The slice must be empty.
-func (c *Copies) AddTo(ctx context.Context, slice *replica.Slice, position source.Position) error {
-	for _, one := range c.byNumber {
-		if one == nil || one.state != loaded || one.rows.Position > position {
+// AddTo ends the held changes of a batch at a position. It puts into the batch the results that the position has caught
+// up with, each with the held changes that it lacks. The slice must be empty.
+func (s *Syncs) AddTo(ctx context.Context, slice *replica.Slice, position source.Position) error {
+	if err := s.spill(ctx); err != nil {
+		return err
+	}
+	for _, one := range s.byNumber {
+		if one == nil {
+			continue
+		}
+		one.held.Seal(position)
+		if one.state != done || one.work.result.Position > position {
 			continue
 		}
 		one.state = inBatch
-		// To keep the held changes for another attempt takes room that the stream may need.
-		if c.staging.UsedBytes() >= c.staging.LimitBytes()/2 {
-			one.resumable = false
-		}
-		if err := slice.AddCopy(ctx, one.table, one.rows); err != nil {
+		if err := one.addTo(ctx, slice); err != nil {
+			// The next session's job starts from the table as it is then.
+			one.state = idle
 			return err
 		}
-		for _, held := range one.held {
-			if err := one.replay(ctx, slice, held); err != nil {
+	}
+	return nil
+}
+
+func (one *tableSync) addTo(ctx context.Context, slice *replica.Slice) error {
+	result := one.work.result
+	if err := one.table.AddResult(ctx, result); err != nil {
+		return err
+	}
+	err := one.held.PlayBatch(ctx, held.Playback{
+		Table: one.table.Source,
+		From:  result.Position,
+		Until: source.Present,
+		Take: func(in receiver.Transaction, change source.Change) error {
+			return slice.AddOwn(ctx, one.table, in, change)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	return slice.Apply(ctx)
+}
+
+// Record lists the batch's held changes, in its transaction of the catalog. From then on, the files of a result in the
+// batch may be its table's.
+func (s *Syncs) Record(tx *sql.Tx) error {
+	for _, one := range s.byName {
+		one.mayBeCommitted = one.mayBeCommitted || one.state == inBatch
+		objects, first := one.held.Uncommitted()
+		for i, object := range objects {
+			body, err := json.Marshal(object)
+			if err != nil {
+				return err
+			}
+			piece := subscription.Piece{Sync: one.id, Kind: subscription.HeldPiece, Number: first + i, Body: body}
+			if err := subscription.SavePiece(tx, s.subscription, piece); err != nil {
 				return err
 			}
 		}
@@ -99,52 +145,37 @@ func (c *Copies) AddTo(ctx context.Context, slice *replica.Slice, position sourc
 	return nil
 }
 
-func (c *tableCopy) replay(ctx context.Context, slice *replica.Slice, held heldChanges) error {
-	log := held.Consume()
-	if c.resumable {
-		log = held.Peek()
-	}
-	var in receiver.Transaction
-	for {
-		record, err := slice.Read(log)
-		switch {
-		case errors.Is(err, io.EOF):
-			return slice.Apply(ctx)
-		case err != nil:
-			return err
-		case record.IsBegin():
-			in = record.Transaction()
-		case record.Operation == source.Rekey, c.rows.Position <= in.At && in.At < held.until:
-			if err := slice.Add(ctx, c.table, in, record.Change); err != nil {
-				return err
-			}
+// Committed follows a batch that has ended at a position.
+func (s *Syncs) Committed(ctx context.Context, position source.Position) {
+	for number, one := range s.byNumber {
+		if one == nil {
+			continue
 		}
-		if slice.IsFull() {
-			if err := slice.Apply(ctx); err != nil {
-				return err
-			}
+		one.held.Committed()
+		if one.state != inBatch {
+			continue
 		}
+		one.work.release(s.runner.Context(), true)
+		if one.hasPieces || one.work.hasSaved {
+			s.deleteSync(ctx, one.id)
+		}
+		delete(s.byName, one.table.Target)
+		s.byNumber[number] = nil
+		slog.Info(one.work.outcome, "subscription", s.name, "table", one.table.Target.String(),
+			"rows_repaired", one.work.result.Repaired)
 	}
+	s.commits.reach(position)
 }
 
-// BeforeCommit comes before the batch is handed to its destinations. From then on, a copy's files may be its table's.
-func (c *Copies) BeforeCommit() {
-	for _, one := range c.byName {
-		if one.state == inBatch {
-			one.mayBeCommitted = true
+// EndSession takes the error that has ended it, and gives up the results that this casts doubt on.
+func (s *Syncs) EndSession(cause error) {
+	_, isStale := errors.AsType[*source.Stale](cause)
+	for _, one := range s.byName {
+		// The lost file may be one of the result's own.
+		if one.state == inBatch && (isStale || warehouse.IsLost(cause)) {
+			one.state = idle
 		}
 	}
-}
-
-// Committed ends the copies that were in the batch, and returns the names of their tables.
-func (c *Copies) Committed() (names []iceberg.Name) {
-	for number, one := range c.byNumber {
-		if one != nil && one.state == inBatch {
-			one.release(c.runner.Context())
-			delete(c.byName, one.name)
-			c.byNumber[number] = nil
-			names = append(names, one.name)
-		}
-	}
-	return names
+	s.byNumber = nil
+	s.dropIf(func(one *tableSync) bool { return one.state == idle })
 }

@@ -1,131 +1,145 @@
 package tablesync
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"reflect"
-	"slices"
+	"log/slog"
 
-	"serac/iceberg"
-	"serac/iceberg/warehouse"
 	"serac/replication/destination"
-	"serac/replication/internal/progress"
-	"serac/replication/internal/receiver"
 	"serac/replication/internal/replica"
-	"serac/replication/internal/subscription"
 	"serac/replication/source"
+	"serac/replication/tablesync/internal/compare"
 )
 
-// copyState is how far a copy has come, as its session knows. The package's comment has the diagram.
-type copyState int
+// errNeedsSnapshot is the source's own reason for one.
+const errNeedsSnapshot = cannotMend("its rows can move between chunks without a trace")
 
-const (
-	reading copyState = iota
-	failed
-	loaded
-	inBatch
-)
+// copy replaces the replica's rows by the source's.
+func (j *syncJob) copy(ctx context.Context) error {
+	inChunks := j.columns.IsKeyed()
+	for {
+		into := &loads{template: j.template, rows: j.template.Version.NewLoad()}
+		var err error
+		if inChunks {
+			err = j.copyChunks(ctx, into)
+		} else {
+			err = j.copySnapshot(ctx, into)
+		}
+		if err == nil {
+			j.result.Parts = append(j.result.Parts, into.all()...)
+			return j.mergeIntoOldRows(ctx)
+		}
 
-// tableCopy is the copy of one table, and the changes that are held for it.
-type tableCopy struct {
-	name  iceberg.Name
-	state copyState
-	// read is nil for a copy of no rows. Until its job is done, rows are its own.
-	read *tableRead
-	rows *replica.Copy
-	// held has a log for each session that the copy has lasted, the current one last.
-	held []heldChanges
-	// table is that of the current session, or else of the last.
-	table *replica.Table
-	// instance is that of the link whose snapshot it reads.
-	instance string
-	// resumable is set while the next session could go on with it.
-	resumable bool
-	// mayBeCommitted is set once a commit has had its rows, even one that seems to have failed.
-	mayBeCommitted bool
-}
-
-// heldChanges count up to the checkpoint from which the next session receives them again. That is "" between
-// sessions, since a commit that seems to have failed may have moved the checkpoint.
-type heldChanges struct {
-	*receiver.Held
-	until source.Position
-}
-
-// newCopy prepares the copy of the table that has an index in its session.
-func newCopy(t *replica.Table, number int, instance string, tracker *progress.CopyTracker, limits limits) *tableCopy {
-	version := t.Replica.Table.Version()
-	rows := &replica.Copy{Rows: version.NewLoad(), Logged: t.NewLoggedCopy()}
-	return &tableCopy{name: t.Target, rows: rows, instance: instance, resumable: true, read: &tableRead{
-		number:      number,
-		mapping:     t.Mapping(),
-		version:     version,
-		adjustments: t.Adjustments,
-		into:        rows,
-		progress:    tracker,
-		patience:    patienceAfter(t.FailedCopies),
-		limits:      limits,
-	}}
-}
-
-// newEmptyCopy is how a table starts under copy_data = false.
-func newEmptyCopy(t *replica.Table, at source.Position) *tableCopy {
-	rows := &replica.Copy{Position: at, Rows: t.Replica.Table.Version().NewLoad()}
-	return &tableCopy{name: t.Target, state: loaded, rows: rows}
-}
-
-func (c *tableCopy) current() *receiver.Held { return c.held[len(c.held)-1].Held }
-
-// suspend keeps the copy for the next session, unless the error that has ended this one casts doubt on it.
-func (c *tableCopy) suspend(cause error) {
-	stale, isStale := errors.AsType[*source.Stale](cause)
-	if isStale && slices.Contains(stale.Tables, c.table.Source.ID) {
-		c.resumable = false
-	}
-	// The lost file may be one of the copy's own.
-	if c.state == inBatch && warehouse.IsLost(cause) {
-		c.resumable = false
-	}
-	c.held[len(c.held)-1].until = ""
-	c.state = reading // for the next session to collect
-}
-
-// resume reports whether the copy is of use to a new session's table, which may be nil. If so, it has that table take
-// its changes from where the copy's first session did.
-func (c *tableCopy) resume(t *replica.Table, instance string, checkpoint source.Position) bool {
-	if t == nil || t.State != subscription.Copying || instance != c.instance {
-		return false
-	}
-	described := t.Source
-	described.Since = c.table.Source.Since
-	if !reflect.DeepEqual(described, c.table.Source) || t.Signature != c.table.Signature {
-		return false
-	}
-	// A user may have changed the layout meanwhile.
-	if !destination.TakesLoadsOf(t.Replica.Table.Version(), c.read.version) ||
-		!c.rows.Logged.IsLike(t.NewLoggedCopy()) {
-		return false
-	}
-	t.Source = described
-	for i := range c.held {
-		c.held[i].until = cmp.Or(c.held[i].until, checkpoint)
-	}
-	return true
-}
-
-func (c *tableCopy) cancel() {
-	if c.read != nil {
-		c.read.job.Cancel()
+		_, cannot := errors.AsType[cannotMend](err)
+		switch {
+		case inChunks && (cannot || errors.Is(err, compare.ErrTooDifferent)):
+			slog.Info("a table is copied under one snapshot", "subscription", j.name,
+				"table", j.template.Target.String(), "cause", err)
+			inChunks = false
+		case errors.Is(err, source.ErrSnapshotOutdated), errors.Is(err, destination.ErrLoadLost):
+			slog.Info("a copy starts again", "subscription", j.name, "table", j.template.Target.String(), "cause", err)
+		default:
+			into.release(ctx)
+			return err
+		}
+		if err := j.startOver(ctx, into); err != nil {
+			return err
+		}
 	}
 }
 
-func (c *tableCopy) release(ctx context.Context) {
-	if c.read != nil {
-		c.read.job.Stop()
+// startOver gives up all that has been read. It then waits for a commit, which ends the job if the table has changed.
+func (j *syncJob) startOver(ctx context.Context, read *loads) error {
+	if len(j.saved) > 0 {
+		if err := j.storage.Records.DeleteChunks(ctx, j.subscription, j.sync.ID, 0); err != nil {
+			read.release(ctx)
+			return err
+		}
+		j.saved = nil
 	}
-	for _, held := range c.held {
-		held.Close()
+	for _, load := range read.all() {
+		load.Abandon(ctx)
 	}
-	c.rows.Release(ctx, c.mayBeCommitted)
+	return j.awaitCommit(ctx)
+}
+
+// awaitCommit waits for one that includes all that the source has now.
+func (j *syncJob) awaitCommit(ctx context.Context) error {
+	position, err := j.source.Position(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = j.commits.await(ctx, position)
+	return err
+}
+
+// copyChunks reads the table chunk by chunk, and replays over that all changes that the chunks may or may not have seen.
+func (j *syncJob) copyChunks(ctx context.Context, into *loads) (err error) {
+	if err := j.readChunks(ctx, into); err != nil {
+		return err
+	}
+	d := j.newDraft()
+	defer d.discardOnError(ctx, &err)
+	if err := d.Clear(ctx); err != nil {
+		return err
+	}
+	if err := d.AddLoads(ctx, into.rows, into.adjusted); err != nil {
+		return err
+	}
+	d.at = j.sync.From
+	if err := d.Use(ctx, d.replay, false); err != nil {
+		return err
+	}
+	if err := d.catchUpWithReads(ctx); err != nil {
+		return err
+	}
+	if err := d.resolveDoubts(ctx); err != nil {
+		return err
+	}
+	return d.finishCopy(ctx)
+}
+
+// finishCopy gives the change log the changes that the copy includes, if it has the rows that those were made to. The
+// copy's rows follow.
+func (d *draft) finishCopy(ctx context.Context) error {
+	if d.job.template.HasCurrentLog() {
+		copied := d.at
+		d.at = ""
+		if err := d.LogOnly(ctx); err != nil {
+			return err
+		}
+		if err := d.playUntil(ctx, copied); err != nil {
+			return err
+		}
+	}
+	return d.finish(ctx, "copied table")
+}
+
+// mergeIntoOldRows makes a copy's result one that adds to the rows that the replica had beforehand, if it keeps those.
+func (j *syncJob) mergeIntoOldRows(ctx context.Context) (err error) {
+	if !j.template.KeepsRows {
+		return nil
+	}
+	copied := j.result
+	d := j.newDraft()
+	defer d.discardOnError(ctx, &err)
+	d.at = copied.Position
+	if err := j.locally(ctx, func() error { return d.merge(ctx, copied) }); err != nil {
+		return err
+	}
+	j.result = nil
+	if err := d.finish(ctx, j.outcome); err != nil {
+		copied.Release(ctx, false)
+		return err
+	}
+	j.result.Adjusted = copied.Adjusted
+	j.result.Parts = append(j.result.Parts, copied.Parts...)
+	return nil
+}
+
+func (d *draft) merge(ctx context.Context, copied *replica.Result) error {
+	if err := d.StartLog(ctx, d.at); err != nil {
+		return err
+	}
+	return d.Merge(ctx, d.at, copied.Rows)
 }

@@ -2,76 +2,100 @@ package tablesync
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
 
-	"serac/internal/pgerror"
+	"golang.org/x/sync/semaphore"
+
 	"serac/internal/task"
 	"serac/replication/source"
 )
 
-// sharedSnapshot is the one snapshot of the copies that start together. It is made when the first of them asks, and
-// closed when the last leaves.
-type sharedSnapshot struct {
-	ctx   context.Context
-	link  source.Snapshotter
-	reads []*tableRead
-	users atomic.Int64
+// smallTableRows are the most that a table may have to pass the large ones that wait for a snapshot.
+const smallTableRows = 100_000
 
-	start sync.Once
-	// cancel ends a wait for the snapshot. made is closed once there is that, or an error.
-	cancel   context.CancelFunc
-	made     chan struct{}
-	snapshot source.Snapshot
-	err      error
+// snapshotLimits keep few snapshots open, and so each of them short.
+type snapshotLimits struct {
+	// small and large each let one table be read at a time. taking lets one snapshot be made, which may need a slot.
+	small, large, taking *semaphore.Weighted
 }
 
-func newSharedSnapshot(ctx context.Context, link source.Snapshotter, reads []*tableRead) *sharedSnapshot {
-	s := &sharedSnapshot{ctx: ctx, link: link, reads: reads, made: make(chan struct{})}
-	s.users.Store(int64(len(reads)))
-	return s
+func newSnapshotLimits() snapshotLimits {
+	return snapshotLimits{semaphore.NewWeighted(1), semaphore.NewWeighted(1), semaphore.NewWeighted(1)}
 }
 
-func (s *sharedSnapshot) await(ctx context.Context) (source.Snapshot, error) {
-	s.start.Do(s.make)
-	select {
-	case <-s.made:
-		return s.snapshot, s.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+// copySnapshot reads the table under one snapshot, whose position is exact. Nothing of it is saved along the way.
+func (j *syncJob) copySnapshot(ctx context.Context, into *loads) (err error) {
+	extent, err := j.source.Plan(ctx, source.ToCopy, nil)
+	if err != nil {
+		return err
 	}
+	lane := j.snapshots.large
+	if extent.Rows <= smallTableRows {
+		lane = j.snapshots.small
+	}
+	var position source.Position
+	err = holding(ctx, lane, func() (err error) {
+		position, err = j.readSnapshot(ctx, into)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	j.progress.Finish()
+	if err := j.locally(ctx, func() error { return into.finish(ctx) }); err != nil {
+		return err
+	}
+
+	d := j.newDraft()
+	defer d.discardOnError(ctx, &err)
+	d.at = position
+	if err := d.Clear(ctx); err != nil {
+		return err
+	}
+	if err := d.AddLoads(ctx, into.rows, into.adjusted); err != nil {
+		return err
+	}
+	return d.finishCopy(ctx)
 }
 
-// make works in a goroutine of its own, since the copy that has asked may be given up while the others go on.
-func (s *sharedSnapshot) make() {
-	var ctx context.Context
-	ctx, s.cancel = context.WithCancel(s.ctx)
-	task.Go(func() {
-		defer close(s.made)
-		defer pgerror.Recover(&s.err)
-		s.err = s.reads[0].newWatchdog().watch(ctx, func(ctx context.Context) (err error) {
-			s.snapshot, err = s.link.Snapshot(ctx, s.waitFor)
+func (j *syncJob) readSnapshot(ctx context.Context, into *loads) (source.Position, error) {
+	var snapshot source.Snapshot
+	err := holding(ctx, j.snapshots.taking, func() error {
+		return j.source.Ask(ctx, func(ctx context.Context) (err error) {
+			snapshot, err = j.link.Snapshot(ctx, j.source.Waiting)
 			return err
 		})
 	})
+	if err != nil {
+		return "", err
+	}
+	defer snapshot.Close()
+
+	var parts []source.Part
+	err = j.source.Ask(ctx, func(ctx context.Context) (err error) {
+		var rows int64
+		parts, rows, err = snapshot.Split(ctx, j.number, j.source.Connections())
+		j.progress.Begin(rows, 0)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	group, running := task.WithContext(ctx)
+	group.SetLimit(j.source.Connections())
+	for _, part := range parts {
+		group.Go(func() error {
+			return j.source.InTurn(running, 0, func() error { return j.readPart(ctx, running, part, into) })
+		})
+	}
+	return snapshot.Position(), group.Wait()
 }
 
-// waitFor is the snapshot's source.Waiting.
-func (s *sharedSnapshot) waitFor(table int, what string) {
-	for _, read := range s.reads {
-		if table == source.AllTables || table == read.number {
-			read.progress.WaitFor(what)
-		}
+// readPart gives its writer ctx, and the source running.
+func (j *syncJob) readPart(ctx, running context.Context, part source.Part, into *loads) error {
+	writer := into.newWriter(j.progress)
+	err := j.source.ReadPart(running, part, func(change source.Change) error { return writer.write(ctx, change) })
+	if err != nil {
+		return err
 	}
-}
-
-func (s *sharedSnapshot) leave() {
-	if s.users.Add(-1) > 0 || s.cancel == nil {
-		return
-	}
-	s.cancel()
-	<-s.made
-	if s.err == nil {
-		s.snapshot.Close()
-	}
+	return writer.close()
 }

@@ -8,13 +8,11 @@ import (
 	"serac/internal/row"
 	"serac/internal/task"
 	"serac/replication/destination"
-	icebergdest "serac/replication/destination/iceberg"
-	"serac/replication/internal/target"
 	"serac/replication/source"
 )
 
-// CopyStamp is that of the rows of a copy at a position.
-func CopyStamp(at source.Position) Stamp {
+// OwnStamp is that of the rows which no transaction of the source has sent: those of a copy or a repair at a position.
+func OwnStamp(at source.Position) Stamp {
 	return AppendStamp(nil, source.Transaction{At: at, Committed: time.Now()})
 }
 
@@ -24,19 +22,27 @@ func (l *Log) BeginCopy(ctx context.Context, stamp Stamp) error {
 		l.started = true
 		return nil
 	}
-	l.last++
-	return l.write(ctx, l.last, source.Change{Operation: source.Truncate}, nil, Entry{Stamp: stamp})
+	return l.Write(ctx, source.Change{Operation: source.Truncate}, nil, stamp)
 }
 
+// Write logs a change that the replica gets in another way than by Apply. The key is that of the replica.
+func (l *Log) Write(ctx context.Context, change source.Change, key []int, stamp Stamp) error {
+	l.last++
+	return l.write(ctx, l.last, change, key, Entry{Stamp: stamp})
+}
+
+// Scan visits some columns of all rows of a replica.
+type Scan func(ctx context.Context, columns []row.Column, visit func(row.Row) error) error
+
 // Restate logs the rows that a replica has as a copy.
-func (l *Log) Restate(ctx context.Context, replica destination.Version, stamp Stamp) error {
+func (l *Log) Restate(ctx context.Context, replica Scan, columns []row.Column, stamp Stamp) error {
 	if err := l.BeginCopy(ctx, stamp); err != nil {
 		return err
 	}
-	err := replica.Scan(ctx, replica.Columns(), func(r row.Row) error {
+	err := replica(ctx, columns, func(r row.Row) error {
 		l.last++
-		err := l.write(ctx, l.last, source.Change{Operation: source.Insert, New: r}, nil, Entry{Stamp: stamp})
-		return cmp.Or(err, ctx.Err())
+		insert := source.Change{Operation: source.Insert, New: r}
+		return cmp.Or(l.write(ctx, l.last, insert, nil, Entry{Stamp: stamp, IsCopy: true}), ctx.Err())
 	})
 	if err != nil {
 		return err
@@ -44,62 +50,33 @@ func (l *Log) Restate(ctx context.Context, replica destination.Version, stamp St
 	return l.batch.Spill()
 }
 
-// Copy has the rows of a replica's copy as rows of its log. They can be written and numbered in the background,
-// since the table's changes are held until the copy commits.
-type Copy struct {
-	version destination.Version
-	load    destination.Load
-	encoder *Encoder
-	// before is the sequence number before the first row, and last that of the last.
-	before, last int64
-	stamp        Stamp
-}
-
-// NewCopy returns an empty copy for a version of the log's table. It must be released.
-func (l *Log) NewCopy(version destination.Version) *Copy {
-	c := &Copy{version: version, load: version.NewLoad(), encoder: l.encoder.Clone(), before: l.last}
-	if l.started {
-		c.before++ // for the truncate
+// WriteCopy logs the segments of a replica's copy, side by side. Their rows go into an empty load, which the caller
+// has to add to the log's batch.
+func (l *Log) WriteCopy(ctx context.Context, into destination.Load, segments []destination.Segment, stamp Stamp) error {
+	if err := l.BeginCopy(ctx, stamp); err != nil {
+		return err
 	}
-	return c
-}
-
-// IsLike reports whether a copy can stand in for one that would be made now. Either may be nil.
-func (c *Copy) IsLike(other *Copy) bool {
-	if c == nil || other == nil {
-		return c == other
-	}
-	return c.before == other.before &&
-		icebergdest.TableOf(c.version).ID() == icebergdest.TableOf(other.version).ID() &&
-		target.Signature(c.version) == target.Signature(other.version) &&
-		destination.TakesLoadsOf(other.version, c.version)
-}
-
-// Write reads the segments of the replica's copy at a position, side by side.
-func (c *Copy) Write(ctx context.Context, segments []destination.Segment, at source.Position) error {
-	c.stamp = CopyStamp(at)
-	c.last = c.before
 	group, running := task.WithContext(ctx)
 	for _, segment := range segments {
-		before := c.last
-		c.last += segment.Rows
-		writer := c.load.NewWriter()
-		group.Go(func() error { return c.writeSegment(running, writer, segment, before) })
+		before := l.last
+		l.last += segment.Rows
+		writer := into.NewWriter()
+		encoder := l.encoder.Clone()
+		group.Go(func() error { return encoder.writeSegment(running, writer, segment, before, stamp) })
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	return c.load.Finish(ctx)
+	return into.Finish(ctx)
 }
 
-func (c *Copy) writeSegment(
-	ctx context.Context, to destination.RowWriter, from destination.Segment, sequence int64,
+func (e *Encoder) writeSegment(
+	ctx context.Context, to destination.RowWriter, from destination.Segment, sequence int64, stamp Stamp,
 ) error {
-	encoder := c.encoder.Clone()
 	err := from.Scan(ctx, func(r row.Row) error {
 		sequence++
-		encoded, err := encoder.Encode(sequence, source.Change{Operation: source.Insert, New: r}, nil,
-			Entry{Stamp: c.stamp})
+		insert := source.Change{Operation: source.Insert, New: r}
+		encoded, err := e.Encode(sequence, insert, nil, Entry{Stamp: stamp, IsCopy: true})
 		if err != nil {
 			return err
 		}
@@ -109,17 +86,4 @@ func (c *Copy) writeSegment(
 		return err
 	}
 	return to.Close()
-}
-
-// Release is that of destination.Load.
-func (c *Copy) Release(ctx context.Context, mayBeCommitted bool) { c.load.Release(ctx, mayBeCommitted) }
-
-// AddCopy puts a copy that has been written into the batch of the log's table.
-func (l *Log) AddCopy(ctx context.Context, table destination.Table, c *Copy) error {
-	if err := table.AddLoad(c.load); err != nil {
-		return err
-	}
-	err := l.BeginCopy(ctx, c.stamp)
-	l.last = c.last
-	return err
 }

@@ -47,8 +47,17 @@ func Open(table destination.Table, replicaColumns int, retired map[int]int) (*Lo
 
 // Fork returns a log that goes on from this one in another batch.
 func (l *Log) Fork(batch destination.Batch) *Log {
-	return &Log{batch: batch, encoder: l.encoder, last: l.last, retired: l.retired}
+	return &Log{batch: batch, encoder: l.encoder.Clone(), last: l.last, started: l.started, retired: l.retired}
 }
+
+// CatchUp goes on after a fork whose rows have been added to this log's batch.
+func (l *Log) CatchUp(fork *Log) {
+	l.last = fork.last
+	l.started = fork.started
+}
+
+// NoteOwn is Note for a change that the source has not sent.
+func (l *Log) NoteOwn(entry Entry) { l.entries = append(l.entries, entry) }
 
 // Note must be called for each change that Apply gets next, in their order. The row is as the source has sent it.
 func (l *Log) Note(stamp Stamp, sent row.Row) {

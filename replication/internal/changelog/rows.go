@@ -30,7 +30,7 @@ func lastSequence(log *iceberg.Table) (last int64, started bool, err error) {
 // Stamp has the cells of _transaction, _position and _commit_time.
 type Stamp row.Row
 
-// AppendStamp encodes a transaction. A copy counts as one without an id.
+// AppendStamp encodes a transaction. A copy or a repair counts as one without an id.
 func AppendStamp(to Stamp, t source.Transaction) Stamp {
 	r := row.Row(to)
 	if t.ID == "" {
@@ -47,11 +47,11 @@ func appendLong(to row.Row, value int64) row.Row {
 	return to.Append(encoded[:])
 }
 
-func (s Stamp) isCopy() bool { return row.Cell(s).IsNull() }
-
 // Entry is what the log has to know of a change, beyond what the replica does.
 type Entry struct {
 	Stamp Stamp
+	// IsCopy is set for a row of a copy.
+	IsCopy bool
 	// Lost has a cell for each column that the replica has lost. It may be empty if all are NULL.
 	Lost row.Row
 }
@@ -103,7 +103,7 @@ func (e *Encoder) Lost(cells map[int]row.Cell) (lost row.Row) {
 func (e *Encoder) Encode(sequence int64, change source.Change, key []int, entry Entry) (row.Row, error) {
 	r := e.row[:0]
 	operation := operationCells[change.Operation]
-	if change.Operation == source.Insert && entry.Stamp.isCopy() {
+	if change.Operation == source.Insert && entry.IsCopy {
 		operation = copyCell
 	}
 	if len(change.New) > 0 {

@@ -68,6 +68,7 @@ func (r *Registry) checkTarget(
 		return err
 	}
 	if admitsRows(definition) && definition.CopyData {
+		table.AdoptsRows = policyOf(definition) == keepRows
 		return to.Authorize(ctx, target.Replaces)
 	}
 	return checkRows(ctx, definition, table, to)

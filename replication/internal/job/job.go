@@ -24,7 +24,15 @@ func NewRunner(ctx context.Context) *Runner {
 // Context is the subscription's own.
 func (r *Runner) Context() context.Context { return r.ctx }
 
-// Finished is signalled after any job has ended.
+// Signal is for a job that needs its session before it ends.
+func (r *Runner) Signal() {
+	select {
+	case r.finished <- struct{}{}:
+	default:
+	}
+}
+
+// Finished is signalled after any job has ended, or has called Signal.
 func (r *Runner) Finished() <-chan struct{} { return r.finished }
 
 // Start runs work in a goroutine. A panic becomes its error.
@@ -35,10 +43,7 @@ func (r *Runner) Start(work func(context.Context) error) *Job {
 		defer cancel()
 		j.err = task.Call(func() error { return work(ctx) })
 		close(j.done)
-		select {
-		case r.finished <- struct{}{}:
-		default:
-		}
+		r.Signal()
 	})
 	return j
 }

@@ -2,7 +2,6 @@ package progress
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +14,9 @@ type Copy struct {
 	Queued, Done bool
 	// WaitingFor is what holds it up at the source, or "".
 	WaitingFor string
+
+	// saved counts the rows from before Began.
+	saved int64
 }
 
 // Fraction returns how much of the table has been read, if that can be told.
@@ -29,17 +31,15 @@ func (c Copy) Fraction() (_ float64, known bool) {
 // TimeLeft goes by the rate so far.
 func (c Copy) TimeLeft() (_ time.Duration, known bool) {
 	fraction, known := c.Fraction()
-	if !known || fraction == 0 {
-		return 0, false
+	gained := fraction - float64(c.saved)/float64(max(c.Expected, 1))
+	if !known || gained <= 0 {
+		return 0, c.Done
 	}
-	return time.Duration(float64(time.Since(c.Began)) * (1 - fraction) / fraction), true
+	return time.Duration(float64(time.Since(c.Began)) * (1 - fraction) / gained), true
 }
 
 // CopyTracker is a Copy that several goroutines keep up to date.
 type CopyTracker struct {
-	// Waits counts the times that the source has told of a wait.
-	Waits atomic.Int64
-
 	mu   sync.Mutex
 	copy Copy
 }
@@ -56,9 +56,17 @@ func (c *CopyTracker) read() Copy {
 	return c.copy
 }
 
-// Begin starts the count of rows afresh.
-func (c *CopyTracker) Begin(expectedRows int64) {
-	c.change(func(c *Copy) { *c = Copy{Expected: expectedRows, Began: time.Now()} })
+// Begin starts the count of rows afresh, from those that an earlier attempt has saved.
+func (c *CopyTracker) Begin(expectedRows, savedRows int64) {
+	c.change(func(c *Copy) { *c = Copy{Rows: savedRows, Expected: expectedRows, saved: savedRows, Began: time.Now()} })
+}
+
+// AddRowsOf is AddRows for a caller who learns only along the way how many there are.
+func (c *CopyTracker) AddRowsOf(rows, expectedRows int64) {
+	c.change(func(c *Copy) {
+		c.Rows += rows
+		c.Expected = expectedRows
+	})
 }
 
 // AddRows counts rows that have been read.
@@ -66,7 +74,6 @@ func (c *CopyTracker) AddRows(rows int64) { c.change(func(c *Copy) { c.Rows += r
 
 // WaitFor shows what the copy waits for at the source, or "" at the end of the wait.
 func (c *CopyTracker) WaitFor(what string) {
-	c.Waits.Add(1)
 	c.change(func(c *Copy) { c.WaitingFor = what })
 }
 

@@ -30,8 +30,6 @@ func (r Report) Describe() string {
 	switch {
 	case running != nil:
 		return "still copying " + strings.Join(running, "; ")
-	case r.WaitingFor != "":
-		return "still waiting for " + r.WaitingFor
 	case !r.Connected:
 		return "still connecting"
 	default:

@@ -22,8 +22,6 @@ type Report struct {
 	// at least the time since the last batch.
 	Lag         time.Duration
 	StagedBytes int64
-	// WaitingFor is what holds up all batches at the source, or "".
-	WaitingFor string
 	// Changes counts those that were committed, and the other two those that a partial replica had no row for.
 	Changes, MissedUpdates, MissedDeletes int64
 	Copies                                map[iceberg.Name]Copy
@@ -93,13 +91,6 @@ func (t *Tracker) AddMissed(missed destination.Missed) {
 	defer t.mu.Unlock()
 	t.report.MissedUpdates += missed.Updates
 	t.report.MissedDeletes += missed.Deletes
-}
-
-// WaitFor shows what holds up all batches at the source, or "" at the end of the wait.
-func (t *Tracker) WaitFor(what string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.report.WaitingFor = what
 }
 
 // QueueCopy starts the figures of a table's copy afresh.

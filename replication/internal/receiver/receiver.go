@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,8 +43,6 @@ type Receiver struct {
 	applied, written atomic.Int64
 	// spooled counts the bytes of the transactions that are still running.
 	spooled atomic.Int64
-	// copyWillCommit is set while a copy is on its way to a commit that needs no more of the stream.
-	copyWillCommit atomic.Bool
 
 	// These are the stream's own. stamps is set if a change log needs to know each transaction.
 	stamps bool
@@ -101,7 +100,7 @@ func (r *Receiver) Change(change source.Change) error {
 		r.buffer = appendHeader(r.buffer, change)
 		return r.flush(change.OldKey, change.New)
 	}
-	r.buffer = appendRecord(r.buffer, change)
+	r.buffer = AppendRecord(r.buffer, change)
 	if len(r.buffer) < bufferBytes {
 		return nil
 	}
@@ -185,5 +184,11 @@ func (r *Receiver) wake() {
 	select {
 	case r.wakeUp <- struct{}{}:
 	default:
+	}
+}
+
+func closeLog(log *staging.Log) {
+	if err := log.Close(); err != nil {
+		slog.Warn("could not free staged changes", "error", err)
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // A record in the log is a header and two runs of bytes. The header has the operation, the table, and the lengths of
-// the old key and of the new row.
+// the old key and of the new row. Held changes are stored in this form, and with the numbers of source.Operation.
 const headerBytes = 13
 
 // begin is the operation of a record that opens a transaction. It has the position in place of a row, and the stamp
@@ -47,7 +47,11 @@ func (r *Record) Transaction() Transaction {
 // Bytes is the record's length in the log.
 func (r *Record) Bytes() int64 { return int64(headerBytes + len(r.OldKey) + len(r.New)) }
 
-func appendRecord(to []byte, change source.Change) []byte {
+// AppendBegin appends the record that opens a transaction.
+func AppendBegin(to []byte, in Transaction) []byte { return AppendRecord(to, in.record()) }
+
+// AppendRecord appends that of a change.
+func AppendRecord(to []byte, change source.Change) []byte {
 	to = appendHeader(to, change)
 	to = append(to, change.OldKey...)
 	return append(to, change.New...)
@@ -61,6 +65,31 @@ func appendHeader(to []byte, change source.Change) []byte {
 	return to
 }
 
+// CutRecord splits off the first of some records, unless that is not whole.
+func CutRecord(records []byte) (_ Record, rest []byte, whole bool) {
+	if len(records) < headerBytes {
+		return Record{}, nil, false
+	}
+	header := records[:headerBytes]
+	end := headerBytes + headerField(header, 1) + headerField(header, 2)
+	if len(records) < end {
+		return Record{}, nil, false
+	}
+	return recordOf(header, records[headerBytes:end:end]), records[end:], true
+}
+
+func headerField(header []byte, i int) int { return int(binary.LittleEndian.Uint32(header[1+4*i:])) }
+
+func recordOf(header, body []byte) Record {
+	keyBytes := headerField(header, 1)
+	return Record{source.Change{
+		Operation: source.Operation(header[0]),
+		Table:     headerField(header, 0),
+		OldKey:    body[:keyBytes:keyBytes],
+		New:       body[keyBytes:],
+	}}
+}
+
 // Reader reads records into memory that stays valid until Recycle.
 type Reader struct {
 	header [headerBytes]byte
@@ -72,9 +101,7 @@ func (r *Reader) Read(log io.Reader) (Record, error) {
 	if _, err := io.ReadFull(log, r.header[:]); err != nil {
 		return Record{}, err
 	}
-	field := func(i int) int { return int(binary.LittleEndian.Uint32(r.header[1+4*i:])) }
-	keyBytes := field(1)
-	length := keyBytes + field(2)
+	length := headerField(r.header[:], 1) + headerField(r.header[:], 2)
 	if length > cap(r.arena)-len(r.arena) {
 		// Earlier records keep the old arena alive, so nothing is copied.
 		r.arena = make([]byte, 0, max(length, min(2*cap(r.arena), mostArenaBytes), 64<<10))
@@ -82,9 +109,7 @@ func (r *Reader) Read(log io.Reader) (Record, error) {
 	body := r.arena[len(r.arena) : len(r.arena)+length]
 	r.arena = r.arena[:len(r.arena)+length]
 	_, err := io.ReadFull(log, body)
-	return Record{source.Change{
-		Operation: source.Operation(r.header[0]), Table: field(0), OldKey: body[:keyBytes], New: body[keyBytes:],
-	}}, err
+	return recordOf(r.header[:], body), err
 }
 
 // Recycle lets the next records take the memory of the earlier ones.

@@ -33,9 +33,6 @@ func (s *spool) Close() error {
 	return s.Log.Close()
 }
 
-// SetCopyWillCommit tells whether changes that are held for a copy will be freed even if nothing more is received.
-func (r *Receiver) SetCopyWillCommit(will bool) { r.copyWillCommit.Store(will) }
-
 // WillFreeRoom is for staging to call when it is full. It has the session apply what it can, and reports whether
 // waiting is of any use.
 func (r *Receiver) WillFreeRoom() bool {
@@ -44,7 +41,7 @@ func (r *Receiver) WillFreeRoom() bool {
 	if canApply {
 		r.wake()
 	}
-	return canApply || r.copyWillCommit.Load()
+	return canApply
 }
 
 func (r *Receiver) awaitRoom() error {
@@ -61,7 +58,7 @@ func (r *Receiver) awaitRoom() error {
 		// To try again would have the source decode all of it again, in vain.
 		return pgerror.New(pgerror.ConfigurationLimitExceeded, "a transaction does not fit into staging").
 			WithDetail("%v.", err).
-			WithHint("Restart Serac with a higher --staging-limit. Or run serac.resync, whose copy needs no staging.")
+			WithHint("Restart Serac with a higher --staging-limit. Or run serac.resync, which passes over it.")
 	default:
 		return err
 	}

@@ -17,8 +17,9 @@ import (
 type Adjustments struct {
 	Name    iceberg.Name
 	storage *subscription.Storage
-	// output is the session's own, and nil until it is needed.
-	output *Output
+	// output is the session's own, or that of a job's draft. It is nil until it is needed.
+	output  *Output
+	isDraft bool
 
 	mu    sync.Mutex
 	found *iceberg.Table
@@ -60,7 +61,11 @@ func (a *Adjustments) openForInserts(ctx context.Context) (*Output, error) {
 		if err != nil {
 			return nil, err
 		}
-		a.output = openOutput(a.storage, a.Name, version, source.Table{}, "")
+		open := openOutput
+		if a.isDraft {
+			open = openDraft
+		}
+		a.output = open(a.storage, a.Name, version, source.Table{}, "")
 	}
 	a.output.writes |= target.Inserts
 	return a.output, nil

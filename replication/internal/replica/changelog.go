@@ -70,7 +70,8 @@ func (o opener) openChangeLog(ctx context.Context, t *Table, change logChange, f
 	}
 	// The replica has gone on without this log, which therefore starts from the rows that it has now.
 	t.logOutput.writes |= target.Inserts
-	return t.changeLog.Restate(ctx, change.now.Version, changelog.CopyStamp(o.sub.Checkpoint.Position))
+	rows := change.now.Version
+	return t.changeLog.Restate(ctx, rows.Scan, rows.Columns(), changelog.OwnStamp(o.sub.Checkpoint.Position))
 }
 
 // formerField returns the field that the replica had for the source's column with an id, or 0.

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"serac/iceberg"
 	"serac/internal/pgerror"
+	"serac/internal/row"
 	"serac/replication/destination"
 	"serac/replication/internal/subscription"
 	"serac/replication/internal/target"
@@ -40,7 +42,7 @@ func Open(
 	}
 	var tables Tables
 	for i, plan := range plans {
-		t := &Table{Plan: plan, Adjustments: &Adjustments{storage: storage}}
+		t := &Table{Plan: plan, stored: plan.Table, Adjustments: &Adjustments{storage: storage}}
 		tables = append(tables, t)
 		if err := o.open(ctx, t, targets[i], logs[i]); err != nil {
 			tables.Discard(ctx)
@@ -56,7 +58,7 @@ func Open(
 // open checks and reshapes the replica that was found under a table's name, and starts its batch and that of its change
 // log. Either target may be nil.
 func (o opener) open(ctx context.Context, t *Table, found, log *target.Target) error {
-	if err := o.checkUntouched(ctx, t.Plan, found); err != nil {
+	if err := o.checkUntouched(ctx, t, found); err != nil {
 		return err
 	}
 	evolution := target.Evolution{
@@ -64,19 +66,27 @@ func (o opener) open(ctx context.Context, t *Table, found, log *target.Target) e
 		Now:         t.Now,
 		Kept:        t.Kept,
 		KeepDropped: o.sub.Options.KeepDropped,
-		Replacing:   t.State == subscription.Copying && !t.KeepsRows,
 		Fed:         found.Version.Property(destination.IDProperty) != "",
 	}
+	if t.Sync != nil {
+		evolution.Replacing = !t.KeepsRows && t.Sync.Migration == nil && !t.Sync.Partial
+		evolution.Renewed = t.renewedColumns()
+	}
 	// The source may retire columns for the change log alone.
-	if !o.sub.Options.KeepDropped {
+	if !o.sub.Options.KeepDropped || hasTwins(t.Source) {
 		evolution.Before = t.Source.WithoutRetired()
+	}
+	if !o.sub.Options.KeepDropped || hasTwins(t.Now) {
 		evolution.Now = t.Now.WithoutRetired()
 	}
 	to, kept, err := evolution.Apply(ctx, found)
 	if err != nil {
 		return err
 	}
-	t.unsaved = t.Last || to != found || !reflect.DeepEqual(t.Source, t.Now)
+	t.unsaved = t.unsaved || t.Last || to != found || !reflect.DeepEqual(t.Source, t.Now)
+	if t.Sync != nil {
+		t.unsaved = !reflect.DeepEqual(t.Sync.Source, t.Now)
+	}
 	t.Source = t.Now
 	t.Kept = kept
 	t.Signature = target.Signature(to.Version)
@@ -86,7 +96,9 @@ func (o opener) open(ctx context.Context, t *Table, found, log *target.Target) e
 	t.mapper.IsPlain = t.mapper.IsPlain && evolution.Now.Retired == t.Now.Retired
 	t.authorize = to.Authorize
 	t.Adjustments.Name = to.Adjustments
-	t.Replica = openOutput(o.Storage, t.Target, to.Version, t.mapper.Shape, subscription.IndexName(o.sub.ID, t.Target))
+	t.indexName = subscription.IndexName(o.sub.ID, t.Target)
+	t.comparable = o.isComparable(t, found, to)
+	t.Replica = openOutput(o.Storage, t.Target, to.Version, t.mapper.Shape, t.indexName)
 	if to != found {
 		t.Replica.markReshaped()
 	}
@@ -101,12 +113,43 @@ func (o opener) open(ctx context.Context, t *Table, found, log *target.Target) e
 			lastLog: lastLog,
 		}, log)
 	}
-	t.unsaved = t.unsaved || t.ChangeLog != lastLog
-	return err
+	t.unsaved = t.unsaved || t.IsReady() && t.ChangeLog != lastLog
+	if err != nil || t.State != subscription.Emptying {
+		return err
+	}
+	return t.StartEmpty(ctx, o.sub.Checkpoint.Position)
+}
+
+// hasTwins reports whether a column is also there in its former type, as a retired one.
+func hasTwins(t source.Table) bool {
+	return len(slices.Compact(slices.Sorted(slices.Values(t.ColumnIDs)))) < len(t.ColumnIDs)
+}
+
+// renewedColumns returns the IDs of those whose old values a partial replica keeps under their old fields.
+func (t *Table) renewedColumns() []int {
+	if !t.Sync.Partial {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(t.Sync.Rewrote), func(id int) bool {
+		return slices.Contains(t.Now.Key, slices.Index(t.Now.ColumnIDs, id))
+	})
+}
+
+// isComparable reports whether a replica, as it was found, has rows that can be matched by key in its new columns.
+func (o opener) isComparable(t *Table, found, now *target.Target) bool {
+	isOwn := found.Version.Property(destination.IDProperty) == o.sub.ID
+	if t.KeepsRows && t.Sync != nil && !t.Sync.Partial || !isOwn && !t.AdoptsRows || found.Version.Rows() == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(t.mapper.Shape.Key, func(number int) bool {
+		id := now.Version.Columns()[number].FieldID
+		return !slices.ContainsFunc(found.Version.Columns(), func(old row.Column) bool { return old.FieldID == id })
+	})
 }
 
 // checkUntouched makes sure that a replica is as the subscription left it.
-func (o opener) checkUntouched(ctx context.Context, plan Plan, found *target.Target) error {
+func (o opener) checkUntouched(ctx context.Context, t *Table, found *target.Target) error {
+	plan := t.Plan
 	changed := func(how string) error {
 		return pgerror.New(pgerror.ObjectNotInPrerequisiteState,
 			"table %q was changed by another program", plan.Target).
@@ -128,7 +171,13 @@ func (o opener) checkUntouched(ctx context.Context, plan Plan, found *target.Tar
 	if !isShared || !plan.IsReady() {
 		return nil
 	}
-	switch _, err := shared.Audit(ctx, found.Version, o.sub.ID); {
+	rewritten, err := shared.Audit(ctx, found.Version, o.sub.ID)
+	// Another engine's compaction may have cut values, such as timestamps to milliseconds.
+	if rewritten {
+		t.EditVerification().Suspect()
+		t.Changed = true
+	}
+	switch {
 	case errors.Is(err, destination.ErrRowsChanged):
 		return changed("Its rows are not those of Serac's last commit.")
 	case errors.Is(err, destination.ErrHistoryLost):

@@ -16,8 +16,10 @@ type Output struct {
 	Destination destination.Destination
 	Table       destination.Table
 
-	// batch takes the changes. It is Table, except in a live read's fork, which has no Table.
+	// batch takes the changes. It is Table, except in a live read's fork and in a job's draft, which have no Table.
 	batch destination.Batch
+	// draft is only set in a job's draft, until that is finished.
+	draft destination.Draft
 	// writes are the kinds of change in the batch.
 	writes target.Writes
 	// forced is set if the batch has to be committed even if it changes no row.
@@ -33,6 +35,14 @@ func openOutput(
 	to := storage.DestinationOf(version)
 	table := to.Open(version, shape, stagingName)
 	return &Output{Name: name, Destination: to, Table: table, batch: table}
+}
+
+func openDraft(
+	storage *subscription.Storage, name iceberg.Name,
+	version destination.Version, shape source.Table, stagingName string,
+) *Output {
+	draft := storage.DestinationOf(version).OpenDraft(version, shape, stagingName)
+	return &Output{Name: name, batch: draft, draft: draft}
 }
 
 // markReshaped has the next batch commit the table's new columns.

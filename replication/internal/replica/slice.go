@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"serac/internal/row"
+	"serac/replication/internal/changelog"
 	"serac/replication/internal/receiver"
 	"serac/replication/internal/target"
 	"serac/replication/source"
@@ -50,8 +51,10 @@ func (s *Slice) IsFull() bool { return s.bytes >= sliceBytes || s.changes >= sli
 func (s *Slice) Add(ctx context.Context, t *Table, in receiver.Transaction, change source.Change) (err error) {
 	switch change.Operation {
 	case source.Skipped:
+		t.show(change)
 		return t.makePartial()
 	case source.Rekey:
+		t.show(change)
 		return s.rekey(ctx, t, change)
 	case source.Adjusted:
 		return s.addAdjusted(ctx, t, change.New)
@@ -64,7 +67,48 @@ func (s *Slice) Add(ctx context.Context, t *Table, in receiver.Transaction, chan
 			return err
 		}
 	}
+	t.show(change)
 	s.push(t, change)
+	return nil
+}
+
+// AddOwn is Add for a change that Read has not returned. It keeps the change's bytes, and applies the slice if that is
+// full.
+func (s *Slice) AddOwn(ctx context.Context, t *Table, in receiver.Transaction, change source.Change) error {
+	if err := s.Add(ctx, t, in, change); err != nil {
+		return err
+	}
+	return s.count(ctx, change)
+}
+
+// Repair is AddOwn for a change at a position that the source has not sent. It has the replica's columns. The cells of
+// adjusted are the rows for the side table that go with it.
+func (s *Slice) Repair(ctx context.Context, t *Table, at source.Position, change source.Change, adjusted row.Row) error {
+	for _, record := range adjusted.Cells(nil) {
+		if err := s.addAdjusted(ctx, t, record.Value()); err != nil {
+			return err
+		}
+	}
+	var entry changelog.Entry
+	if t.changeLog != nil {
+		entry.Stamp = changelog.OwnStamp(at)
+	}
+	return s.pushOwn(ctx, t, entry, change)
+}
+
+func (s *Slice) pushOwn(ctx context.Context, t *Table, entry changelog.Entry, change source.Change) error {
+	if t.changeLog != nil {
+		t.changeLog.NoteOwn(entry)
+	}
+	s.push(t, change)
+	return s.count(ctx, change)
+}
+
+func (s *Slice) count(ctx context.Context, change source.Change) error {
+	s.bytes += int64(len(change.OldKey) + len(change.New))
+	if s.IsFull() {
+		return s.Apply(ctx)
+	}
 	return nil
 }
 

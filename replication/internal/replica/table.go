@@ -26,11 +26,8 @@ type Plan struct {
 	// Now is the source's table as the link has reviewed it. Changed is set if the review has found a difference.
 	Now     source.Table
 	Changed bool
-	// Last is set if the table only takes the changes up to the review. It is no longer published, or it has
-	// Now.Until and is copied next.
+	// Last is set if the table is no longer published, and only takes the changes up to the review.
 	Last bool
-	// MayDrain is set if it could have such a last batch before a copy.
-	MayDrain bool
 	// FailedCopies counts those in a row that have failed.
 	FailedCopies int
 }
@@ -45,8 +42,8 @@ func (f *Fault) Error() string { return f.Report.Message }
 
 func (f *Fault) Unwrap() error { return f.Report }
 
-// Table is one table of a session. Its record is as the next commit will save it. Until its state is Ready, it waits
-// for a copy, and takes no changes.
+// Table is one table of a session. Its record is as the next commit will save it. Until its state is Ready, it has a
+// sync, and takes no changes.
 type Table struct {
 	Plan
 	// Replica has its rows.
@@ -57,8 +54,16 @@ type Table struct {
 	changeLog *changelog.Log
 	logOutput *Output
 
-	mapper    target.Mapper
-	authorize func(context.Context, target.Writes) error
+	// Watch, unless it is nil, is shown each change of the source, in the replica's columns.
+	Watch func(source.Change)
+
+	// stored is the record as the catalog had it, before Open made it follow the source's present columns.
+	stored subscription.Table
+	// comparable is that of a Template.
+	comparable bool
+	indexName  string
+	mapper     target.Mapper
+	authorize  func(context.Context, target.Writes) error
 	// unsaved is set while the record differs from the catalog's.
 	unsaved bool
 	// pending are its changes in the current slice.
@@ -76,12 +81,31 @@ func (t *Table) Outputs() []*Output {
 	return slices.DeleteFunc(all, func(o *Output) bool { return o == nil })
 }
 
-// SetDiffers records the outcome of a verification, and reports whether that is news.
-func (t *Table) SetDiffers(differs bool) (isNew bool) {
-	isNew = differs != t.Differs
-	t.Differs = differs
-	t.unsaved = t.unsaved || isNew
-	return isNew
+// EditVerification returns a part of the record, which the next batch saves.
+func (t *Table) EditVerification() *subscription.Verification {
+	t.unsaved = true
+	return &t.Verification
+}
+
+// IsCommitted reports whether the replica's batch is empty.
+func (t *Table) IsCommitted() bool { return t.Replica.writes == 0 }
+
+func (t *Table) show(change source.Change) {
+	if t.Watch != nil {
+		t.Watch(change)
+	}
+}
+
+// record returns what the catalog should have. Until the table is Ready, its replica has the columns that it had.
+func (t *Table) record() subscription.Table {
+	if t.Sync == nil {
+		return t.Table
+	}
+	record := t.stored
+	sync := *t.Sync
+	sync.Source = t.Source
+	record.Sync = &sync
+	return record
 }
 
 // Authorize is asked at every batch, so that a REVOKE holds at once. A GRANT is enough to go on.

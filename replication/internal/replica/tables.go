@@ -132,26 +132,24 @@ func (t *Table) seal(ctx context.Context, o *Output, retention time.Duration) (d
 	return change, err
 }
 
-// TakeRecords returns those that the batch has to save. A table that waits for its copy keeps the one that it had.
+// TakeRecords returns those that the batch has to save.
 func (all Tables) TakeRecords() (records []subscription.Table) {
-	for _, t := range all.Ready() {
-		if t.Now.Until != "" {
-			t.NeedCopy()
-		} else if t.Last {
+	for _, t := range all {
+		if t.Last {
 			t.Unpublish()
 		}
 		if t.unsaved {
-			records = append(records, t.Table)
+			records = append(records, t.record())
 			t.unsaved = false
 		}
 	}
 	return records
 }
 
-// Behind names the tables that wait for a copy, or that have had their last batch.
+// Behind names the tables whose sync is at work, or that have had their last batch.
 func (all Tables) Behind() (names []iceberg.Name) {
 	for _, t := range all {
-		if !t.IsReady() {
+		if t.State == subscription.Copying || t.Last {
 			names = append(names, t.Target)
 		}
 	}

@@ -30,7 +30,7 @@ import (
 type State string
 
 const (
-	// Copying tables wait for a copy to replace their rows. Their changes are held meanwhile.
+	// Copying tables wait for a Sync to make their rows right. Their changes are held meanwhile.
 	Copying State = "copying"
 	// Emptying is the state before the first commit under copy_data = false.
 	Emptying State = "emptying"
@@ -49,13 +49,13 @@ const (
 // NeedCopy is for a table whose rows can no longer be proved right, or whose copy may be tried again.
 func (t *Table) NeedCopy() { t.enter(Copying, nil) }
 
-// FailCopy takes a table out of the stream until the next attempt at its copy.
+// FailCopy ends a table's job until the next attempt.
 func (t *Table) FailCopy(cause *pgerror.Error) {
 	t.require(Copying, Retrying, Blocked)
 	t.enter(Retrying, cause)
 }
 
-// BlockCopy takes a table out of the stream until somebody has mended the cause.
+// BlockCopy ends a table's job until somebody has mended the cause.
 func (t *Table) BlockCopy(cause *pgerror.Error) {
 	t.require(Copying, Retrying, Blocked)
 	t.enter(Blocked, cause)
@@ -65,7 +65,21 @@ func (t *Table) BlockCopy(cause *pgerror.Error) {
 func (t *Table) Finish() {
 	t.require(Copying, Emptying)
 	t.enter(Ready, nil)
-	t.Differs = false
+	t.AdoptsRows = false
+}
+
+// Doubt is NeedCopy for a table that the stream has kept up with, whose changes are therefore still wanted.
+func (t *Table) Doubt() {
+	t.InDoubt = t.State == Ready || t.HoldsChanges()
+	if !t.AwaitsCopy() {
+		t.NeedCopy()
+	}
+}
+
+// DropSync is for a table that will miss changes. Its next sync starts from nothing but the replica's rows.
+func (t *Table) DropSync() {
+	t.Sync = nil
+	t.InDoubt = false
 }
 
 // Unpublish goes with or after the table's last batch.
@@ -77,6 +91,9 @@ func (t *Table) Stop(cause *pgerror.Error) { t.enter(Stopped, cause) }
 func (t *Table) enter(next State, problem *pgerror.Error) {
 	t.State = next
 	t.Problem = problem
+	if !t.AwaitsCopy() {
+		t.DropSync()
+	}
 }
 
 // require panics at a transition that the diagram lacks, since that could show rows as right which are not.
@@ -100,7 +117,12 @@ func (t Table) NeedsBacklog() bool {
 }
 
 // IsStreamed reports whether a session takes the table's changes, to apply them or to hold them.
-func (t Table) IsStreamed() bool { return t.NeedsBacklog() || !t.AwaitsHandover && t.State == Copying }
+func (t Table) IsStreamed() bool {
+	return t.NeedsBacklog() || !t.AwaitsHandover && (t.State == Copying || t.HoldsChanges())
+}
+
+// HoldsChanges reports whether a sync depends on every change since the checkpoint.
+func (t Table) HoldsChanges() bool { return t.Sync != nil || t.InDoubt }
 
 // ShownState is the state as users see it, who need to know only whether the table goes on by itself.
 func (t Table) ShownState() string {

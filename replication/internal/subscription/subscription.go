@@ -46,8 +46,10 @@ type Subscription struct {
 	Broken *source.Gap
 }
 
-// NeedsBacklog reports whether any table depends on changes from before now. One that will be copied does not.
-func (s *Subscription) NeedsBacklog() bool { return slices.ContainsFunc(s.Tables, Table.NeedsBacklog) }
+// NeedsBacklog reports whether any table depends on changes from before now. One whose sync has yet to start does not.
+func (s *Subscription) NeedsBacklog() bool {
+	return slices.ContainsFunc(s.Tables, func(t Table) bool { return t.NeedsBacklog() || t.HoldsChanges() })
+}
 
 // IsCopying reports whether any table's copy is under way.
 func (s *Subscription) IsCopying() bool {
@@ -208,7 +210,12 @@ func SaveCheckpoint(tx *sql.Tx, id string, checkpoint source.Checkpoint) error {
 
 // Delete removes a subscription, which frees its tables.
 func (s Records) Delete(ctx context.Context, id string) error {
-	return catalogdb.Transact(ctx, s.DB, func(tx *sql.Tx) error { return remove(tx, id) })
+	return catalogdb.Transact(ctx, s.DB, func(tx *sql.Tx) error {
+		if _, err := tx.Exec(`DELETE FROM serac_sync_pieces WHERE subscription_id = $1`, id); err != nil {
+			return err
+		}
+		return remove(tx, id)
+	})
 }
 
 func remove(tx *sql.Tx, id string) error {

@@ -39,14 +39,24 @@ type Details struct {
 	Problem *pgerror.Error `json:"problem,omitempty"`
 	// BehindSince is when it last followed its source, or joined the subscription. It is zero while the table is Ready.
 	BehindSince time.Time `json:"behind_since,omitzero"`
-	// Differs is set if its last verification has failed, and no copy has replaced its rows since.
-	Differs bool `json:"differs,omitempty"`
-	// VerifiedAt is when a comparison of all its rows with the source last ended, or zero.
-	VerifiedAt time.Time `json:"verified_at,omitzero"`
-	// RowsRepaired counts the keys that have differed in comparisons, and were put right.
-	RowsRepaired int64 `json:"rows_repaired,omitempty"`
-	// VerifyProblem is why the last routine comparison failed, or nil. It stops nothing.
-	VerifyProblem *pgerror.Error `json:"verify_problem,omitempty"`
+	// AdoptsRows has the first sync compare the rows that the target had, in place of replacing them.
+	AdoptsRows bool `json:"adopts_rows,omitempty"`
+	// InDoubt is set if it has taken or held every change up to the checkpoint, and something else may have happened to
+	// its rows. The next session starts a sync for that, or amends the one that it has.
+	InDoubt bool `json:"in_doubt,omitempty"`
+	// Sync is nil if it is Ready, and otherwise until a session has started one.
+	Sync *Sync `json:"sync,omitempty"`
+	Verification
+}
+
+// Described returns the source's table as a review has to find it, if nothing has changed.
+func (t Table) Described() source.Table {
+	described := t.Source
+	if t.Sync != nil {
+		described = t.Sync.Source
+	}
+	described.InDoubt = t.InDoubt
+	return described
 }
 
 // stateFor returns the state that a stored one means. Format 2 of catalog.db, and 1 of a Postgres catalog, have Blocked
@@ -69,7 +79,7 @@ func (t Table) Trouble() *pgerror.Error {
 // ErrDiffers tells of a replica that has failed its last verification.
 func ErrDiffers(target iceberg.Name) *pgerror.Error {
 	return pgerror.New(pgerror.GeneralWarning, "table %q differed from its source at its last verification", target).
-		WithHint("serac.verify names the keys that differ, and serac.resync copies the table again.")
+		WithHint("serac.verify names the keys that differ, and serac.resync repairs them.")
 }
 
 // IndexName names the row index of a subscription's table in staging.

@@ -87,14 +87,41 @@ func (m Mapping) WithIdentity(identity source.Identity) *Mapping {
 	return &m
 }
 
-// Fed returns the numbers of the target's columns that the source has.
-func (m *Mapping) Fed() (numbers []int) {
+// Fed returns the number of the target's column for each of the source's that is not retired.
+func (m *Mapping) Fed() []int {
+	numbers := make([]int, m.live)
 	for number, c := range m.columns {
 		if c.from >= 0 && c.from < m.live {
-			numbers = append(numbers, number)
+			numbers[c.from] = number
 		}
 	}
 	return numbers
+}
+
+// SourceIDs has, for each field of the target, the ID of its column in the table that the mapping is from, or -1.
+func (m *Mapping) SourceIDs(from source.Table) map[int]int {
+	ids := map[int]int{}
+	for number, c := range m.columns {
+		ids[m.Shape.Columns[number].FieldID] = -1
+		if c.from >= 0 && c.from < m.live {
+			ids[m.Shape.Columns[number].FieldID] = from.ColumnIDs[c.from]
+		}
+	}
+	return ids
+}
+
+func (m *Mapping) columnFrom(column int) mapped {
+	return m.columns[slices.IndexFunc(m.columns, func(c mapped) bool { return c.from == column })]
+}
+
+// Converts reports whether the target has other cells than the source for one of the source's columns.
+func (m *Mapping) Converts(column int) bool { return m.columnFrom(column).convert != nil }
+
+// Convert returns the target's cell for that of one of the source's columns.
+func (m *Mapping) Convert(column int, cell row.Cell) (row.Row, error) {
+	c := m.columnFrom(column)
+	c.from = 0
+	return (&Mapper{Mapping: m}).append(nil, row.Row(cell), []mapped{c})
 }
 
 func (m *Mapping) mapColumn(

@@ -18,6 +18,8 @@ type Evolution struct {
 	Kept []string
 	// KeepDropped adds to those, and Replacing says that a copy will replace all rows.
 	KeepDropped, Replacing bool
+	// Renewed has the IDs of the columns that get a new field, while the old one keeps its values.
+	Renewed []int
 	// Fed is set if a subscription has written to the target before.
 	Fed bool
 }
@@ -89,6 +91,9 @@ func (e Evolution) followColumns(to *Target) (drafts []draft, mirrors bool) {
 			d.source = e.successor(before)
 		}
 		switch {
+		case d.source >= 0 && slices.Contains(e.Renewed, e.Now.ColumnIDs[d.source]):
+			d.source = -1
+			d.kept = true
 		case d.source >= 0:
 			d.Name = e.Now.Columns[d.source].Name
 			d.kept = d.source >= len(e.Now.Columns)-e.Now.Retired

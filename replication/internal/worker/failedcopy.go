@@ -9,6 +9,7 @@ import (
 	"serac/internal/pgerror"
 	"serac/replication/apply"
 	"serac/replication/internal/fault"
+	"serac/replication/internal/replica"
 	"serac/replication/internal/subscription"
 	"serac/replication/source"
 	"serac/replication/tablesync"
@@ -17,8 +18,7 @@ import (
 // longestCopyRetry is longer than a session's, since each attempt also has the other tables reconnect.
 const longestCopyRetry = time.Minute
 
-// failedCopy is a table that stays out of the sessions until its next attempt. The stream then holds no changes for
-// it, so a copy that keeps failing costs the other tables no room in staging. A new worker tries it at once.
+// failedCopy is a table that has no job until its next attempt. A new worker tries it at once.
 type failedCopy struct {
 	report *pgerror.Error
 	kind   fault.Kind
@@ -75,7 +75,8 @@ func (p *planner) postponeCopies(session *apply.Session, cause error) error {
 
 func needsAnotherPlan(err error) bool {
 	_, isGap := errors.AsType[*source.Gap](err)
-	return isGap || source.NeedsReview(err) || errors.Is(err, source.ErrNeedsText)
+	_, stopsTable := errors.AsType[*replica.Fault](err)
+	return isGap || stopsTable || source.NeedsReview(err) || errors.Is(err, source.ErrNeedsText)
 }
 
 // gateCopy gives a table that needs a copy the reason why that has to wait, if there is one.
@@ -87,7 +88,7 @@ func (p *planner) gateCopy(session *apply.Session, t *subscription.Table, obstac
 	failed, hasFailed := p.failedCopies[t.Target]
 	switch {
 	case obstacle != nil:
-		t.BlockCopy(obstacle)
+		blockWithoutSync(t, obstacle)
 		// The link notices when that is mended, and the copy then need not wait.
 		delete(p.failedCopies, t.Target)
 	case !hasFailed || failed.retry.IsDue(session.Requests):
@@ -95,8 +96,21 @@ func (p *planner) gateCopy(session *apply.Session, t *subscription.Table, obstac
 	case failed.kind == fault.Transient:
 		t.FailCopy(failed.report)
 		session.Plan.Retry = session.Plan.Retry.Or(failed.retry)
-	default:
+	case failed.kind == fault.NeedsOperator:
 		t.BlockCopy(failed.report)
 		session.Plan.Retry = session.Plan.Retry.Or(failed.retry)
+	default:
+		blockWithoutSync(t, failed.report)
+		session.Plan.Retry = session.Plan.Retry.Or(failed.retry)
 	}
+}
+
+// blockWithoutSync takes a table out of the stream, which may fail for the same cause.
+func blockWithoutSync(t *subscription.Table, cause *pgerror.Error) {
+	if t.Sync != nil && t.Sync.Partial {
+		t.Stop(subscription.ErrPartialInDoubt(*t, cause.Message+"."))
+		return
+	}
+	t.BlockCopy(cause)
+	t.DropSync()
 }

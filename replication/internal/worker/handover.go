@@ -50,12 +50,16 @@ func (w *Worker) handOver(ctx context.Context, sub *subscription.Subscription, f
 		return err
 	}
 	// The new publications may give the tables other rows.
-	w.jobs.Copies.Clear()
-	w.jobs.Verification.Clear()
+	w.jobs.Syncs.Clear()
+	w.jobs.Verifier.Clear()
 	for i := range sub.Tables {
 		t := &sub.Tables[i]
 		t.AwaitsHandover = false
-		if t.Source, err = handover.Carry(t.Source); err != nil {
+		described := &t.Source
+		if t.Sync != nil {
+			described = &t.Sync.Source
+		}
+		if *described, err = handover.Carry(*described); err != nil {
 			return err
 		}
 	}
@@ -73,7 +77,7 @@ func prepareHandover(ctx context.Context, sub *subscription.Subscription, from s
 	}
 	var tables []source.Table
 	for _, t := range sub.Tables {
-		tables = append(tables, t.Source)
+		tables = append(tables, t.Described())
 	}
 	return filtering.Handover(ctx, sub.Streamed, tables)
 }

@@ -11,7 +11,6 @@ import (
 	"serac/replication/apply"
 	"serac/replication/internal/fault"
 	"serac/replication/internal/replica"
-	"serac/replication/internal/subscription"
 	"serac/replication/source"
 )
 
@@ -80,7 +79,7 @@ func errTableFault(name iceberg.Name, failure *iceberg.TableError) *pgerror.Erro
 		WithHint("Mend that, and run serac.resync for the table.")
 }
 
-// setAside marks stale tables for a copy, and stops one that has a fault.
+// setAside marks stale tables for a sync, and stops one that has a fault.
 func (p *planner) setAside(ctx context.Context, session *apply.Session, cause error) error {
 	stale, isStale := errors.AsType[*source.Stale](cause)
 	failed, isFault := errors.AsType[*replica.Fault](cause)
@@ -88,7 +87,7 @@ func (p *planner) setAside(ctx context.Context, session *apply.Session, cause er
 	for _, plan := range session.Plan.Tables {
 		if isStale && slices.Contains(stale.Tables, plan.Now.ID) || isFault && plan.Target == failed.Target {
 			concerned[plan.Target] = plan
-			wasExact := plan.State != subscription.Copying && !plan.Last
+			wasExact := !plan.AwaitsCopy() && !plan.Last
 			if isStale && stale.Altered && wasExact && session.Subscription.Options.StopAtChanges {
 				return errStopAtChange(plan.Source, stale.Reason)
 			}
@@ -105,10 +104,10 @@ func (p *planner) setAside(ctx context.Context, session *apply.Session, cause er
 	for _, t := range sub.Tables {
 		plan, isConcerned := concerned[t.Target]
 		switch {
-		case !isConcerned, isStale && p.drainFirst(plan, stale):
+		case !isConcerned:
 			continue
 		case isStale:
-			p.copyAgain(&t, plan.Now.Partial || t.Source.Partial, stale.Reason)
+			p.doubt(&t, plan.Now.Partial || t.Source.Partial, stale.Reason)
 		default:
 			t.Stop(failed.Report)
 		}

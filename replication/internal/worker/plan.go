@@ -26,12 +26,11 @@ type planner struct {
 	claims  *claim.Registry
 	status  *Status
 
-	drains map[iceberg.Name]drain
-	// drainsChanged is set once a session has added to drains, or shortened one. That counts as progress.
-	drainsChanged bool
-	failedCopies  map[iceberg.Name]failedCopy
+	failedCopies map[iceberg.Name]failedCopy
 	// lastUnreadable is the table whose files ended the last session.
 	lastUnreadable iceberg.Name
+	// unsaved are the records that the plan has changed, and that are stored together at its end.
+	unsaved []subscription.Table
 }
 
 func newPlanner(config Config, name string, status *Status) *planner {
@@ -40,24 +39,24 @@ func newPlanner(config Config, name string, status *Status) *planner {
 		storage:      config.Storage,
 		claims:       config.Claims,
 		status:       status,
-		drains:       map[iceberg.Name]drain{},
 		failedCopies: map[iceberg.Name]failedCopy{},
 	}
 }
 
-// plan reviews the source's tables, and decides for each whether it is streamed, copied again, stopped or let go.
+// plan reviews the source's tables, and decides for each whether it is streamed, synced, stopped or let go.
 func (p *planner) plan(ctx context.Context, session *apply.Session) error {
 	sub := session.Subscription
 	records := slices.DeleteFunc(slices.Clone(sub.Tables), func(t subscription.Table) bool { return t.AwaitsHandover })
 	var described []source.Table
 	for _, t := range records {
-		described = append(described, t.Source)
+		described = append(described, t.Described())
 	}
 	review, err := session.Link.Review(ctx, described)
 	if err != nil {
 		return err
 	}
 	session.Plan.Reviewed = review.Position
+	p.unsaved = nil
 	for i, t := range records {
 		if diff := review.Tables[i]; sub.Options.StopAtChanges && diff.Alteration != "" && t.NeedsBacklog() {
 			return errStopAtChange(t.Source, diff.Alteration)
@@ -69,17 +68,19 @@ func (p *planner) plan(ctx context.Context, session *apply.Session) error {
 		}
 	}
 	// A handover streams the old publications, whose tables no longer matter.
-	if session.Plan.Until != "" {
-		return nil
+	if session.Plan.Until == "" {
+		if err := p.planOthers(ctx, session, review); err != nil {
+			return err
+		}
 	}
-	return p.planOthers(ctx, session, review)
+	return p.store(ctx, sub, p.unsaved...)
 }
 
 func errStopAtChange(table source.Table, alteration string) error {
 	return pgerror.New(pgerror.ObjectNotInPrerequisiteState,
 		"table %q changed on the publisher, and schema_changes is 'stop'", table.Label()).
 		WithDetail("%s", alteration).
-		WithHint("Set schema_changes = 'apply' to follow the change, or run serac.resync to copy the table again.")
+		WithHint("Set schema_changes = 'apply' to follow the change, or run serac.resync for the table.")
 }
 
 func (p *planner) planTable(
@@ -89,19 +90,8 @@ func (p *planner) planTable(
 	t := stored
 	// Its publications may just have made it partial.
 	partial := t.Source.Partial || diff.Table.Partial
-	needsBacklog := t.NeedsBacklog()
-	mayDrain := needsBacklog && sub.Options.ChangeLog && !partial && diff.Separable
-	if mayDrain && p.planDrain(session, t, diff) {
-		return nil
-	}
-	if d, decided := p.drains[t.Target]; decided && t.AwaitsCopy() {
-		p.announceCopy(t, d.reason)
-	}
-	// If a later change has ruled out the drain, the stream shows the need for a copy again.
-	delete(p.drains, t.Target)
-
 	switch outcome := diff.Outcome; {
-	case needsBacklog && (outcome == source.Unpublished || outcome == source.Dropped):
+	case t.NeedsBacklog() && (outcome == source.Unpublished || outcome == source.Dropped):
 		planLastBatch(session, t, t.Source)
 		return nil
 	case outcome == source.Dropped || outcome == source.Superseding:
@@ -114,13 +104,21 @@ func (p *planner) planTable(
 			return err
 		}
 	}
+	isSuspected := t.IsStreamed() && p.noteSuspicion(&t, source.InstanceOf(session.Link), diff.Suspicion)
+	startsSync := t.State == subscription.Copying && t.IsStreamed() && !t.HoldsChanges()
+	if startsSync {
+		startSync(&t, diff, session.Plan.Reviewed)
+	}
+	if t.Problem != nil && !reflect.DeepEqual(t.Problem, stored.Problem) || t.State != stored.State {
+		p.reportProblem(t)
+	}
 	if !reflect.DeepEqual(t, stored) {
-		if err := p.save(ctx, sub, t); err != nil {
-			return err
-		}
+		p.unsaved = append(p.unsaved, t)
 	}
 	if t.IsStreamed() {
-		p.planStream(session, t, diff, mayDrain)
+		plan := p.planStream(session, t, diff, startsSync)
+		plan.Changed = diff.Outcome != source.Same || isSuspected
+		session.Plan.Tables = append(session.Plan.Tables, plan)
 	}
 	return nil
 }
@@ -131,32 +129,46 @@ func (p *planner) changeState(t *subscription.Table, diff source.TableDiff, part
 	case diff.Outcome == source.Unpublished:
 		t.Unpublish()
 	case t.State == subscription.Unpublished:
-		p.copyAgain(t, partial, "It has come back into the publications.")
-	case t.NeedsBacklog() && diff.Unfit != nil:
-		p.copyAgain(t, partial, diff.Unfit.Message+".")
-	case t.NeedsBacklog() && diff.Outcome == source.Rewritten:
-		p.copyAgain(t, partial, diff.Alteration)
+		p.doubt(t, partial, "It has come back into the publications.")
+	case !t.NeedsBacklog() && t.Sync == nil:
+	case diff.Unfit != nil:
+		p.doubt(t, partial, diff.Unfit.Message+".")
+	case t.IsReady() && followsMigration(diff, partial):
+	case diff.Outcome == source.Rewritten || diff.Outcome == source.Migrated:
+		p.doubt(t, partial, diff.Alteration)
+	case t.Sync != nil && !hasSameKey(t.Sync.Source, diff.Table):
+		p.doubt(t, partial, diff.Alteration)
 	}
 }
 
-// planStream has a session take a table's changes, to apply them or to hold them for its copy.
-func (p *planner) planStream(session *apply.Session, t subscription.Table, diff source.TableDiff, mayDrain bool) {
+// planStream has a session take a table's changes, to apply them or to hold them for its sync.
+func (p *planner) planStream(
+	session *apply.Session, t subscription.Table, diff source.TableDiff, startsSync bool,
+) replica.Plan {
+	before := t.Described()
 	now := diff.Table
-	now.Since = t.Source.Since
-	now.Partial = now.Partial || t.Source.Partial
-	if t.State == subscription.Copying {
-		now.Since = max(now.Since, session.Plan.Reviewed)
+	now.Since = before.Since
+	now.Partial = now.Partial || before.Partial || t.Source.Partial
+	reviewed := session.Plan.Reviewed
+	switch {
+	case startsSync:
 		now.Uncopied = true
-	} else if diff.Outcome == source.Evolved {
+	case t.InDoubt:
+		now.InDoubt = true
+		// After a failover, it may be a position in another server's log.
+		now.Since = min(now.Since, reviewed)
+		amendSync(&t, diff, reviewed)
+		commitAtReview(session)
+	case t.IsReady() && followsMigration(diff, now.Partial):
+		now.InDoubt = diff.Outcome == source.Rewritten
+		slog.Info("a table follows a migration", "subscription", p.name, "table", t.Target.String(),
+			"migration", diff.Alteration)
+		startMigration(&t, diff, now.Partial, reviewed)
+		commitAtReview(session)
+	case diff.Outcome == source.Evolved:
 		commitAtReview(session)
 	}
-	session.Plan.Tables = append(session.Plan.Tables, replica.Plan{
-		Table:        t,
-		Now:          now,
-		Changed:      diff.Outcome != source.Same,
-		MayDrain:     mayDrain,
-		FailedCopies: p.failedCopies[t.Target].count,
-	})
+	return replica.Plan{Table: t, Now: now, FailedCopies: p.failedCopies[t.Target].count}
 }
 
 // planLastBatch has a session take a table's changes up to the review, in a shape that it had, and then end.
@@ -168,12 +180,13 @@ func planLastBatch(session *apply.Session, t subscription.Table, shape source.Ta
 // commitAtReview has a session's first commit be at its review, which is where the tables are known to be as planned.
 func commitAtReview(session *apply.Session) { session.Plan.Barrier = session.Plan.Reviewed }
 
-func (p *planner) announceCopy(t subscription.Table, reason string) {
-	slog.Warn("a table will be copied again", "subscription", p.name, "table", t.Target.String(), "reason", reason)
-}
-
 // save stores a table's record at once, and reports its problem if it has one.
 func (p *planner) save(ctx context.Context, sub *subscription.Subscription, t subscription.Table) error {
+	p.reportProblem(t)
+	return p.store(ctx, sub, t)
+}
+
+func (p *planner) reportProblem(t subscription.Table) {
 	switch {
 	case t.Problem == nil:
 	case t.State == subscription.Retrying:
@@ -184,26 +197,15 @@ func (p *planner) save(ctx context.Context, sub *subscription.Subscription, t su
 		slog.Error("a table has stopped, and the others go on", "subscription", p.name, "table", t.Target.String(),
 			"error", t.Problem, "detail", t.Problem.Detail, "hint", t.Problem.Hint)
 	}
-	return catalogdb.Transact(ctx, p.storage.Records.DB, func(tx *sql.Tx) error {
-		return subscription.SaveTables(tx, sub.ID, []subscription.Table{t})
-	})
 }
 
-// copyAgain is for a table whose rows can no longer be proved right. A partial one has rows that a copy would lose.
-func (p *planner) copyAgain(t *subscription.Table, partial bool, reason string) {
-	switch {
-	case t.AwaitsCopy():
-	case t.Source.StreamOnly:
-		t.Stop(source.ErrCannotCopy(t.Source).WithDetail("%s", reason))
-	case partial:
-		t.Stop(pgerror.New(pgerror.ObjectNotInPrerequisiteState, "table %q is a partial replica, and needs a new copy",
-			t.Target).WithDetail("%s", reason).
-			WithHint("Save any rows that only the replica has, and run serac.resync for the table."))
-	default:
-		t.NeedCopy()
-		delete(p.drains, t.Target)
-		p.announceCopy(*t, reason)
+func (p *planner) store(ctx context.Context, sub *subscription.Subscription, tables ...subscription.Table) error {
+	if len(tables) == 0 {
+		return nil
 	}
+	return catalogdb.Transact(ctx, p.storage.Records.DB, func(tx *sql.Tx) error {
+		return subscription.SaveTables(tx, sub.ID, tables)
+	})
 }
 
 // release lets a replica go, with its rows.

@@ -33,9 +33,9 @@ func (w *Worker) runSession(ctx context.Context) (sub *subscription.Subscription
 		return sub, errors.Join(err, w.config.Storage.Records.SaveBreak(ctx, sub.ID, gap))
 	case errors.Is(err, source.ErrNeedsText) && !w.needsText:
 		slog.Info("changes will travel as text", "subscription", w.Name, "cause", err)
-		// Their snapshots would go on reading in binary.
-		w.jobs.Copies.Clear()
-		w.jobs.Verification.Clear()
+		// Their readers would go on reading in binary.
+		w.jobs.Syncs.Clear()
+		w.jobs.Verifier.Clear()
 		w.needsText = true
 		return sub, apply.ProtocolChanged
 	case errors.Is(err, source.ErrNeedsCommitted):

@@ -86,7 +86,7 @@ func Start(
 	lease.SetNote(w.note)
 	task.Go(func() {
 		defer close(w.done)
-		task.Supervise(ctx, w.run)
+		task.Supervise(ctx, func(ctx context.Context) { w.run(ctx, sub) })
 		if lease.Context().Err() != nil {
 			slog.Info("this server no longer holds the subscription", "subscription", w.Name)
 		}
@@ -108,8 +108,8 @@ func (w *Worker) Stop() {
 // errNotToRun ends a worker whose subscription another server had just disabled, renamed or dropped.
 var errNotToRun = errors.New("the subscription is no longer to be run")
 
-func (w *Worker) run(ctx context.Context) {
-	w.jobs = apply.NewJobs(ctx, w.config.Storage, &w.status.Progress)
+func (w *Worker) run(ctx context.Context, started *subscription.Subscription) {
+	w.jobs = apply.NewJobs(ctx, w.config.Storage, started, &w.status.Progress)
 	defer w.jobs.Clear()
 	pauses := &backoff.ExponentialBackOff{
 		InitialInterval: firstRetry, RandomizationFactor: 0.2, Multiplier: 2, MaxInterval: longestRetry,
@@ -153,10 +153,9 @@ func (w *Worker) mayRestart(sub *subscription.Subscription, reason apply.Restart
 	switch {
 	case reason.IsPaced():
 		return true
-	case sub.Checkpoint != w.idleAt || w.planner.drainsChanged:
+	case sub.Checkpoint != w.idleAt:
 		w.idleRestarts = 0
 		w.idleAt = sub.Checkpoint
-		w.planner.drainsChanged = false
 	default:
 		w.idleRestarts++
 	}
@@ -166,20 +165,20 @@ func (w *Worker) mayRestart(sub *subscription.Subscription, reason apply.Restart
 // handleFailure tells those who wait, and gives up the jobs that are of no more use. The subscription may be nil.
 func (w *Worker) handleFailure(ctx context.Context, sub *subscription.Subscription, cause error) (disabled bool) {
 	kind := fault.Classify(cause)
-	// With these two, staging is full or gone. The changes that are held for a copy may be in the way, or lost.
+	// With these two, staging is full or gone. What the jobs have there may be in the way, or lost.
 	code := pgerror.From(cause, "").Code
 	if kind == fault.Fatal || code == pgerror.ConfigurationLimitExceeded || code == pgerror.UndefinedFile {
 		w.jobs.Clear()
 	}
 	// After a transient fault, a serac.verify goes on in the next session.
 	if kind != fault.Transient {
-		w.jobs.Verification.Clear()
+		w.jobs.Verifier.Clear()
 	}
 	w.markFailed(cause)
 	if sub != nil && sub.Options.DisableOnError && kind != fault.Transient {
 		disabled = w.disable(ctx)
 	}
-	w.requests.Fail(cause, w.jobs.Verification.Request())
+	w.requests.Fail(cause, w.jobs.Verifier.Request())
 	return disabled
 }
 

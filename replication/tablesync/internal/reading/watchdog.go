@@ -1,4 +1,4 @@
-package tablesync
+package reading
 
 import (
 	"context"
@@ -8,21 +8,17 @@ import (
 	"time"
 
 	"serac/internal/task"
-	"serac/replication/source"
 )
 
-// A copy or a comparison may get nothing from the source for firstPatience. That doubles with each failure, up to
-// mostDoublings times, so that a row filter which finds nothing for long still comes to an end.
+// A request may get nothing from the source for firstPatience. That doubles with each failure, up to mostDoublings
+// times, so that a row filter which finds nothing for long still comes to an end.
 const (
 	firstPatience = time.Minute
 	mostDoublings = 10
-	// A comparison starts with more, since its caller can cancel it, and a new snapshot holds up the batches.
-	comparisonDoublings = 4
 )
 
-var errStalled = errors.New("the copy has stalled")
-
-func patienceAfter(failures int) time.Duration { return firstPatience << min(failures, mostDoublings) }
+// ErrStalled means that the source has been silent for too long.
+var ErrStalled = errors.New("the copy has stalled")
 
 // watchdog ends one request to the source that shows no sign of life.
 // A row is one, and so is a wait that the source explains.
@@ -39,12 +35,12 @@ func (d *watchdog) watch(ctx context.Context, work func(context.Context) error) 
 	defer cancel(nil)
 	task.Go(func() {
 		if d.awaitStall(ctx) {
-			cancel(errStalled)
+			cancel(ErrStalled)
 		}
 	})
 	err := work(ctx)
-	if err != nil && errors.Is(context.Cause(ctx), errStalled) {
-		return fmt.Errorf("%w: the publisher has sent nothing for %v", errStalled, d.patience)
+	if err != nil && errors.Is(context.Cause(ctx), ErrStalled) {
+		return fmt.Errorf("%w: the publisher has sent nothing for %v", ErrStalled, d.patience)
 	}
 	return err
 }
@@ -71,15 +67,4 @@ func (d *watchdog) awaitStall(ctx context.Context) bool {
 		signs = latest
 	}
 	return true
-}
-
-// read counts the rows of a part as signs of life.
-func (d *watchdog) read(ctx context.Context, part source.Part, emit func(source.Change) error) error {
-	defer d.steps.Add(1) // what is left to do is Serac's own
-	return part(ctx, func(change source.Change) error {
-		d.steps.Add(1)
-		err := emit(change)
-		d.steps.Add(1)
-		return err
-	})
 }

@@ -1,0 +1,94 @@
+package worker
+
+import (
+	"crypto/rand"
+	"log/slog"
+	"slices"
+
+	"serac/replication/internal/subscription"
+	"serac/replication/source"
+)
+
+// This file has how a table gets a sync. One that starts from nothing is stored with the plan. One that goes on from
+// the replica's rows is stored by the session's first batch, at the review's position: until then, the next session
+// finds the same need again.
+
+// doubt is for a table whose rows can no longer be proved right. A partial one has rows that a repair would lose.
+func (p *planner) doubt(t *subscription.Table, partial bool, reason string) {
+	mustKeepRows := t.Sync != nil && t.Sync.Partial || partial && !t.AwaitsCopy()
+	switch {
+	case t.Source.StreamOnly:
+		t.Stop(source.ErrCannotCopy(t.Source).WithDetail("%s", reason))
+	case mustKeepRows:
+		t.Stop(subscription.ErrPartialInDoubt(*t, reason))
+	default:
+		if !t.InDoubt {
+			slog.Warn("a table is in doubt, and will be compared with its source or copied", "subscription", p.name,
+				"table", t.Target.String(), "reason", reason)
+		}
+		t.Doubt()
+	}
+}
+
+// noteSuspicion reports whether a table has newly to be compared at once, though nothing is known to be wrong.
+func (p *planner) noteSuspicion(t *subscription.Table, instance, suspicion string) bool {
+	if suspicion == "" && t.Instance != "" && t.Instance != instance {
+		suspicion = "Its source has restarted, and may have been restored or replaced."
+	}
+	t.Instance = instance
+	if suspicion == "" {
+		return false
+	}
+	slog.Info("a table will be compared with its source", "subscription", p.name, "table", t.Target.String(),
+		"reason", suspicion)
+	t.Suspect()
+	return true
+}
+
+// startSync is for a table that needs no change from before a review's position.
+func startSync(t *subscription.Table, diff source.TableDiff, reviewed source.Position) {
+	now := diff.Table
+	now.Since = max(t.Source.Since, reviewed)
+	now.Partial = now.Partial || t.Source.Partial
+	t.Sync = &subscription.Sync{ID: rand.Text(), Source: now, From: now.Since, Rewrote: diff.Rewrote}
+	t.Suspected = false
+}
+
+// amendSync puts all rows in doubt up to a review's position. The table keeps the changes that are held for it.
+func amendSync(t *subscription.Table, diff source.TableDiff, reviewed source.Position) {
+	sync := subscription.Sync{ID: rand.Text(), From: reviewed}
+	sync.Rewrote = slices.Concat(diff.Rewrote, diff.Migration.Columns())
+	if earlier := t.Sync; earlier != nil {
+		sync.ID = earlier.ID
+		sync.Rewrote = append(sync.Rewrote, earlier.Rewrote...)
+		if earlier.Migration != nil {
+			sync.Rewrote = append(sync.Rewrote, earlier.Migration.Columns()...)
+		}
+	}
+	t.Sync = &sync
+	t.InDoubt = false
+	t.Suspected = false
+}
+
+// followsMigration reports whether a table that is ready can go on without a comparison of all its values.
+func followsMigration(diff source.TableDiff, partial bool) bool {
+	rewroteColumns := diff.Outcome == source.Rewritten && len(diff.Rewrote) > 0
+	hasKey := diff.Table.Key != nil && !diff.Table.Whole && !diff.Table.Loose
+	return diff.Outcome == source.Migrated || partial && rewroteColumns && hasKey && diff.Unreadable == nil
+}
+
+func startMigration(t *subscription.Table, diff source.TableDiff, partial bool, reviewed source.Position) {
+	t.NeedCopy()
+	t.Sync = &subscription.Sync{ID: rand.Text(), From: reviewed, Partial: partial}
+	if diff.Outcome == source.Migrated {
+		t.Sync.Migration = &diff.Migration
+	} else {
+		t.Sync.Rewrote = diff.Rewrote
+	}
+}
+
+// hasSameKey reports whether two descriptions of a table name its rows alike.
+func hasSameKey(before, now source.Table) bool {
+	return before.Whole == now.Whole && before.Loose == now.Loose &&
+		slices.EqualFunc(before.Key, now.Key, func(i, j int) bool { return before.ColumnIDs[i] == now.ColumnIDs[j] })
+}
