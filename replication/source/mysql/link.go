@@ -11,6 +11,7 @@ import (
 	"serac/replication/source/mysql/internal/chunk"
 	"serac/replication/source/mysql/internal/client"
 	"serac/replication/source/mysql/internal/dump"
+	"serac/replication/source/mysql/internal/pool"
 	"serac/replication/source/mysql/internal/publisher"
 	"serac/replication/source/mysql/internal/review"
 	"serac/replication/source/mysql/internal/setup"
@@ -31,7 +32,7 @@ type link struct {
 	// Review sets review, and Follow sets the others.
 	review    *review.Review
 	plan      *stream.Plan
-	readers   *chunk.Readers
+	readers   *pool.Pool
 	snapshots *snapshot.Taker
 	// reviewUsed is set once a commit at the review's position has gone without a recheck.
 	reviewUsed atomic.Bool
@@ -98,7 +99,7 @@ func (l *link) Review(ctx context.Context, tables []source.Table) (result source
 
 func (l *link) Follow(tables []source.Table) {
 	l.plan = stream.NewPlan(l.start, l.config, l.review, tables)
-	l.readers = chunk.NewReaders(l.plan, nil)
+	l.readers = pool.New(l.start.Server)
 	l.snapshots = snapshot.NewTaker(l.plan)
 }
 
@@ -116,7 +117,7 @@ func (l *link) Position(ctx context.Context) (source.Position, error) {
 }
 
 func (l *link) NewReader(table int, waiting source.Waiting) source.Reader {
-	return l.readers.New(table, waiting)
+	return chunk.NewReader(l.plan, l.readers, table, waiting)
 }
 
 func (l *link) Snapshot(ctx context.Context, waiting source.Waiting) (source.Snapshot, error) {

@@ -12,6 +12,7 @@
 //	review                             finds out what has become of the tables since the checkpoint
 //	stream                             turns events into changes
 //	scan, visibility                   read rows with a query, and wait until queries see what the log has
+//	pool                               keeps the readers' connections, and makes a read give way to DDL
 //	chunk                              copies and hashes a table in ranges of its key
 //	snapshot                           copies a table that has no usable key, as of one position
 package mysql

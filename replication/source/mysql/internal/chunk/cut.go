@@ -189,21 +189,14 @@ func (t *lockedTable) keyAt(ctx context.Context, within keyRange, skipped int64)
 	if err != nil {
 		return nil, err
 	}
-	parts := t.boundParts(within)
+	parts := t.orderOf(within)
 	return parts.queryBound(ctx, t.conn, fmt.Sprintf("%s%s LIMIT 1 OFFSET %d", clauses, parts.sorting(false), skipped))
 }
 
 // lastKey returns the table's last key as a bound for a range, or nil if the table is empty.
 func (t *lockedTable) lastKey(ctx context.Context, of keyRange) (bound, error) {
-	parts := t.boundParts(of)
+	parts := t.orderOf(of)
 	return parts.queryBound(ctx, t.conn, t.from()+t.index+parts.sorting(true)+" LIMIT 1")
-}
-
-func (d *definition) boundParts(of keyRange) order {
-	if of.Spans {
-		return d.order[:1]
-	}
-	return d.order
 }
 
 // queryBound returns the key of a query's only row, or nil.

@@ -97,7 +97,7 @@ func (r *reader) List(
 		if slices.Contains(selection.Buckets, false) {
 			clauses += " AND " + inBuckets(r.hashSQL(all), selection.Buckets)
 		}
-		return t.emitRows(ctx, rows, clauses, func(change source.Change) error { return emit(change, others) })
+		return rows.Run(ctx, t.conn, clauses, func(change source.Change) error { return emit(change, others) })
 	})
 }
 

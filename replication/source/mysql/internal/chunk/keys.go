@@ -11,9 +11,9 @@ import (
 )
 
 // One query names up to maxKeyCells values, or little more than maxKeyBytes. Beyond range_optimizer_max_mem_size, the
-// server would scan the table.
+// server would scan the table, and MariaDB makes a subquery of a list of a thousand.
 const (
-	maxKeyCells = 2000
+	maxKeyCells = 900
 	maxKeyBytes = 256 << 10
 )
 
@@ -30,7 +30,7 @@ func (r *reader) ReadKeys(ctx context.Context, keys []row.Row, emit func(source.
 		err := r.withTable(ctx, func(ctx context.Context, t *lockedTable) error {
 			var condition string
 			condition, keys = t.hasKeys(r.table.Shape, keys)
-			return t.emitRows(ctx, rows, t.from()+t.index+" WHERE "+condition, emit)
+			return rows.Run(ctx, t.conn, t.from()+t.index+" WHERE "+condition, emit)
 		})
 		if err != nil {
 			return err
@@ -53,20 +53,25 @@ func (d *definition) hasKeys(shape source.Table, keys []row.Row) (condition stri
 	switch {
 	case len(choices) == 0:
 		return "FALSE", keys
-	case len(shape.Key) == 1:
+	case d.listsKeys():
 		return client.QuoteName(d.Columns[d.Key[0]].Name) + " IN (" + strings.Join(choices, ",") + ")", keys
 	default:
 		return strings.Join(choices, " OR "), keys
 	}
 }
 
-// nameKey returns the literal for a key of one column, and the condition for any other.
+// listsKeys reports whether keys can be named with IN, for which MariaDB uses no index on a BIT.
+func (d *definition) listsKeys() bool {
+	return len(d.Key) == 1 && d.Columns[d.Key[0]].Type.Name != "bit"
+}
+
+// nameKey returns a key's literal if keys are listed, and otherwise its condition.
 func (d *definition) nameKey(shape source.Table, key row.Row) (_ string, found bool) {
 	var equalities []string
 	for i, cell := range key.Cells(nil) {
 		c := d.Column(shape.ColumnIDs[shape.Key[i]])
-		literal, found := c.Type.Literal(cell, d.collations[c.Name])
-		if !found || len(shape.Key) == 1 {
+		literal, found := c.Type.CellToSQL(cell, d.collations[c.Name])
+		if !found || d.listsKeys() {
 			return literal, found
 		}
 		equalities = append(equalities, client.QuoteName(c.Name)+"="+literal)

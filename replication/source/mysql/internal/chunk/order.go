@@ -14,7 +14,7 @@ import (
 )
 
 // order is the first parts of the key, for as long as the server can find a range of them by its index. It may be
-// empty. Its first part always rises, since an index can be read backwards.
+// empty.
 type order []part
 
 // part is a column of the key.
@@ -65,7 +65,7 @@ func (d *definition) readOrder(ctx context.Context, conn *client.Conn) error {
 			Column:    &d.Columns[column],
 			id:        d.ColumnIDs[column],
 			collation: d.collations[d.Columns[column].Name],
-			falling:   indexed[i][directionColumn] != indexed[0][directionColumn],
+			falling:   indexed[i][directionColumn] == "D",
 			prefixed:  indexed[i][prefixColumn] != "",
 		}
 		if !p.hasRanges(conn.MariaDB) || p.prefixed && i > 0 {
@@ -77,6 +77,17 @@ func (d *definition) readOrder(ctx context.Context, conn *client.Conn) error {
 		}
 	}
 	return nil
+}
+
+// orderOf returns the order that a range's bounds are in. One of a single part rises, since its index can be read
+// backwards. MySQL would sort for that with more parts.
+func (d *definition) orderOf(k keyRange) order {
+	if len(d.order) != 1 && !k.Spans {
+		return d.order
+	}
+	first := d.order[0]
+	first.falling = false
+	return order{first}
 }
 
 // plainCollation matches those that have one weight for each character, so that prefixes sort as their texts do.
@@ -144,7 +155,7 @@ func (o order) beyond(b bound, after bool) (string, error) {
 	condition := ""
 	for i, value := range slices.Backward(b) {
 		p := o[i]
-		literal, valid := p.Type.TextLiteral(value)
+		literal, valid := p.Type.TextToSQL(value)
 		if !valid {
 			return "", fmt.Errorf("%q cannot be the end of a range of column %q", value, p.Name)
 		}
@@ -177,7 +188,7 @@ func (p part) compare(literal string, greater, orEqual bool) string {
 // compareEnum lists the numbers, since the server uses an index on an ENUM only for equality.
 func (p part) compareEnum(limit int, greater, orEqual bool) string {
 	var numbers []string
-	for number := range p.Type.Labels() + 1 {
+	for number := range p.Type.CountLabels() + 1 {
 		if number == limit && orEqual || number != limit && (number > limit) == greater {
 			numbers = append(numbers, strconv.Itoa(number))
 		}

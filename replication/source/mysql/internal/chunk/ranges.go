@@ -50,7 +50,7 @@ func (d *definition) clauses(k keyRange) (string, error) {
 		if b == nil {
 			continue
 		}
-		condition, err := d.order.beyond(b, i == 0)
+		condition, err := d.orderOf(k).beyond(b, i == 0)
 		if err != nil {
 			return "", err
 		}

@@ -2,7 +2,7 @@
 //
 // A range is a condition that the server evaluates, with bounds that the server has given, so Serac need not know how
 // any value sorts (order.go, ranges.go, cut.go). Each call takes the table's metadata lock, and checks the definition
-// under it (table.go). It lets go of the lock once a change of definition waits for it (giveway.go). Any other
+// under it (table.go). It lets go of the lock once a change of definition waits for it. Any other
 // statement on the table, such as a TRUNCATE between two chunks, is for the stream to notice.
 package chunk
 
@@ -11,31 +11,18 @@ import (
 	"sync"
 
 	"serac/replication/source"
-	"serac/replication/source/mysql/internal/binlog"
 	"serac/replication/source/mysql/internal/client"
+	"serac/replication/source/mysql/internal/pool"
 	"serac/replication/source/mysql/internal/publisher"
 	"serac/replication/source/mysql/internal/scan"
 	"serac/replication/source/mysql/internal/stream"
 	"serac/replication/source/mysql/internal/visibility"
 )
 
-// Readers makes the readers of one link. They have connections of their own, and so work after it has been closed.
-type Readers struct {
-	plan     *stream.Plan
-	unlogged func(gtid string, before binlog.Coordinates) bool
-	pool     *pool
-	watcher  *watcher
-}
-
-// NewReaders returns those for the tables of a plan. See visibility.Watch for unlogged.
-func NewReaders(plan *stream.Plan, unlogged func(gtid string, before binlog.Coordinates) bool) *Readers {
-	connections := newPool(plan.Start.Server)
-	return &Readers{plan: plan, unlogged: unlogged, pool: connections, watcher: newWatcher(connections)}
-}
-
 // reader implements source.Reader.
 type reader struct {
-	*Readers
+	plan    *stream.Plan
+	pool    *pool.Pool
 	table   *stream.Table
 	waiting source.Waiting
 	closing sync.Once
@@ -45,29 +32,26 @@ type reader struct {
 	checked *definition
 }
 
-// New implements source.Readable.
-func (rs *Readers) New(table int, waiting source.Waiting) source.Reader {
-	rs.pool.join()
-	return &reader{Readers: rs, table: rs.plan.Tables[table], waiting: waiting}
+// NewReader returns the reader for one of a plan's tables.
+func NewReader(plan *stream.Plan, connections *pool.Pool, table int, waiting source.Waiting) source.Reader {
+	connections.Join()
+	return &reader{plan: plan, pool: connections, table: plan.Tables[table], waiting: waiting}
 }
 
-func (r *reader) Close() { r.closing.Do(r.pool.leave) }
+func (r *reader) Close() { r.closing.Do(r.pool.Leave) }
 
 func (r *reader) AwaitVisible(ctx context.Context) error {
 	defer r.waiting(r.table.Index, "")
-	watch := visibility.Watch{
-		Waiting:  func() { r.waiting(r.table.Index, "a commit on the publisher") },
-		Unlogged: r.unlogged,
-	}
-	return r.pool.lend(ctx, func(conn *client.Conn) error {
-		_, err := visibility.Await(ctx, r.plan.Start.Server, conn, watch)
+	waiting := func() { r.waiting(r.table.Index, "a commit on the publisher") }
+	return r.pool.Lend(ctx, func(conn *client.Conn) error {
+		_, err := visibility.Await(ctx, r.plan.Start.Server, conn, waiting)
 		return err
 	})
 }
 
 // Position is the end of the log, since the server logs a transaction before any query sees it.
 func (r *reader) Position(ctx context.Context) (position source.Position, _ error) {
-	err := r.pool.lend(ctx, func(conn *client.Conn) error {
+	err := r.pool.Lend(ctx, func(conn *client.Conn) error {
 		end, err := publisher.LogEnd(ctx, conn)
 		position = r.plan.Start.Position(end)
 		return err
@@ -85,18 +69,6 @@ func (r *reader) Read(ctx context.Context, chunk source.Chunk, emit func(source.
 		if err != nil {
 			return err
 		}
-		return t.emitRows(ctx, rows, clauses, emit)
-	})
-}
-
-// emitRows ends with the context, though many rows may have arrived that a slow emit has yet to take.
-func (t *lockedTable) emitRows(
-	ctx context.Context, rows *scan.Scan, clauses string, emit func(source.Change) error,
-) error {
-	return rows.Run(ctx, t.conn, clauses, func() error {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		return rows.Emit(emit)
+		return rows.Run(ctx, t.conn, clauses, emit)
 	})
 }

@@ -73,7 +73,7 @@ func (d *definition) isAnyOf(c *catalog.Column, cells []row.Cell) (string, error
 }
 
 func (d *definition) regionLiteral(c *catalog.Column, cell row.Cell) (string, error) {
-	literal, found := c.Type.Literal(cell, d.collations[c.Name])
+	literal, found := c.Type.CellToSQL(cell, d.collations[c.Name])
 	if !found {
 		return "", fmt.Errorf("column %q of table %q cannot be compared with a partition's bound", c.Name, d.Name)
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"regexp"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
 	"serac/replication/source"
 	"serac/replication/source/mysql/internal/catalog"
 	"serac/replication/source/mysql/internal/client"
@@ -32,14 +30,14 @@ type lockedTable struct {
 
 // withTable runs work in a transaction, under the table's lock. The read view begins with the first query of rows.
 func (r *reader) withTable(ctx context.Context, work func(context.Context, *lockedTable) error) error {
-	err := r.pool.lend(ctx, func(conn *client.Conn) error {
+	err := r.pool.Lend(ctx, func(conn *client.Conn) error {
 		if err := conn.Exec(ctx, "START TRANSACTION"); err != nil {
 			return err
 		}
 		if err := scan.Lock(ctx, conn, r.table, r.waiting); err != nil {
 			return err
 		}
-		err := r.watcher.during(ctx, conn, r.table, func(ctx context.Context) error {
+		err := r.pool.Watch(ctx, conn, r.table, func(ctx context.Context) error {
 			found, err := r.checkDefinition(ctx, conn)
 			if err != nil {
 				return err
@@ -51,10 +49,7 @@ func (r *reader) withTable(ctx context.Context, work func(context.Context, *lock
 		}
 		return conn.Exec(ctx, "COMMIT AND NO CHAIN NO RELEASE")
 	})
-	if client.HasCode(err, mysql.ER_TABLE_DEF_CHANGED, mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_DB_ERROR) {
-		return source.ErrSnapshotOutdated
-	}
-	return err
+	return scan.Explain(err)
 }
 
 // withRange is withTable for work on a range.
@@ -91,12 +86,8 @@ func (r *reader) checkDefinition(ctx context.Context, conn *client.Conn) (*defin
 	if checked != nil && checked.shown == shown {
 		return checked, nil
 	}
-	now, err := catalog.ReadDefinition(ctx, r.plan.Start.Server, conn, followed.Name)
-	if err != nil {
+	if err := scan.CheckDefinition(ctx, r.plan.Start.Server, conn, r.table); err != nil {
 		return nil, err
-	}
-	if !followed.Equals(now) {
-		return nil, source.ErrSnapshotOutdated
 	}
 	checked = &definition{Fingerprint: followed, shown: shown}
 	if err := checked.readOrder(ctx, conn); err != nil {

@@ -73,7 +73,11 @@ func Describe(
 			return listing, err
 		}
 		listing.Tables = append(listing.Tables, table)
-		if LacksExactKey(table) && !mayLock && !server.MariaDB && (config.WholeRows || !table.Whole) {
+		if !LacksExactKey(table) || table.Whole && !config.WholeRows {
+			continue
+		}
+		listing.Findings = append(listing.Findings, needsSnapshot(table))
+		if !mayLock && !server.MariaDB {
 			listing.Findings = append(listing.Findings, needsLock(server, table))
 		}
 	}

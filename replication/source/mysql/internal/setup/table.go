@@ -105,6 +105,14 @@ func GrantLock(server *publisher.Server, database string) string {
 	return server.Grant("SELECT, LOCK TABLES", client.QuoteName(database)+".*")
 }
 
+func needsSnapshot(table source.Table) source.Finding {
+	const message = "table %q is copied under one snapshot, since it has no key that tells its rows apart"
+	report := pgerror.New(pgerror.SuccessfulCompletion, message, table.Label()).
+		WithDetail("Its copy starts again from nothing after a fault, and when a statement needs the table's lock.").
+		WithHint("If it is large, give it a primary key of numbers, bytes or Unicode text.")
+	return source.Finding{Object: table.Label(), Table: table.ID, Report: report}
+}
+
 func needsLock(server *publisher.Server, table source.Table) source.Finding {
 	grant := GrantLock(server, table.Schema)
 	report := warning("table %q can only be copied at a moment when nothing changes it", table.Label()).

@@ -24,7 +24,7 @@ func beginBracketed(
 	if server.MariaDB {
 		return beginOnMariaDB(ctx, control, r)
 	}
-	if b.first, err = visibility.Await(ctx, server, control, visibility.Watch{}); err != nil {
+	if b.first, err = visibility.Await(ctx, server, control, func() {}); err != nil {
 		return b, err
 	}
 	if err := r.begin(ctx); err != nil {

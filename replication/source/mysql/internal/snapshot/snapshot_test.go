@@ -64,7 +64,7 @@ func TestRowsThatChangeWhileTheViewBeginsComeFromTheLog(t *testing.T) {
 
 func TestTheViewWaitsUntilEveryPendingCommitIsInTheWindow(t *testing.T) {
 	fake, taker := newTaker(t)
-	// One commit is always pending. Only the third poll has seen a transaction in the log that can be that one.
+	// One commit is always pending. Only a look into the log shows a later transaction that can be that one.
 	fake.AnswerFunc("gtid_owned", func(string) (mysqltest.Rows, uint16) {
 		if fake.Count("gtid_owned") == 2 {
 			fake.Commit(mysqltest.Delete, "t", []int32{1, 10})
@@ -73,7 +73,7 @@ func TestTheViewWaitsUntilEveryPendingCommitIsInTheWindow(t *testing.T) {
 	})
 	rows, err := read(t, take(t, taker))
 	require.NoError(t, err)
-	require.Equal(t, 3, fake.Count("gtid_owned"))
+	require.Equal(t, 8, fake.Count("gtid_owned"))
 	require.Equal(t, []string{"2,20", "3,30"}, rows)
 }
 

@@ -3,7 +3,7 @@ package visibility
 import (
 	"context"
 	"regexp"
-	"strings"
+	"slices"
 
 	"serac/replication/source/mysql/internal/binlog"
 	"serac/replication/source/mysql/internal/client"
@@ -11,14 +11,22 @@ import (
 	"serac/replication/source/mysql/internal/publisher"
 )
 
-// commitQueue follows the transactions that MySQL has logged and not yet committed.
+// pollsWithoutLog take about an eighth of a second.
+const pollsWithoutLog = 8
+
+// commitQueue follows the transactions that MySQL has logged and not yet committed, which are pending.
 //
-// On a busy server there may always be some. But with binlog_order_commits it commits in the order of its log, so the
-// pending transactions are the last ones there. Once as many have been logged after a point as are pending, none of
-// those is before it.
+// Those with a GTID can be told apart, and so be waited for. Of the others there is only a count, which on a busy server
+// may never be zero. But with binlog_order_commits it commits in the order of its log, so the pending transactions are
+// the last ones there. Once as many have been logged after a point as are pending, none of those is before it.
+//
+// That also ends the wait for a transaction that a replica is applying, which counts as pending from its start.
 type commitQueue struct {
-	server   *publisher.Server
-	unlogged func(gtid string, before binlog.Coordinates) bool
+	server *publisher.Server
+	polls  int
+	// awaited are the GTIDs that have been pending at every poll, and noneAnonymous is set once no other was.
+	awaited       []string
+	noneAnonymous bool
 	// later is the number of transactions between point and counted.
 	point, counted binlog.Coordinates
 	later          int
@@ -26,22 +34,32 @@ type commitQueue struct {
 
 // hasPassed reports whether every commit before the point is done.
 func (q *commitQueue) hasPassed(ctx context.Context, conn *client.Conn) (bool, error) {
-	// The end is read first, so that later never counts a transaction that was logged after pending was read.
+	// The end is read first, so that later never counts a transaction that was logged after the pending ones were read.
 	end, err := publisher.LogEnd(ctx, conn)
 	if err != nil {
 		return false, err
 	}
-	pending, err := q.countPending(ctx, conn)
+	owned, anonymous, err := readPending(ctx, conn)
 	if err != nil {
 		return false, err
 	}
-	if pending > q.later && q.server.Variables["binlog_order_commits"] == "ON" {
-		if err := dump.Scan(ctx, q.server, q.counted, end, q.countLater); err != nil {
-			return false, err
-		}
-		q.counted = end
+	if q.polls == 0 {
+		q.awaited = slices.Clone(owned)
 	}
-	return pending <= q.later, nil
+	q.polls++
+	q.awaited = slices.DeleteFunc(q.awaited, func(gtid string) bool { return !slices.Contains(owned, gtid) })
+	q.noneAnonymous = q.noneAnonymous || anonymous == 0
+	if len(q.awaited) == 0 && q.noneAnonymous {
+		return true, nil
+	}
+	if q.polls < pollsWithoutLog || q.server.Variables["binlog_order_commits"] != "ON" {
+		return false, nil
+	}
+	if err := dump.Scan(ctx, q.server, q.counted, end, q.countLater); err != nil {
+		return false, err
+	}
+	q.counted = end
+	return len(owned)+anonymous <= q.later, nil
 }
 
 func (q *commitQueue) countLater(_ *binlog.Reader, event *binlog.Event) error {
@@ -51,39 +69,21 @@ func (q *commitQueue) countLater(_ *binlog.Reader, event *binlog.Event) error {
 	return nil
 }
 
-// countPending counts the transactions that may have been logged and are not yet committed, with or without a GTID.
-// One that was given its GTID, as on a replica, owns it from its start, and may be merely open.
-func (q *commitQueue) countPending(ctx context.Context, conn *client.Conn) (int, error) {
-	const anonymous = "ongoing_anonymous_transaction_count"
-	owned, err := conn.QueryRow(ctx, "SELECT @@global.gtid_owned")
-	if err != nil {
-		return 0, err
-	}
-	status, err := conn.Show(ctx, "GLOBAL STATUS", anonymous)
-	if err != nil {
-		return 0, err
-	}
-	if status[anonymous] == "" {
-		return 0, client.ErrProtocol
-	}
-	pending := strings.Count(owned[0], "#") + int(client.Number(status[anonymous]))
-	for _, gtid := range ownedGTIDs(owned[0]) {
-		if q.unlogged != nil && q.unlogged(gtid, q.point) {
-			pending--
-		}
-	}
-	return pending, nil
-}
+// ownedGTID matches a GTID's number and the thread that owns it, which together tell it from the others.
+var ownedGTID = regexp.MustCompile(`\d+#\d+`)
 
-// ownedByOrigin matches a server's untagged part of gtid_owned, which has each number with the thread that owns it.
-var ownedByOrigin = regexp.MustCompile(`(?:^|,)\s*([0-9a-f-]{36})((?::\d+#\d+)+)`)
-
-func ownedGTIDs(owned string) (gtids []string) {
-	for _, part := range ownedByOrigin.FindAllStringSubmatch(owned, -1) {
-		for entry := range strings.SplitSeq(part[2][1:], ":") {
-			number, _, _ := strings.Cut(entry, "#")
-			gtids = append(gtids, part[1]+":"+number)
-		}
+func readPending(ctx context.Context, conn *client.Conn) (owned []string, anonymous int, _ error) {
+	const counter = "ongoing_anonymous_transaction_count"
+	gtids, err := conn.QueryRow(ctx, "SELECT @@global.gtid_owned")
+	if err != nil {
+		return nil, 0, err
 	}
-	return gtids
+	status, err := conn.Show(ctx, "GLOBAL STATUS", counter)
+	if err != nil {
+		return nil, 0, err
+	}
+	if status[counter] == "" {
+		return nil, 0, client.ErrProtocol
+	}
+	return ownedGTID.FindAllString(gtids[0], -1), int(client.Number(status[counter])), nil
 }

@@ -18,32 +18,28 @@ const (
 	longestPause = time.Second
 )
 
-// Watch is what the caller adds to a wait. Its fields may be nil.
-type Watch struct {
-	// Waiting is called every second of a long wait.
-	Waiting func()
-	// Unlogged reports whether it is certain that the log has no transaction with a GTID before a point.
-	Unlogged func(gtid string, before binlog.Coordinates) bool
-}
-
-// Await returns the end of the log, once every commit before that can be seen.
-func Await(ctx context.Context, server *publisher.Server, conn *client.Conn, watch Watch) (binlog.Coordinates, error) {
+// Await returns the end of the log, once every commit before that can be seen. A long wait calls waiting every second.
+func Await(
+	ctx context.Context, server *publisher.Server, conn *client.Conn, waiting func(),
+) (binlog.Coordinates, error) {
 	point, err := publisher.LogEnd(ctx, conn)
 	if err != nil {
 		return point, err
 	}
-	queue := &commitQueue{server: server, point: point, counted: point, unlogged: watch.Unlogged}
-	hasPassed := queue.hasPassed
-	if server.MariaDB {
-		hasPassed = func(ctx context.Context, conn *client.Conn) (bool, error) { return viewsHavePassed(ctx, conn, point) }
+	queue := &commitQueue{server: server, point: point, counted: point}
+	hasPassed := func() (bool, error) {
+		if server.MariaDB {
+			return viewsHavePassed(ctx, conn, point)
+		}
+		return queue.hasPassed(ctx, conn)
 	}
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		passed, err := hasPassed(ctx, conn)
+		passed, err := hasPassed()
 		if passed || err != nil {
 			return point, err
 		}
-		if pause == longestPause && watch.Waiting != nil {
-			watch.Waiting()
+		if pause == longestPause {
+			waiting()
 		}
 		if !task.Sleep(ctx, pause) {
 			return point, ctx.Err()

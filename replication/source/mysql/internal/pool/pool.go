@@ -1,4 +1,6 @@
-package chunk
+// Package pool has the connections on which a link's tables are read, and makes a read give way to a statement that
+// waits for its lock.
+package pool
 
 import (
 	"context"
@@ -16,38 +18,43 @@ var readerSettings = []string{
 	"SET sql_mode = 'ALLOW_INVALID_DATES', lock_wait_timeout = 2",
 }
 
-// pool keeps connections between calls, for as long as any reader is open.
-type pool struct {
-	server *publisher.Server
-	// lent has an entry for each call of lend. It is nil if the account may have any number of connections.
+// Pool keeps connections between calls, for as long as it has any user. It is safe for concurrent use.
+type Pool struct {
+	server  *publisher.Server
+	watcher *watcher
+	// lent has an entry for each call of Lend. It is nil if the account may have any number of connections.
 	lent chan struct{}
 	// asideMu lets one call of lendAside run at a time.
 	asideMu sync.Mutex
 
-	mu      sync.Mutex
-	readers int
-	idle    []*client.Conn
+	mu    sync.Mutex
+	users int
+	idle  []*client.Conn
 }
 
-func newPool(server *publisher.Server) *pool {
-	p := &pool{server: server}
+// New does not connect.
+func New(server *publisher.Server) *Pool {
+	p := &Pool{server: server}
+	p.watcher = &watcher{pool: p, holds: map[*hold]bool{}}
 	if server.MaxConnections > 0 {
 		p.lent = make(chan struct{}, setup.ReadingConnections(server))
 	}
 	return p
 }
 
-func (p *pool) join() {
+// Join adds a user.
+func (p *Pool) Join() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.readers++
+	p.users++
 }
 
-func (p *pool) leave() {
+// Leave undoes Join. The last user closes the connections.
+func (p *Pool) Leave() {
 	var unwanted []*client.Conn
 	p.mu.Lock()
-	p.readers--
-	if p.readers == 0 {
+	p.users--
+	if p.users == 0 {
 		unwanted = p.idle
 		p.idle = nil
 	}
@@ -57,8 +64,8 @@ func (p *pool) leave() {
 	}
 }
 
-// lend runs work on a connection, once the account's limit leaves room for that.
-func (p *pool) lend(ctx context.Context, work func(*client.Conn) error) error {
+// Lend runs work on a connection, once the account's limit leaves room for that.
+func (p *Pool) Lend(ctx context.Context, work func(*client.Conn) error) error {
 	if p.lent != nil {
 		select {
 		case p.lent <- struct{}{}:
@@ -71,15 +78,15 @@ func (p *pool) lend(ctx context.Context, work func(*client.Conn) error) error {
 }
 
 // lendAside runs short work on one more connection, and so never waits for a read.
-func (p *pool) lendAside(ctx context.Context, work func(*client.Conn) error) error {
+func (p *Pool) lendAside(ctx context.Context, work func(*client.Conn) error) error {
 	p.asideMu.Lock()
 	defer p.asideMu.Unlock()
 	return p.run(ctx, work)
 }
 
 // run closes the connection after an error, which ends any transaction that the work has left open.
-func (p *pool) run(ctx context.Context, work func(*client.Conn) error) error {
-	conn, err := p.take(ctx)
+func (p *Pool) run(ctx context.Context, work func(*client.Conn) error) error {
+	conn, err := p.Take(ctx)
 	if err != nil {
 		return err
 	}
@@ -93,7 +100,8 @@ func (p *pool) run(ctx context.Context, work func(*client.Conn) error) error {
 	return err
 }
 
-func (p *pool) take(ctx context.Context) (*client.Conn, error) {
+// Take returns a connection for the caller to close, whatever the account's limit.
+func (p *Pool) Take(ctx context.Context) (*client.Conn, error) {
 	for conn := p.takeIdle(); conn != nil; conn = p.takeIdle() {
 		// The server, or a proxy, may have ended it meanwhile.
 		if err := conn.Exec(ctx, "DO 0"); err == nil {
@@ -114,7 +122,7 @@ func (p *pool) take(ctx context.Context) (*client.Conn, error) {
 	return conn, nil
 }
 
-func (p *pool) takeIdle() *client.Conn {
+func (p *Pool) takeIdle() *client.Conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	last := len(p.idle) - 1
@@ -126,11 +134,11 @@ func (p *pool) takeIdle() *client.Conn {
 	return conn
 }
 
-func (p *pool) keep(conn *client.Conn) bool {
+func (p *Pool) keep(conn *client.Conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.readers > 0 {
+	if p.users > 0 {
 		p.idle = append(p.idle, conn)
 	}
-	return p.readers > 0
+	return p.users > 0
 }

@@ -1,4 +1,4 @@
-package chunk
+package pool
 
 import (
 	"context"
@@ -35,7 +35,7 @@ const (
 // An account that may only read cannot see such a statement. But the server grants no new lock ahead of it, which is
 // why the application's queries queue behind it. So the watcher asks for the table's lock on another connection.
 type watcher struct {
-	pool *pool
+	pool *Pool
 
 	mu    sync.Mutex
 	holds map[*hold]bool
@@ -50,14 +50,12 @@ type hold struct {
 	cancel context.CancelCauseFunc
 }
 
-func newWatcher(connections *pool) *watcher {
-	return &watcher{pool: connections, holds: map[*hold]bool{}}
-}
-
-// during runs work on a connection that holds a table's lock. The connection must be closed after an error.
-func (w *watcher) during(
+// Watch runs work on a connection that holds a table's lock, and cancels it with source.ErrGaveWay for a statement that
+// waits for that lock. The connection must be closed after an error.
+func (p *Pool) Watch(
 	ctx context.Context, conn *client.Conn, table *stream.Table, work func(context.Context) error,
 ) error {
+	w := p.watcher
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	h := &hold{table: table, since: time.Now(), cancel: cancel}

@@ -19,7 +19,7 @@ var (
 	wordText     = regexp.MustCompile(`^\w+$`)
 )
 
-// Text is SQL for a value in the form that TextLiteral takes. For an ENUM that is its number, by which it sorts.
+// Text is SQL for a value in the form that TextToSQL takes. For an ENUM that is its number, by which it sorts.
 func (t Type) Text(quoted string) string {
 	switch t.family() {
 	case "char", "text", "binary", "bytes":
@@ -31,8 +31,8 @@ func (t Type) Text(quoted string) string {
 	}
 }
 
-// TextLiteral returns SQL for a value that Text has given. It compares with the column as the column's values do.
-func (t Type) TextLiteral(text []byte) (_ string, valid bool) {
+// TextToSQL returns SQL for a value that Text has given. It compares with the column as the column's values do.
+func (t Type) TextToSQL(text []byte) (_ string, valid bool) {
 	switch t.family() {
 	case "char", "text":
 		return fmt.Sprintf("_%s x'%x'", t.Charset, text), wordText.MatchString(t.Charset)
@@ -52,9 +52,9 @@ func (t Type) TextLiteral(text []byte) (_ string, valid bool) {
 	}
 }
 
-// Literal returns SQL that equals the values that are stored as a cell, and perhaps others. It lets the server use an
+// CellToSQL returns SQL that equals the values that are stored as a cell, and perhaps others. It lets the server use an
 // index on the column, whose collation it needs for that.
-func (t Type) Literal(cell row.Cell, collation string) (_ string, found bool) {
+func (t Type) CellToSQL(cell row.Cell, collation string) (_ string, found bool) {
 	if cell.IsUnchanged() {
 		return "", false
 	}
@@ -64,29 +64,29 @@ func (t Type) Literal(cell row.Cell, collation string) (_ string, found bool) {
 	}
 	value := cell.Value()
 	if printValue := t.printer(); printValue != nil {
-		return t.TextLiteral(printValue(nil, value))
+		return t.TextToSQL(printValue(nil, value))
 	}
 	switch t.family() {
 	case "char", "text", "enum", "set":
-		return t.stringLiteral(value, collation)
+		return t.stringToSQL(value, collation)
 	case "bit":
 		return strconv.FormatUint(bigEndian(value), 10), len(value) <= 8
 	case "uuid":
-		return t.TextLiteral([]byte(uuid.UUID(value).String()))
+		return t.TextToSQL([]byte(uuid.UUID(value).String()))
 	case "inet4", "inet6":
 		address, err := netip.ParseAddr(string(value))
 		if err != nil || address.Is4() != (t.Name == "inet4") {
 			return "", false
 		}
-		return t.TextLiteral(value)
+		return t.TextToSQL(value)
 	case "json":
 		return "", false
 	default:
-		return t.TextLiteral(value)
+		return t.TextToSQL(value)
 	}
 }
 
-func (t Type) stringLiteral(text []byte, collation string) (_ string, found bool) {
+func (t Type) stringToSQL(text []byte, collation string) (_ string, found bool) {
 	switch t.Charset {
 	case "", "binary":
 		return fmt.Sprintf("_binary x'%x'", text), true
@@ -103,7 +103,7 @@ func (t Type) HasDate() bool {
 	return t.Name == "date" || t.Name == "datetime" || t.Name == "timestamp"
 }
 
-// Labels counts those of an ENUM.
-func (t Type) Labels() int { return len(quotedLabel.FindAllStringIndex(t.Full, -1)) }
+// CountLabels counts those of an ENUM.
+func (t Type) CountLabels() int { return len(quotedLabel.FindAllStringIndex(t.Full, -1)) }
 
 var quotedLabel = regexp.MustCompile(`(?s)'(?:[^']|'')*'`)
