@@ -222,7 +222,7 @@ func (r *relation) effectOf(w Write, place uint32) effect {
 	case w.From != nil:
 		e.old = r.rows[*w.From]
 		next = *e.old
-	case w.N == 0:
+	case w.Deletes:
 		return e
 	case e.old != nil:
 		next = *e.old

@@ -28,19 +28,20 @@ var (
 // Rows are those of a table (id, n), by id.
 type Rows map[uint32]uint32
 
-// Write sets a row's n. An n of 0 deletes the row.
+// Write sets a row's n, or deletes the row.
 type Write struct {
-	Table string
-	ID, N uint32
+	Table   string
+	ID, N   uint32
+	Deletes bool
 	// From is only set by Move.
 	From *uint32
 }
 
-// Set inserts or updates a row.
-func Set(table string, id, n uint32) Write { return Write{Table: table, ID: id, N: n} }
+// Set inserts or updates a row. An n of 0 deletes it.
+func Set(table string, id, n uint32) Write { return Write{Table: table, ID: id, N: n, Deletes: n == 0} }
 
 // Delete deletes a row, if there is one.
-func Delete(table string, id uint32) Write { return Write{Table: table, ID: id} }
+func Delete(table string, id uint32) Write { return Set(table, id, 0) }
 
 // Move gives a row of a Database another key, if it exists and the key is free.
 func Move(table string, from, to uint32) Write { return Write{Table: table, ID: to, From: &from} }
@@ -48,7 +49,7 @@ func Move(table string, from, to uint32) Write { return Write{Table: table, ID: 
 // play applies a write, and returns the change that a source sends for it, if any.
 func (r Rows) play(w Write) (_ source.Change, isChange bool) {
 	_, existed := r[w.ID]
-	if w.N == 0 {
+	if w.Deletes {
 		delete(r, w.ID)
 		return source.Change{Operation: source.Delete, OldKey: Pack(w.ID)}, existed
 	}

@@ -19,7 +19,8 @@ func committing(commit func(...Write)) func(...sourcetest.Write) {
 	return func(writes ...sourcetest.Write) {
 		var own []Write
 		for _, w := range writes {
-			own = append(own, Set(w.Table, uint32(w.ID), uint32(w.N)))
+			deletes := w.Operation == source.Delete
+			own = append(own, Write{Table: w.Table, ID: uint32(w.ID), N: uint32(w.N), Deletes: deletes})
 		}
 		commit(own...)
 	}

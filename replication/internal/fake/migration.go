@@ -68,7 +68,7 @@ func (d *Database) Rewrite(table string) {
 	})
 }
 
-// Recompute is Rewrite with a new n for each row, which must not be 0. A review names that column.
+// Recompute is Rewrite with a new n for each row. A review names that column.
 func (d *Database) Recompute(table string, using func(id, n uint32) uint32) {
 	d.alter(table, func(r *relation, t *transaction) []Write {
 		r.Recomputations++
@@ -80,7 +80,7 @@ func (d *Database) Recompute(table string, using func(id, n uint32) uint32) {
 func (r *relation) rewrite(table string, using func(id, n uint32) uint32) (writes []Write) {
 	r.layout++
 	for _, id := range slices.Sorted(maps.Keys(r.rows)) {
-		write := Set(table, id, r.rows[id].n)
+		write := Write{Table: table, ID: id, N: r.rows[id].n}
 		if using != nil {
 			write.N = using(id, write.N)
 		}
