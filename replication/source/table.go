@@ -102,8 +102,8 @@ type TableDiff struct {
 	// Suspicion is a sentence on an event that is most likely harmless, but cannot be proved so. The table goes on, and
 	// is compared with its source at once.
 	Suspicion string
-	// Unproved is set for an Unpublished or Dropped table that may have been rewritten before its last changes. Its
-	// replica must not take those, which would mix old values with new ones.
+	// Unproved is set for an Unpublished or Dropped table that shows a trace of a rewrite. Its replica must not take
+	// its last changes, which would mix old values with new ones.
 	Unproved bool
 	// Separable is set if the stream can tell the changes from before the alteration, and give them in the old columns.
 	// See Table.Until.

@@ -15,7 +15,7 @@ const (
 	byName  = "; CREATE PUBLICATION pub FOR TABLE t"
 	ofAll   = "; CREATE PUBLICATION pub FOR ALL TABLES"
 	viaRoot = "; CREATE PUBLICATION pub FOR TABLE t WITH (publish_via_partition_root)"
-	archive = "; CREATE PUBLICATION pub FOR TABLE t WITH (publish_via_partition_root, publish = 'insert, update, delete')"
+	archive = viaRoot + "; ALTER PUBLICATION pub SET (publish = 'insert, update, delete')"
 
 	withToast    = "CREATE TABLE t (id int PRIMARY KEY, n int, note text); INSERT INTO t VALUES (1, 1, 'a')"
 	withoutToast = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1)"
@@ -70,7 +70,8 @@ var defaultCases = map[string]migrationCase{
 		},
 	},
 	"in the key of whole rows": {
-		schema:     "CREATE TABLE t (n int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1), (2)" + byName,
+		schema: `CREATE TABLE t (n int); ALTER TABLE t REPLICA IDENTITY FULL;
+			INSERT INTO t VALUES (1), (2)` + byName,
 		statements: lines{"DELETE FROM t WHERE n = 1; ALTER TABLE t ADD d int DEFAULT 7; DELETE FROM t"},
 		outcome:    source.Migrated,
 		migration:  lines{"default 2 7"},
@@ -230,7 +231,8 @@ var partitionCases = map[string]migrationCase{
 		migration: lines{"refilled 2:=2020-02-02 1:=c"},
 	},
 	"with an adjusted bound": {
-		schema:     byLevels + "; CREATE TABLE a0 PARTITION OF a FOR VALUES FROM ('-infinity') TO ('2020-01-01')" + viaRoot,
+		schema: byLevels + `;
+			CREATE TABLE a0 PARTITION OF a FOR VALUES FROM ('-infinity') TO ('2020-01-01')` + viaRoot,
 		statements: lines{"DROP TABLE a0"},
 		outcome:    source.Rewritten,
 	},
@@ -361,13 +363,21 @@ var traceCases = map[string]migrationCase{
 		outcome:  source.Unpublished,
 		unproved: true,
 	},
-	"rewritten and dropped": {
-		schema: withoutToast + byName,
+	"dropped": {
+		schema:     withoutToast + byName,
+		statements: lines{"INSERT INTO t VALUES (2, 7)", "DROP TABLE t"},
+		outcome:    source.Dropped,
+		changes:    lines{"insert 2|7"},
+	},
+	"with the files of another table, as after pg_repack": {
+		schema: withToast + byName,
 		statements: lines{
-			"ALTER TABLE t ALTER n TYPE int USING n * 100", "INSERT INTO t VALUES (2, 700)", "DROP TABLE t",
+			"CREATE TABLE packed AS TABLE t",
+			`UPDATE pg_class own SET relfilenode = other.relfilenode, reltoastrelid = other.reltoastrelid
+			FROM pg_class other
+			WHERE (own.oid, other.oid) IN (('t'::regclass, 'packed'::regclass), ('packed'::regclass, 't'::regclass))`,
 		},
-		outcome:  source.Dropped,
-		unproved: true,
+		outcome: source.Rewritten,
 	},
 }
 

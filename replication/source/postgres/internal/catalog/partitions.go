@@ -78,8 +78,8 @@ func (r Relation) HasMissing(a Attribute) bool {
 	return a.HasMissing
 }
 
-// emptyTablesQuery returns the file of each table that has no pages. It asks for that last, so that a TRUNCATE since the
-// reading of the catalogs shows.
+// emptyTablesQuery returns the file of each table that has no pages. It asks for that last, so that a TRUNCATE since
+// the reading of the catalogs shows.
 const emptyTablesQuery = `SET LOCAL lock_timeout = '1s';
 	SELECT json_object_agg(oid, pg_relation_filenode(oid)::int8) FROM unnest(%s) oid WHERE pg_relation_size(oid) = 0`
 

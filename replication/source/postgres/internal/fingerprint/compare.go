@@ -88,16 +88,17 @@ func Compare(before, now *Table) Difference {
 	return d
 }
 
-// isDescribedAlike looks for what alters no value, and yet has to be saved. Queries on the replica have to know of a new
-// enum label or another collation.
+// isDescribedAlike looks for what alters no value, and yet has to be saved. Queries on the replica have to know of a
+// new enum label or another collation.
 func isDescribedAlike(before, now *Table) bool {
 	sameForQueries := slices.EqualFunc(before.Columns, now.Columns, func(a, b Column) bool {
 		return a.Postgres == b.Postgres
 	})
-	return sameForQueries && before.LastNumber == now.LastNumber && before.Routes.ArePartial() == now.Routes.ArePartial()
+	return sameForQueries && before.LastNumber == now.LastNumber &&
+		before.Routes.ArePartial() == now.Routes.ArePartial()
 }
 
-// MayHaveOtherValues reports whether a table that is no longer published shows a trace of a change to its stored values.
+// MayHaveOtherValues reports whether a table that is no longer published shows a trace of a change to its values.
 // A new file alone is none, since a table also leaves a publication by becoming UNLOGGED.
 func MayHaveOtherValues(before, now *Table) bool {
 	partitions := comparePartitions(before, now)

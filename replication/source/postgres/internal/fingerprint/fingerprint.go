@@ -72,8 +72,8 @@ type Column struct {
 	hasDefault bool
 	// enums are all that its values are made of.
 	enums []uint32
-	// missing has the cell that older rows show in a new column, by the table or leaf. It is nil for a value that cannot
-	// be stored as it is.
+	// missing has the cell that older rows show in a new column, by the table or leaf. It is nil for a value that
+	// cannot be stored as it is.
 	missing map[uint32]row.Cell
 }
 

@@ -19,7 +19,7 @@ const (
 // partitionChanges is what may have changed the rows under a root without a trace in the stream.
 type partitionChanges struct {
 	before, now *Table
-	// keepsRows is set if truncates are withheld. Whoever does that wants the replica's rows to outlast their partitions.
+	// keepsRows is set if truncates are withheld. Whoever does that wants the rows to outlast their partitions.
 	keepsRows bool
 
 	// alteration is a sentence on the first change that has a region, and unbounded on the first that has none.
@@ -70,7 +70,8 @@ func comparePartitions(before, now *Table) partitionChanges {
 }
 
 func leavesOf(partitions map[uint32]catalog.Partition) []uint32 {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(partitions)), func(oid uint32) bool { return !partitions[oid].Leaf })
+	oids := slices.Sorted(maps.Keys(partitions))
+	return slices.DeleteFunc(oids, func(oid uint32) bool { return !partitions[oid].Leaf })
 }
 
 // wasAttached reports whether a present partition, or one above it, has come with rows that the stream does not show.

@@ -15,8 +15,8 @@ import (
 	"serac/replication/source/postgres/internal/rows"
 )
 
-// guess is how the changes after a Relation message are read for a table in doubt, up to the review's position. They are
-// for its change log. Its replica is compared afterwards, so nothing here has to be proved, and nothing may fail.
+// guess is how the changes after a Relation message are read for a table in doubt, up to the review's position. They
+// are for its change log. Its replica is compared afterwards, so nothing here has to be proved, and nothing may fail.
 type guess struct {
 	table  *streamedTable
 	layout *layout.Layout

@@ -48,7 +48,7 @@ func (t *streamedTable) relabel(to row.Row, start, column int, xid uint32) (_ ro
 type boundsCheck struct {
 	// ofLeaf are the regions of the leaf that has just been described, and so has the next change.
 	ofLeaf []source.Region
-	// ofAll are those of all leaves, the last one that held a row first. They are nil until a leaf that has left is seen.
+	// ofAll are those of all leaves, the last one that held a row first. They are nil until watchBounds.
 	ofAll []source.Region
 	cells []row.Cell
 }

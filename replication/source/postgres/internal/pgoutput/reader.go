@@ -2,8 +2,8 @@
 //
 // A message passes through reader.go, which puts aside the transactions that are sent while they run; decoder.go, which
 // knows the current transaction and each table's layout; and tuples.go, which converts the values. This is the hot
-// path: tuples are sliced in place, where pglogrepl would allocate for every value. For a table in doubt, doubt.go takes
-// the place of tuples.go up to the review's position.
+// path: tuples are sliced in place, where pglogrepl would allocate for every value. For a table in doubt, doubt.go
+// takes the place of tuples.go up to the review's position.
 package pgoutput
 
 import (

@@ -52,8 +52,6 @@ func (c comparison) run(tables []source.Table, before []*fingerprint.Table) (Res
 			diff, err = c.diff(before[i], *named)
 		case own == nil:
 			diff.Outcome = source.Dropped
-			// Any trace of a rewrite has gone with it.
-			diff.Unproved = true
 		case !own.IsPublished():
 			diff.Outcome = source.Unpublished
 			diff.Unproved = c.mayHaveOtherValues(before[i], *own)
