@@ -64,7 +64,7 @@ func (r *reader) planKeys(
 	}
 	order := index.order
 	hasSpan := purpose == source.ToCompare && order[0].isInteger()
-	if hasSpan && found.pages() > cachedPages {
+	if hasSpan {
 		hasSpan, err = r.suitsSpans(ctx, order[0], found)
 		if err != nil {
 			return nil, err
@@ -81,29 +81,31 @@ func (r *reader) planKeys(
 }
 
 // statisticsQuery reads those of a column in a leaf, or else in the root, since the role may only see the latter.
-const statisticsQuery = `SELECT json_build_object('correlation', correlation, 'distinct', n_distinct)
+const statisticsQuery = `SELECT json_build_object('correlation', correlation, 'commonest', most_common_freqs[1])
 	FROM pg_stats JOIN pg_namespace n ON nspname = schemaname
 	JOIN pg_class c ON relnamespace = n.oid AND relname = tablename
 	WHERE c.oid IN (%d, %d) AND attname = %s AND inherited = (relkind = 'p') ORDER BY inherited LIMIT 1`
 
-// suitsSpans reports whether a large table is fast to read by the first column of its key, in chunks of any size.
+// suitsSpans reports whether the table is fast to read by the first column of its key, in chunks of any size.
 func (r *reader) suitsSpans(ctx context.Context, first operand, found *survey) (bool, error) {
-	isUnique := len(r.table.Now.Key) == 1
-	largest := found.largestLeaf()
+	isCached := found.pages() <= cachedPages
+	hasRareValues := len(r.table.Now.Key) == 1 || found.rows() <= mostRowsPerValue
+	if isCached && hasRareValues {
+		return true, nil
+	}
 	var statistics *struct {
 		Correlation float64
-		// Distinct is negative if it grows with the table, and then a share of the rows.
-		Distinct float64
+		// Commonest is the share of the rows that have the commonest value.
+		Commonest float64
 	}
-	query := fmt.Sprintf(statisticsQuery, largest.OID, r.table.Now.OID, quote.Text(first.Name))
+	query := fmt.Sprintf(statisticsQuery, found.largestLeaf().OID, r.table.Now.OID, quote.Text(first.Name))
 	if err := r.pool.Query(ctx, &statistics, query); err != nil {
 		return false, err
 	}
-	// A key of one integer most often comes from a sequence.
+	// Such a key most often comes from a sequence.
 	if statistics == nil {
-		return isUnique, nil
+		return hasRareValues, nil
 	}
-	hasManyValues := isUnique || statistics.Distinct < 0 ||
-		float64(found.rows()) <= statistics.Distinct*mostRowsPerValue
-	return hasManyValues && math.Abs(statistics.Correlation) >= leastCorrelation, nil
+	hasRareValues = hasRareValues || statistics.Commonest*float64(found.rows()) <= mostRowsPerValue
+	return hasRareValues && (isCached || math.Abs(statistics.Correlation) >= leastCorrelation), nil
 }

@@ -9,7 +9,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -57,13 +56,7 @@ func (all *Readers) New(table *follow.Table, index int, waiting source.Waiting) 
 		table:     table,
 		isDefined: definitionCheck(table.Now),
 		release:   sync.OnceFunc(all.Close),
-		waiting: func(what string) {
-			if what != "" {
-				slog.Debug("a read is waiting for "+what,
-					"subscription", all.config.Subscription, "table", table.Now.Label())
-			}
-			waiting(index, what)
-		},
+		waiting:   lock.Logged(all.config, table.Now.Label(), index, waiting),
 	}
 }
 

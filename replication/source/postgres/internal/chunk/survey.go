@@ -29,24 +29,34 @@ type member struct {
 	// Parent is 0 for the table itself.
 	OID, Parent  uint32
 	Schema, Name string
-	// ByHash is set if it is partitioned by hash.
-	ByHash bool
-	Mark   string
-	Pages  int64
+	// Unprunable is set if the constraints of its partitions cannot be used.
+	Unprunable bool
+	Mark       string
+	Pages      int64
 	// Density is its rows for each page by the statistics, or 0 if there are none.
 	Density float64
 }
+
+// unprunableQuery finds a partition key that is hashed, or for which a constraint would name what the user has made:
+// the role may not be allowed to, and must not run the user's functions. An enum is common enough for a closer look.
+const unprunableQuery = `SELECT FROM pg_partitioned_table WHERE partrelid = member AND (partstrat = 'h'
+	OR EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = member AND objsubid = 0
+		AND refclassid = ANY ('{pg_proc, pg_operator, pg_opclass, pg_collation, pg_type}'::regclass[]))
+	OR EXISTS (SELECT FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+		WHERE attrelid = member AND attnum = ANY (partattrs::int2[]) AND typnamespace <> 'pg_catalog'::regnamespace
+			AND NOT (typtype = 'e' AND has_schema_privilege(typnamespace, 'USAGE'))))`
 
 // surveyQuery takes the table's OID and its lock.Family. A row has a header of 28 bytes, and a value of varying width
 // is taken to be short, since too many rows for each page only make the chunks small.
 const surveyQuery = `SELECT json_build_object(
 	'hasCtid', has_table_privilege(%[1]d::oid, 'SELECT'),
-	'fullDensity', (SELECT current_setting('block_size')::float8 / (28 + sum(CASE WHEN attlen > 0 THEN attlen ELSE 8 END))
+	'fullDensity', (
+		SELECT current_setting('block_size')::float8 / (28 + sum(CASE WHEN attlen > 0 THEN attlen ELSE 8 END))
 		FROM pg_attribute WHERE attrelid = %[1]d AND attnum > 0 AND NOT attisdropped),
 	'members', json_agg(json_build_object(
 		'oid', member::int8, 'schema', nspname, 'name', relname, 'mark', ` + markSQL + `, 'pages', pages,
 		'parent', (SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = member AND member <> %[1]d),
-		'byHash', EXISTS (SELECT FROM pg_partitioned_table WHERE partrelid = member AND partstrat = 'h'),
+		'unprunable', EXISTS (` + unprunableQuery + `),
 		'density', CASE WHEN reltuples > 0 AND relpages > 0 THEN reltuples / relpages END) ORDER BY member))
 	FROM (%[2]s) family JOIN pg_class c ON c.oid = member JOIN pg_namespace n ON n.oid = relnamespace,
 		LATERAL (SELECT pg_relation_size(member) / current_setting('block_size')::int) size (pages)`
@@ -72,7 +82,8 @@ func (r *reader) survey(ctx context.Context, regions []source.Region) (*survey, 
 		return found, nil
 	}
 	scanned, err := r.scannedTables(ctx, a)
-	found.leaves = slices.DeleteFunc(found.leaves, func(m *member) bool { return !scanned[[2]string{m.Schema, m.Name}] })
+	isPruned := func(m *member) bool { return !scanned[[2]string{m.Schema, m.Name}] }
+	found.leaves = slices.DeleteFunc(found.leaves, isPruned)
 	return found, err
 }
 
@@ -133,7 +144,7 @@ func (s *survey) pageRanges() []*pageRange {
 		node := leaf.OID
 		lineage := []uint32{leaf.OID}
 		for above := byOID[leaf.Parent]; above != nil; above = byOID[above.Parent] {
-			if above.ByHash {
+			if above.Unprunable {
 				node = above.OID
 			}
 			lineage = append(lineage, above.OID)

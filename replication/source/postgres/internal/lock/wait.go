@@ -2,7 +2,11 @@ package lock
 
 import (
 	"fmt"
+	"log/slog"
+	"sync/atomic"
 	"time"
+
+	"serac/replication/source"
 )
 
 // reportPeriod is how long a wait lasts before it is told, and then how often it is told again.
@@ -30,6 +34,18 @@ func (w *Wait) End() {
 	if !w.told.IsZero() {
 		w.told = time.Time{}
 		w.Tell("")
+	}
+}
+
+// Logged returns a Wait.Tell for a table, which also logs each new cause of a wait.
+func Logged(config source.Config, label string, table int, waiting source.Waiting) func(what string) {
+	var last atomic.Value
+	return func(what string) {
+		previous := last.Swap(what)
+		if what != "" && what != previous {
+			slog.Info("a read is waiting for "+what, "subscription", config.Subscription, "table", label)
+		}
+		waiting(table, what)
 	}
 }
 

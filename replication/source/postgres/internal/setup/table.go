@@ -26,7 +26,8 @@ type Table struct {
 
 // Findings finds all that keeps the table from being replicated exactly, or from being written on the publisher.
 func (t *Table) Findings() []source.Finding {
-	findings := slices.Concat(t.checkRoutes(), t.checkColumns(), t.checkKey(), t.checkPrivileges())
+	findings := slices.Concat(t.checkRoutes(), t.checkColumns(), t.withSnapshotNote(t.checkKey()),
+		t.checkPrivileges())
 	if t.Name == "serac_leases" {
 		report := pgerror.New(pgerror.GeneralWarning, "table %q belongs to a catalog of Serac's", t.Label()).
 			WithDetail("If that is this server's catalog, each batch causes the next. " +

@@ -57,6 +57,30 @@ func (t *Table) checkKey() []source.Finding {
 	return []source.Finding{finding}
 }
 
+// withSnapshotNote adds to the findings about the key that the table cannot be copied in chunks, if that is so.
+func (t *Table) withSnapshotNote(findings []source.Finding) []source.Finding {
+	const note = "It is copied under one snapshot, which holds back vacuum meanwhile, and a fault starts that copy anew."
+	identity := t.Fingerprint.Identity
+	switch {
+	case identity.Key != nil && !identity.Whole && !identity.Loose, len(t.Fingerprint.Columns) == 0:
+		return findings
+	case len(findings) == 0:
+		report := pgerror.New(pgerror.SuccessfulCompletion, "table %q has no key that is unique to each row", t.Label()).
+			WithDetail(note)
+		return []source.Finding{t.warning(report, t.usableKey())}
+	case !findings[0].Refuses:
+		findings[0].Report.Detail += " " + note
+	}
+	return findings
+}
+
+func (t *Table) usableKey() string {
+	if !t.HasPrimaryKey {
+		return t.addKey()
+	}
+	return source.Advice("Give it a replica identity that is published, not deferrable, and the same in all partitions.")
+}
+
 // unwritable is a warning that concerns the application more than the replica. The format takes the table's name.
 func (t *Table) unwritable(format, hint, fix string) source.Finding {
 	report := pgerror.New(pgerror.GeneralWarning, format, t.Label()).

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -26,7 +27,7 @@ func TestTableFindings(t *testing.T) {
 		"no key":      {change: dropKey, fix: "^-- Choose a key"},
 		"no identity": {change: func(t *Table) { t.Key = nil }, fix: "REPLICA IDENTITY DEFAULT; COMMIT;$"},
 		"deferrable":  {change: func(t *Table) { t.Deferrable = true }, fix: "REPLICA IDENTITY FULL; COMMIT;$"},
-		"no key, inserts only": {change: func(t *Table) {
+		"no key, inserts only": {fix: "^-- Choose a key", change: func(t *Table) {
 			dropKey(t)
 			t.Routes[0].Actions = "it"
 		}},
@@ -72,6 +73,8 @@ func TestTableFindings(t *testing.T) {
 			require.Len(t, findings, 1)
 			require.Equal(t, c.refuses, findings[0].Refuses)
 			require.Regexp(t, c.fix, findings[0].Fix)
+			needsSnapshot := table.Fingerprint.Key == nil || table.Fingerprint.Whole
+			require.Equal(t, needsSnapshot && !c.refuses, strings.Contains(findings[0].Report.Detail, "one snapshot"))
 		})
 	}
 }

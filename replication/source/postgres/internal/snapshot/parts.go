@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"serac/replication/source"
@@ -51,8 +52,10 @@ func selectExtent(table *fingerprint.Table) string {
 // Split implements source.Snapshot.
 func (s *Snapshot) Split(ctx context.Context, index, readers int) ([]source.Part, int64, error) {
 	var size extent
-	err := s.read(ctx, index, func(conn *client.Conn) error {
-		return conn.Query(ctx, &size, selectExtent(s.tables[index].Now)+"; COMMIT")
+	err := untilDone(func() error {
+		return s.read(ctx, index, func(ctx context.Context, conn *client.Conn, _ string) error {
+			return conn.Query(ctx, &size, selectExtent(s.tables[index].Now)+"; COMMIT")
+		})
 	})
 	if err != nil {
 		return nil, 0, err
@@ -70,7 +73,7 @@ func (s *Snapshot) Split(ctx context.Context, index, readers int) ([]source.Part
 // ranges returns the WHERE clause of each part. The last has no upper bound.
 func (e extent) ranges(readers int) []string {
 	filter := " WHERE (" + e.Filter + ")"
-	count := max(min(e.Bytes/minPartBytes, int64(readers)), e.Bytes/maxPartBytes)
+	count := max(min(e.Bytes/minPartBytes, int64(readers)), (e.Bytes+maxPartBytes-1)/maxPartBytes)
 	if count <= 1 || !e.HasCtid {
 		return []string{filter}
 	}
@@ -85,12 +88,40 @@ func (e extent) ranges(readers int) []string {
 	return ranges
 }
 
+// part goes on after it has given way to DDL. The snapshot then has the same rows in the same order, so it passes over
+// those that it has emitted.
 func (s *Snapshot) part(index int, where string) source.Part {
 	return func(ctx context.Context, emit func(source.Change) error) error {
 		table := s.tables[index]
-		reading := rows.NewCopy(table, s.anchor.Encoding, s.config, emit)
-		return s.read(ctx, index, func(conn *client.Conn) error {
-			return reading.Run(ctx, conn, rows.From(table.Now)+where)
+		var seen, emitted int64
+		var firstPartitions string
+		emitNew := func(change source.Change) error {
+			seen++
+			if seen <= emitted {
+				return nil
+			}
+			emitted++
+			return emit(change)
+		}
+		return untilDone(func() error {
+			return s.read(ctx, index, func(ctx context.Context, conn *client.Conn, partitions string) error {
+				if emitted > 0 && partitions != firstPartitions {
+					return source.ErrSnapshotOutdated
+				}
+				firstPartitions = partitions
+				seen = 0
+				return rows.NewCopy(table, conn.Encoding, s.config, emitNew).Run(ctx, conn, rows.From(table.Now)+where)
+			})
 		})
+	}
+}
+
+// untilDone tries a read again whenever it has given way.
+func untilDone(read func() error) error {
+	for {
+		err := read()
+		if !errors.Is(err, source.ErrGaveWay) {
+			return err
+		}
 	}
 }

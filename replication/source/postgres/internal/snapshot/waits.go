@@ -3,16 +3,12 @@ package snapshot
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"serac/internal/task"
 	"serac/replication/source"
 	"serac/replication/source/postgres/internal/client"
-	"serac/replication/source/postgres/internal/fingerprint"
-	"serac/replication/source/postgres/internal/quote"
+	"serac/replication/source/postgres/internal/lock"
 	"serac/replication/source/postgres/internal/slot"
 )
 
@@ -54,7 +50,8 @@ func createSlot(ctx context.Context, exporter, other *client.Conn, waiting sourc
 // reportBlockers tells waiting which transactions hold up a process. It says nothing of a wait that it cannot explain,
 // so that such a wait counts as a stall.
 func reportBlockers(ctx context.Context, conn *client.Conn, pid int, waiting source.Waiting) error {
-	blockers, err := describeSessions(ctx, conn, fmt.Sprintf("SELECT unnest(pg_blocking_pids(%d))", pid))
+	var blockers string
+	err := conn.Query(ctx, &blockers, lock.Sessions(fmt.Sprintf("SELECT unnest(pg_blocking_pids(%d))", pid)))
 	switch {
 	case err != nil:
 		return err
@@ -65,28 +62,4 @@ func reportBlockers(ctx context.Context, conn *client.Conn, pid int, waiting sou
 			"the end of the transactions on the publisher's primary, or pg_log_standby_snapshot() there")
 	}
 	return nil
-}
-
-// lockersQuery finds those who have, or are in line for, the one lock that keeps a reader from some tables.
-const lockersQuery = `SELECT coalesce(pid, 0) FROM pg_locks WHERE mode = 'AccessExclusiveLock'
-	AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND relation = ANY (%s)`
-
-func describeLockWait(ctx context.Context, conn *client.Conn, table *fingerprint.Table) (string, error) {
-	relations := append(slices.Collect(maps.Keys(table.Partitions)), table.OID)
-	holders, err := describeSessions(ctx, conn, fmt.Sprintf(lockersQuery, quote.OIDs(relations)))
-	return strings.TrimSuffix("a lock on the publisher: "+holders, ": "), err
-}
-
-// sessionsQuery leaves out the sessions' statements, which may hold values that a reader of Serac's views must not see.
-const sessionsQuery = `SELECT to_json(string_agg(CASE pid WHEN 0 THEN 'a prepared transaction'
-		ELSE concat('pid ', pid, ' of role ' || usename, ' (' || nullif(application_name, '') || ')') END,
-		', ' ORDER BY pid))
-	FROM (SELECT DISTINCT * FROM (%s) pids) blocker (pid) LEFT JOIN pg_stat_activity USING (pid)`
-
-// describeSessions names some sessions for a message, by pid, role and application. pids is a query of their process
-// ids, in which 0 stands for a prepared transaction.
-func describeSessions(ctx context.Context, conn *client.Conn, pids string) (string, error) {
-	var described string
-	err := conn.Query(ctx, &described, fmt.Sprintf(sessionsQuery, pids))
-	return described, err
 }
