@@ -148,7 +148,10 @@ func (l *link) Recheck(ctx context.Context, upTo source.Position) (map[int]json.
 	if err := l.tracker.CheckNoGap(ctx, l.control, upTo); err != nil {
 		return departed, err
 	}
-	return departed, l.review.CheckCatalog(ctx, l.control)
+	if err := l.review.CheckCatalog(ctx, l.control); err != nil {
+		return departed, err
+	}
+	return departed, l.plan.CheckCreations(ctx, l.control, upTo, departed)
 }
 
 // checkStillLogging notices a switch-over that has made the server a replica whose log lacks what it replicates. That

@@ -16,6 +16,8 @@ const (
 	modeNoBackslashEscapes = 1 << 20
 	// modeStrict is STRICT_TRANS_TABLES and STRICT_ALL_TABLES.
 	modeStrict = 1<<21 | 1<<22
+	// modeEmptyIsNull is MariaDB's.
+	modeEmptyIsNull = 1 << 32
 )
 
 // query is the body of an event that holds a statement.
@@ -49,13 +51,22 @@ func parseQuery(e *Event) (query, error) {
 	return q, err
 }
 
-// session finds the sql_mode and the client's collation. Both come before all variables that it does not know.
-func (q *query) session() (mode uint64, collation uint16, err error) {
+// session has the settings under which a statement ran.
+type session struct {
+	mode uint64
+	// client is the collation of the statement's text, and connection that to which its strings were converted.
+	client, connection uint16
+	zone               string
+}
+
+// session reads the variables that matter, which come before all that it does not know.
+func (q *query) session() (s session, _ error) {
 	const (
 		flags         = 0
 		sqlMode       = 1
 		autoIncrement = 3
 		charset       = 4
+		timeZone      = 5
 		catalog       = 6
 	)
 	in := wire.NewCursor(q.variables)
@@ -64,20 +75,23 @@ func (q *query) session() (mode uint64, collation uint16, err error) {
 		case flags, autoIncrement:
 			in.Skip(4)
 		case sqlMode:
-			mode = in.Uint(8)
+			s.mode = in.Uint(8)
 		case catalog:
 			in.Skip(in.Uint(1))
 		case charset:
-			collation = uint16(in.Uint(2))
-			known = false
+			s.client = uint16(in.Uint(2))
+			s.connection = uint16(in.Uint(2))
+			in.Skip(2) // the server's
+		case timeZone:
+			s.zone = string(in.Bytes(in.Uint(1)))
 		default:
 			known = false
 		}
 	}
 	if in.Failed() {
-		return 0, 0, damaged("the settings of a statement are cut short")
+		return session{}, damaged("the settings of a statement are cut short")
 	}
-	return mode, collation, nil
+	return s, nil
 }
 
 func (r *Reader) readQuery(e *Event, usesTemporaryTable bool) error {
@@ -110,23 +124,28 @@ func (r *Reader) readQuery(e *Event, usesTemporaryTable bool) error {
 }
 
 func (r *Reader) parseStatement(e *Event, q *query) error {
-	mode, collation, err := q.session()
+	s, err := q.session()
 	if err != nil {
 		return err
 	}
-	text, err := r.Decode(collation, q.text)
+	text, err := r.Decode(s.client, q.text)
 	if err != nil {
 		return err
 	}
 	dialect := statement.Dialect{
 		MariaDB:            r.MariaDB,
-		ANSIQuotes:         mode&modeANSIQuotes != 0,
-		NoBackslashEscapes: mode&modeNoBackslashEscapes != 0,
-		Brackets:           r.MariaDB && mode&modeMSSQL != 0,
+		ANSIQuotes:         s.mode&modeANSIQuotes != 0,
+		NoBackslashEscapes: s.mode&modeNoBackslashEscapes != 0,
+		Brackets:           r.MariaDB && s.mode&modeMSSQL != 0,
+		EmptyIsNull:        r.MariaDB && s.mode&modeEmptyIsNull != 0,
+		Recodes:            s.client != s.connection,
 	}
 	e.Statement = dialect.Parse(text, string(q.database))
+	for i := range e.Edits {
+		e.Edits[i].Zone = s.zone
+	}
 	// A statement can set another mode for itself alone.
-	e.Strict = mode&modeStrict != 0 && !strings.Contains(strings.ToLower(text), "sql_mode")
+	e.Strict = s.mode&modeStrict != 0 && !strings.Contains(strings.ToLower(text), "sql_mode")
 	return nil
 }
 

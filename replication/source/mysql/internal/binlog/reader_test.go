@@ -165,7 +165,10 @@ func TestImagesThatLackAColumn(t *testing.T) {
 		event := Event{Type: replication.UPDATE_ROWS_EVENTv1, Body: []byte(postHeader + "\x09" + bitmaps + "rows")}
 		images, err := event.Images()
 		require.NoError(t, err)
-		require.Equal(t, Images{Operation: source.Update, Columns: 9, Whole: whole, Data: []byte("rows")}, images)
+		wanted := Images{Operation: source.Update, Columns: 9, Whole: whole, Data: []byte("rows")}
+		wanted.Present = []byte(bitmaps[:2])
+		wanted.PresentAfter = []byte(bitmaps[2:])
+		require.Equal(t, wanted, images)
 	}
 }
 

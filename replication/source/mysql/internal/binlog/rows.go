@@ -41,7 +41,11 @@ type Images struct {
 	Columns   int
 	// Whole is set if they have all the values of all columns.
 	Whole bool
-	Data  []byte
+	// Present has a bit for each column that an image has. PresentAfter is that for the second image of an update.
+	Present, PresentAfter []byte
+	// Patched is set if such an image starts with options, and may have a list of changes in place of a JSON value.
+	Patched bool
+	Data    []byte
 }
 
 // HidesCascades reports whether a rows event may have set off cascades in InnoDB, which logs none of their rows.
@@ -64,20 +68,23 @@ func (e *Event) Images() (Images, error) {
 		in.Skip(in.Uint(2) - 2)
 	}
 	columns := in.PackedUint()
-	whole := readPresence(&in, columns)
+	present := in.Bytes(bitmapBytes(columns))
+	presentAfter := present
 	if format.operation == source.Update {
-		wholeAfter := readPresence(&in, columns)
-		whole = whole && wholeAfter
+		presentAfter = in.Bytes(bitmapBytes(columns))
 	}
 	if in.Failed() {
 		return Images{}, damaged("an event of rows is cut short")
 	}
 
 	images := Images{
-		Operation: format.operation,
-		Columns:   int(columns),
-		Whole:     whole && !format.partial,
-		Data:      in.Rest(),
+		Operation:    format.operation,
+		Columns:      int(columns),
+		Whole:        hasAll(present, columns) && hasAll(presentAfter, columns) && !format.partial,
+		Present:      present,
+		PresentAfter: presentAfter,
+		Patched:      format.partial,
+		Data:         in.Rest(),
 	}
 	if !format.compressed {
 		return images, nil
@@ -87,9 +94,9 @@ func (e *Event) Images() (Images, error) {
 	return images, err
 }
 
-// readPresence reads the bitmap of the columns that the images have, and reports whether those are all.
-func readPresence(in *wire.Cursor, columns uint64) bool {
-	for i, present := range in.Bytes(bitmapBytes(columns)) {
+// hasAll reports whether a bitmap has the bits of all columns.
+func hasAll(bitmap []byte, columns uint64) bool {
+	for i, present := range bitmap {
 		wanted := byte(1<<min(columns-8*uint64(i), 8) - 1)
 		if present&wanted != wanted {
 			return false

@@ -22,6 +22,11 @@ type Definition struct {
 	// KeyName is the primary key, or else a unique key without NULLs. Key has its columns, as indexes into Columns.
 	KeyName string `json:"key_name,omitempty"`
 	Key     []int  `json:"key,omitempty"`
+
+	// Only a Survey has these two, and Equals passes over them. Created is the time at which the table was, which many
+	// kinds of ALTER renew.
+	Created      string       `json:"created,omitempty"`
+	Partitioning Partitioning `json:"partitioning,omitzero"`
 }
 
 // Column is a column of a Definition.

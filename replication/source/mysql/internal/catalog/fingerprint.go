@@ -10,6 +10,7 @@ import (
 	"serac/internal/row"
 	"serac/replication/source"
 	"serac/replication/source/mysql/internal/binlog"
+	"serac/replication/source/mysql/internal/publisher"
 	"serac/replication/source/mysql/internal/statement"
 )
 
@@ -21,8 +22,8 @@ type Fingerprint struct {
 	ID        string `json:"id"`
 	ColumnIDs []int  `json:"column_ids"`
 	LastID    int    `json:"last_id"`
-	// Described is where the log ended when a command read the definition. That may be after the subscription's
-	// position, and the statements in between are then already part of the definition.
+	// Described is where the log ended when a command read the definition, or a review found the table rewritten.
+	// That may be after the subscription's position, and the statements in between are then already part of it.
 	Described LogPoint `json:"described,omitzero"`
 	// Former is the name that the replica had before the last rename.
 	Former FormerName `json:"former,omitzero"`
@@ -30,6 +31,11 @@ type Fingerprint struct {
 	Cascades bool `json:"cascades,omitempty"`
 	// Departed is set if the table was renamed to something that is not published.
 	Departed bool `json:"departed,omitempty"`
+	// Server and Started are those of the publisher.Server on which the table was last seen.
+	Server  string `json:"server,omitempty"`
+	Started int64  `json:"started,omitempty"`
+	// Adjusted is set if the replica has at any time been allowed to adjust values.
+	Adjusted bool `json:"adjusted,omitempty"`
 }
 
 // LogPoint is a point in the log of a certain server.
@@ -56,6 +62,29 @@ func NewFingerprint(d *Definition, seed string) *Fingerprint {
 	return f
 }
 
+// Stamp records under which server, settings and foreign keys the table is seen.
+func (f *Fingerprint) Stamp(server *publisher.Server, config source.Config, probe Probe) {
+	f.Server = server.ID
+	f.Started = server.Started
+	f.Adjusted = f.Adjusted || config.Adjust
+	f.Cascades = probe.HasLoggedCascades(server)
+}
+
+// Succeed gives the columns the ids of those with their names in a table whose replica this one takes over.
+func (f *Fingerprint) Succeed(earlier *Fingerprint) {
+	f.LastID = earlier.LastID
+	f.Adjusted = earlier.Adjusted
+	for i, c := range f.Columns {
+		same := slices.IndexFunc(earlier.Columns, func(other Column) bool { return other.Name == c.Name })
+		if same >= 0 {
+			f.ColumnIDs[i] = earlier.ColumnIDs[same]
+		} else {
+			f.LastID++
+			f.ColumnIDs[i] = f.LastID
+		}
+	}
+}
+
 // Column returns nil if the table has none with the id.
 func (f *Fingerprint) Column(id int) *Column {
 	if i := slices.Index(f.ColumnIDs, id); i >= 0 {
@@ -73,7 +102,8 @@ func (f *Fingerprint) KeyIDs() (ids []int) {
 }
 
 // Describe returns the table as the rest of Serac sees it. If an earlier fingerprint is given, the columns that have
-// been dropped since then come last, as retired ones.
+// been dropped since then come last, as retired ones. So does the former self of a column whose type cannot be
+// promoted to its new one, as a twin with the same id.
 func (f *Fingerprint) Describe(earlier *Fingerprint) (table source.Table, err error) {
 	table = source.Table{ID: f.ID, Schema: f.Name.Database, Name: f.Name.Table}
 	table.Whole = f.Key == nil
@@ -100,7 +130,7 @@ func (f *Fingerprint) Describe(earlier *Fingerprint) (table source.Table, err er
 	}
 	if earlier != nil {
 		for i, c := range earlier.Columns {
-			if id := earlier.ColumnIDs[i]; f.Column(id) == nil && !c.Virtual {
+			if id := earlier.ColumnIDs[i]; !c.Virtual && !f.Column(id).continues(c) {
 				add(c, id)
 				table.Retired++
 			}
@@ -108,4 +138,10 @@ func (f *Fingerprint) Describe(earlier *Fingerprint) (table source.Table, err er
 	}
 	table.Fingerprint, err = json.Marshal(f)
 	return table, err
+}
+
+// continues reports whether a column, which may be nil, can keep the field of an earlier one.
+func (c *Column) continues(earlier Column) bool {
+	was := earlier.Type.Stored()
+	return c != nil && !c.Virtual && (was == c.Type.Stored() || was.PromotesTo(c.Type.Stored()))
 }

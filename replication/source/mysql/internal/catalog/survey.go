@@ -80,8 +80,11 @@ func (s *Selection) Survey(ctx context.Context, conn *client.Conn) (Survey, erro
 			}
 		}
 		definitions, err = s.Definitions(ctx, conn)
-		if err != nil || !slices.ContainsFunc(definitions.Names(), isNew) {
-			return Survey{Definitions: definitions, Probes: probes}, err
+		if err != nil {
+			return Survey{}, err
+		}
+		if !slices.ContainsFunc(definitions.Names(), isNew) {
+			return Survey{Definitions: definitions, Probes: probes}, s.readStorage(ctx, conn, definitions)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,9 +22,15 @@ func Targets(server *publisher.Server, edit statement.Edit, name statement.Name)
 // Nor does a TRUNCATE count, since the stream passes it on as a change.
 func Redefines(server *publisher.Server, edit statement.Edit, f *catalog.Fingerprint) bool {
 	if edit.Action == statement.Alter {
-		return len(edit.Columns) > 0 || edit.Cascades || dropsKey(edit, f) || shiftedColumn(server, edit, f) != ""
+		return len(edit.Columns) > 0 || edit.Cascades || edit.Partitions.ChangesRows() || dropsKey(edit, f) ||
+			len(shiftedColumns(server, edit, f)) > 0
 	}
 	return edit.Action != statement.Truncate
+}
+
+// Outdates reports whether an edit calls for a new fingerprint. That has the bounds of the partitions too.
+func Outdates(server *publisher.Server, edit statement.Edit, f *catalog.Fingerprint) bool {
+	return Redefines(server, edit, f) || edit.Partitions.Verb != statement.KeepPartitions
 }
 
 // dropsKey also counts a primary key that was added after the fingerprint, since adding it may have replaced NULLs.
@@ -33,19 +40,42 @@ func dropsKey(edit statement.Edit, f *catalog.Fingerprint) bool {
 	})
 }
 
-// shiftedColumn returns a column whose values an ALTER may have changed by way of a time zone, or "". An ALTER that
+// shiftedColumns returns the ids of those whose values an ALTER may have changed by way of a time zone. An ALTER that
 // copies its table stores each row anew in the session's zone, and logs none of them.
-func shiftedColumn(server *publisher.Server, edit statement.Edit, f *catalog.Fingerprint) string {
+func shiftedColumns(server *publisher.Server, edit statement.Edit, f *catalog.Fingerprint) (ids []int) {
 	if edit.InPlace {
-		return ""
+		return nil
 	}
-	for _, c := range f.Columns {
-		shifts := server.ShiftsTimestamps && c.Type.Name == "timestamp" || c.Generated != "" && usesZone(c, f.Columns)
+	movesTimestamps := shiftsTimestamps(server, edit)
+	for i, c := range f.Columns {
+		shifts := movesTimestamps && c.Type.Name == "timestamp" || c.Generated != "" && usesZone(c, f.Columns)
 		if shifts && !c.Virtual {
-			return c.Name
+			ids = append(ids, f.ColumnIDs[i])
 		}
 	}
-	return ""
+	return ids
+}
+
+// steadyZone matches the zones that are sure to have no hour twice.
+var steadyZone = regexp.MustCompile(`(?i)^([-+]\d+:\d+|(Etc/)?(UTC|GMT))$`)
+
+// shiftsTimestamps reports whether an ALTER may have moved those in the hour that comes twice.
+// See publisher.Server.ShiftsTimestamps, which is about the server's own zone.
+func shiftsTimestamps(server *publisher.Server, edit statement.Edit) bool {
+	zone := edit.Zone
+	switch {
+	case edit.InPlace || server.MariaDB:
+		return false
+	case server.ShiftsTimestamps:
+		return true
+	case zone == "" || strings.EqualFold(zone, server.Variables["time_zone"]):
+		return false
+	case zone == "SYSTEM":
+		// This is an abbreviation, and London's is GMT in winter.
+		return server.Variables["system_time_zone"] != "UTC"
+	default:
+		return !steadyZone.MatchString(zone)
+	}
 }
 
 func shiftedReason(column string) string {

@@ -3,7 +3,7 @@
 // The log names a row's columns, and a name can pass from one column to another. So a History starts from a stored
 // fingerprint, and keeps the id of each column through every ALTER. It takes only names from the statements. Types
 // come from the fingerprint at its start and from the catalog at its end, and any type in between is not known.
-// Whatever cannot be proved to leave the rows as they are counts as a rewrite, after which the table is copied again.
+// Whatever cannot be proved to leave the rows as they are counts as a rewrite, after which the table is compared.
 package history
 
 import (
@@ -49,9 +49,12 @@ type History struct {
 	Since    source.Position
 	Versions []Version
 
-	// Rewritten says why the log does not account for the table's rows from the position Until on, or is "".
+	// Rewritten says why the log does not account for the table's rows, or is "".
 	Rewritten string
-	Until     source.Position
+	// Until is the first statement after which the rows may have values that the log does not show.
+	Until source.Position
+	// Mentioned is set if any statement has been about the table, even a harmless one.
+	Mentioned bool
 	// Dropped is set if the table is gone.
 	Dropped bool
 	// Vacated is when it was last renamed or dropped, in Unix seconds of the server's clock, or 0.
@@ -67,6 +70,12 @@ type History struct {
 	nonStrict map[int]bool
 	// shiftedID is the highest column id at the last ALTER that may have moved TIMESTAMPs, or 0.
 	shiftedID int
+	// rewrittenIDs has the columns that Rewritten is about, and rewrittenWhole is set if it is about more than those.
+	rewrittenIDs   []int
+	rewrittenWhole bool
+	// filled has the value that the older rows got in each new column, by its id, unless that is NULL.
+	filled     map[int]statement.Constant
+	partitions partitions
 }
 
 // New starts from a fingerprint that holds at a position.
@@ -84,6 +93,8 @@ func New(server *publisher.Server, f *catalog.Fingerprint, since source.Position
 		server:      server,
 		lastID:      f.LastID,
 		nonStrict:   map[int]bool{},
+		filled:      map[int]statement.Constant{},
+		partitions:  partitions{list: slices.Clone(f.Partitioning.Partitions)},
 	}
 }
 
@@ -113,16 +124,18 @@ func (h *History) FormerName() catalog.FormerName {
 	return h.Before.Former
 }
 
-// markRewritten keeps the first reason, and the earliest position.
-func (h *History) markRewritten(at source.Position, format string, args ...any) {
-	h.Rewritten = cmp.Or(h.Rewritten, fmt.Sprintf(format, args...))
+// MarkRewritten keeps the first reason, and the earliest position. The ids are of the only columns that it is about.
+func (h *History) MarkRewritten(at source.Position, reason string, ids ...int) {
+	h.Rewritten = cmp.Or(h.Rewritten, reason)
 	h.Until = min(h.Until, at)
+	h.rewrittenIDs = append(h.rewrittenIDs, ids...)
+	h.rewrittenWhole = h.rewrittenWhole || len(ids) == 0
 }
 
 // MarkDropped ends the history. The reason that it records is only shown if another table turns up under the name.
 func (h *History) MarkDropped(at source.Position) {
 	h.Dropped = true
-	h.markRewritten(at, "Another table has taken its name.")
+	h.MarkRewritten(at, "Another table has taken its name.")
 }
 
 // Apply adds an edit from the log, unless it is to another table. With strict, its session was in strict mode.
@@ -131,34 +144,50 @@ func (h *History) Apply(edit statement.Edit, at source.Position, logged time.Tim
 	if at < h.Since || h.Dropped || !Targets(h.server, edit, latest.Name) {
 		return
 	}
+	h.Mentioned = true
 	// A column that was added after the fingerprint may be a TIMESTAMP. Compare decides that, once its type is known.
-	if edit.Action == statement.Alter && !edit.InPlace && h.server.ShiftsTimestamps {
+	if edit.Action == statement.Alter && shiftsTimestamps(h.server, edit) {
 		h.shiftedID = h.lastID
 	}
 	h.HadCascades = h.HadCascades || edit.Cascades
-	if !Redefines(h.server, edit, h.Before) {
+	if !Outdates(h.server, edit, h.Before) {
 		return
 	}
 	next := Version{After: at, Name: latest.Name}
-	switch shifted := shiftedColumn(h.server, edit, h.Before); {
+	switch {
 	case edit.Action == statement.Rename:
 		next.Name = h.server.FoldName(edit.To)
 	case edit.Action != statement.Alter && edit.Action != statement.Rewrite:
 		h.MarkDropped(at)
 	case edit.Action == statement.Rewrite:
-		h.markRewritten(at, "It was altered in a way that may have changed its rows.")
+		h.MarkRewritten(at, "It was altered in a way that may have changed its rows.")
 	case dropsKey(edit, h.Before):
-		h.markRewritten(at, "Its key changed.")
+		h.MarkRewritten(at, "Its key changed.")
 	case edit.Cascades && !h.server.LogsCascades():
-		h.markRewritten(at, "It was given a foreign key that cascades.")
-	case shifted != "":
-		h.markRewritten(at, "%s", shiftedReason(shifted))
+		h.MarkRewritten(at, "It was given a foreign key that cascades.")
 	}
+	if shifted := shiftedColumns(h.server, edit, h.Before); edit.Action == statement.Alter && len(shifted) > 0 {
+		h.MarkRewritten(at, shiftedReason(h.Before.Column(shifted[0]).Name), shifted...)
+	}
+	h.editPartitions(edit.Partitions, at)
 	if h.Dropped || next.Name != latest.Name {
 		h.Vacated = logged.Unix()
 	}
 	next.Columns = h.editColumns(edit.Columns, at, strict)
 	h.Versions = append(h.Versions, next)
+}
+
+func (h *History) editPartitions(edit statement.PartitionEdit, at source.Position) {
+	if edit.Verb == statement.KeepPartitions {
+		return
+	}
+	if edit.ChangesRows() {
+		h.Until = min(h.Until, at)
+	}
+	isKnown := h.partitions.apply(edit, at, h.Before)
+	if !isKnown {
+		h.MarkRewritten(at, partitionsReason)
+	}
 }
 
 // editColumns returns the columns of the next version. Each edit names a column as it was before the statement.
@@ -173,7 +202,7 @@ func (h *History) editColumns(edits []statement.ColumnEdit, at source.Position, 
 			c := &next.Columns[i]
 			// Only a column's first and last types are known, and one between them may have been narrower.
 			if c.Redefined {
-				h.markRewritten(at, "Column %q was defined more than once.", edit.From)
+				h.MarkRewritten(at, fmt.Sprintf("Column %q was defined more than once.", edit.From), c.ID)
 			}
 			c.Name = edit.To
 			c.Redefined = true
@@ -187,10 +216,10 @@ func (h *History) editColumns(edits []statement.ColumnEdit, at source.Position, 
 		if edit.From != "" || edit.Optional && next.Index(edit.To) >= 0 {
 			continue
 		}
-		if edit.Filled {
-			h.markRewritten(at, "Column %q was added, and older rows show its default.", edit.To)
-		}
 		h.lastID++
+		if edit.Filled {
+			h.filled[h.lastID] = edit.Value
+		}
 		next.Columns = append(next.Columns, Column{ID: h.lastID, Name: edit.To, Redefined: true})
 	}
 	return next.Columns
@@ -209,6 +238,7 @@ func (h *History) Fingerprint(d *catalog.Definition) *catalog.Fingerprint {
 		LastID:     h.lastID,
 		Described:  h.Before.Described,
 		Former:     h.FormerName(),
+		Adjusted:   h.Before.Adjusted,
 	}
 	for _, c := range d.Columns {
 		i := latest.Index(c.Name)

@@ -61,6 +61,7 @@ func (s *Server) answerDefaults() {
 	s.Answer("ongoing_anonymous_transaction_count", []string{"ongoing_anonymous_transaction_count", "0"})
 
 	s.answerTables("information_schema.TABLES", func(*table) Rows { return Rows{{"InnoDB"}} })
+	s.answerTables("CREATE_TIME", func(*table) Rows { return Rows{{"2020-01-01 00:00:00"}} })
 	s.answerTables("DATA_LENGTH", func(*table) Rows { return Rows{{"0", "0"}} })
 	s.answerTables("information_schema.STATISTICS", func(t *table) Rows { return Rows{{"PRIMARY", t.columns[0]}} })
 	s.answerTables("information_schema.COLUMNS", func(t *table) (rows Rows) {

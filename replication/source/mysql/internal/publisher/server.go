@@ -44,7 +44,8 @@ var variableNames = []string{
 	"binlog_expire_logs_seconds", "binlog_expire_logs_auto_purge", "binlog_order_commits", "gtid_mode",
 	"server_id", "server_uuid", "lower_case_table_names", "innodb_native_foreign_keys",
 	"log_slave_updates", "log_replica_updates", "wsrep_on", "wsrep_provider",
-	"system_time_zone", "basedir", "aurora_version", "cloudsql_iam_authentication", "aad_auth_only",
+	"time_zone", "system_time_zone",
+	"basedir", "aurora_version", "cloudsql_iam_authentication", "aad_auth_only",
 }
 
 // Open connects to whichever server answers now, and describes it. The caller closes the connection.

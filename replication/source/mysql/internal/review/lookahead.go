@@ -33,6 +33,7 @@ type lookahead struct {
 func (l *lookahead) close() {
 	if l.dump != nil {
 		l.dump.Close()
+		l.dump = nil
 	}
 }
 

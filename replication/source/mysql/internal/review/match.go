@@ -7,7 +7,9 @@ import (
 	"serac/internal/pgerror"
 	"serac/replication/source"
 	"serac/replication/source/mysql/internal/catalog"
+	"serac/replication/source/mysql/internal/checkpoint"
 	"serac/replication/source/mysql/internal/client"
+	"serac/replication/source/mysql/internal/dump"
 	"serac/replication/source/mysql/internal/history"
 	"serac/replication/source/mysql/internal/setup"
 	"serac/replication/source/mysql/internal/statement"
@@ -29,14 +31,14 @@ func (r *Review) match(
 		return err
 	}
 	for i, h := range histories {
-		t := &Table{Diff: source.TableDiff{Table: tables[i]}, History: h, Now: h.Before}
+		t := &Table{Diff: source.TableDiff{Table: tables[i]}, History: h, Past: h, Now: h.Before}
 		own := h.Latest().Name
 		r.Tables = append(r.Tables, t)
 		r.watched = append(r.watched, names[i], own)
 		var err error
 		switch {
 		case r.found.Definitions[names[i]] != nil:
-			err = r.diff(t, names[i])
+			err = r.diff(ctx, t, names[i])
 		case h.Dropped:
 			t.Diff.Outcome = source.Dropped
 		case !r.selection.Has(own):
@@ -45,7 +47,7 @@ func (r *Review) match(
 			t.Diff.Outcome = source.Superseding
 		case r.found.Definitions[own] != nil:
 			taken[own] = true
-			err = r.diff(t, own)
+			err = r.diff(ctx, t, own)
 		default:
 			err = r.diffUnlisted(ctx, conn, t)
 		}
@@ -60,9 +62,10 @@ func (r *Review) match(
 		// A table without a replica is treated as the successor of a dropped one, whose id seeds its own.
 		t := &Table{History: history.New(r.server, &catalog.Fingerprint{ID: string(r.Position)}, "")}
 		t.History.Dropped = true
+		t.Past = t.History
 		r.Tables = append(r.Tables, t)
 		r.watched = append(r.watched, name)
-		if err := r.diff(t, name); err != nil {
+		if err := r.diff(ctx, t, name); err != nil {
 			return err
 		}
 	}
@@ -70,33 +73,64 @@ func (r *Review) match(
 }
 
 // diff compares a table's history with what the catalog has under a name.
-func (r *Review) diff(t *Table, name statement.Name) (err error) {
+func (r *Review) diff(ctx context.Context, t *Table, name statement.Name) (err error) {
 	definition := r.found.Definitions[name]
 	probe := r.found.Probes[name]
-	t.Now = t.History.Fingerprint(definition)
+	past := t.Past
+	t.Now = past.Fingerprint(definition)
 	if t.Now != nil {
-		t.Now.Cascades = probe.HasLoggedCascades(r.server)
-		t.Diff.Outcome, t.Diff.Alteration = t.History.Compare(t.Now, r.config.KeepDropped)
+		t.Now.Stamp(r.server, r.config, probe)
+		r.compare(t)
 	} else {
-		t.Now = catalog.NewFingerprint(definition, t.History.Before.ID)
-		t.Now.Cascades = probe.HasLoggedCascades(r.server)
+		t.Now = catalog.NewFingerprint(definition, past.Before.ID)
+		t.Now.Succeed(past.Before)
+		t.Now.Stamp(r.server, r.config, probe)
 		t.Diff.Outcome = source.Rewritten
-		t.Diff.Alteration = cmp.Or(t.History.Rewritten, "Its columns changed in a way that the log does not explain.")
-		if t.History.Latest().Name != name {
+		t.Diff.Alteration = cmp.Or(past.Rewritten, "Its columns changed in a way that the log does not explain.")
+		if past.Latest().Name != name {
 			t.Diff.Alteration = "Another table has taken its name."
 		}
 	}
-	// The table will be copied, so nothing before the review matters any more.
+	// The table will be compared or copied, so no change before the review has to be accounted for.
 	if t.Diff.Outcome == source.Rewritten {
 		t.History = history.New(r.server, t.Now, r.Position)
+	}
+	if hasReplica := past.Before.Columns != nil; hasReplica && t.Diff.Outcome == source.Rewritten {
+		if t.Now.Described, err = r.logPoint(ctx); err != nil {
+			return err
+		}
 	}
 	t.Diff.Unfit, t.Diff.Unreadable = r.obstacles(definition, probe)
 	var retiring *catalog.Fingerprint
 	if r.config.KeepDropped {
-		retiring = t.History.Before
+		retiring = past.Before
 	}
 	t.Diff.Table, err = t.Now.Describe(retiring)
 	return err
+}
+
+// compare fills in the diff of a table whose statements lead to its present definition.
+func (r *Review) compare(t *Table) {
+	t.Diff.Outcome, t.Diff.Alteration = t.Past.Compare(t.Now, r.config.KeepDropped)
+	t.Defaults = t.Past.Defaults(t.Now)
+	doubt := suspicion(t.Past, t.Now)
+	switch {
+	case t.Diff.Outcome != source.Rewritten:
+		t.Diff.Migration.Defaults = t.Defaults
+		t.Diff.Suspicion = doubt
+	case doubt == "":
+		t.Diff.Rewrote = t.Past.Rewrote(t.Now)
+	}
+}
+
+// logPoint returns the review's position as a fingerprint has it.
+func (r *Review) logPoint(ctx context.Context) (_ catalog.LogPoint, err error) {
+	if r.point.Server == "" {
+		r.point.Server = r.server.ID
+		_, r.point.At = checkpoint.SplitPosition(r.Position)
+		r.point.FileCreated, err = dump.FileCreated(ctx, r.server, r.point.At)
+	}
+	return r.point, err
 }
 
 // diffUnlisted fills in the diff of a table that the catalog lacks, though the log has not dropped it. The catalog also

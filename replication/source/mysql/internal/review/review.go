@@ -12,6 +12,7 @@ import (
 	"errors"
 	"slices"
 
+	"serac/internal/row"
 	"serac/replication/source"
 	"serac/replication/source/mysql/internal/binlog"
 	"serac/replication/source/mysql/internal/catalog"
@@ -25,14 +26,21 @@ import (
 
 // Table is a table on its way from its stored fingerprint to the present one.
 type Table struct {
-	Diff    source.TableDiff
-	History *history.History
+	Diff source.TableDiff
+	// History accounts for the table's rows. That of a Rewritten table starts at the review's position.
+	// Past always starts from the stored fingerprint.
+	History, Past *history.History
+	// Defaults has the cells that older rows are known to show in new columns, by their ids.
+	Defaults map[int]row.Cell
 	// Now holds from the review's position on.
 	Now *catalog.Fingerprint
 }
 
 // IsLeaving reports whether the table's replica gets no changes after the review's position.
-func (t *Table) IsLeaving() bool { return t.Diff.Outcome >= source.Unpublished }
+func (t *Table) IsLeaving() bool {
+	outcome := t.Diff.Outcome
+	return outcome == source.Unpublished || outcome == source.Dropped || outcome == source.Superseding
+}
 
 // Review is the published tables at one position.
 type Review struct {
@@ -42,12 +50,15 @@ type Review struct {
 	// Tables has those that were asked for, in that order, and then the other published ones.
 	Tables []*Table
 
+	start     *checkpoint.ResumePoint
 	server    *publisher.Server
 	config    source.Config
 	selection *catalog.Selection
 	// found is the catalog at Position, and watched has the names whose definitions the outcome depends on.
 	found   catalog.Survey
 	watched []statement.Name
+	// point is Position as a fingerprint has it, once that has been needed.
+	point catalog.LogPoint
 }
 
 // Run reviews the tables of a subscription that resumes at a point.
@@ -58,8 +69,12 @@ func Run(
 	if err != nil {
 		return nil, err
 	}
-	r := &Review{server: start.Server, config: config, selection: catalog.NewSelection(start.Server, config)}
+	r := &Review{start: start, server: start.Server, config: config}
+	r.selection = catalog.NewSelection(start.Server, config)
 	ahead := &lookahead{start: start, histories: histories}
+	// The session commits nothing before the review then, so the stream must not end at a statement on its way.
+	ahead.readsAll = slices.ContainsFunc(tables, func(t source.Table) bool { return t.InDoubt }) ||
+		slices.ContainsFunc(histories, func(h *history.History) bool { return !h.IsUnchanged() })
 	defer ahead.close()
 	for {
 		consistent, err := r.readPresent(ctx, conn, ahead)
@@ -74,12 +89,18 @@ func Run(
 			return nil, err
 		}
 		if !recreated {
-			return r, r.match(ctx, conn, tables, histories)
+			break
 		}
 	}
+	ahead.close()
+	if err := r.match(ctx, conn, tables, histories); err != nil {
+		return nil, err
+	}
+	return r, r.findRegions(ctx, conn)
 }
 
-// startHistories starts each table's history at the checkpoint, or where a command has described the table since.
+// startHistories starts each table's history at the checkpoint, or at the later point from which its
+// description holds.
 func startHistories(
 	ctx context.Context, start *checkpoint.ResumePoint, tables []source.Table,
 ) ([]*history.History, error) {
@@ -92,6 +113,14 @@ func startHistories(
 			return nil, err
 		}
 		since := start.Checkpoint.Position
+		// A position in another server's log does not tell which of this one's statements the description has. Nor does
+		// one from before a restart, at which the log may have lost its end.
+		epoch, _ := checkpoint.SplitPosition(table.Since)
+		isOtherRun := f.Server != "" && (f.Server != server.ID || f.Started != server.Started)
+		isForeign := table.Since > since && (epoch != start.Epoch || isOtherRun)
+		if !isForeign {
+			since = max(since, table.Since)
+		}
 		at := f.Described.At
 		isInThisLog := f.Described.Server == server.ID && !server.Log.End.Before(at)
 		if table.ID != "" && isInThisLog && since < start.Position(at) {
@@ -111,6 +140,9 @@ func startHistories(
 		// A table without an id is found by its name alone.
 		if table.ID == "" {
 			h.MarkDropped(since)
+		}
+		if isForeign {
+			h.MarkRewritten(since, "The publisher has changed or restarted before the stream had reached its sync.")
 		}
 		histories = append(histories, h)
 	}
@@ -142,7 +174,11 @@ func (r *Review) readPresent(ctx context.Context, conn *client.Conn, ahead *look
 }
 
 func (r *Review) differsFromCatalog(h *history.History) bool {
-	return !h.Dropped && r.selection.Has(h.Before.Name) && !h.Before.Equals(r.found.Definitions[h.Latest().Name])
+	if h.Dropped || !r.selection.Has(h.Before.Name) {
+		return false
+	}
+	now := r.found.Definitions[h.Latest().Name]
+	return !h.Before.Equals(now) || h.Before.Created != now.Created || !h.Before.Partitioning.Equals(now.Partitioning)
 }
 
 // CheckCatalog fails with source.ErrChanged if the catalog is no longer as the review found it. The stream shows every

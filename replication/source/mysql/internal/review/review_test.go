@@ -116,3 +116,41 @@ func TestAReviewWaitsForATableThatHasJustBeenDropped(t *testing.T) {
 	})
 	require.Equal(t, source.Rewritten, review().Tables[0].Diff.Outcome)
 }
+
+func TestAnotherServerIsSuspectedOnceAndDoesNotShareALaterPosition(t *testing.T) {
+	fake := mysqltest.Start(t)
+	fake.Define("t", "id")
+	start, tables := subscribed.Now(t, fake)
+	fake.Commit(mysqltest.Insert, "t", []int32{1})
+	fake.Set("server_uuid", "second")
+	server, conn := fake.Open()
+	start.Server = server
+	review := func(table source.Table) source.TableDiff {
+		r, err := Run(t.Context(), conn, start, fake.Config(), []source.Table{table})
+		require.NoError(t, err)
+		return r.Tables[0].Diff
+	}
+	first := review(tables[0])
+	require.Equal(t, source.Same, first.Outcome)
+	require.Contains(t, first.Suspicion, "another server")
+	require.Equal(t, source.TableDiff{Table: first.Table}, review(first.Table))
+
+	tables[0].Since = start.Position(fake.LogEnd())
+	require.Equal(t, source.Rewritten, review(tables[0]).Outcome)
+}
+
+func TestARewrittenTablesFingerprintKnowsWhereItHolds(t *testing.T) {
+	fake := mysqltest.Start(t)
+	fake.Define("t", "id", "v")
+	start, tables := subscribed.Now(t, fake)
+	fake.LogStatement("ALTER TABLE t ADD w int DEFAULT (v)")
+	fake.Define("t", "id", "v", "w")
+	for _, outcome := range []source.Outcome{source.Rewritten, source.Same} {
+		server, conn := fake.Open()
+		start.Server = server
+		r, err := Run(t.Context(), conn, start, fake.Config(), tables)
+		require.NoError(t, err)
+		require.Equal(t, outcome, r.Tables[0].Diff.Outcome)
+		tables[0] = r.Tables[0].Diff.Table
+	}
+}

@@ -63,7 +63,7 @@ func Describe(
 	for _, name := range names {
 		f := catalog.NewFingerprint(found.Definitions[name], fmt.Sprint(server.ID, server.Log.End))
 		f.Described = catalog.LogPoint{Server: server.ID, At: server.Log.End, FileCreated: created}
-		f.Cascades = found.Probes[name].HasLoggedCascades(server)
+		f.Stamp(server, config, found.Probes[name])
 		for _, finding := range CheckTable(server, config, &f.Definition, found.Probes[name]) {
 			finding.Table = f.ID
 			listing.Findings = append(listing.Findings, finding)

@@ -15,6 +15,9 @@ type Alteration struct {
 	Cascades bool
 	// InPlace is set if the statement forbids the server to make a copy of the table.
 	InPlace bool
+	// Zone is the time zone of the session, which the log only has if the statement has used it.
+	Zone       string
+	Partitions PartitionEdit
 }
 
 // ColumnEdit adds a column if From is "", and drops one if To is.
@@ -24,6 +27,8 @@ type ColumnEdit struct {
 	Redefined bool
 	// Filled is set if older rows may have another value than NULL in a new column.
 	Filled bool
+	// Value is that value.
+	Value Constant
 	// Optional edits do nothing if they cannot be done.
 	Optional bool
 }
@@ -67,17 +72,28 @@ func alter(ts tokens, database string) (edits []Edit) {
 		clauses = []tokens{ts}
 	}
 	for _, clause := range clauses {
-		if to, found := renamedTable(clause, database); found {
-			renames = []Edit{{Action: Rename, Table: edit.Table, To: to}}
-		} else {
-			keepsRows := edit.addClause(clause)
-			if !keepsRows || ignores {
-				edit.Action = Rewrite
-			}
-		}
 		// A partition may be exchanged with another table, or made from one.
 		if other, found := clause.after("TABLE"); found {
 			edits = append(edits, Edit{Action: Rewrite, Table: other.name(database)})
+		}
+	}
+	clauses, edit.Partitions = cutPartitionRows(clauses)
+	if edit.Partitions.ChangesRows() {
+		edit.InPlace = !ts.has("COPY")
+	} else {
+		edit.Partitions = partitionBounds(ts)
+	}
+	if ignores {
+		edit.Action = Rewrite
+	}
+	for _, clause := range clauses {
+		if to, found := renamedTable(clause, database); found {
+			renames = []Edit{{Action: Rename, Table: edit.Table, To: to}}
+			continue
+		}
+		keepsRows := edit.addClause(clause)
+		if !keepsRows {
+			edit.Action = Rewrite
 		}
 	}
 	edit.noteDefaults(clauses)
@@ -105,6 +121,7 @@ func (a *Alteration) noteDefaults(clauses []tokens) {
 		for i, column := range a.Columns {
 			if column.From == "" && strings.EqualFold(column.To, name) {
 				a.Columns[i].Filled = true
+				a.Columns[i].Value = Constant{}
 			}
 		}
 	}
@@ -149,8 +166,12 @@ func (a *Alteration) addDefinitions(clause tokens) {
 		if definition.startsWith(constraintWords...) {
 			continue
 		}
-		name := definition.next()
-		a.Columns = append(a.Columns, ColumnEdit{To: name, Filled: fillsRows(definition), Optional: optional})
+		edit := ColumnEdit{To: definition.next(), Optional: optional}
+		edit.Filled = fillsRows(definition)
+		if edit.Filled {
+			edit.Value = constantOf(definition)
+		}
+		a.Columns = append(a.Columns, edit)
 	}
 }
 

@@ -30,7 +30,7 @@ func TestEdits(t *testing.T) {
 			Alteration{Indexes: []string{"PRIMARY"}}),
 		"ALTER TABLE t ADD KEY (a, b), COMMENT 'x\\', DROP a' ENGINE=InnoDB": altered(Alteration{}),
 		"ALTER TABLE t ADD (a enum('NOT NULL'), `key` int DEFAULT 0)": columns(ColumnEdit{To: "a"},
-			ColumnEdit{To: "key", Filled: true}),
+			ColumnEdit{To: "key", Filled: true, Value: Constant{Form: Number, Text: "0"}}),
 		"ALTER TABLE t ADD a int DEFAULT NULL /*!80023 NOT NULL */": columns(
 			ColumnEdit{To: "a", Filled: true}),
 		"SET STATEMENT x=1 FOR ALTER TABLE t NOWAIT DROP IF EXISTS a": columns(
@@ -41,13 +41,41 @@ func TestEdits(t *testing.T) {
 		"ALTER TABLE t COMMENT 'x' ENGINE = BLACKHOLE":                          rewritten,
 		"CREATE UNIQUE INDEX i ON t (a) ALGORITHM = INPLACE":                    altered(Alteration{InPlace: true}),
 		"ALTER TABLE t ALGORITHM INSTANT, ALGORITHM COPY":                       altered(Alteration{}),
-		"OPTIMIZE TABLE t":                                       altered(Alteration{}),
-		"ALTER IGNORE TABLE t ADD UNIQUE (a)":                    rewritten,
-		"ALTER TABLE t DROP PARTITION p, q":                      rewritten,
-		"ALTER TABLE t IMPORT TABLESPACE":                        rewritten,
-		"ALTER TABLE t EXCHANGE PARTITION p WITH TABLE o.`a``b`": {{Action: Rewrite, Table: other}, rewritten[0]},
+		"OPTIMIZE TABLE t":                    altered(Alteration{}),
+		"ALTER IGNORE TABLE t ADD UNIQUE (a)": rewritten,
+		"ALTER TABLE t IMPORT TABLESPACE":     rewritten,
+		"ALTER TABLE t EXCHANGE PARTITION p WITH TABLE o.`a``b` WITHOUT VALIDATION": {
+			{Action: Rewrite, Table: other}, rewritten[0],
+		},
 	} {
 		require.Equal(t, Statement{Edits: wanted}, Dialect{}.Parse(text, "db"), text)
+	}
+}
+
+func TestPartitionEdits(t *testing.T) {
+	for clause, wanted := range map[string]PartitionEdit{
+		"LOCK = NONE, DROP PARTITION p, `q`":           {Verb: DropPartitions, Names: []string{"p", "q"}},
+		"TRUNCATE PARTITION ALL":                       {Verb: TruncatePartitions},
+		"EXCHANGE PARTITION p WITH TABLE o":            {Verb: ExchangePartition, Names: []string{"p"}},
+		"ADD PARTITION (PARTITION p VALUES IN (1, 2))": {Verb: AddPartitions, Added: []string{"p"}},
+		"ADD PARTITION PARTITIONS 2":                   {Verb: Repartition},
+		"ADD c int PARTITION BY HASH (id)":             {Verb: Repartition},
+		"REBUILD PARTITION p":                          {},
+		"REORGANIZE PARTITION p, q INTO (PARTITION r VALUES LESS THAN (3))": {
+			Verb: ReorganizePartitions, Names: []string{"p", "q"}, Added: []string{"r"},
+		},
+	} {
+		edits := Dialect{}.Parse("ALTER TABLE t "+clause, "db").Edits
+		require.Equal(t, Alter, edits[len(edits)-1].Action, clause)
+		require.Equal(t, wanted, edits[len(edits)-1].Partitions, clause)
+	}
+}
+
+func TestAStringThatTheServerMayReadOtherwiseIsNoConstant(t *testing.T) {
+	for text, dialect := range map[string]Dialect{"": {EmptyIsNull: true}, "é": {Recodes: true}} {
+		sql := "ALTER TABLE t ADD c char(1) DEFAULT '" + text + "'"
+		require.Equal(t, Constant{Form: String, Text: text}, Dialect{}.Parse(sql, "db").Edits[0].Columns[0].Value)
+		require.Zero(t, dialect.Parse(sql, "db").Edits[0].Columns[0].Value)
 	}
 }
 

@@ -11,12 +11,18 @@ type Dialect struct {
 	MariaDB, ANSIQuotes, NoBackslashEscapes bool
 	// Brackets enclose names under MariaDB's sql_mode MSSQL.
 	Brackets bool
+	// EmptyIsNull is MariaDB's sql_mode EMPTY_STRING_IS_NULL.
+	EmptyIsNull bool
+	// Recodes is set if the server has converted the strings to a character set that may lack some of their characters.
+	Recodes bool
 }
 
 type token struct {
 	text string
 	// quote is the character that enclosed it, with a backquote for any name, or 0.
 	quote byte
+	// doubtful is set for a string whose value may be another than its text.
+	doubtful bool
 }
 
 // is reports whether the token is one of some keywords or signs.
@@ -25,6 +31,8 @@ func (t token) is(words ...string) bool { return slices.ContainsFunc(words, t.is
 func (t token) isWord(word string) bool { return t.quote == 0 && strings.EqualFold(t.text, word) }
 
 func (t token) isName() bool { return t.quote == '`' || t.quote == 0 && isWordByte(t.text[0]) }
+
+func (t token) isString() bool { return t.quote == '\'' || t.quote == '"' }
 
 func isWordByte(b byte) bool {
 	switch {
@@ -98,7 +106,7 @@ func (d Dialect) unquote(text string) (_ token, rest string) {
 		if doubled || escaped {
 			i++
 		} else if text[i] == closing {
-			return token{text: string(content), quote: quote}, text[i+1:]
+			return token{text: string(content), quote: quote, doubtful: d.mayMisread(text[:i+1])}, text[i+1:]
 		}
 		content = append(content, text[i])
 	}

@@ -37,13 +37,17 @@ type Decoder struct {
 	// cascading are the tables that a foreign key may change, and everCascading adds those that had such a key.
 	cascading, everCascading []*Table
 	// layouts has the latest of each table.
-	layouts map[*Table]*layout
+	layouts      map[*Table]*layout
+	looseLayouts map[*Table]*looseLayout
 
 	// These describe the current transaction. mapped has the layouts by the numbers that its table maps have given out.
 	transaction *binlog.Transaction
 	at          source.Position
 	touched     []*Table
 	mapped      map[uint64]*layout
+	// looselyMapped is mapped for the tables in doubt, and rekeyed are those of them that go by another key.
+	looselyMapped map[uint64]*looseLayout
+	rekeyed       []*Table
 
 	// runningXA is the XA transaction whose events are being read, and preparedXA has those that wait, by their XIDs.
 	runningXA  *xaTransaction
@@ -57,6 +61,7 @@ func (p *Plan) NewReplay(ctx context.Context, sink source.Sink, onFault FaultHan
 	for _, t := range p.Tables {
 		unbounded := *t
 		unbounded.from = ""
+		unbounded.doubtTo = ""
 		tables = append(tables, &unbounded)
 	}
 	return p.newDecoder(ctx, tables, sink, onFault)
@@ -64,16 +69,18 @@ func (p *Plan) NewReplay(ctx context.Context, sink source.Sink, onFault FaultHan
 
 func (p *Plan) newDecoder(ctx context.Context, tables []*Table, sink source.Sink, onFault FaultHandler) *Decoder {
 	d := &Decoder{
-		ctx:        ctx,
-		plan:       p,
-		server:     p.Start.Server,
-		tables:     tables,
-		sink:       sink,
-		onFault:    onFault,
-		byName:     map[statement.Name][]*Table{},
-		layouts:    map[*Table]*layout{},
-		mapped:     map[uint64]*layout{},
-		preparedXA: map[string]*xaTransaction{},
+		ctx:           ctx,
+		plan:          p,
+		server:        p.Start.Server,
+		tables:        tables,
+		sink:          sink,
+		onFault:       onFault,
+		byName:        map[statement.Name][]*Table{},
+		layouts:       map[*Table]*layout{},
+		mapped:        map[uint64]*layout{},
+		looseLayouts:  map[*Table]*looseLayout{},
+		looselyMapped: map[uint64]*looseLayout{},
+		preparedXA:    map[string]*xaTransaction{},
 	}
 	for _, t := range tables {
 		if t.Now.Cascades {
@@ -82,7 +89,11 @@ func (p *Plan) newDecoder(ctx context.Context, tables []*Table, sink source.Sink
 		if t.Now.Cascades || t.History.HadCascades {
 			d.everCascading = append(d.everCascading, t)
 		}
-		for _, version := range t.History.Versions {
+		versions := t.History.Versions
+		if t.doubtTo != "" {
+			versions = slices.Concat(versions, t.Past.Versions)
+		}
+		for _, version := range versions {
 			if !slices.Contains(d.byName[version.Name], t) {
 				d.byName[version.Name] = append(d.byName[version.Name], t)
 			}
@@ -106,11 +117,18 @@ func (d *Decoder) Visit(from *binlog.Reader, event *binlog.Event) error {
 		d.at = d.plan.Start.Position(from.Transaction.At)
 		d.touched = d.touched[:0]
 		clear(d.mapped)
+		clear(d.looselyMapped)
 	}
+	var err error
 	if from.Transaction.XA && (from.Inside || event.Ends) {
-		return d.holdXA(event)
+		err = d.holdXA(event)
+	} else {
+		err = d.decode(event)
 	}
-	return d.decode(event)
+	if err != nil || !event.Ends {
+		return err
+	}
+	return d.restoreKeys()
 }
 
 // TableOf returns the table that a rows event changes, or nil if that is not wanted.
@@ -134,7 +152,12 @@ func (d *Decoder) decode(event *binlog.Event) error {
 			}
 		}
 		if l := d.mapped[event.TableID()]; l != nil {
-			return d.decodeRows(l, event)
+			if err := d.decodeRows(l, event); err != nil {
+				return err
+			}
+		}
+		if l := d.looselyMapped[event.TableID()]; l != nil {
+			return d.decodeDoubtfulRows(l, event)
 		}
 	case binlog.Query:
 		return d.decodeStatement(event)
@@ -142,7 +165,7 @@ func (d *Decoder) decode(event *binlog.Event) error {
 	return nil
 }
 
-// stale reports that some tables have to be copied again.
+// stale reports that some tables have to be compared with their source.
 func (d *Decoder) stale(reason string, tables ...*Table) error {
 	if len(tables) == 0 {
 		return nil
@@ -186,8 +209,14 @@ func (d *Decoder) tablesNamedBy(tableMap *binlog.Event) (statement.Name, []*Tabl
 // mapTable finds the layout for the rows events that follow. Every transaction repeats its table maps, so it keeps one.
 func (d *Decoder) mapTable(event *binlog.Event) (err error) {
 	delete(d.mapped, event.TableID())
+	delete(d.looselyMapped, event.TableID())
 	name, tables := d.tablesNamedBy(event)
 	for _, t := range tables {
+		if t.isInDoubtAt(d.at) && t.doubtfulName(d.at) == name && !d.isLeftOut() {
+			if err := d.mapDoubtfulTable(t, event); err != nil {
+				return err
+			}
+		}
 		version := t.versionAt(d.at)
 		if version == nil || version.Name != name || d.isLeftOut() {
 			continue
@@ -271,14 +300,13 @@ func (d *Decoder) decodeStatement(event *binlog.Event) error {
 		return d.mayHaveChanged(d.tables, fmt.Sprintf(reason, d.at))
 	case statement.Rollback, statement.RollbackToSavepoint:
 		const reason = "The log has changes to it in a transaction that was rolled back, in whole or in part."
-		return d.stale(reason, d.touched...)
+		return d.mayHaveChanged(d.touched, reason)
 	case statement.XACommit, statement.XARollback:
 		return d.resolveXA(event)
 	}
 	for _, edit := range event.Edits {
 		for _, t := range d.tables {
-			version := t.versionAt(d.at)
-			if version == nil || !history.Targets(d.server, edit, version.Name) {
+			if !d.isAbout(t, edit) {
 				continue
 			}
 			if err := d.decodeEdit(t, edit); err != nil {
@@ -289,7 +317,19 @@ func (d *Decoder) decodeStatement(event *binlog.Event) error {
 	return nil
 }
 
+// isAbout reports whether an edit is to a table, and counts for it.
+func (d *Decoder) isAbout(t *Table, edit statement.Edit) bool {
+	if t.isInDoubtAt(d.at) {
+		return edit.Action == statement.Truncate && history.Targets(d.server, edit, t.doubtfulName(d.at))
+	}
+	version := t.versionAt(d.at)
+	return version != nil && history.Targets(d.server, edit, version.Name)
+}
+
 func (d *Decoder) decodeEdit(t *Table, edit statement.Edit) error {
+	if d.at >= d.plan.review.Position {
+		d.plan.creations.mention(t.Index)
+	}
 	switch {
 	case edit.Action == statement.Truncate && !d.isLeftOut():
 		wanted, err := d.touch(t)
@@ -297,15 +337,16 @@ func (d *Decoder) decodeEdit(t *Table, edit statement.Edit) error {
 			return err
 		}
 		return d.sink.Change(source.Change{Operation: source.Truncate, Table: t.Index})
-	case !history.Redefines(d.server, edit, t.Now):
+	case !history.Outdates(d.server, edit, t.Now):
 		return nil
 	case d.at >= d.plan.review.Position:
 		return d.onFault([]*Table{t}, source.ErrChanged)
-	case t.Shape.Uncopied:
-		return d.stale("It was altered while it was being copied.", t)
 	case d.at < d.plan.review.ScannedTo:
 		// The table's history has this statement.
 		return nil
+	case slices.ContainsFunc(d.tables, func(other *Table) bool { return other.Shape.InDoubt }):
+		// The session may not commit before the review, and the next one would then end here again.
+		return d.stale("It was altered during a backlog that another table had to get past.", t)
 	default:
 		// The review did not read this far. The session commits up to here, so the next review starts at the statement.
 		return d.onFault([]*Table{t}, source.ErrChanged)

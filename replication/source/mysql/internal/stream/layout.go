@@ -31,8 +31,13 @@ type layout struct {
 	// keepsDeleted is set if a change log wants the whole of a deleted row.
 	keepsDeleted bool
 
+	// defaults has the cell for each new column that the version lacks, by its index. It is nil if there is none.
+	defaults map[int]row.Cell
+
 	builder convert.RowBuilder
 	oldKey  row.Row
+	// filled is the last row with the defaults.
+	filled row.Row
 }
 
 func newLayout(
@@ -80,7 +85,48 @@ func newLayout(
 	if found != len(version.Columns) {
 		l.mismatch = unexplained
 	}
+	for id, cell := range t.Defaults {
+		if slices.ContainsFunc(version.Columns, func(c history.Column) bool { return c.ID == id }) {
+			continue
+		}
+		if l.defaults == nil {
+			l.defaults = map[int]row.Cell{}
+		}
+		l.defaults[slices.Index(t.Shape.ColumnIDs, id)] = cell
+	}
 	return l, nil
+}
+
+// row returns the builder's last row, as if the columns had already been added that its version lacks.
+func (l *layout) row() row.Row {
+	rest := l.builder.Row()
+	if l.defaults == nil {
+		return rest
+	}
+	l.filled = l.filled[:0]
+	for column := 0; len(rest) > 0; column++ {
+		var cell row.Cell
+		cell, rest = rest.Next()
+		if value, isNew := l.defaults[column]; isNew {
+			cell = value
+		}
+		l.filled = append(l.filled, cell...)
+	}
+	return l.filled
+}
+
+// appendKey appends the key of the last row. A new column is only part of a key that is the whole row.
+func (l *layout) appendKey(to row.Row) row.Row {
+	if l.defaults == nil || !l.table.Shape.Whole {
+		return l.builder.AppendKey(to)
+	}
+	rest := l.row()
+	for range l.table.Shape.Key {
+		var cell row.Cell
+		cell, rest = rest.Next()
+		to = append(to, cell...)
+	}
+	return to
 }
 
 // target returns the index in Shape of a version's column, or -1 if it is not replicated, and its type in that version.
@@ -89,7 +135,7 @@ func (t *Table) target(c history.Column) (int, convert.Type) {
 	if c.Redefined {
 		defined = t.Now.Column(c.ID)
 	}
-	if defined == nil {
+	if defined == nil || defined.Virtual {
 		return -1, convert.Type{}
 	}
 	return slices.Index(t.Shape.ColumnIDs, c.ID), defined.Type
@@ -106,7 +152,7 @@ func (l *layout) readChange(data []byte, change *source.Change) (rest []byte, er
 	if data, err = l.readImage(data, l.whole); err != nil {
 		return nil, err
 	}
-	change.New = l.builder.Row()
+	change.New = l.row()
 	if change.Operation == source.Update && !l.table.Shape.Whole && l.builder.HasKey(change.OldKey) {
 		change.OldKey = nil
 	}
@@ -121,11 +167,11 @@ func (l *layout) readOldImage(data []byte, change *source.Change) (rest []byte, 
 		rest, err = l.readImage(data, l.whole)
 	}
 	if wantsWhole && err == nil {
-		change.New = l.builder.Row()
+		change.New = l.row()
 	} else if rest, err = l.readImage(data, l.key); err != nil {
 		return nil, err
 	}
-	l.oldKey = l.builder.AppendKey(l.oldKey[:0])
+	l.oldKey = l.appendKey(l.oldKey[:0])
 	l.builder.ForgetAdjustments() // they were emitted when the values were new
 	change.OldKey = l.oldKey
 	return rest, nil

@@ -29,6 +29,8 @@ type Table struct {
 	Index int
 	// Only the transactions at from or later, and before to, count.
 	from, to source.Position
+	// Those between these two are given as well as they can be. See doubt.go.
+	doubtFrom, doubtTo source.Position
 }
 
 // versionAt returns the table as the transaction at a position found it, or nil if that transaction does not count.
@@ -39,12 +41,13 @@ func (t *Table) versionAt(at source.Position) *history.Version {
 	return t.History.At(at)
 }
 
-// Plan says what a link streams and copies. It does not change once it is made.
+// Plan says what a link streams and copies. That does not change once it is made.
 type Plan struct {
-	Start  *checkpoint.ResumePoint
-	Config source.Config
-	Tables []*Table
-	review *review.Review
+	Start     *checkpoint.ResumePoint
+	Config    source.Config
+	Tables    []*Table
+	review    *review.Review
+	creations *creations
 }
 
 // NewPlan works out between which positions each table is streamed. The tables are those given to source.Link.Follow.
@@ -55,7 +58,7 @@ func NewPlan(
 	for _, t := range reviewed.Tables {
 		byID[t.Diff.Table.ID] = t
 	}
-	p := &Plan{Start: start, Config: config, review: reviewed}
+	p := &Plan{Start: start, Config: config, review: reviewed, creations: newCreations()}
 	for i, shape := range tables {
 		t := &Table{Table: byID[shape.ID], Shape: shape, Index: i, to: source.Present}
 		if shape.Uncopied {
@@ -63,7 +66,14 @@ func NewPlan(
 		} else if t.IsLeaving() {
 			t.to = min(t.History.Until, reviewed.Position, firstColumnChange(t.History))
 		}
-		t.from = max(t.History.Since, shape.Since, start.Checkpoint.Position)
+		// A later position can only be one in the log of another server.
+		since := max(min(shape.Since, reviewed.Position), start.Checkpoint.Position)
+		t.from = max(t.History.Since, since)
+		if shape.InDoubt {
+			t.doubtFrom = since
+			t.doubtTo = reviewed.Position
+			t.from = reviewed.Position
+		}
 		p.Tables = append(p.Tables, t)
 	}
 	return p
@@ -103,12 +113,6 @@ func (p *Plan) Run(ctx context.Context, log *dump.Dump, tracker *checkpoint.Trac
 	d.skip = p.Config.Skip
 	d.localOnly = p.Config.LocalOnly
 	d.tracker = tracker
-	for _, t := range p.Tables {
-		epoch, _ := checkpoint.SplitPosition(t.Shape.Since)
-		if t.Shape.Uncopied && epoch != p.Start.Epoch {
-			return d.stale("Its copy was read from another server.", t)
-		}
-	}
 	// No table takes changes from before the checkpoint, so this only finds the prepared XA transactions.
 	if p.Start.Prepared != nil {
 		if err := dump.Scan(ctx, p.Start.Server, *p.Start.Prepared, p.Start.At, d.Visit); err != nil {

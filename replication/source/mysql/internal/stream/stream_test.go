@@ -177,6 +177,26 @@ func TestWhatTheLogDoesNotAccountForMakesATableStale(t *testing.T) {
 	}
 }
 
+func TestATableInDoubtGetsPastWhatTheLogDoesNotAccountFor(t *testing.T) {
+	s := subscribe(t)
+	s.LogStatement("UPDATE other SET v = 1")
+	s.LogStatement("XA COMMIT X'61',X'',1")
+	s.Define("t", "id", "unlogged", "v")
+	s.Commit(mysqltest.Insert, "t", []int32{1, 5, 10})
+	s.Define("t", "id", "v")
+	reviewed := s.plan().review
+	shape := reviewed.Tables[0].Diff.Table
+	shape.InDoubt = true
+	plan := NewPlan(s.start, s.config, reviewed, []source.Table{shape})
+
+	// From the review on, it is followed as strictly as any.
+	s.Commit(mysqltest.Insert, "t", []int32{2, 20})
+	s.LogStatement("UPDATE other SET v = 2")
+	changes, err := s.run(plan)
+	require.ErrorAs(t, err, new(*source.Stale))
+	require.Equal(t, []string{"begin", "insert () (1,10)", "begin", "insert () (2,20)"}, changes)
+}
+
 type discard struct{ recorder }
 
 func (*discard) Change(source.Change) error { return nil }
