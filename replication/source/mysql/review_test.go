@@ -326,12 +326,12 @@ func testPartitions(t *testing.T, server *testbed.MySQL) {
 		f.endSession()
 	}
 
-	// Whether the rows move into the next range depends on the server.
+	if server.MariaDB {
+		return // which refuses what follows
+	}
 	f := newFollower(t, server, numbers)
 	f.exec("SET old_alter_table = 1; " + dropB)
-	moved, err := f.conn.Execute("SELECT k FROM t WHERE k = 15")
-	require.NoError(t, err)
-	require.Len(t, f.review().Migration.Refilled, moved.RowNumber())
+	require.Equal(t, ">=10 <20", printRegions(f.table, f.review().Migration.Refilled), "the rows are now in z")
 }
 
 func testCurrentBounds(t *testing.T, server *testbed.MySQL) {

@@ -70,6 +70,11 @@ func (f *Fingerprint) Stamp(server *publisher.Server, config source.Config, prob
 	f.Cascades = probe.HasLoggedCascades(server)
 }
 
+// IsOfOtherRun reports whether the table was last seen on another server, or before this one's restart.
+func (f *Fingerprint) IsOfOtherRun(server *publisher.Server) bool {
+	return f.Server != "" && (f.Server != server.ID || f.Started != server.Started)
+}
+
 // Succeed gives the columns the ids of those with their names in a table whose replica this one takes over.
 func (f *Fingerprint) Succeed(earlier *Fingerprint) {
 	f.LastID = earlier.LastID

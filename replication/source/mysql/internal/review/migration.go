@@ -5,6 +5,7 @@ package review
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 
@@ -63,20 +64,17 @@ func (r *Review) findRegions(ctx context.Context, conn *client.Conn) error {
 }
 
 // findMovedRows asks the server whether a dropped range is empty. A session that has ALTER copy the table, as
-// old_alter_table does, moves the rows into the next range, and the log does not show that setting.
-// If no index leads to the answer within a second, a comparison finds it in its own time.
+// old_alter_table does, moves the rows into the next range, and the log does not show that setting. MariaDB
+// refuses to. If no index leads to the answer within a second, a comparison finds it in its own time.
 func (v *vacancy) findMovedRows(ctx context.Context, conn *client.Conn) error {
-	const mysqlTimeout, mariaDBTimeout = 3024, 1969
-	if v.refilled || v.Verb != statement.DropPartitions || v.Where == "" {
+	const timedOut = 3024
+	if v.refilled || v.Verb != statement.DropPartitions || v.Where == "" || conn.MariaDB {
 		return nil
 	}
-	query := "SELECT /*+ MAX_EXECUTION_TIME(1000) */ 1"
-	if conn.MariaDB {
-		query = "SET STATEMENT max_statement_time = 1 FOR SELECT 1"
-	}
-	rows, err := conn.Query(ctx, query+" FROM "+catalog.QuoteTable(v.table.Now.Name)+" WHERE "+v.Where+" LIMIT 1")
+	const query = "SELECT /*+ MAX_EXECUTION_TIME(1000) */ 1 FROM %s WHERE %s LIMIT 1"
+	rows, err := conn.Query(ctx, fmt.Sprintf(query, catalog.QuoteTable(v.table.Now.Name), v.Where))
 	v.refilled = err != nil || len(rows) > 0
-	if client.IsDenied(err) || client.HasCode(err, mysqlTimeout, mariaDBTimeout, mysql.ER_LOCK_WAIT_TIMEOUT,
+	if client.IsDenied(err) || client.HasCode(err, timedOut, mysql.ER_LOCK_WAIT_TIMEOUT,
 		mysql.ER_NO_SUCH_TABLE, mysql.ER_BAD_FIELD_ERROR) {
 		return nil
 	}

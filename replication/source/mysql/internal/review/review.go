@@ -72,9 +72,10 @@ func Run(
 	r := &Review{start: start, server: start.Server, config: config}
 	r.selection = catalog.NewSelection(start.Server, config)
 	ahead := &lookahead{start: start, histories: histories}
-	// The session commits nothing before the review then, so the stream must not end at a statement on its way.
-	ahead.readsAll = slices.ContainsFunc(tables, func(t source.Table) bool { return t.InDoubt }) ||
-		slices.ContainsFunc(histories, func(h *history.History) bool { return !h.IsUnchanged() })
+	// If the session commits nothing before the review, its stream must not end at a statement on the way there.
+	mayNeedSync := func(h *history.History) bool { return !h.IsUnchanged() || h.Before.IsOfOtherRun(start.Server) }
+	ahead.readsAll = slices.ContainsFunc(histories, mayNeedSync) ||
+		slices.ContainsFunc(tables, func(t source.Table) bool { return t.InDoubt })
 	defer ahead.close()
 	for {
 		consistent, err := r.readPresent(ctx, conn, ahead)
@@ -116,8 +117,7 @@ func startHistories(
 		// A position in another server's log does not tell which of this one's statements the description has. Nor does
 		// one from before a restart, at which the log may have lost its end.
 		epoch, _ := checkpoint.SplitPosition(table.Since)
-		isOtherRun := f.Server != "" && (f.Server != server.ID || f.Started != server.Started)
-		isForeign := table.Since > since && (epoch != start.Epoch || isOtherRun)
+		isForeign := table.Since > since && (epoch != start.Epoch || f.IsOfOtherRun(server))
 		if !isForeign {
 			since = max(since, table.Since)
 		}
