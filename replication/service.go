@@ -86,6 +86,7 @@ func (s *Service) Start(ctx context.Context, host Host) error {
 	if err != nil {
 		return err
 	}
+	s.storage.FreeStrayIndexes(all)
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if member := s.launcher.member; member != nil {
 		s.background.Supervise(ctx, func(ctx context.Context) { member.Answer(ctx, s.Requests.reply) })

@@ -53,8 +53,10 @@ type Index struct {
 	err error
 }
 
-// indexState is all of an index that has been flushed. Its lists of files and of blocks are only appended to.
+// indexState is all of an index that has been flushed. Its lists of files and of blocks are shared with its clones,
+// so they are only appended to, or replaced.
 type indexState struct {
+	// Files has "" for a name that is forgotten.
 	Files []string
 	Runs  []run
 }
@@ -83,7 +85,9 @@ func (s indexState) isWithin(ids map[uint64]bool) bool {
 func newIndex(store *indexStore, state indexState) *Index {
 	index := &Index{store: store, state: state, fileNumbers: map[string]uint32{}}
 	for number, file := range state.Files {
-		index.fileNumbers[file] = uint32(number)
+		if file != "" {
+			index.fileNumbers[file] = uint32(number)
+		}
 	}
 	return index
 }
@@ -138,6 +142,17 @@ func (x *Index) FileNumber(file string) uint32 {
 
 // Files counts the file numbers that were given out. None is ever reused.
 func (x *Index) Files() int { return len(x.state.Files) }
+
+// KeepFiles forgets the names of all other files, which must have no rows. Each Save writes all names.
+func (x *Index) KeepFiles(files map[string]bool) {
+	x.state.Files = slices.Clone(x.state.Files)
+	for file, number := range x.fileNumbers {
+		if !files[file] {
+			x.state.Files[number] = ""
+			delete(x.fileNumbers, file)
+		}
+	}
+}
 
 // File undoes FileNumber.
 func (x *Index) File(number uint32) string { return x.state.Files[number] }

@@ -90,6 +90,9 @@ func TestACloneLeavesItsIndexAsItWas(t *testing.T) {
 	found := probe(t, clone, old, added)
 	require.Empty(t, found[old])
 	require.Len(t, found[added], 2*mergeWidth)
+	clone.KeepFiles(map[string]bool{"b.parquet": true})
+	require.Equal(t, []string{"", "b.parquet"}, clone.state.Files)
+	require.Equal(t, "a.parquet", index.File(0))
 	clone.Close()
 
 	store.DropIndex("t")

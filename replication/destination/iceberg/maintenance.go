@@ -96,7 +96,11 @@ func (m *maintenanceRun) Commit(ctx context.Context, given destination.Table) (a
 
 // commit has the row index follow the rows first, so that a crash finds an index for either snapshot.
 func (m *maintenanceRun) commit(ctx context.Context, t *table, change iceberg.Change) error {
-	if err := t.FollowCompaction(ctx, m.compaction, t.committed.Totals().DataFiles); err != nil {
+	data, _, err := t.committed.Files(ctx)
+	if err == nil {
+		err = t.FollowCompaction(ctx, m.compaction, data)
+	}
+	if err != nil {
 		m.compaction.Discard(ctx)
 		return err
 	}

@@ -202,19 +202,30 @@ func (b *Batch) columnsAt(numbers []int) (columns []row.Column) {
 }
 
 const (
-	// Past mostMoves, building the index anew when it is next needed is no slower than following a compaction.
-	mostMoves = 8_000_000
-	// mostDeadFiles bounds the names that an index keeps of files that are gone.
-	mostDeadFiles = 20_000
+	// A compaction of up to fewMoves rows is always followed.
+	fewMoves = 8_000_000
+	// mostDeadFiles bounds the numbers that an index has spent on files that are gone.
+	mostDeadFiles = 100_000
 )
 
-// FollowCompaction tells the index where a compaction moves rows, before that is committed. It takes the number of the
-// table's data files. The batch must be empty. SaveIndex and Rebase must follow, or ReopenIndex after any failure.
-func (b *Batch) FollowCompaction(ctx context.Context, compaction *maintenance.Compaction, dataFiles int64) error {
-	if !b.index.exists() || compaction.Rows() > mostMoves || int64(b.index.Files()) > dataFiles+mostDeadFiles {
+// isWorthFollowing reports whether an index should follow a compaction of some files, rather than be built anew. A
+// move takes two entries, and a new index one for each row.
+func (x *rowIndex) isWorthFollowing(compaction *maintenance.Compaction, data []iceberg.File) bool {
+	var rows int64
+	for _, file := range data {
+		rows += file.Rows()
+	}
+	return compaction.Rows() <= max(fewMoves, rows/2) && x.Files() <= len(data)+mostDeadFiles
+}
+
+// FollowCompaction tells the index where a compaction moves rows, before that is committed. It takes all data files of
+// the base. The batch must be empty. SaveIndex and Rebase must follow, or ReopenIndex after any failure.
+func (b *Batch) FollowCompaction(ctx context.Context, compaction *maintenance.Compaction, data []iceberg.File) error {
+	if !b.index.exists() || !b.index.isWorthFollowing(compaction, data) {
 		b.DropIndex()
 		return nil
 	}
+	b.index.KeepFiles(iceberg.Locations(data))
 	err := compaction.Moves(ctx, b.columnsAt(b.keys.columns), func(from, to iceberg.RowAddress, cells row.Row) error {
 		return b.index.move(b.keys.ofCells(cells), from, to)
 	})
