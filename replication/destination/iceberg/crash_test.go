@@ -115,12 +115,15 @@ func (c *crashes) change(id int32) source.Change {
 	return change
 }
 
-func (c *crashes) apply(count int) {
-	var changes []source.Change
+func (c *crashes) changes(count int) (changes []source.Change) {
 	for range count {
 		changes = append(changes, c.change(c.dice.Int32N(crashKeys)-crashKeys/2))
 	}
-	_, err := c.table.Apply(c.Context(), changes)
+	return changes
+}
+
+func (c *crashes) apply(count int) {
+	_, err := c.table.Apply(c.Context(), c.changes(count))
 	require.NoError(c, err)
 }
 
@@ -157,6 +160,27 @@ func (c *crashes) compact() {
 	require.True(c, applied)
 }
 
+// draft changes the table while a session ends, and then is discarded or committed.
+func (c *crashes) draft(isKept bool) {
+	c.commit()
+	draft := c.destination.OpenDraft(c.table.Version(), c.shapeOf(c.table.Version()), "t")
+	_, err := draft.Apply(c.Context(), c.changes(20))
+	require.NoError(c, err)
+	drafted := c.rows
+	c.nextSession()
+	if isKept {
+		load, err := draft.Finish(c.Context())
+		require.NoError(c, err)
+		require.NoError(c, c.table.AddLoad(load))
+		c.rows = drafted
+		c.commit()
+		load.Release(c.Context(), true)
+	} else {
+		draft.Discard(c.Context())
+	}
+	c.restart(false)
+}
+
 // promote makes the id a long, in a commit that changes no row.
 func (c *crashes) promote() {
 	c.table.Discard(c.Context())
@@ -191,7 +215,9 @@ func (c *crashes) step() {
 		c.nextSession()
 	case 4:
 		c.compact()
-	case 5, 6:
+	case 5:
+		c.draft(c.dice.IntN(2) == 0)
+	case 6, 7:
 		c.commit()
 	}
 }
@@ -247,7 +273,7 @@ func (c *crashes) restart(damages bool) {
 }
 
 func TestTheRowIndexOutlivesCrashesAndSessions(t *testing.T) {
-	steps := 60
+	steps := 40
 	if testing.Short() {
 		steps = 12
 	}
@@ -275,6 +301,9 @@ func TestTheRowIndexOutlivesCrashesAndSessions(t *testing.T) {
 			c.step()
 			if n == steps/2 {
 				c.promote()
+				c.restart(false)
+				c.draft(true)
+				c.compact()
 				c.restart(false)
 			}
 		}

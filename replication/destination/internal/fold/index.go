@@ -53,7 +53,7 @@ func (b *Batch) DropIndex() {
 	}
 }
 
-// ReopenIndex gives an empty batch the index that is saved for its base, if there is one.
+// ReopenIndex replaces the batch's index by the one that is saved for its base, if there is one.
 func (b *Batch) ReopenIndex() {
 	b.DropIndex()
 	if b.savesIndexOf(b.base) {
@@ -134,6 +134,11 @@ func (b *Batch) remove(key staging.Key, address staging.RowAddress) error {
 // probeIndex is staging.Index.Probe. It builds the index if there is none, or if that proves damaged, which may move
 // rows and renumbers the files.
 func (b *Batch) probeIndex(ctx context.Context, keys []staging.Key, found func(int, staging.RowAddress)) error {
+	if !b.index.exists() {
+		if err := b.extendSavedIndex(ctx); err != nil {
+			return err
+		}
+	}
 	if b.index.exists() {
 		if err := b.index.Probe(keys, found); !errors.Is(err, staging.ErrDamaged) {
 			return err
@@ -144,6 +149,24 @@ func (b *Batch) probeIndex(ctx context.Context, keys []staging.Key, found func(i
 	}
 	return b.index.Probe(keys, found)
 }
+
+// extendSavedIndex gives a batch that has only added rows, such as a load's, its base's index with those rows. It does
+// nothing if none is saved.
+func (b *Batch) extendSavedIndex(ctx context.Context) error {
+	written, err := b.completeFiles()
+	if err != nil || !b.keepsBase() {
+		return err
+	}
+	b.ReopenIndex()
+	if err := b.indexFiles(ctx, slices.Concat(b.files, written)); err != nil {
+		b.DropIndex()
+		return err
+	}
+	return nil
+}
+
+// keepsBase reports whether the batch has removed no row.
+func (b *Batch) keepsBase() bool { return !b.truncated && len(b.deletes.Locations()) == 0 }
 
 // buildIndex reads the keys of the base and of the batch.
 func (b *Batch) buildIndex(ctx context.Context) (err error) {
@@ -172,7 +195,7 @@ func (b *Batch) indexBase(ctx context.Context) error {
 	if err := b.base.Scan(ctx, b.columnsAt(b.keys.columns), b.indexRow); err != nil {
 		return err
 	}
-	if len(b.deletes.Locations()) > 0 || !b.savesIndexOf(b.base) {
+	if !b.keepsBase() || !b.savesIndexOf(b.base) {
 		return nil
 	}
 	// The scan need not be repeated if this batch never commits.
