@@ -2,11 +2,11 @@ package source
 
 import "context"
 
-// Snapshotter is a Link whose tables can be read whole, for a copy or a verification.
+// Snapshotter is a Link whose tables can be read whole, for a copy that cannot be made in chunks.
 type Snapshotter interface {
-	// Snapshot fixes the state of all tables, at or after the position that the stream started from. It may be called,
+	// Snapshot fixes the state of a table, at or after the position that the stream started from. It may be called,
 	// and its result used, after the link has been closed, so it needs connections of its own.
-	Snapshot(ctx context.Context, waiting Waiting) (Snapshot, error)
+	Snapshot(ctx context.Context, table int, waiting Waiting) (Snapshot, error)
 	// Instance names the run of the server. Two links with the same one agree on what each position includes.
 	// It must differ if the source may have lost commits in between, as at a crash.
 	Instance() string

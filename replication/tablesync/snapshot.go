@@ -61,7 +61,7 @@ func (j *syncJob) readSnapshot(ctx context.Context, into *loads) (source.Positio
 	var snapshot source.Snapshot
 	err := holding(ctx, j.snapshots.taking, func() error {
 		return j.source.Ask(ctx, func(ctx context.Context) (err error) {
-			snapshot, err = j.link.Snapshot(ctx, j.source.Waiting)
+			snapshot, err = j.link.Snapshot(ctx, j.number, j.source.Waiting)
 			return err
 		})
 	})

@@ -170,7 +170,7 @@ func (*databaseLink) RequestPosition() {}
 
 func (*databaseLink) Close() {}
 
-func (l *databaseLink) Snapshot(ctx context.Context, _ source.Waiting) (source.Snapshot, error) {
+func (l *databaseLink) Snapshot(ctx context.Context, _ int, _ source.Waiting) (source.Snapshot, error) {
 	at := l.database.Present()
 	if err := l.database.Snapshots.pass(ctx, ""); err != nil {
 		return nil, err

@@ -100,7 +100,7 @@ func (l *link) Review(ctx context.Context, tables []source.Table) (result source
 func (l *link) Follow(tables []source.Table) {
 	l.plan = stream.NewPlan(l.start, l.config, l.review, tables)
 	l.readers = pool.New(l.start.Server)
-	l.snapshots = snapshot.NewTaker(l.plan)
+	l.snapshots = snapshot.NewTaker(l.plan, l.readers)
 }
 
 func (l *link) Stream(ctx context.Context, sink source.Sink) error {
@@ -120,8 +120,8 @@ func (l *link) NewReader(table int, waiting source.Waiting) source.Reader {
 	return chunk.NewReader(l.plan, l.readers, table, waiting)
 }
 
-func (l *link) Snapshot(ctx context.Context, waiting source.Waiting) (source.Snapshot, error) {
-	return l.snapshots.Take(ctx, waiting)
+func (l *link) Snapshot(ctx context.Context, table int, waiting source.Waiting) (source.Snapshot, error) {
+	return l.snapshots.Take(ctx, table, waiting)
 }
 
 func (l *link) Instance() string { return l.start.Server.Instance() }

@@ -32,6 +32,7 @@ func TestReader(t *testing.T) {
 		"ChangedDefinition":            testChangedDefinition,
 		"GivingWay":                    testGivingWay,
 		"CancelledDigest":              testCancelledDigest,
+		"SnapshotGivesWay":             testSnapshotGivesWay,
 		"WaitingForALock":              testWaitingForALock,
 		"OpenTransactions":             testOpenTransactions,
 		"FewConnections":               testFewConnections,
@@ -259,13 +260,7 @@ func testGivingWay(t *testing.T, server *testbed.MySQL) {
 	chunk := p.open().whole()
 	started := make(chan struct{}, 1000)
 	readers := task.NewGroup()
-	readers.Go(func() error {
-		return p.reader.Read(t.Context(), chunk, func(source.Change) error {
-			started <- struct{}{}
-			time.Sleep(20 * time.Millisecond)
-			return nil
-		})
-	})
+	readers.Go(func() error { return p.reader.Read(t.Context(), chunk, slowly(started)) })
 	// By then the read has been probed, and has gone on.
 	for range 30 {
 		<-started
@@ -275,19 +270,45 @@ func testGivingWay(t *testing.T, server *testbed.MySQL) {
 	require.Len(t, p.read(chunk), 1000)
 }
 
+func testSnapshotGivesWay(t *testing.T, server *testbed.MySQL) {
+	p := publish(t, server, "CREATE TABLE t (n int)")
+	p.fill(1000, "n")
+	snapshot, err := p.open().link.(source.Snapshotter).Snapshot(t.Context(), 0, func(int, string) {})
+	require.NoError(t, err)
+	defer snapshot.Close()
+	parts, _, err := snapshot.Split(t.Context(), 0, 1)
+	require.NoError(t, err)
+	started := make(chan struct{}, 1000)
+	readers := task.NewGroup()
+	readers.Go(func() error { return parts[0](t.Context(), slowly(started)) })
+	<-started
+	p.exec("SET lock_wait_timeout = 2", "ALTER TABLE t ADD INDEX (n)")
+	require.ErrorIs(t, readers.Wait(), source.ErrSnapshotOutdated)
+}
+
+// slowly is an emit that tells of each row.
+func slowly(emitted chan<- struct{}) func(source.Change) error {
+	return func(source.Change) error {
+		emitted <- struct{}{}
+		time.Sleep(20 * time.Millisecond)
+		return nil
+	}
+}
+
 // testCancelledDigest has a query that sends nothing until its end, and so would not notice a closed connection.
 func testCancelledDigest(t *testing.T, server *testbed.MySQL) {
 	p := publish(t, server, "CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1)").open()
 	connections := p.link.(*link).readers
 	followed := p.link.(*link).plan.Tables[0]
-	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
+	cancelOnceReported := func(int, string) { cancel() }
 	err := connections.Lend(t.Context(), func(conn *client.Conn) error {
-		return connections.Watch(ctx, conn, followed, func(ctx context.Context) error {
-			return conn.EachRow(ctx, "SELECT BENCHMARK(20000000, SHA2(id, 256)) FROM "+p.database+".t", nil)
+		return connections.Watch(ctx, conn, followed, cancelOnceReported, func(ctx context.Context) error {
+			return conn.EachRow(ctx, "SELECT BENCHMARK(100000000, SHA2(id, 256)) FROM "+p.database+".t", nil)
 		})
 	})
-	require.ErrorIs(t, err, context.DeadlineExceeded)
+	require.ErrorIs(t, err, context.Canceled)
 	p.exec("SET lock_wait_timeout = 2", "DROP TABLE t")
 }
 

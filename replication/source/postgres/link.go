@@ -113,7 +113,7 @@ func (l *link) NewReader(table int, waiting source.Waiting) source.Reader {
 	return l.readers.New(l.tables.Tables[table], table, waiting)
 }
 
-func (l *link) Snapshot(ctx context.Context, waiting source.Waiting) (source.Snapshot, error) {
+func (l *link) Snapshot(ctx context.Context, _ int, waiting source.Waiting) (source.Snapshot, error) {
 	return snapshot.Take(ctx, l.dialer, l.config, l.tables.Tables, waiting)
 }
 

@@ -26,7 +26,7 @@ func snapshotAndStreamHaveEachRowOnce(s *subscriber) {
 	stream := s.stream()
 	snapshotter := need[source.Snapshotter](s, stream.link)
 	s.Commit(insert("a", 3, 30), update("a", 1, 11))
-	snapshot, err := snapshotter.Snapshot(s.Context(), func(int, string) {})
+	snapshot, err := snapshotter.Snapshot(s.Context(), 0, func(int, string) {})
 	require.NoError(s, err)
 	defer snapshot.Close()
 	require.GreaterOrEqual(s, snapshot.Position(), s.checkpoint.Position)

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// Integer keys are dense if they are on average less than maxStride+1 apart. However they are spread, a chunk then has
-	// at most maxStride times the rows that were asked for.
+	// Integer keys are dense if they are on average less than maxStride+1 apart. However they are spread, a chunk then
+	// has at most maxStride times the rows that were asked for.
 	maxStride = 3
 	// compareLaps is the first keyRange.Laps.
 	compareLaps = 3

@@ -146,8 +146,8 @@ func (o order) sorting(backwards bool) string {
 	return " ORDER BY " + strings.Join(terms, ", ")
 }
 
-// beyond returns the condition for the rows after a bound or, if not after, for all others. It is spelled out, since the
-// server uses no index for a comparison of rows.
+// beyond returns the condition for the rows after a bound or, if not after, for all others. It is spelled out, since
+// the server uses no index for a comparison of rows.
 func (o order) beyond(b bound, after bool) (string, error) {
 	if len(b) > len(o) {
 		return "", source.ErrSnapshotOutdated

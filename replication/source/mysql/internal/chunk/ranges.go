@@ -26,8 +26,8 @@ type keyRange struct {
 	// but only Laps times, so that they catch up with a table that grows.
 	End  bound `json:"end,omitempty"`
 	Laps int   `json:"laps,omitempty"`
-	// Budget does the same for an index of prefixes, whose end cannot be looked up. It is the rows that may still be cut
-	// off before the rest is one chunk.
+	// Budget does the same for an index of prefixes, whose end cannot be looked up. It is the rows that may still be
+	// cut off before the rest is one chunk.
 	Budget int64 `json:"budget,omitempty"`
 }
 

@@ -37,7 +37,7 @@ func (r *reader) withTable(ctx context.Context, work func(context.Context, *lock
 		if err := scan.Lock(ctx, conn, r.table, r.waiting); err != nil {
 			return err
 		}
-		err := r.pool.Watch(ctx, conn, r.table, func(ctx context.Context) error {
+		err := r.pool.Watch(ctx, conn, r.table, r.waiting, func(ctx context.Context) error {
 			found, err := r.checkDefinition(ctx, conn)
 			if err != nil {
 				return err

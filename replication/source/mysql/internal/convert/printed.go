@@ -11,8 +11,8 @@ import (
 	"serac/internal/row"
 )
 
-// printer appends the text that Type.exactText gives for a cell's value. It gives different values different texts, even those that the
-// column cannot hold.
+// printer appends the text that Type.exactText gives for a cell's value. It gives different values different texts,
+// even those that the column cannot hold.
 type printer func(to, value []byte) []byte
 
 // printer returns nil for a type that is stored as text or bytes.

@@ -24,6 +24,8 @@ const (
 	probePause = 200 * time.Millisecond
 	// probeWait is how long a probe waits on MySQL, whose lock_wait_timeout is at least a second.
 	probeWait = "250"
+	// Every so many probes, the watcher looks whether the server still works on the reads.
+	probesPerReport = 10
 	// asideTimeout limits a probe or a kill.
 	asideTimeout = 10 * time.Second
 
@@ -45,20 +47,25 @@ type watcher struct {
 
 // hold is a read that has its table's lock.
 type hold struct {
-	table  *stream.Table
-	since  time.Time
-	cancel context.CancelCauseFunc
+	table   *stream.Table
+	comment string
+	waiting source.Waiting
+	since   time.Time
+	cancel  context.CancelCauseFunc
 }
 
 // Watch runs work on a connection that holds a table's lock, and cancels it with source.ErrGaveWay for a statement that
 // waits for that lock. The connection must be closed after an error.
+//
+// A query that runs for long and sends nothing is told to waiting now and then, so that it does not count as a stall.
 func (p *Pool) Watch(
-	ctx context.Context, conn *client.Conn, table *stream.Table, work func(context.Context) error,
+	ctx context.Context, conn *client.Conn, table *stream.Table, waiting source.Waiting,
+	work func(context.Context) error,
 ) error {
 	w := p.watcher
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	h := &hold{table: table, since: time.Now(), cancel: cancel}
+	h := &hold{table: table, comment: conn.Comment, waiting: waiting, since: time.Now(), cancel: cancel}
 	w.add(h)
 	defer w.remove(h)
 	stop := context.AfterFunc(ctx, func() {
@@ -97,7 +104,7 @@ func (w *watcher) current() []*hold {
 }
 
 func (w *watcher) run() {
-	for {
+	for round := 1; ; round++ {
 		time.Sleep(probePause)
 		holds := w.current()
 		if len(holds) == 0 {
@@ -112,6 +119,9 @@ func (w *watcher) run() {
 			if w.isWanted(h.table) {
 				w.giveWay(h.table)
 			}
+		}
+		if round%probesPerReport == 0 {
+			w.reportRunning(holds)
 		}
 	}
 }
@@ -143,19 +153,66 @@ func (w *watcher) isWanted(table *stream.Table) (wanted bool) {
 	return wanted
 }
 
+// process is a session as the server lists it. Any account may see and end its own.
+type process struct {
+	id           int64
+	state, query string
+}
+
+func listProcesses(ctx context.Context, conn *client.Conn) (processes []process, _ error) {
+	const idColumn, stateColumn, queryColumn = 0, 6, 7
+	rows, err := conn.Query(ctx, "SHOW PROCESSLIST")
+	for _, listed := range rows {
+		if len(listed) <= queryColumn {
+			return nil, client.ErrProtocol
+		}
+		id := client.Number(listed[idColumn])
+		processes = append(processes, process{id: id, state: listed[stateColumn], query: listed[queryColumn]})
+	}
+	return processes, err
+}
+
+// findProcess returns the one whose query starts with a comment, or nil.
+func findProcess(processes []process, comment string) *process {
+	if i := slices.IndexFunc(processes, func(p process) bool { return strings.HasPrefix(p.query, comment) }); i >= 0 {
+		return &processes[i]
+	}
+	return nil
+}
+
+// sendingStates are those of a session that waits for the network, on MySQL and on MariaDB.
+var sendingStates = []string{"Sending to client", "Writing to net"}
+
+// reportRunning tells of the long reads that the server is working on.
+func (w *watcher) reportRunning(holds []*hold) {
+	if !slices.ContainsFunc(holds, func(h *hold) bool { return time.Since(h.since) > probesPerReport*probePause }) {
+		return
+	}
+	var processes []process
+	w.aside("look at the reads", func(ctx context.Context, conn *client.Conn) (err error) {
+		processes, err = listProcesses(ctx, conn)
+		return err
+	})
+	// Under the mutex, no read hears anything after its end.
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for h := range w.holds {
+		if p := findProcess(processes, h.comment); p != nil && !slices.Contains(sendingStates, p.state) {
+			h.waiting(h.table.Index, "")
+		}
+	}
+}
+
 // kill ends the session whose query starts with a comment. The server only notices a closed connection when it has
-// something to send, and a digest has nothing until its end. Any account may see and end its own sessions.
+// something to send, and a digest has nothing until its end.
 func (w *watcher) kill(comment string) {
-	const idColumn, queryColumn = 0, 7
 	w.aside("end a cancelled read", func(ctx context.Context, conn *client.Conn) error {
-		processes, err := conn.Query(ctx, "SHOW PROCESSLIST")
-		i := slices.IndexFunc(processes, func(process []string) bool {
-			return len(process) > queryColumn && strings.HasPrefix(process[queryColumn], comment)
-		})
-		if i < 0 {
+		processes, err := listProcesses(ctx, conn)
+		running := findProcess(processes, comment)
+		if running == nil {
 			return err
 		}
-		err = conn.Exec(ctx, "KILL "+strconv.FormatInt(client.Number(processes[i][idColumn]), 10))
+		err = conn.Exec(ctx, "KILL "+strconv.FormatInt(running.id, 10))
 		if client.HasCode(err, mysql.ER_NO_SUCH_THREAD) {
 			return nil
 		}

@@ -3,6 +3,7 @@ package publisher
 import (
 	"context"
 	"regexp"
+	"slices"
 	"strings"
 
 	"serac/replication/source/mysql/internal/client"
@@ -24,16 +25,13 @@ func (s *Server) Grant(privileges, object string) string {
 	return "GRANT " + privileges + " ON " + object + " TO " + s.QuotedAccount()
 }
 
-var grantedPrivileges = regexp.MustCompile(`^GRANT ([A-Z_, ]+) ON (\*\.\*)?`)
+var grantedPrivileges = regexp.MustCompile(`^GRANT ([A-Z_, ]+) ON `)
 
-// LockPrivileges reads the account's grants. It may promise too much, since a grant may be on another database.
-func LockPrivileges(ctx context.Context, conn *client.Conn) (mayLock, mayReload bool, err error) {
+// MayLock reads the account's grants. It may promise too much, since a grant may be on another database.
+func MayLock(ctx context.Context, conn *client.Conn) (bool, error) {
 	grants, err := conn.Query(ctx, "SHOW GRANTS")
-	for _, grant := range grants {
-		if found := grantedPrivileges.FindStringSubmatch(grant[0]); found != nil {
-			mayLock = mayLock || strings.Contains(found[1], "LOCK TABLES") || found[1] == "ALL PRIVILEGES"
-			mayReload = mayReload || strings.Contains(found[1], "RELOAD")
-		}
-	}
-	return mayLock, mayReload, err
+	return slices.ContainsFunc(grants, func(grant []string) bool {
+		found := grantedPrivileges.FindStringSubmatch(grant[0])
+		return found != nil && (strings.Contains(found[1], "LOCK TABLES") || found[1] == "ALL PRIVILEGES")
+	}), err
 }

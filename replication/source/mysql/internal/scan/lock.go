@@ -13,7 +13,8 @@ import (
 	"serac/replication/source/mysql/internal/stream"
 )
 
-// errRedefined means that this link cannot read the table any more, and that a new review will tell what has become of it.
+// errRedefined means that this link cannot read the table any more, and that a new review will tell what has become of
+// it.
 var errRedefined = fmt.Errorf("%w: %w", source.ErrChanged, source.ErrSnapshotOutdated)
 
 // LockSQL takes the metadata lock that a reader of a table needs, until the end of the transaction. It reads no row.

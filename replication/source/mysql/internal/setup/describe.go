@@ -36,7 +36,7 @@ func Describe(
 	} else if err != nil && Refusal(server, nil) == nil {
 		return listing, err
 	}
-	mayLock, _, err := publisher.LockPrivileges(ctx, conn)
+	mayLock, err := publisher.MayLock(ctx, conn)
 	if err != nil {
 		return listing, err
 	}

@@ -17,20 +17,18 @@ import (
 )
 
 const (
-	// leastConnections are a link's two, and a snapshot's reader with two that find its position.
+	// leastConnections are a link's two, one that reads, one that watches for statements which wait for the reader's
+	// lock, and one for a command or a short dump.
 	leastConnections = 5
-	// MaxReaders is how many connections read a large table at once.
-	MaxReaders = 4
-	// ParallelConnections are needed for that. They leave room for a command.
-	ParallelConnections = leastConnections + MaxReaders + 1
+	// ampleConnections leave room for several readers, and for a copy that outlasts its link.
+	ampleConnections = 10
 
 	// leastRetention lets a subscription be down over a long weekend.
 	leastRetention  = 3 * 24 * time.Hour
 	retentionDetail = "A subscription that falls behind by more than that retention has to copy all its tables again."
 )
 
-// ReadingConnections is how many may read chunks at once under the account's limit. The others are a link's two, one
-// that watches for statements which wait for a chunk's lock, and one for a command or a short dump.
+// ReadingConnections is how many may read chunks at once, for an account that has a limit.
 func ReadingConnections(server *publisher.Server) int64 {
 	return max(server.MaxConnections-leastConnections+1, 1)
 }
@@ -123,10 +121,10 @@ func checkServer(s *publisher.Server) (findings []source.Finding) {
 	}
 	if !s.AllowsConnections(leastConnections) {
 		const message = "account %q has max_user_connections = %d on the publisher"
-		const detail = "A subscription needs %d connections while it copies, and %d to read a table in ranges."
-		raise := fmt.Sprintf("ALTER USER %s WITH MAX_USER_CONNECTIONS %d", s.QuotedAccount(), ParallelConnections)
+		const detail = "A subscription needs %d connections while it copies, and %d to read several chunks at once."
+		raise := fmt.Sprintf("ALTER USER %s WITH MAX_USER_CONNECTIONS %d", s.QuotedAccount(), ampleConnections)
 		report := pgerror.New(pgerror.TooManyConnections, message, s.Account, s.MaxConnections).
-			WithDetail(detail, leastConnections, ParallelConnections).
+			WithDetail(detail, leastConnections, ampleConnections).
 			WithHint("Run %s there.", raise)
 		findings = append(findings, refusing(s.Account, raise+";", report))
 	}

@@ -28,6 +28,19 @@ func TestAGoodServerHasNoFindings(t *testing.T) {
 	require.Equal(t, "shop.t", listing.Tables[0].Label())
 }
 
+func TestATableWithoutAKeyIsNotedAndNotRefused(t *testing.T) {
+	fake := mysqltest.Start(t)
+	fake.Define("t", "id")
+	fake.Answer("information_schema.STATISTICS")
+	fake.Answer("SHOW GRANTS", []string{"GRANT ALL PRIVILEGES ON *.* TO serac"})
+	config := fake.Config()
+	config.WholeRows = true
+	listing, messages := describe(t, fake, config)
+	require.Len(t, messages, 1)
+	require.Contains(t, messages[0], "one snapshot")
+	require.False(t, listing.Findings[0].Fatal || listing.Findings[0].Refuses)
+}
+
 func TestAllFaultsAreListedAtOnce(t *testing.T) {
 	fake := mysqltest.Start(t)
 	fake.Set("binlog_format", "MIXED")

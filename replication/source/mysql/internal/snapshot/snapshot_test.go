@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"serac/replication/source"
-	"serac/replication/source/mysql/internal/catalog"
 	"serac/replication/source/mysql/internal/mysqltest"
 	"serac/replication/source/mysql/internal/mysqltest/subscribed"
+	"serac/replication/source/mysql/internal/pool"
 	"serac/replication/source/mysql/internal/review"
 	"serac/replication/source/mysql/internal/stream"
 )
@@ -18,17 +18,18 @@ import (
 func newTaker(t *testing.T) (*mysqltest.Server, *Taker) {
 	fake := mysqltest.Start(t)
 	fake.Define("t", "id", "v")
-	fake.Answer("FROM `shop`.`t` WHERE", []string{"1", "10"}, []string{"2", "20"}, []string{"3", "30"})
+	fake.Define("u", "id")
+	fake.Answer("`v` FROM `shop`.`t`", []string{"1", "10"}, []string{"2", "20"}, []string{"3", "30"})
 	start, tables := subscribed.Now(t, fake)
 	_, conn := fake.Open()
 	reviewed, err := review.Run(t.Context(), conn, start, fake.Config(), tables)
 	require.NoError(t, err)
 	tables[0].Uncopied = true
-	return fake, NewTaker(stream.NewPlan(start, fake.Config(), reviewed, tables))
+	return fake, NewTaker(stream.NewPlan(start, fake.Config(), reviewed, tables), pool.New(start.Server))
 }
 
 func take(t *testing.T, taker *Taker) source.Snapshot {
-	s, err := taker.Take(t.Context(), func(int, string) {})
+	s, err := taker.Take(t.Context(), 0, func(int, string) {})
 	require.NoError(t, err)
 	t.Cleanup(s.Close)
 	return s
@@ -77,27 +78,40 @@ func TestTheViewWaitsUntilEveryPendingCommitIsInTheWindow(t *testing.T) {
 	require.Equal(t, []string{"2,20", "3,30"}, rows)
 }
 
-func TestAnAmbiguousWindowIsRetriedUnderALock(t *testing.T) {
+// keepTruncating makes the window of every snapshot ambiguous.
+func keepTruncating(fake *mysqltest.Server) {
+	fake.AnswerFunc("START TRANSACTION", func(string) (mysqltest.Rows, uint16) {
+		fake.LogStatement("TRUNCATE t")
+		return nil, 0
+	})
+}
+
+func TestOnlyAnAmbiguousWindowNeedsALockAndOnlyOnItsTable(t *testing.T) {
 	fake, taker := newTaker(t)
 	fake.Answer("SHOW GRANTS", []string{"GRANT SELECT, LOCK TABLES ON *.* TO serac"})
-	fake.Once("START TRANSACTION", func() { fake.LogStatement("TRUNCATE t") })
-	_, err := read(t, take(t, taker))
-	require.ErrorIs(t, err, source.ErrSnapshotOutdated)
+	fake.Once("START TRANSACTION", func() { fake.LogStatement("TRUNCATE u") })
+	take(t, taker)
 	require.Zero(t, fake.Count("LOCK TABLES"))
 
-	rows, err := read(t, take(t, taker))
+	keepTruncating(fake)
+	s := take(t, taker)
+	require.Equal(t, taker.plan.Start.Position(fake.LogEnd()), s.Position())
+	rows, err := read(t, s)
 	require.NoError(t, err)
 	require.Len(t, rows, 3)
 	require.Equal(t, 1, fake.Count("LOCK TABLES `shop`.`t` READ"))
+	require.Zero(t, fake.Count("`u` READ"))
 }
 
 func TestALockThatFailsIsNotAskedForAgainSoon(t *testing.T) {
 	fake, taker := newTaker(t)
 	fake.Answer("SHOW GRANTS", []string{"GRANT ALL PRIVILEGES ON *.* TO serac"})
 	fake.Fail("LOCK TABLES", mysql.ER_LOCK_WAIT_TIMEOUT)
-	taker.tables[0].misses.Store(1)
-	take(t, taker)
-	take(t, taker)
+	keepTruncating(fake)
+	for range 2 {
+		_, err := taker.Take(t.Context(), 0, func(int, string) {})
+		require.ErrorIs(t, err, source.ErrSnapshotOutdated)
+	}
 	require.Equal(t, 1, fake.Count("LOCK TABLES"))
 }
 
@@ -108,14 +122,4 @@ func TestATableThatIsAlteredAfterTheSnapshotIsNotRead(t *testing.T) {
 	rows, err := read(t, s)
 	require.ErrorIs(t, err, source.ErrSnapshotOutdated)
 	require.Empty(t, rows)
-}
-
-func TestRangesCoverEveryKeyOnce(t *testing.T) {
-	d := &catalog.Definition{Columns: []catalog.Column{{Name: "id"}}, Key: []int{0}}
-	require.Equal(t, []string{
-		"TRUE AND `id` < 6148914691236517205",
-		"TRUE AND `id` >= 6148914691236517205 AND `id` < 12297829382473034410",
-		"TRUE AND `id` >= 12297829382473034410",
-	}, rangeConditions(d, evenBounds("0", "18446744073709551615", 3)))
-	require.Equal(t, []string{"7"}, evenBounds("7", "8", 4))
 }

@@ -23,7 +23,7 @@ const (
 
 var errWindowFull = errors.New("the prepared transactions do not fit into a snapshot's window")
 
-// window has the rows of one table that were changed within a bracket.
+// window has the rows of the table that were changed within a bracket.
 type window struct {
 	// rows has, by key, the insert of the row's last version and then its adjustments. A deleted row has no change.
 	rows map[string][]source.Change
@@ -48,51 +48,43 @@ func (w *window) emitAll(emit func(source.Change) error) error {
 	return nil
 }
 
-// readWindows decodes a bracket of the log, and returns the window of each table that it changes, by the table's index.
+// readWindow decodes a table's changes in a bracket of the log.
 //
 // The bracket may start before the review's position: a commit that waits for a semi-synchronous replica is in the log
 // long before it can be seen. That is why the decoder is a replay, and takes changes that the stream would pass over.
-func readWindows(ctx context.Context, plan *stream.Plan, b bracket) (map[int]*window, error) {
-	c := &collector{tables: plan.Tables, windows: map[int]*window{}}
-	decoder := plan.NewReplay(ctx, c, c.markAmbiguous)
+func readWindow(ctx context.Context, plan *stream.Plan, table *stream.Table, b bracket) (*window, error) {
+	c := &collector{shape: &table.Shape, window: &window{rows: map[string][]source.Change{}}}
+	narrowed := *plan
+	narrowed.Tables = []*stream.Table{table}
+	decoder := narrowed.NewReplay(ctx, c, c.markAmbiguous)
 	defer decoder.Close()
 	err := dump.Scan(ctx, plan.Start.Server, b.first, b.last, func(from *binlog.Reader, event *binlog.Event) error {
-		// All read views have these rows. They are still needed for a table that an XA transaction has given a window,
-		// where they may be a later version of one of its rows.
-		if event.Kind == binlog.Rows && !from.Transaction.XA && from.Transaction.At.Before(b.seen) {
-			if t := decoder.TableOf(event); t == nil || c.windows[t.Index] == nil {
-				return nil
-			}
+		// The read view has these rows. They are still needed once an XA transaction has put rows into the window, of
+		// which they may be later versions.
+		isSeen := event.Kind == binlog.Rows && !from.Transaction.XA && from.Transaction.At.Before(b.seen)
+		if isSeen && len(c.window.rows) == 0 {
+			return nil
 		}
 		return decoder.Visit(from, event)
 	})
 	if errors.Is(err, errWindowFull) {
-		return c.windows, c.markAmbiguous(plan.Tables, err)
+		return c.window, c.markAmbiguous(narrowed.Tables, err)
 	}
-	return c.windows, err
+	return c.window, err
 }
 
-// collector is the source.Sink that fills the windows.
+// collector is the source.Sink that fills a window.
 type collector struct {
-	tables  []*stream.Table
-	windows map[int]*window
-	bytes   int
+	shape  *source.Table
+	window *window
+	bytes  int
 	// lastKey is that of the last row, whose adjustments come after it.
 	lastKey string
 }
 
-func (c *collector) window(table int) *window {
-	if c.windows[table] == nil {
-		c.windows[table] = &window{rows: map[string][]source.Change{}}
-	}
-	return c.windows[table]
-}
-
-// markAmbiguous is a stream.FaultHandler that lets the other tables go on.
+// markAmbiguous is a stream.FaultHandler.
 func (c *collector) markAmbiguous(tables []*stream.Table, _ error) error {
-	for _, t := range tables {
-		c.window(t.Index).ambiguous = true
-	}
+	c.window.ambiguous = c.window.ambiguous || len(tables) > 0
 	return nil
 }
 
@@ -103,8 +95,8 @@ func (c *collector) Reach(source.Position) {}
 func (c *collector) NewSpool() source.Spool { return &memorySpool{collector: c} }
 
 func (c *collector) Change(change source.Change) error {
-	shape := &c.tables[change.Table].Shape
-	w := c.window(change.Table)
+	shape := c.shape
+	w := c.window
 	if w.ambiguous || change.Operation == source.Truncate || setup.LacksExactKey(*shape) || c.bytes > windowBytes {
 		w.ambiguous = true
 		return nil

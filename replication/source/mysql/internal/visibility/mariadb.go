@@ -22,13 +22,13 @@ func viewsHavePassed(ctx context.Context, conn *client.Conn, point binlog.Coordi
 	if err := conn.Exec(ctx, "COMMIT"); err != nil || at.Before(point) {
 		return false, err
 	}
-	return true, AwaitXA(ctx, conn)
+	return true, awaitXA(ctx, conn)
 }
 
-// AwaitXA waits for the XA transactions that are prepared now. While one commits, there is a moment in which a new read
+// awaitXA waits for the XA transactions that are prepared now. While one commits, there is a moment in which a new read
 // view of MariaDB's claims a point after the commit, and does not see its rows. A transaction that is still prepared
 // after longestPause is not in that moment.
-func AwaitXA(ctx context.Context, conn *client.Conn) error {
+func awaitXA(ctx context.Context, conn *client.Conn) error {
 	prepared, err := conn.Query(ctx, "XA RECOVER")
 	if err != nil {
 		return err

@@ -16,9 +16,10 @@ const pollsWithoutLog = 8
 
 // commitQueue follows the transactions that MySQL has logged and not yet committed, which are pending.
 //
-// Those with a GTID can be told apart, and so be waited for. Of the others there is only a count, which on a busy server
-// may never be zero. But with binlog_order_commits it commits in the order of its log, so the pending transactions are
-// the last ones there. Once as many have been logged after a point as are pending, none of those is before it.
+// Those with a GTID can be told apart, and so be waited for. Of the others there is only a count, which on a busy
+// server may never be zero. But with binlog_order_commits it commits in the order of its log, so the pending
+// transactions are the last ones there. Once as many have been logged after a point as are pending, none of those is
+// before it.
 //
 // That also ends the wait for a transaction that a replica is applying, which counts as pending from its start.
 type commitQueue struct {
