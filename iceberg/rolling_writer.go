@@ -34,6 +34,8 @@ type rollingWriter struct {
 	boundBytes int
 	fileBytes  int64
 	partition  *layout.Partition
+	// prefix starts the names of the files.
+	prefix string
 	// order is nil unless the rows come sorted.
 	order *table.SortOrder
 
@@ -90,7 +92,7 @@ func (w *rollingWriter) create(ctx context.Context) error {
 	if w.content == spec.EntryContentPosDeletes {
 		suffix = "-deletes.parquet"
 	}
-	location := metafile.NewLocation(w.table.Metadata, "data", "", suffix)
+	location := metafile.NewLocation(w.table.Metadata, "data", w.prefix, suffix)
 	upload, err := w.table.Warehouse.Create(ctx, location)
 	if err != nil {
 		return err

@@ -120,3 +120,25 @@ func (t *Table) checkStored(ctx context.Context, file File) error {
 		return err
 	}
 }
+
+// CheckPresent fails with ErrUnusable if one of some files that Serac has written for the table is gone. It takes one
+// listing, however many they are.
+func (t *Table) CheckPresent(ctx context.Context, files []File) error {
+	if len(files) == 0 {
+		return nil
+	}
+	listed, err := t.Warehouse.List(ctx, t.Metadata.Location()+"/data")
+	if err != nil {
+		return err
+	}
+	names := map[string]bool{}
+	for _, location := range listed {
+		names[path.Base(location)] = true
+	}
+	for _, file := range files {
+		if !names[path.Base(file.Location())] {
+			return fmt.Errorf("%w: %s is gone", ErrUnusable, file.Location())
+		}
+	}
+	return nil
+}

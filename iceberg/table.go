@@ -116,13 +116,13 @@ func (t *Table) Totals() Totals { return totalsOf(t.Metadata.CurrentSnapshot()) 
 // EstimateRows is 0 only if the table has no row. Another engine may leave totals that are too low, or none.
 func (t *Table) EstimateRows() int64 {
 	snapshot := t.Metadata.CurrentSnapshot()
-	switch rows := t.Totals().Rows; {
+	switch {
 	case snapshot == nil:
 		return 0
 	case hasSummary(snapshot) && snapshot.Summary.Properties["total-data-files"] == "0":
 		return 0
 	default:
-		return max(rows, 1)
+		return max(t.Totals().Rows, 1)
 	}
 }
 

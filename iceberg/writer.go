@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"path"
+	"strings"
 
 	spec "github.com/apache/iceberg-go"
 
@@ -35,6 +37,19 @@ type Writer struct {
 
 // NewWriter returns a writer of data files.
 func (t *Table) NewWriter() *Writer { return t.NewTrackedWriter(nil) }
+
+// copyPrefix starts the names of a copy's files.
+const copyPrefix = "copy-"
+
+// NewCopyWriter is NewWriter for files that a sweep can tell from those of another engine.
+func (t *Table) NewCopyWriter() *Writer {
+	w := t.NewWriter()
+	w.files.prefix = copyPrefix
+	return w
+}
+
+// IsOfCopy reports whether a location is one that a writer from NewCopyWriter gives.
+func IsOfCopy(location string) bool { return strings.HasPrefix(path.Base(location), copyPrefix) }
 
 // NewTrackedWriter is NewWriter for a caller that keeps the rows' addresses. Rows then move only in a call of Flush,
 // which is due when the writer is Full.

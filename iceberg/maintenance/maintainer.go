@@ -23,6 +23,8 @@ const (
 	retryPause = time.Minute
 	// leastSweepPeriod keeps a short grace from having the folder listed at every batch.
 	leastSweepPeriod = 10 * time.Second
+	// idleSweepPeriod is for a table without commits, in which a copy that was given up may have left files.
+	idleSweepPeriod = 24 * time.Hour
 )
 
 // Catalog is what maintenance needs of the tables' catalog.
@@ -36,7 +38,9 @@ type Catalog interface {
 // Tasks are the parts of a table's maintenance.
 type Tasks struct {
 	Compact, Sweep bool
-	Effort         Effort
+	// OnlyCopies has the sweep leave all but the files of Serac's copies, since another engine may be writing.
+	OnlyCopies bool
+	Effort     Effort
 }
 
 // Maintainer maintains the tables of one catalog. It is safe for concurrent use.
@@ -81,7 +85,8 @@ func (m *Maintainer) Due(t *iceberg.Table) (due Tasks) {
 		}
 		due.Compact = s.compactSnapshot != t.SnapshotID() && mayNeedCompaction(t)
 		if time.Since(s.sweptAt) > max(t.Settings().FileGrace(), leastSweepPeriod) {
-			due.Sweep = s.sweptVersion != t.MetadataLocation() || len(s.marks) > 0 || t.Snapshots().HasExpired()
+			due.Sweep = s.sweptVersion != t.MetadataLocation() || len(s.marks) > 0 || t.Snapshots().HasExpired() ||
+				time.Since(s.sweptAt) > idleSweepPeriod
 		}
 	})
 	return due
@@ -116,7 +121,7 @@ func (m *Maintainer) run(
 	ctx context.Context, t *iceberg.Table, tasks Tasks, oldestQuery time.Time,
 ) (*Compaction, error) {
 	if tasks.Sweep {
-		err := m.sweep(ctx, t, oldestQuery)
+		err := m.sweep(ctx, t, tasks.OnlyCopies, oldestQuery)
 		if warehouse.IsLost(err) {
 			// The lost file may be an old snapshot's. So the error must not pass for the loss of the table, and the
 			// next sweep is put off, which lets a compaction go first.

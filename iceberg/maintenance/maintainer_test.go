@@ -93,9 +93,9 @@ func TestASweepSparesWhatIsNeeded(t *testing.T) {
 			foreign := metafile.NewLocation(first.Metadata, "data", "", ".txt")
 			require.NoError(t, first.Warehouse.Write(t.Context(), foreign, nil))
 
-			require.NoError(t, c.sweep(t.Context(), c.current, time.Now().Add(test.oldestQuery)))
+			require.NoError(t, c.sweep(t.Context(), c.current, false, time.Now().Add(test.oldestQuery)))
 			require.Equal(t, []string{"old"}, icebergtest.Words(t, first), "the first sweep only marks")
-			require.NoError(t, c.sweep(t.Context(), c.commit(t, inFlight), time.Now().Add(test.oldestQuery)))
+			require.NoError(t, c.sweep(t.Context(), c.commit(t, inFlight), false, time.Now().Add(test.oldestQuery)))
 			require.ElementsMatch(t, []string{"new", "late"}, icebergtest.Words(t, icebergtest.Reload(t, c.current)))
 			_, err := first.Warehouse.Read(t.Context(), foreign)
 			require.NoError(t, err)
@@ -103,4 +103,31 @@ func TestASweepSparesWhatIsNeeded(t *testing.T) {
 			require.Equal(t, test.deletes, errors.Is(err, fs.ErrNotExist), err)
 		})
 	}
+}
+
+func TestTheFilesOfAnAbandonedCopyAreSweptWithoutACommit(t *testing.T) {
+	c := newOneTable(t, map[string]*string{"serac.file-grace-ms": new("0")})
+	sweep := func() {
+		_, err := c.Run(t.Context(), c.current, Tasks{Sweep: true, OnlyCopies: true}, time.Now())
+		require.NoError(t, err)
+	}
+	age := func(by time.Duration) {
+		c.withState(c.current, func(s *tableState) { s.sweptAt = s.sweptAt.Add(-by) })
+	}
+	sweep()
+	writer := c.current.NewCopyWriter()
+	_, _, err := writer.Write(t.Context(), row.Row{}.Append([]byte("copied")))
+	require.NoError(t, err)
+	copied, err := writer.Flush()
+	require.NoError(t, err)
+	others := icebergtest.Adding(t, c.current, "on its way").Data
+
+	age(time.Hour)
+	require.False(t, c.Due(c.current).Sweep)
+	age(idleSweepPeriod)
+	require.True(t, c.Due(c.current).Sweep)
+	sweep()
+	sweep()
+	require.ErrorIs(t, c.current.CheckPresent(t.Context(), copied), iceberg.ErrUnusable)
+	require.NoError(t, c.current.CheckPresent(t.Context(), others))
 }

@@ -16,8 +16,8 @@ import (
 // deletes the file if the mark is older than the table's grace, and than the start of the oldest query.
 //
 // A file that was being written at the last sweep must have been given to a commit by now. Marks are forgotten at
-// a restart.
-func (m *Maintainer) sweep(ctx context.Context, t *iceberg.Table, oldestQuery time.Time) error {
+// a restart. So a table must not be swept while it is being copied.
+func (m *Maintainer) sweep(ctx context.Context, t *iceberg.Table, onlyCopies bool, oldestQuery time.Time) error {
 	if !t.OwnsFolder() || !t.Settings().AllowsSweep() {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (m *Maintainer) sweep(ctx context.Context, t *iceberg.Table, oldestQuery ti
 		marks := map[string]time.Time{}
 		for location, marked := range s.marks {
 			switch {
-			case needed[path.Base(location)]:
+			case needed[path.Base(location)], onlyCopies && !iceberg.IsOfCopy(location):
 			case marked.IsZero():
 				marks[location] = time.Now()
 			case time.Since(marked) >= current.Settings().FileGrace() && marked.Before(oldestQuery):

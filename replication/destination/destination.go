@@ -56,7 +56,7 @@ type Version interface {
 	Property(name string) string
 	// Rows is a cheap estimate. It is 0 only if there is no row.
 	Rows() int64
-	// Scan visits some columns, in any order, of all rows. A row is only valid during the call.
+	// Scan visits some of those columns, in any order, of all rows. A row is only valid during the call.
 	Scan(ctx context.Context, columns []row.Column, visit func(row.Row) error) error
 	// ScanSpan is Scan for the rows in a span, whose Column is a number in the given columns. It reads little else if
 	// rows are stored roughly in the order of that column.
@@ -130,6 +130,7 @@ type Load interface {
 	// and with promoted types, and are NULL in a new column.
 	Restore(ctx context.Context, saved []byte) error
 	// Finish comes after all writers have ended. A load that has had no writer and no Restore needs no Finish.
+	// It fails with ErrLoadLost if rows that were saved or restored are gone.
 	Finish(ctx context.Context) error
 	// Segments divides a finished load into at most that many parts.
 	Segments(most int) []Segment
@@ -146,7 +147,7 @@ type RowWriter interface {
 	Write(ctx context.Context, r row.Row) error
 	Close() error
 	// Save is Close, and also makes the rows durable. It returns ASCII text for Load.Restore. The rows are kept until
-	// the table commits a load that has saved rows, or is swept.
+	// the table commits a load or is swept.
 	Save(ctx context.Context) (saved []byte, _ error)
 	// Discard gives up the writer's rows, and the load goes on. It may follow a Close or a Save that has failed.
 	Discard(ctx context.Context)

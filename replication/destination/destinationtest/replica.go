@@ -78,18 +78,27 @@ func (r *replica) apply(changes ...source.Change) destination.Missed {
 // applyTo overwrites the changes afterwards, as a session does when it reads the next ones.
 func (w *writer) applyTo(batch destination.Batch, changes ...source.Change) destination.Missed {
 	w.Helper()
+	lent := lend(changes)
+	missed, err := batch.Apply(w.Context(), lent)
+	require.NoError(w, err)
+	overwrite(lent)
+	return missed
+}
+
+func lend(changes []source.Change) []source.Change {
 	lent := slices.Clone(changes)
 	for i := range lent {
 		lent[i].OldKey = slices.Clone(lent[i].OldKey)
 		lent[i].New = slices.Clone(lent[i].New)
 	}
-	missed, err := batch.Apply(w.Context(), lent)
-	require.NoError(w, err)
+	return lent
+}
+
+func overwrite(lent []source.Change) {
 	for _, change := range lent {
 		clear(change.OldKey)
 		clear(change.New)
 	}
-	return missed
 }
 
 // complete returns the whole rows that a batch has for some changes, by their numbers.
@@ -174,10 +183,7 @@ func (w *writer) commit(replicas ...*replica) {
 
 func (w *writer) rowsOf(version destination.Version) (found []record) {
 	w.Helper()
-	require.NoError(w, version.Scan(w.Context(), version.Columns(), func(r row.Row) error {
-		found = append(found, unpack(r))
-		return nil
-	}))
+	require.NoError(w, version.Scan(w.Context(), version.Columns(), collect(&found)))
 	return found
 }
 

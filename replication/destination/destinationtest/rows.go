@@ -58,11 +58,13 @@ func textOf(cell row.Cell) string {
 
 func keyOf(id uint32) row.Row { return row.Row{}.Append(binary.BigEndian.AppendUint32(nil, id)) }
 
+func idOf(cell row.Cell) uint32 { return binary.BigEndian.Uint32(cell.Value()) }
+
 func (r record) pack() row.Row { return appendText(append(appendText(nil, r.A), keyOf(r.ID)...), r.B) }
 
 func unpack(r row.Row) record {
 	cells := r.Cells(nil)
-	return record{binary.BigEndian.Uint32(cells[1].Value()), textOf(cells[0]), textOf(cells[2])}
+	return record{idOf(cells[1]), textOf(cells[0]), textOf(cells[2])}
 }
 
 func insert(id uint32, a, b string) source.Change {

@@ -18,6 +18,7 @@ func Run(t *testing.T, driver Driver) {
 		{"CompletesUnchangedValues", completesUnchangedValues},
 		{"GoesOnAfterASpill", goesOnAfterASpill},
 		{"ScansSomeColumns", scansSomeColumns},
+		{"ScansASpan", scansASpan},
 		{"RandomHistoryGivesTheRowsOfAModel", randomHistoryGivesTheRowsOfAModel},
 
 		{"ShowsNothingBeforeTheCommit", showsNothingBeforeTheCommit},
@@ -33,6 +34,17 @@ func Run(t *testing.T, driver Driver) {
 		{"LoadOutlastsItsBatch", loadOutlastsItsBatch},
 		{"ReleaseKeepsWhatMayBeCommitted", releaseKeepsWhatMayBeCommitted},
 		{"ReleasedLoadLeavesNoRows", releasedLoadLeavesNoRows},
+		{"SavedRowsOutlastTheirLoad", savedRowsOutlastTheirLoad},
+		{"AbandonedRowsAreLost", abandonedRowsAreLost},
+		{"SavedRowsSuitOtherColumns", savedRowsSuitOtherColumns},
+
+		{"DraftIsSeenOnlyAfterItsCommit", draftIsSeenOnlyAfterItsCommit},
+		{"ReplayTakesRowsThatAreAheadOrWrong", replayTakesRowsThatAreAheadOrWrong},
+		{"DeleteIfNeedsNoKey", deleteIfNeedsNoKey},
+		{"DraftCanChangeWhatItScans", draftCanChangeWhatItScans},
+		{"DraftIsLostToALaterCommit", draftIsLostToALaterCommit},
+		{"DraftTakesColumnsThatAreNotCommitted", draftTakesColumnsThatAreNotCommitted},
+		{"RandomDraftsGiveTheRowsOfAModel", randomDraftsGiveTheRowsOfAModel},
 
 		{"ForkRunsAheadOfItsBatch", forkRunsAheadOfItsBatch},
 		{"MaintenanceChangesNoRow", maintenanceChangesNoRow},

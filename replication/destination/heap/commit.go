@@ -46,7 +46,7 @@ type commit struct {
 	store    Store
 	tables   []*table
 	versions []Stored
-	// copies have the saved files that nothing needs after the commit.
+	// copies have the files of loads, which nothing needs after the commit. A crash may have left more there.
 	copies []*iceberg.Table
 	// open is nil but between Begin and End.
 	open StoreCommit

@@ -71,8 +71,10 @@ func TestMemoryConforms(t *testing.T) {
 		Catalog:     host.Storage.Records.DB,
 		Create:      host.CreateInMemory,
 		Latest:      host.Latest,
+		Reshape:     host.Reshape,
 	})
 	require.Zero(t, host.Memory.OpenLoads.Load())
+	require.Zero(t, host.Memory.OpenDrafts.Load())
 	require.Zero(t, host.Memory.OpenCommits.Load())
 	require.Zero(t, host.Memory.OpenMaintenance.Load())
 }

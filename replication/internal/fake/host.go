@@ -93,6 +93,15 @@ func (h *Host) Latest(t *testing.T, name iceberg.Name) destination.Version {
 	return found.Version
 }
 
+// Reshape returns the committed version of a table in other columns.
+func (h *Host) Reshape(t *testing.T, name iceberg.Name, columns []row.Column) destination.Version {
+	found, err := h.target(t.Context(), name)
+	require.NoError(t, err)
+	reshaped, err := found.Reshape(t.Context(), columns, nil)
+	require.NoError(t, err)
+	return reshaped.Version
+}
+
 // Rows returns what is committed in a table that starts with the columns id and n. It fails if an id repeats.
 func (h *Host) Rows(t *testing.T, table string) Rows {
 	t.Helper()

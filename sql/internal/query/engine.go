@@ -56,8 +56,7 @@ type Argument struct {
 }
 
 // Open starts an embedded DuckDB that can reach only the cache's files, spillDir, and in heapDir its own file and
-// the CopiesDir.
-// All queries share the memory.
+// the CopiesDir. All queries share the memory.
 func Open(ctx context.Context, cache *cache.Cache, spillDir, heapDir string, memoryBytes int64) (*Engine, error) {
 	if err := errors.Join(ctx.Err(), os.MkdirAll(spillDir, 0o700), os.MkdirAll(heapDir, 0o700)); err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"os"
 
-	"serac/iceberg"
 	"serac/internal/pgerror"
 )
 
@@ -15,25 +14,39 @@ import (
 // sweepCopies deletes the folders of the heaps that are gone, or that no subscription feeds.
 func (s *Store) sweepCopies(ctx context.Context) {
 	folders, err := os.ReadDir(s.copies.Dir())
-	if err != nil || len(folders) == 0 {
-		return
-	}
-	// The folders come first, so that the heap of each is in the definitions unless it was dropped.
-	if err := s.definitions.catchUpFully(ctx); err != nil {
-		return // every statement reports that
-	}
-	names := map[string][]iceberg.Name{}
-	for name, r := range s.definitions.latest.Load().byName {
-		if r.Heap != nil {
-			names[r.Heap.ID] = []iceberg.Name{name}
-		}
+	if err != nil {
+		return // the next copy reports that
 	}
 	for _, folder := range folders {
-		err := s.subscriptions.Guard(ctx, names[folder.Name()], func() error {
-			return s.copies.DeleteFolder(ctx, s.copies.Location(folder.Name()))
-		})
+		err := s.sweepCopy(ctx, folder.Name())
 		if err != nil && !hasCode(err, pgerror.ObjectInUse) && ctx.Err() == nil {
 			slog.Warn("could not delete the files of a copy that was given up", "heap", folder.Name(), "error", err)
 		}
 	}
+}
+
+func (s *Store) sweepCopy(ctx context.Context, heapID string) error {
+	// The first check spares a copy that is running the guard's lock.
+	if err := s.checkNotFed(ctx, heapID); err != nil {
+		return err
+	}
+	// Under the guard, no subscription can take the heap or rename it.
+	return s.subscriptions.Guard(ctx, nil, func() error {
+		if err := s.checkNotFed(ctx, heapID); err != nil {
+			return err
+		}
+		return s.copies.DeleteFolder(ctx, s.copies.Location(heapID))
+	})
+}
+
+func (s *Store) checkNotFed(ctx context.Context, heapID string) error {
+	if err := s.definitions.catchUpFully(ctx); err != nil {
+		return err
+	}
+	for name, r := range s.definitions.latest.Load().byName {
+		if r.Heap != nil && r.Heap.ID == heapID {
+			return s.subscriptions.CheckWritable(ctx, name)
+		}
+	}
+	return nil
 }

@@ -55,7 +55,9 @@ func (f *Feed) ColumnIDs() (ids []int) {
 }
 
 // VersionName implements heapdest.Stored.
-func (f *Feed) VersionName() string { return fmt.Sprint(f.relation.Heap.ID, " ", f.relation.Heap.Version) }
+func (f *Feed) VersionName() string {
+	return fmt.Sprint(f.relation.Heap.ID, " ", f.relation.Heap.Version)
+}
 
 // Rows implements heapdest.Stored.
 func (f *Feed) Rows() int64 {

@@ -25,12 +25,16 @@ func TestHeapsConformToTheContractOfADestination(t *testing.T) {
 	})
 }
 
-func runDestinationSuite(t *testing.T, s *Store) {
+func openStaging(t *testing.T) *staging.Store {
 	indexes, err := staging.Open(t.TempDir(), staging.Options{})
 	require.NoError(t, err)
-	defer func() { require.NoError(t, indexes.Close()) }()
+	t.Cleanup(func() { require.NoError(t, indexes.Close()) })
+	return indexes
+}
+
+func runDestinationSuite(t *testing.T, s *Store) {
 	destinationtest.Run(t, destinationtest.Driver{
-		Destination:       heapdest.New(s, indexes),
+		Destination:       heapdest.New(s, openStaging(t)),
 		Catalog:           s.db,
 		NeverLosesReplies: !s.definitions.shared,
 		Create: func(t *testing.T, name iceberg.Name, columns []row.Column) {
@@ -46,6 +50,24 @@ func runDestinationSuite(t *testing.T, s *Store) {
 			r, err := scope.Load(t.Context(), name)
 			require.NoError(t, err)
 			feed, err := s.NewFeed(r)
+			require.NoError(t, err)
+			return heapdest.Version{Stored: feed}
+		},
+		Reshape: func(t *testing.T, name iceberg.Name, columns []row.Column) destination.Version {
+			scope := begin(t, s)
+			t.Cleanup(func() { scope.Rollback(context.Background()) })
+			r, err := scope.Load(t.Context(), name)
+			require.NoError(t, err)
+			var own []row.Column
+			for _, column := range columns {
+				if column.FieldID != 0 {
+					promoted := column.Type
+					column = r.Columns[r.Column(column.Name)]
+					column.Type = promoted
+				}
+				own = append(own, column)
+			}
+			_, feed, err := s.Reshape(t.Context(), r, own, nil)
 			require.NoError(t, err)
 			return heapdest.Version{Stored: feed}
 		},

@@ -30,7 +30,7 @@ func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, tasks maintenance
 	if tasks.Sweep {
 		// No subscription may take the table and write to it meanwhile.
 		if err := s.subscriptions.Guard(ctx, []iceberg.Name{name}, func() error {
-			return s.expireAndSweep(ctx, t, r.Iceberg)
+			return s.expireAndSweep(ctx, t, r.Iceberg, tasks.OnlyCopies)
 		}); err != nil {
 			return err
 		}
@@ -65,7 +65,9 @@ func (s *Store) Vacuum(ctx context.Context, name iceberg.Name, tasks maintenance
 	return err
 }
 
-func (s *Store) expireAndSweep(ctx context.Context, own *Transaction, version *iceberg.Table) (err error) {
+func (s *Store) expireAndSweep(
+	ctx context.Context, own *Transaction, version *iceberg.Table, onlyCopies bool,
+) (err error) {
 	if version.Snapshots().HasExpired() {
 		version, err = s.catalog.Maintenance.Expire(ctx, version)
 		if err != nil {
@@ -73,7 +75,8 @@ func (s *Store) expireAndSweep(ctx context.Context, own *Transaction, version *i
 		}
 	}
 	oldestQuery := s.member.OldestQuery(s.readers.oldest(&own.Editor))
-	_, err = s.catalog.Maintenance.Run(ctx, version, maintenance.Tasks{Sweep: true}, oldestQuery)
+	tasks := maintenance.Tasks{Sweep: true, OnlyCopies: onlyCopies}
+	_, err = s.catalog.Maintenance.Run(ctx, version, tasks, oldestQuery)
 	return err
 }
 
@@ -131,10 +134,16 @@ func (s *Store) maintainIfDue(ctx context.Context, tables *catalog.State, name i
 	// Only a table that has been used since the start is in memory.
 	// To load all others could take long, and much memory.
 	version := tables.Loaded(name)
-	if version == nil || IsSystemSchema(name.Namespace) || !version.IsOurs() {
+	if version == nil || IsSystemSchema(name.Namespace) {
+		return nil
+	}
+	// A table without a snapshot may have the files of a first copy that was given up.
+	neverWritten := version.SnapshotID() == 0 && version.Writable() == nil && version.OwnsFolder()
+	if !version.IsOurs() && !neverWritten {
 		return nil
 	}
 	due := s.catalog.Maintenance.Due(version)
+	due.OnlyCopies = neverWritten
 	if !due.Compact && !due.Sweep {
 		return nil
 	}

@@ -32,7 +32,7 @@ func (b *Batch) AddLoad(given destination.Load) error {
 	}
 	b.files = slices.Insert(b.files, b.shared, load.files...)
 	b.shared += len(load.files)
-	b.endsCopy = b.endsCopy || load.endsCopy
+	b.endsCopy = b.endsCopy || load.draft == nil || load.draft.endsCopy
 	return b.adoptIndex(index)
 }
 

@@ -2,6 +2,9 @@
 //
 // It plays the changes by key, and writes only the last version of each row. To delete a stored row it needs the row's
 // address, which a row index in staging has.
+//
+// A Load has the files of a copy, and can describe them for a later process (saved.go). A Draft is a batch that a job
+// fills beside the session, and that ends as a load with deletes and a row index.
 package fold
 
 import (
@@ -59,7 +62,7 @@ type Batch struct {
 	missed  destination.Missed
 	// drafted is from the load of a draft. The batch's deletes include its own.
 	drafted drafted
-	// endsCopy is set once the batch has taken a load with saved files.
+	// endsCopy is set once the batch has taken a load from Version.NewLoad, maybe by way of a draft.
 	endsCopy bool
 	// sweeps is set if files that the batch leaves behind are found and deleted later.
 	sweeps bool

@@ -24,6 +24,7 @@ type drafted struct {
 	// needsBase is set if what it has done may depend on the rows of that base.
 	needsBase bool
 	truncated bool
+	endsCopy  bool
 	deletes   iceberg.Deletes
 	// removal has those deletes in files, so that the batch that commits them need not write them.
 	removal iceberg.Removal
@@ -112,10 +113,10 @@ func (d *Draft) withKey(columns []row.Column) (all []row.Column, keyAt []int) {
 	}
 	all = slices.Clone(columns)
 	for _, column := range d.columnsAt(d.keys.columns) {
-		if !slices.Contains(all, column) {
+		if row.IndexOf(all, column.Name) < 0 {
 			all = append(all, column)
 		}
-		keyAt = append(keyAt, slices.Index(all, column))
+		keyAt = append(keyAt, row.IndexOf(all, column.Name))
 	}
 	return all, keyAt
 }
@@ -127,11 +128,11 @@ func (d *Draft) Finish(ctx context.Context) (destination.Load, error) {
 		return nil, err
 	}
 	load := NewLoad(d.fileTable, d.loads)
-	load.endsCopy = d.endsCopy
 	load.draft = &drafted{
 		base:      d.base.VersionName(),
-		needsBase: !d.truncated && (d.scanned || d.keys.exists()),
+		needsBase: !d.truncated && (d.scanned || d.keys.exists() || len(d.deletes.Locations()) > 0),
 		truncated: d.truncated,
+		endsCopy:  d.endsCopy,
 		deletes:   d.deletes.Clone(),
 	}
 	for _, file := range slices.Concat(d.files, written) {

@@ -41,7 +41,7 @@ func (b *Batch) Fork(ctx context.Context, local *warehouse.Warehouse) (destinati
 	if err != nil {
 		return nil, err
 	}
-	f := &fork{borrowed: b.shared, Batch: &Batch{
+	f := &fork{borrowed: b.lent(), Batch: &Batch{
 		base:      b.base,
 		fileTable: fileTable,
 		keys:      b.keys.clone(),
@@ -61,6 +61,14 @@ func (b *Batch) Fork(ctx context.Context, local *warehouse.Warehouse) (destinati
 	return f, nil
 }
 
+// lent counts the first files, which queries can read in place. Without a sweep, those of a load go at its commit.
+func (b *Batch) lent() int {
+	if !b.sweeps {
+		return 0
+	}
+	return b.shared
+}
+
 // startFrom takes over a batch's index, and the rows of the files that the batch may delete.
 func (f *fork) startFrom(ctx context.Context, b *Batch) (err error) {
 	if b.index.exists() {
@@ -68,7 +76,7 @@ func (f *fork) startFrom(ctx context.Context, b *Batch) (err error) {
 			return err
 		}
 	}
-	return f.rewrite(ctx, b.files[b.shared:])
+	return f.rewrite(ctx, b.files[b.lent():])
 }
 
 func (f *fork) Overlay(ctx context.Context) (*iceberg.Overlay, error) {

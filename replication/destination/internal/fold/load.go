@@ -31,8 +31,6 @@ type Load struct {
 	files []iceberg.File
 	// own are the files that Release may delete, and saved those that only Abandon does.
 	own, saved []iceberg.File
-	// endsCopy is set if the load has saved files, or is made of one that has.
-	endsCopy bool
 }
 
 // NewLoad returns an empty one.
@@ -44,7 +42,7 @@ func NewLoad(fileTable *iceberg.Table, config LoadConfig) *Load {
 func (l *Load) NewWriter() destination.RowWriter { return loadWriter{load: l, writer: l.addWriter()} }
 
 func (l *Load) addWriter() *iceberg.Writer {
-	writer := l.fileTable.NewWriter()
+	writer := l.fileTable.NewCopyWriter()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.writers = append(l.writers, writer)
@@ -95,7 +93,7 @@ func (l *Load) Finish(ctx context.Context) error {
 		l.own = append(l.own, writer.Finished()...)
 	}
 	l.writers = nil
-	return nil
+	return l.checkSaved(ctx)
 }
 
 // Segments implements destination.Load.

@@ -83,7 +83,6 @@ func (l *Load) addSaved(saved, data []iceberg.File) {
 	defer l.mu.Unlock()
 	l.saved = append(l.saved, saved...)
 	l.files = append(l.files, data...)
-	l.endsCopy = true
 }
 
 // Restore implements destination.Load.
@@ -116,6 +115,15 @@ func (l *Load) Restore(ctx context.Context, encoded []byte) error {
 		l.addSaved(files, nil)
 		return l.renumber(ctx, files, read)
 	}
+}
+
+// checkSaved finds out if another program has taken a file for an orphan, since a copy may take days.
+func (l *Load) checkSaved(ctx context.Context) error {
+	err := l.fileTable.CheckPresent(ctx, l.saved)
+	if errors.Is(err, iceberg.ErrUnusable) {
+		return l.lost(err)
+	}
+	return err
 }
 
 func (l *Load) lost(cause error) error {

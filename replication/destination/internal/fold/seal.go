@@ -10,7 +10,7 @@ import (
 // Sealed is a batch in durable files. It implements destination.Change.
 type Sealed struct {
 	iceberg.Change
-	// EndsCopy is set if the batch has taken a load with saved files.
+	// EndsCopy is set if the batch has taken a load from Version.NewLoad, maybe by way of a draft.
 	EndsCopy bool
 	// own are the files that nothing but this batch has.
 	own []iceberg.File
