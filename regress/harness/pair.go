@@ -111,8 +111,17 @@ func (p *Pair) RequireSameAnswer(query string) {
 	require.Equal(p.T, p.OnPublisher(query), p.OnSerac(query))
 }
 
-// RecopyCount counts the times that a table was found to need a new copy.
-func (p *Pair) RecopyCount() int { return strings.Count(p.Serac.Log(), "will be copied again") }
+// RecopyCount counts the times that the stream alone could not keep a table right.
+func (p *Pair) RecopyCount() int { return p.DoubtCount() + p.MigrationCount() }
+
+// DoubtCount counts the times that a table was found to need a comparison with its source, or a new copy.
+func (p *Pair) DoubtCount() int { return strings.Count(p.Serac.Log(), "a table is in doubt") }
+
+// MigrationCount counts the migrations that Serac has made to its own rows.
+func (p *Pair) MigrationCount() int { return strings.Count(p.Serac.Log(), "migrated table") }
+
+// CopyCount counts the copies that have committed, the first of each table too.
+func (p *Pair) CopyCount() int { return strings.Count(p.Serac.Log(), "copied table") }
 
 // Notices runs statements on Serac, and returns the messages that came beside their results.
 func (p *Pair) Notices(sql string) (messages string) {

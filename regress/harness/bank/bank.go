@@ -102,5 +102,5 @@ func CrashRepeatedly(p *harness.Pair, seed uint64, faults int) {
 	require.NotEqual(t, "0", p.OnSerac("SELECT count(*) FROM ledger"))
 	p.RequireEqual("accounts", "ledger", "scratch")
 	// A new copy would hide a fault in the stream.
-	require.NotContains(t, p.Serac.Log(), "copied again")
+	require.Zero(t, p.RecopyCount())
 }
