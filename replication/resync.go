@@ -67,6 +67,9 @@ func (c *Commands) Resync(
 	if err := c.mendSlot(ctx, sub, only, notify); err != nil {
 		return err
 	}
+	for _, t := range tables {
+		c.storage.FreeIndexes(sub.ID, *t) // a resync trusts nothing
+	}
 	// The slot may be a new one, so a cancel no longer counts.
 	return c.storage.Records.Update(context.WithoutCancel(ctx), sub)
 }

@@ -28,7 +28,7 @@ func (s *Session) advanceVerifier(ctx context.Context) (err error) {
 
 func (s *Session) answerVerify(ctx context.Context) error {
 	// A table that has changed meanwhile may have a wrong verdict. The next session compares that one again.
-	if _, err := source.Recheck(ctx, s.Link, source.Present); err != nil {
+	if err := s.batch.tables.Recheck(ctx, s.Link, source.Present); err != nil {
 		return err
 	}
 	v := s.Jobs.Verifier

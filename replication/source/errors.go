@@ -60,15 +60,13 @@ var ErrNeedsText = errors.New("a value that has to be adjusted can only be read 
 // ErrNeedsCommitted means that the source has failed in a way that it may not without Config.Streaming.
 var ErrNeedsCommitted = errors.New("the source could not send a running transaction")
 
-// Stale means that the stream does not account for the rows of some tables, which only a new copy mends.
+// Stale means that the stream does not account for the rows of some tables, which have to be compared or copied.
 type Stale struct {
 	// Tables has their IDs, and Reason is a sentence.
 	Tables []string
 	Reason string
 	// Altered is set if a change to its definition is the cause.
 	Altered bool
-	// At is only set for a table with Until, which gets past the fault if that is moved here.
-	At Position
 }
 
 func (s *Stale) Error() string { return s.Reason }

@@ -25,7 +25,7 @@ type Table struct {
 	// delete of a missing row is counted and passed over.
 	Partial bool `json:"partial,omitempty"`
 	// StreamOnly is set for a table that cannot be read whole, such as a topic. Its replica starts empty, and the
-	// stream brings all its rows. Every other table's link must be a Snapshotter.
+	// stream brings all its rows. Every other table's link must be Readable.
 	StreamOnly bool `json:"stream_only,omitempty"`
 	// Since is where the description starts to hold. Earlier changes to the table are passed over.
 	Since Position `json:"since,omitempty"`
@@ -34,10 +34,6 @@ type Table struct {
 	// InDoubt tells Link.Follow that the table will be compared with its source after the review's position. The stream
 	// gives its changes from before that as well as it can, in the reviewed columns, and never fails over them.
 	InDoubt bool `json:"-"`
-	// Until tells Link.Follow to drain the table: this describes it as it was before a migration that a review has
-	// found Separable. The stream gives it the whole transactions from before the migration, in the old columns, and
-	// none from this position on. It is copied afterwards.
-	Until Position `json:"-"`
 	// Fingerprint is the source's own record, by which it notices changes that its stream does not show.
 	Fingerprint json.RawMessage `json:"fingerprint"`
 }
@@ -102,12 +98,9 @@ type TableDiff struct {
 	// Suspicion is a sentence on an event that is most likely harmless, but cannot be proved so. The table goes on, and
 	// is compared with its source at once.
 	Suspicion string
-	// Unproved is set for an Unpublished or Dropped table that shows a trace of a rewrite. Its replica must not take
+	// Unproved is set for an Unpublished table that shows a trace of a rewrite. Its replica must not take
 	// its last changes, which would mix old values with new ones.
 	Unproved bool
-	// Separable is set if the stream can tell the changes from before the alteration, and give them in the old columns.
-	// See Table.Until.
-	Separable bool
 	// Unfit is why it cannot be replicated as it is, and Unreadable why it cannot be copied. Both are nil if it can.
 	Unfit, Unreadable *pgerror.Error
 }

@@ -152,7 +152,7 @@ func (v *Verifier) conclude(ctx context.Context, c *check, failure error) error 
 		delete(v.failures, c.name)
 	} else {
 		// A change of definition may explain it.
-		if _, err := source.Recheck(ctx, v.link, source.Present); err != nil {
+		if err := v.tables.Recheck(ctx, v.link, source.Present); err != nil {
 			return err
 		}
 		if errors.Is(failure, source.ErrNeedsText) {

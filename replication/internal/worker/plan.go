@@ -91,7 +91,7 @@ func (p *planner) planTable(
 	// Its publications may just have made it partial.
 	partial := t.Source.Partial || diff.Table.Partial
 	switch outcome := diff.Outcome; {
-	case t.NeedsBacklog() && (outcome == source.Unpublished || outcome == source.Dropped):
+	case t.NeedsBacklog() && !diff.Unproved && (outcome == source.Unpublished || outcome == source.Dropped):
 		planLastBatch(session, t, t.Source)
 		return nil
 	case outcome == source.Dropped || outcome == source.Superseding:

@@ -17,10 +17,10 @@ type Access struct {
 
 	limits   *Limits
 	patience time.Duration
-	// waits counts the times that the source has told of a wait.
-	waits     atomic.Int64
-	isBlocked atomic.Bool
-	onWait    func(what string)
+	// waits counts the times that the source has told of a wait or of its end, and blocks only the former.
+	waits, blocks atomic.Int64
+	isBlocked     atomic.Bool
+	onWait        func(what string)
 }
 
 // Open returns the access to a table of a link. It takes the number of attempts that have failed, and a function that
@@ -42,6 +42,9 @@ func (a *Access) Waiting(_ int, what string) {
 	a.waits.Add(1)
 	a.onWait(what)
 	blocked := what != ""
+	if blocked {
+		a.blocks.Add(1)
+	}
 	switch {
 	case a.isBlocked.Swap(blocked) == blocked:
 	case blocked:
@@ -90,13 +93,20 @@ func (a *Access) Watch(ctx context.Context, request func(context.Context) error)
 
 func (a *Access) newWatchdog() *watchdog { return &watchdog{patience: a.patience, waits: &a.waits} }
 
-// timed charges a request to the job's share. A wait for a lock is no work for the source, and is free.
+// timed charges a request to the job's share. One that has waited for a lock counts as an ordinary chunk, since the
+// wait is no work for the source.
 func (a *Access) timed(ctx context.Context, dog *watchdog, request func(context.Context) error) error {
 	began := time.Now()
+	blocks := a.blocks.Load()
 	err := dog.watch(ctx, request)
-	if a.Share != nil {
-		a.Share.rest.extend(began, min(time.Since(began), longestChunk)*time.Duration(a.Share.OneIn))
+	if a.Share == nil {
+		return err
 	}
+	took := time.Since(began)
+	if a.blocks.Load() != blocks {
+		took = min(took, idealChunk)
+	}
+	a.Share.rest.extend(began, took*time.Duration(a.Share.OneIn))
 	return err
 }
 
