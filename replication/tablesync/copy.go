@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 
 	"serac/replication/destination"
 	"serac/replication/internal/replica"
 	"serac/replication/source"
-	"serac/replication/tablesync/internal/compare"
 )
 
 // errNeedsSnapshot is the source's own reason for one.
@@ -30,14 +30,14 @@ func (j *syncJob) copy(ctx context.Context) error {
 			return j.mergeIntoOldRows(ctx)
 		}
 
-		_, cannot := errors.AsType[cannotMend](err)
-		switch {
-		case inChunks && (cannot || errors.Is(err, compare.ErrTooDifferent)):
+		switch cannot := cannotRepair(err); {
+		case errors.Is(err, source.ErrSnapshotOutdated), errors.Is(err, destination.ErrLoadLost),
+			cannot && j.hasChunksInDoubt():
+			slog.Info("a copy starts again", "subscription", j.name, "table", j.template.Target.String(), "cause", err)
+		case cannot && inChunks:
 			slog.Info("a table is copied under one snapshot", "subscription", j.name,
 				"table", j.template.Target.String(), "cause", err)
 			inChunks = false
-		case errors.Is(err, source.ErrSnapshotOutdated), errors.Is(err, destination.ErrLoadLost):
-			slog.Info("a copy starts again", "subscription", j.name, "table", j.template.Target.String(), "cause", err)
 		default:
 			into.release(ctx)
 			return err
@@ -87,16 +87,29 @@ func (j *syncJob) copyChunks(ctx context.Context, into *loads) (err error) {
 		return err
 	}
 	d.at = j.sync.From
+	if j.hasChunksInDoubt() {
+		d.at = min(d.at, j.saved[0].From)
+	}
 	if err := d.Use(ctx, d.replay, false); err != nil {
 		return err
 	}
 	if err := d.catchUpWithReads(ctx); err != nil {
 		return err
 	}
-	if err := d.resolveDoubts(ctx); err != nil {
+	if j.hasChunksInDoubt() {
+		err = (&mender{draft: d, stream: d.replay}).compare(ctx)
+	} else {
+		err = d.resolveDoubts(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	return d.finishCopy(ctx)
+}
+
+// hasChunksInDoubt reports whether any were saved before a migration. The whole copy is then compared with its source.
+func (j *syncJob) hasChunksInDoubt() bool {
+	return slices.ContainsFunc(j.saved, func(chunks savedChunks) bool { return chunks.From != j.sync.From })
 }
 
 // finishCopy gives the change log the changes that the copy includes, if it has the rows that those were made to. The

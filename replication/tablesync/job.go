@@ -100,10 +100,15 @@ func (j *syncJob) run(ctx context.Context) error {
 // needsCopy reports whether an error of mend would come again.
 func (j *syncJob) needsCopy(err error) bool {
 	const attemptsOnReplica = 3
-	_, cannot := errors.AsType[cannotMend](err)
 	_, inReplica := errors.AsType[compare.ReplicaError](err)
-	return cannot || warehouse.IsLost(err) || inReplica && j.template.FailedCopies >= attemptsOnReplica ||
-		errors.Is(err, compare.ErrTooDifferent) || errors.Is(err, compare.ErrTooBusy)
+	return cannotRepair(err) || warehouse.IsLost(err) || inReplica && j.template.FailedCopies >= attemptsOnReplica
+}
+
+// cannotRepair reports whether an error is about a draft's rows, which are therefore of no use.
+func cannotRepair(err error) bool {
+	_, cannot := errors.AsType[cannotMend](err)
+	return cannot || errors.Is(err, compare.ErrTooDifferent) || errors.Is(err, compare.ErrTooBusy) ||
+		errors.Is(err, compare.ErrKeyUnreadable)
 }
 
 // draft is a replica.Draft, and how far it has taken the held changes.

@@ -18,7 +18,9 @@ type mender struct {
 	// suspected has the numbers of the source's columns that have probably changed.
 	suspected []int
 	// stream takes the source's changes.
-	stream   replica.ApplyFunc
+	stream replica.ApplyFunc
+	// logs is set if the change log gets what the draft does.
+	logs     bool
 	repaired int64
 }
 
@@ -28,7 +30,7 @@ func (j *syncJob) mend(ctx context.Context) (err error) {
 	if _, err := j.commits.await(ctx, j.sync.From); err != nil {
 		return err
 	}
-	m := &mender{draft: j.newDraft()}
+	m := &mender{draft: j.newDraft(), logs: true}
 	defer m.discardOnError(ctx, &err)
 	migration := j.sync.Migration
 	compares := migration == nil || len(migration.Refilled) > 0
@@ -44,7 +46,7 @@ func (j *syncJob) mend(ctx context.Context) (err error) {
 	if err := j.locally(ctx, func() error { return m.StartLog(ctx, j.sync.From) }); err != nil {
 		return err
 	}
-	if err := m.Use(ctx, m.stream, true); err != nil {
+	if err := m.Use(ctx, m.stream, m.logs); err != nil {
 		return err
 	}
 	if migration != nil {
@@ -86,6 +88,7 @@ func (m *mender) compare(ctx context.Context) error {
 			m.suspected = append(m.suspected, column)
 		}
 	}
+	j.progress.Begin(0, 0)
 	var rest subscription.Rest
 	for wholeRows := false; ; {
 		next, err := m.compareStretch(ctx, rest, wholeRows)
@@ -141,7 +144,7 @@ func (m *mender) compareStretch(
 }
 
 func (m *mender) repairAll(ctx context.Context, result *compare.Result, changed *compare.Changed) error {
-	if err := m.Use(ctx, m.applyExactly, true); err != nil {
+	if err := m.Use(ctx, m.applyExactly, m.logs); err != nil {
 		return err
 	}
 	err := result.Each(func(d compare.Difference) error {
@@ -164,7 +167,7 @@ func (m *mender) repairAll(ctx context.Context, result *compare.Result, changed 
 	if err != nil {
 		return err
 	}
-	return m.Use(ctx, m.stream, true)
+	return m.Use(ctx, m.stream, m.logs)
 }
 
 const errSharedKey = cannotMend("two of its rows may have the same key")

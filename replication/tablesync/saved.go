@@ -13,7 +13,7 @@ import (
 
 // savedChunks are the files of one stint. They are stored in the catalog as JSON.
 type savedChunks struct {
-	// From is that of the sync at the time.
+	// From is that of the sync at the time. If that has moved on since, their rows are in doubt.
 	From source.Position `json:"from"`
 	// Position includes all that they have seen of the server's run Instance.
 	Instance string          `json:"instance"`
@@ -38,7 +38,7 @@ func trustedChunks(saved []savedChunks, t *replica.Table, instance string, check
 	for i, chunks := range saved {
 		// A server that has restarted may have lost commits that the chunks have seen, unless the stream has too.
 		mayHaveLostCommits := chunks.Instance != instance && chunks.Position > checkpoint
-		if chunks.From != t.Sync.From || mayHaveLostCommits || disagree(chunks.Fields, fields) {
+		if mayHaveLostCommits || disagree(chunks.Fields, fields) {
 			return saved[:i]
 		}
 	}
