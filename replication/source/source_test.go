@@ -46,7 +46,7 @@ func TestWithoutRetiredKeepsTheFirstColumns(t *testing.T) {
 func TestATableIsStoredWithoutWhatConcernsOneLink(t *testing.T) {
 	stored, err := json.Marshal(Table{
 		ID: "7", Schema: "s", Name: "t", ColumnIDs: []int{1}, Identity: Identity{Key: []int{0}, Whole: true},
-		Partial: true, Since: "1", Fingerprint: []byte("{}"), Uncopied: true, Until: "2",
+		Partial: true, Since: "1", Fingerprint: []byte("{}"), Uncopied: true, InDoubt: true,
 	})
 	require.NoError(t, err)
 	require.JSONEq(t, `{"id": "7", "schema": "s", "name": "t", "columns": null, "column_ids": [1], "key": [0],
