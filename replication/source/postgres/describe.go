@@ -20,11 +20,14 @@ func (p *Publisher) Describe(ctx context.Context, forStart bool) (source.Listing
 		return source.Listing{}, err
 	}
 	defer conn.Close(ctx)
-	return p.describe(ctx, conn, forStart)
+	return p.describe(ctx, conn, occasion{forStart: forStart})
 }
 
+// occasion says whether a slot is about to be made, or has just been.
+type occasion struct{ forStart, afterSlot bool }
+
 func (p *Publisher) describe(
-	ctx context.Context, conn *client.Conn, forStart bool,
+	ctx context.Context, conn *client.Conn, on occasion,
 ) (listing source.Listing, err error) {
 	reader := catalog.Reader{Conn: conn, Publications: p.config.Publications}
 	listing.Publications, err = reader.ExistingPublications(ctx)
@@ -55,15 +58,15 @@ func (p *Publisher) describe(
 	if err != nil {
 		return listing, err
 	}
-	listing.Findings = slices.Concat(server.Findings(forStart), unknown, mismatches,
+	listing.Findings = slices.Concat(server.Findings(on.forStart), unknown, mismatches,
 		setup.PublicationFindings(p.config.Publications, listing.Publications, now.Relations))
-	err = p.listTables(&listing, now, server, since)
+	err = p.listTables(&listing, now, server, since, on.afterSlot)
 	return listing, err
 }
 
 // listTables adds the published tables to a listing, with the findings about them.
 func (p *Publisher) listTables(
-	listing *source.Listing, now catalog.Catalog, server setup.Server, since source.Position,
+	listing *source.Listing, now catalog.Catalog, server setup.Server, since source.Position, afterSlot bool,
 ) error {
 	inBinary := p.config.Binary
 	for _, r := range now.Relations {
@@ -77,6 +80,7 @@ func (p *Publisher) listTables(
 			Server:         server.Server,
 			SoleSubscriber: server.OtherSubscribers == 0,
 		}
+		check.Fingerprint.PrecedesSlot = afterSlot
 		table, err := check.Fingerprint.Describe(nil)
 		if err != nil {
 			return err

@@ -44,7 +44,7 @@ func (s session) run(sql string) {
 // describe returns the published tables, and the messages of the findings that refuse.
 func (s session) describe() (tables, refusals []string) {
 	s.Helper()
-	listing, err := s.publisher.describe(s.Context(), s.conn, false)
+	listing, err := s.publisher.describe(s.Context(), s.conn, occasion{})
 	require.NoError(s, err)
 	for _, table := range listing.Tables {
 		tables = append(tables, table.Name)

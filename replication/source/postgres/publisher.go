@@ -80,7 +80,7 @@ func (p *Publisher) Start(
 		return from, listing, err
 	}
 	from = source.Checkpoint{Origin: timeline.Origin(), Position: temporary.Position}
-	listing, err = p.describe(ctx, conn, false)
+	listing, err = p.describe(ctx, conn, occasion{afterSlot: true})
 	if err != nil {
 		return from, listing, err
 	}

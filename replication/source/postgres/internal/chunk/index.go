@@ -40,7 +40,8 @@ SELECT json_agg(json_build_object(
 	'number', number, 'options', options, 'ownCollation', collated = attcollation,
 	'type', CASE WHEN has_schema_privilege(typnamespace, 'USAGE') THEN format_type(t.oid, -1) END,
 	'isDomain', t.oid <> atttypid, 'isComposite', typtype = 'c', 'hasArrays', typarray <> 0,
-	'operators', (SELECT json_agg(format('OPERATOR(%%s.%%s)', oprnamespace::regnamespace, oprname) ORDER BY amopstrategy)
+	'operators', (
+		SELECT json_agg(format('OPERATOR(%%s.%%s)', oprnamespace::regnamespace, oprname) ORDER BY amopstrategy)
 		FROM pg_opclass class JOIN pg_amop ON amopfamily = opcfamily JOIN pg_operator o ON o.oid = amopopr
 		WHERE class.oid = columns.class AND amoplefttype = opcintype AND amoprighttype = opcintype
 			AND has_schema_privilege(oprnamespace, 'USAGE'))) ORDER BY n)
@@ -71,7 +72,12 @@ func (c indexColumn) operand(column fingerprint.Column) (_ operand, ok bool) {
 	}
 	o.sql = quote.Name(column.Name)
 	o.hasArrays = c.HasArrays
-	o.operators = operators{less: c.Operators[0], atMost: c.Operators[1], equal: c.Operators[2], greater: c.Operators[4]}
+	o.operators = operators{
+		less:    c.Operators[0],
+		atMost:  c.Operators[1],
+		equal:   c.Operators[2],
+		greater: c.Operators[4],
+	}
 	if c.Type != "" {
 		o.cast = "::" + c.Type
 	}

@@ -53,7 +53,8 @@ func (r *reader) orderOf(ctx context.Context, keys *keyRange) (ordering, error) 
 
 // keyStampQuery sums up the versions of some columns, and the labels of some enums.
 const keyStampQuery = `SELECT left(encode(sha256(textsend(concat(
-	(SELECT string_agg(xmin::text, ' ' ORDER BY attnum) FROM pg_attribute WHERE attrelid = %d AND attnum::oid = ANY (%s)),
+	(SELECT string_agg(xmin::text, ' ' ORDER BY attnum) FROM pg_attribute
+		WHERE attrelid = %d AND attnum::oid = ANY (%s)),
 	(SELECT json_agg(enumlabel ORDER BY oid) FROM pg_enum WHERE enumtypid = ANY (%s))))), 'hex'), 16)`
 
 func (order ordering) stampQuery(table *fingerprint.Table) string {
@@ -106,7 +107,8 @@ func (order ordering) cutQuery(from string, rows int64) string {
 		names = append(names, o.Name)
 		sorting = append(sorting, o.sql+" USING "+o.less)
 	}
-	return fmt.Sprintf(cutQuery, strings.Join(texts, ", "), quote.Names(names), from, strings.Join(sorting, ", "), rows-1)
+	return fmt.Sprintf(cutQuery,
+		strings.Join(texts, ", "), quote.Names(names), from, strings.Join(sorting, ", "), rows-1)
 }
 
 // cutKeys walks the index, since keys may be sparse in one place and dense in the next.

@@ -16,8 +16,8 @@ const mostChunkPages = 32 << 10
 // the stream shows, or with a new file.
 //
 // Partitions are read through the root, since the role may have no privilege on them. Their constraint lets Postgres
-// pass over the others. Where that does not work, as for a hash, all leaves under a partitioned table are read together,
-// the same pages of each.
+// pass over the others. Where that does not work, as for a hash, all leaves under a partitioned table are read
+// together, the same pages of each.
 type pageRange struct {
 	// Node is the table or partition. Members has its leaves, and all the tables between them and the root.
 	Node    uint32   `json:"node"`

@@ -113,7 +113,8 @@ func movedRowsOutdatePages(d *database) {
 		{partitioned, "TRUNCATE low"},
 		{partitioned, "DROP TABLE low"},
 		{partitioned, "ALTER TABLE t DETACH PARTITION low"},
-		{partitioned, "ALTER TABLE t DETACH PARTITION low; ALTER TABLE t ATTACH PARTITION low FOR VALUES FROM (0) TO (1000)"},
+		{partitioned, "ALTER TABLE t DETACH PARTITION low;" +
+			"ALTER TABLE t ATTACH PARTITION low FOR VALUES FROM (0) TO (1000)"},
 	} {
 		d.run("DROP PUBLICATION IF EXISTS pub; DROP TABLE IF EXISTS t, low;" + c.schema)
 		t := d.open()

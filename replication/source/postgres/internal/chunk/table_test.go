@@ -107,9 +107,9 @@ func inBackground(work func() error) <-chan error {
 type table struct {
 	*database
 	source.Reader
-	shape    source.Table
-	followed *follow.Table
-	dialer   *client.Dialer
+	shape  source.Table
+	set    *follow.Set
+	dialer *client.Dialer
 
 	mu      sync.Mutex
 	waitsOn string
@@ -121,17 +121,16 @@ func (d *database) open() *table {
 	conn, err := dialer.Connect(d.Context(), client.Ordinary)
 	require.NoError(d, err)
 	defer conn.Close(d.Context())
-	var set follow.Set
+	set := &follow.Set{}
 	set.Review, err = review.Run(d.Context(), conn, d.config, nil)
 	require.NoError(d, err)
 	require.Len(d, set.Review.Joined, 1)
-	t := &table{database: d, shape: set.Review.Joined[0].Table, dialer: dialer}
+	t := &table{database: d, shape: set.Review.Joined[0].Table, set: set, dialer: dialer}
 	t.shape.Uncopied = true
 	set.Follow([]source.Table{t.shape})
-	t.followed = set.Tables[0]
 	readers := chunk.NewReaders(dialer, conn.Server, d.config)
 	defer readers.Close()
-	t.Reader = readers.New(t.followed, 0, t.tell)
+	t.Reader = readers.New(set.Tables[0], 0, t.tell)
 	d.Cleanup(t.Close)
 	return t
 }

@@ -162,7 +162,8 @@ func hashesAgreeForTheWidestTable(d *database) {
 // keysOfAllTypesAreRead reads by key, and by key ranges of one row. It does so with and without the right to name the
 // types that the user has made.
 func keysOfAllTypesAreRead(d *database) {
-	d.run(userTypes + "; CREATE PUBLICATION pub FOR ALL TABLES; ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader")
+	d.run(userTypes + "; CREATE PUBLICATION pub FOR ALL TABLES")
+	d.run("ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader")
 	d.config.LocalOnly = true
 	check := func(columns, values string, count int, hasIndex bool) {
 		d.run("DROP TABLE IF EXISTS t; CREATE TABLE t (" + columns + "); INSERT INTO t VALUES " + values)

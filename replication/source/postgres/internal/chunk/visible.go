@@ -21,6 +21,9 @@ import (
 //   - One that wrote to the table before that joined the publication. pgoutput never sends those changes.
 //
 // Both hold a write lock on the table, so AwaitVisible looks at who has one at the call.
+//
+// A writer that began after the transaction which published the table may still have written before that committed.
+// Nothing tells it from an ordinary one, so it is not waited for. It is noted, and the table is compared when it ends.
 
 const (
 	// commitGrace is what any writer gets to end a commit that waits for no standby.
@@ -67,7 +70,7 @@ const joinedQuery = `SELECT min(age(version)) FROM pg_publication p, LATERAL (
 
 const schemaEntries = `UNION ALL SELECT xmin FROM pg_publication_namespace WHERE pnpubid = p.oid`
 
-// earlyAgeQuery returns a query for the least age of a transaction that may have written before the table was published.
+// earlyAgeQuery returns a query for the least age of a transaction that is older than the table's publication.
 func (r *reader) earlyAgeQuery() string {
 	var publications []string
 	for _, route := range r.table.Now.Routes {
@@ -94,6 +97,7 @@ func (r *reader) AwaitVisible(ctx context.Context) error {
 	if err := r.pool.Query(ctx, &awaited, query); err != nil {
 		return err
 	}
+	var passedOver []uint32
 	for graceEnd := time.Now().Add(commitGrace); len(awaited) > 0; {
 		pause := client.PollPeriod
 		if time.Now().After(graceEnd) {
@@ -110,11 +114,19 @@ func (r *reader) AwaitVisible(ctx context.Context) error {
 		if err := r.pool.Query(ctx, &writers, query); err != nil {
 			return err
 		}
-		awaited = slices.DeleteFunc(writers, func(w writer) bool {
-			wasAwaited := slices.ContainsFunc(awaited, func(earlier writer) bool { return earlier.XID == w.XID })
-			return !wasAwaited || !inGrace && !w.IsEarly && !w.AwaitsStandby && !w.IsHidden
-		})
+		earlier := awaited
+		awaited = nil
+		for _, w := range writers {
+			switch {
+			case !slices.ContainsFunc(earlier, func(other writer) bool { return other.XID == w.XID }):
+			case inGrace || w.IsEarly || w.AwaitsStandby || w.IsHidden:
+				awaited = append(awaited, w)
+			default:
+				passedOver = append(passedOver, w.XID)
+			}
+		}
 	}
+	r.table.Observed.NoteOpenWriters(passedOver)
 	return nil
 }
 

@@ -12,7 +12,8 @@ import (
 	"serac/internal/row"
 	"serac/internal/testbed"
 	"serac/replication/source"
-	"serac/replication/source/postgres/internal/follow"
+	"serac/replication/source/postgres/internal/client"
+	"serac/replication/source/postgres/internal/review"
 	"serac/replication/source/postgres/internal/snapshot"
 	"serac/replication/source/postgres/internal/wal"
 )
@@ -29,6 +30,7 @@ func TestWaits(t *testing.T) {
 		"SnapshotSeesAPartitionLeave":        snapshotSeesAPartitionLeave,
 		"WaitForALockHoldsNothing":           waitForALockHoldsNothing,
 		"OpenTransactionIsNotAwaited":        openTransactionIsNotAwaited,
+		"DoubtfulWriterRaisesASuspicion":     doubtfulWriterRaisesASuspicion,
 		"EarlyWriterIsAwaited":               earlyWriterIsAwaited,
 		"PositionIncludesAsynchronousCommit": positionIncludesAsynchronousCommit,
 	})
@@ -57,7 +59,7 @@ func stalledReadGivesWay(d *database) {
 func (t *table) snapshotPart() (source.Part, source.Position) {
 	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience/4)
 	defer cancel()
-	taken, err := snapshot.Take(ctx, t.dialer, t.config, []*follow.Table{t.followed}, t.tell)
+	taken, err := snapshot.Take(ctx, t.dialer, t.config, t.set.Tables, t.tell)
 	require.NoError(t, err)
 	t.Cleanup(taken.Close)
 	parts, _, err := taken.Split(ctx, 0, 1)
@@ -128,6 +130,34 @@ func openTransactionIsNotAwaited(d *database) {
 	d.run(filled + published + granted)
 	d.run("BEGIN; UPDATE t SET n = 0 WHERE id = 1")
 	d.open().requireNoWait()
+}
+
+// doubtfulWriterRaisesASuspicion has a writer begin and write while the publication is being made.
+func doubtfulWriterRaisesASuspicion(d *database) {
+	d.run(filled + granted)
+	writer := d.connect()
+	d.run("BEGIN" + published)
+	d.runOn(writer, "BEGIN; DELETE FROM t WHERE id = 1")
+	d.run("COMMIT")
+	t := d.open()
+	t.requireNoWait()
+	conn, err := t.dialer.Connect(d.Context(), client.Ordinary)
+	require.NoError(d, err)
+	defer conn.Close(d.Context())
+	updated, err := t.set.Recheck(d.Context(), client.Share(conn), d.config, t.set.Review.Position)
+	require.NoError(d, err)
+	stored := t.shape
+	stored.Fingerprint = updated[0]
+	nextSuspicion := func() string {
+		result, err := review.Run(d.Context(), conn, d.config, []source.Table{stored})
+		require.NoError(d, err)
+		stored = result.Tables[0].Table
+		return result.Tables[0].Suspicion
+	}
+	require.Empty(d, nextSuspicion())
+	d.runOn(writer, "COMMIT")
+	require.Contains(d, nextSuspicion(), "before it was published")
+	require.Empty(d, nextSuspicion())
 }
 
 func earlyWriterIsAwaited(d *database) {

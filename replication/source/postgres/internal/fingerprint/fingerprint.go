@@ -44,6 +44,10 @@ type Table struct {
 	Detaching map[uint32]catalog.Partition `json:"detaching,omitempty"`
 	// Suspicion is one that the stream has raised. It is stored here until the next review reports it.
 	Suspicion string `json:"suspicion,omitempty"`
+	// OpenWriters are transactions that may have written to the table before it was published, and that its copy did
+	// not wait for. PrecedesSlot is set by a subscription's start, which has waited for all such.
+	OpenWriters  []uint32 `json:"open_writers,omitempty"`
+	PrecedesSlot bool     `json:"precedes_slot,omitempty"`
 
 	// The rest is only known of a table that has just been read.
 	freshToast bool

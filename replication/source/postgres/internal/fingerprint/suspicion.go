@@ -17,7 +17,7 @@ type Suspicion struct {
 
 func suspect(before, now *Table, renames map[uint32]Renames, partitions partitionChanges) Suspicion {
 	event := cmp.Or(before.Suspicion, suspectRoutes(before, now), suspectLabels(before, now, renames),
-		suspectColumns(before, now))
+		suspectColumns(before, now), suspectWriters(before, now))
 	// Without a TOAST table, nothing tells one new file from another.
 	hasUnknownFile := before.File != now.File && now.Toast == 0
 	switch {
@@ -37,6 +37,13 @@ func suspect(before, now *Table, renames map[uint32]Renames, partitions partitio
 func suspectRoutes(before, now *Table) string {
 	if !before.Routes.SurelyContinueAs(now.Routes) {
 		return "Its publication was altered, and may have withheld changes for a while."
+	}
+	return ""
+}
+
+func suspectWriters(before, now *Table) string {
+	if len(now.OpenWriters) < len(before.OpenWriters) {
+		return "A transaction has ended that may have written to it before it was published."
 	}
 	return ""
 }

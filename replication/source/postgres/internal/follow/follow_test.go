@@ -23,6 +23,7 @@ func unchanged() *review.Diff {
 	return &review.Diff{
 		TableDiff:  source.TableDiff{Table: source.Table{ID: table.ID(), Fingerprint: []byte("1")}},
 		Transition: fingerprint.Transition{Before: table, Now: table},
+		Former:     table,
 	}
 }
 

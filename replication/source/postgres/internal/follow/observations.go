@@ -21,11 +21,14 @@ type Observations struct {
 	truncated atomic.Bool
 	// lastTruncate is the last transaction in which it has shown any.
 	lastTruncate atomic.Uint32
+	// isNewlyPublished is set until the first reader of such a table has noted its open writers.
+	isNewlyPublished bool
 }
 
 type observed struct {
-	labels []labelUse
-	leaves []leafUse
+	labels  []labelUse
+	leaves  []leafUse
+	writers []uint32
 }
 
 // leafUse is the first change to a partition.
@@ -59,6 +62,16 @@ func (o *Observations) NoteLeaf(oid, xid uint32) {
 	o.unchecked.leaves = append(o.unchecked.leaves, leafUse{oid, xid})
 }
 
+// NoteOpenWriters notes the transactions that have written to the table, and that a reader has not waited for.
+func (o *Observations) NoteOpenWriters(xids []uint32) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.isNewlyPublished {
+		o.unchecked.writers = xids
+		o.isNewlyPublished = false
+	}
+}
+
 // NoteTruncate notes that a transaction has truncated the table, and whether the review expects that.
 func (o *Observations) NoteTruncate(xid uint32, isExpected bool) {
 	o.lastTruncate.Store(xid)
@@ -79,6 +92,7 @@ func (o *Observations) forget(checked observed) {
 	defer o.mu.Unlock()
 	o.unchecked.labels = o.unchecked.labels[len(checked.labels):]
 	o.unchecked.leaves = o.unchecked.leaves[len(checked.leaves):]
+	o.unchecked.writers = o.unchecked.writers[len(checked.writers):]
 }
 
 // unexplained returns a sentence on an observation that neither fingerprint explains, or "". A label that only the

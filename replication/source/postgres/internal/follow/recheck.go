@@ -64,7 +64,8 @@ func (s *Set) reviewCovers(upTo source.Position) bool {
 	defer s.mu.Unlock()
 	return upTo <= s.Review.Position && !s.reviewMissedDDL && !slices.ContainsFunc(s.Tables, func(t *Table) bool {
 		seen := t.Observed.peek()
-		return !t.ending && cmp.Or(seen.unexplained(t.Before, t.Now), seen.suspicion(t.Now)) != ""
+		hasDoubt := cmp.Or(seen.unexplained(t.Before, t.Now), seen.suspicion(t.Now)) != ""
+		return !t.ending && (hasDoubt || len(seen.writers) > 0)
 	})
 }
 
@@ -132,7 +133,8 @@ func (t *Table) accept(next *review.Diff, seen observed) error {
 	t.Observed.forget(seen)
 	// A new review would not see what the stream has shown. So this is saved, and the next recheck asks for one.
 	next.Now.Suspicion = seen.suspicion(next.Now)
-	if next.Now.Suspicion == "" {
+	next.Now.OpenWriters = append(next.Now.OpenWriters, seen.writers...)
+	if next.Now.Suspicion == "" && len(seen.writers) == 0 {
 		return nil
 	}
 	var err error

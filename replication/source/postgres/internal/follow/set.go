@@ -58,6 +58,8 @@ func (s *Set) newTable(table source.Table, diff *review.Diff) *Table {
 		ending:     diff.IsEnding(),
 		checked:    diff,
 	}
+	t.Observed.isNewlyPublished = table.Uncopied && !diff.Former.PrecedesSlot ||
+		!diff.Former.Routes.ContinueAs(diff.Now.Routes)
 	if table.InDoubt {
 		t.InDoubt = &fingerprint.Transition{Before: diff.Former, Now: t.Now, Retired: t.Retired}
 	}

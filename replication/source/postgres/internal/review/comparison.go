@@ -2,6 +2,7 @@ package review
 
 import (
 	"cmp"
+	"slices"
 
 	"serac/internal/pgerror"
 	"serac/replication/source"
@@ -96,6 +97,7 @@ func (c comparison) diff(before *fingerprint.Table, r catalog.Relation) (*Diff, 
 	case len(now.Columns) == 0:
 		difference.Alteration = "It has lost its last column."
 	default:
+		now.OpenWriters = slices.DeleteFunc(slices.Clone(before.OpenWriters), c.now.Visibility.Sees)
 		difference = fingerprint.Compare(before, now)
 	}
 	d.take(difference)

@@ -59,13 +59,14 @@ func (t *Table) checkKey() []source.Finding {
 
 // withSnapshotNote adds to the findings about the key that the table cannot be copied in chunks, if that is so.
 func (t *Table) withSnapshotNote(findings []source.Finding) []source.Finding {
-	const note = "It is copied under one snapshot, which holds back vacuum meanwhile, and a fault starts that copy anew."
+	const note = "It is copied under one snapshot, which holds back vacuum, and a fault starts that copy anew."
 	identity := t.Fingerprint.Identity
 	switch {
 	case identity.Key != nil && !identity.Whole && !identity.Loose, len(t.Fingerprint.Columns) == 0:
 		return findings
 	case len(findings) == 0:
-		report := pgerror.New(pgerror.SuccessfulCompletion, "table %q has no key that is unique to each row", t.Label()).
+		report := pgerror.New(pgerror.SuccessfulCompletion,
+			"table %q has no key that is unique to each row", t.Label()).
 			WithDetail(note)
 		return []source.Finding{t.warning(report, t.usableKey())}
 	case !findings[0].Refuses:
@@ -78,7 +79,7 @@ func (t *Table) usableKey() string {
 	if !t.HasPrimaryKey {
 		return t.addKey()
 	}
-	return source.Advice("Give it a replica identity that is published, not deferrable, and the same in all partitions.")
+	return source.Advice("Use a replica identity that is published, not deferrable, and alike in all partitions.")
 }
 
 // unwritable is a warning that concerns the application more than the replica. The format takes the table's name.

@@ -110,7 +110,8 @@ const lockQuery = `SELECT %[1]s LIMIT 0;
 	WITH present AS (SELECT relid::oid FROM pg_partition_tree(%[3]d::oid))
 	SELECT json_build_object('partitions', (SELECT string_agg(relid::text, ' ') FROM present),
 		'intact', to_regclass(%[2]s) = %[3]d::oid
-			AND bool_and(relfilenode = coalesce(pg_relation_filenode(oid), 0) AND (oid = %[3]d OR oid IN (TABLE present))))
+			AND bool_and(relfilenode = coalesce(pg_relation_filenode(oid), 0)
+				AND (oid = %[3]d OR oid IN (TABLE present))))
 	FROM pg_class WHERE oid IN (%[4]s)`
 
 // read runs work, which must commit, in a transaction that has the snapshot, with the table locked. Work gets text

@@ -10,8 +10,8 @@ import (
 	"serac/replication/source/postgres/internal/client"
 )
 
-// FlushWaiter does what AwaitFlush does, for many callers. It remembers since when no transaction has ended, so only the
-// first of them waits for WAL that has no commit in it, such as the hint bits that a read sets.
+// FlushWaiter does what AwaitFlush does, for many callers. It remembers since when no transaction has ended, so only
+// the first of them waits for WAL that has no commit in it, such as the hint bits that a read sets.
 type FlushWaiter struct {
 	mu sync.Mutex
 	// snapshot is the last that was seen, and since is when it was first seen.
