@@ -198,6 +198,25 @@ func keysOfAllTypesAreRead(d *database) {
 	check("a kinds.citext, b int, PRIMARY KEY (a, b)", "('a', 1), ('B', 1), ('c', 1)", 3, true)
 }
 
+// keysAreFoundByIndex counts the index entries that are read. Only the statistics show that, once the reader has gone.
+func keysAreFoundByIndex(d *database) {
+	d.run(userTypes + "; GRANT USAGE ON SCHEMA kinds TO reader; CREATE PUBLICATION pub FOR ALL TABLES")
+	for _, c := range []struct{ columns, values string }{
+		{"a kinds.citext PRIMARY KEY", "i::text"},
+		{"a kinds.pair PRIMARY KEY", "(i, 'x')::kinds.pair"},
+		{"a kinds.feeling, b varchar(9), c kinds.price, PRIMARY KEY (a, b, c)", "'sad', 'x', i"},
+	} {
+		d.run(fmt.Sprintf("DROP TABLE IF EXISTS t; CREATE TABLE t (%s); INSERT INTO t SELECT %s FROM %s",
+			c.columns, c.values, "generate_series(1, 1000) i") + granted)
+		t := d.open()
+		rows := t.read(t.chunks(10_000)...)[500:503]
+		require.ElementsMatch(d, rows, t.readKeys(t.keysOf(rows)))
+		t.Close()
+		d.await("SELECT idx_scan > 0 FROM pg_stat_user_indexes WHERE relname = 't'", "t")
+		require.Equal(d, "3", d.run("SELECT idx_tup_read FROM pg_stat_user_indexes WHERE relname = 't'"), c.columns)
+	}
+}
+
 func keysThatCannotBeNamedAreLeftOut(d *database) {
 	d.run(`CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE TABLE t (m mood PRIMARY KEY);
 		INSERT INTO t VALUES ('sad'), ('glad')` + published + granted)
@@ -227,6 +246,7 @@ func TestTypes(t *testing.T) {
 		"HashesAgreeForTheWidestTable":    hashesAgreeForTheWidestTable,
 		"KeysOfAllTypesAreRead":           keysOfAllTypesAreRead,
 		"KeysThatCannotBeNamedAreLeftOut": keysThatCannotBeNamedAreLeftOut,
+		"KeysAreFoundByIndex":             keysAreFoundByIndex,
 		"AdjustedKeysAreRead":             adjustedKeysAreRead,
 	})
 	for _, encoding := range []string{"LATIN1", "SQL_ASCII"} {
