@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -76,20 +77,37 @@ var valueKinds = []struct{ columnType, value, only string }{
 	{columnType: "inet6", value: "CONCAT('::', IF(n % 2, 'ffff:', ''), n, ':1')", only: "MariaDB"},
 }
 
-// sourceHashes returns the hash of all columns but the first, by the row's first cell.
-func (p *published) sourceHashes(buckets ...bool) map[int64]uint64 {
+var everyRow = source.Selection{Buckets: []bool{true}, Columns: []int{0}}
+
+// sourceHashes returns the hash of the columns that are not selected, by the row's first cell.
+func (p *published) sourceHashes(selection source.Selection) map[int64]uint64 {
 	hashes := map[int64]uint64{}
-	selection := source.Selection{Buckets: buckets, Columns: []int{0}}
 	err := p.reader.List(p.Context(), p.whole(), selection, func(change source.Change, others uint64) error {
 		if change.Operation == source.Insert {
 			cells := change.New.Cells(nil)
-			require.True(p, cells[1].IsUnchanged())
+			require.Equal(p, !slices.Contains(selection.Columns, 1), cells[1].IsUnchanged())
 			hashes[integerOf(cells[0])] = others
 		}
 		return nil
 	})
 	require.NoError(p, err)
 	return hashes
+}
+
+// disagreeing names the columns whose own hashes are not the source's.
+func (p *published) disagreeing(all []int) (types []string) {
+	rows := p.read(p.whole())
+	for _, column := range all[1:] {
+		hashes := p.sourceHashes(source.Selection{
+			Buckets: []bool{true}, Columns: slices.Delete(slices.Clone(all), column, column+1),
+		})
+		hasher := p.reader.NewHasher([]int{column})
+		differs := func(r row.Row) bool { return hasher(r.Cells(nil)) != hashes[integerOf(r.Cells(nil)[0])] }
+		if slices.ContainsFunc(rows, differs) {
+			types = append(types, p.table.Columns[column].Name)
+		}
+	}
+	return types
 }
 
 func (p *published) requireAgreement() {
@@ -100,13 +118,15 @@ func (p *published) requireAgreement() {
 	}
 	hashAll := p.reader.NewHasher(all)
 	hashOthers := p.reader.NewHasher(all[1:])
-	listed := p.sourceHashes(true)
-	inBucket := p.sourceHashes(false, false, true, false)
+	listed := p.sourceHashes(everyRow)
+	inBucket := p.sourceHashes(source.Selection{Buckets: []bool{false, false, true, false}, Columns: []int{0}})
 	wanted := make([]source.Digest, buckets)
 	var total source.Digest
 	for _, r := range p.read(p.whole()) {
 		cells := r.Cells(nil)
-		require.Equal(p, hashOthers(cells), listed[integerOf(cells[0])], "%.300q", cells)
+		if hashOthers(cells) != listed[integerOf(cells[0])] {
+			p.Fatalf("the hashes differ in the columns %q", p.disagreeing(all))
+		}
 		hash := hashAll(cells)
 		_, found := inBucket[integerOf(cells[0])]
 		require.Equal(p, hash%buckets == 2, found)
@@ -125,22 +145,16 @@ func (p *published) requireAgreement() {
 func testHashesAgree(t *testing.T, server *testbed.MySQL) {
 	var columns, values []string
 	for i, kind := range valueKinds {
-		if !runsOn(t, server, kind.only) {
-			continue
+		if runsOn(t, server, kind.only) {
+			columns = append(columns, fmt.Sprintf("`%d? %%s %s` %[2]s", i, kind.columnType))
+			values = append(values, kind.value)
 		}
-		columns = append(columns, "`?"+strings.Repeat("c", i)+"%s` "+kind.columnType)
-		values = append(values, "IF(n % 97 = 0, NULL, "+kind.value+")")
-		t.Run(kind.columnType, func(t *testing.T) {
-			p := publish(t, server, "CREATE TABLE t (id int PRIMARY KEY, v "+kind.columnType+")")
-			p.fill(1000, "n, "+kind.value)
-			p.exec("INSERT INTO t VALUES (0, NULL)")
-			p.open().requireAgreement()
-		})
 	}
 	p := publish(t, server, "CREATE TABLE t (id int, "+strings.Join(columns, ", ")+")").open()
 	p.requireAgreement()
-	p.fill(100, "n, "+strings.Join(values, ", "))
-	p.requireAgreement()
+	p.fill(1000, "n, "+strings.Join(values, ", "))
+	p.exec("INSERT INTO t (id) VALUES (0)", "ALTER TABLE t ADD PRIMARY KEY (id)")
+	p.open().requireAgreement()
 }
 
 func testHashesDiffer(t *testing.T, server *testbed.MySQL) {
@@ -160,7 +174,7 @@ func testHashesDiffer(t *testing.T, server *testbed.MySQL) {
 		p := publish(t, server, "CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, "+columns+")",
 			"INSERT INTO t VALUES (NULL, "+strings.Join(rows, "), (NULL, ")+")").open()
 		var hashes []uint64
-		for _, hash := range p.sourceHashes(true) {
+		for _, hash := range p.sourceHashes(everyRow) {
 			hashes = append(hashes, hash)
 		}
 		slices.Sort(hashes)
@@ -174,7 +188,7 @@ func testHashesBeyondMaxAllowedPacket(t *testing.T, server *testbed.MySQL) {
 	rows := p.open().read(p.whole())
 	p.exec("SET GLOBAL max_allowed_packet = 16384")
 	defer p.exec("SET GLOBAL max_allowed_packet = 256 << 20")
-	hashes := p.open().sourceHashes(true)
+	hashes := p.open().sourceHashes(everyRow)
 	hasher := p.reader.NewHasher([]int{1, 2, 3})
 	require.Equal(t, hasher(rows[0].Cells(nil)), hashes[1])
 

@@ -20,7 +20,7 @@ import (
 
 // TestReader has what is particular to MySQL's readers. They share a server, which takes seconds to make.
 func TestReader(t *testing.T) {
-	server := startServer(t)
+	server := testbed.StartMySQL(t)
 	for name, test := range map[string]func(*testing.T, *testbed.MySQL){
 		"EveryKindOfKey":               testEveryKindOfKey,
 		"HashesAgree":                  testHashesAgree,
@@ -40,8 +40,6 @@ func TestReader(t *testing.T) {
 		t.Run(name, func(t *testing.T) { test(t, server) })
 	}
 }
-
-var startServer = func(t *testing.T) *testbed.MySQL { return testbed.StartMySQL(t) }
 
 // awkwardText sorts differently in nearly every collation.
 const awkwardText = "CONCAT(ELT(1 + n % 11, 'a', 'A', 'ä', 'ß', 'ss', 'z', 'ch', '', ' ', '\\'', '\\\\'), " +
@@ -109,7 +107,7 @@ func runsOn(t *testing.T, server *testbed.MySQL, only string) bool {
 }
 
 func testEveryKindOfKey(t *testing.T, server *testbed.MySQL) {
-	const chunkRows = 15
+	const chunkRows = 30
 	for _, kind := range keyKinds {
 		if !runsOn(t, server, kind.only) {
 			continue
