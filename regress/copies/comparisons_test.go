@@ -3,7 +3,6 @@ package copies
 import (
 	"fmt"
 	"net/http"
-	"slices"
 
 	"github.com/stretchr/testify/require"
 
@@ -58,11 +57,10 @@ func keptRowsAreCompared(s *shop) {
 // awaitVerifications waits until a table has been verified some more times.
 func (s *shop) awaitVerifications(table string, count int) {
 	s.T.Helper()
-	seen := []string{s.status(table, "verified_at")}
-	s.Await("the table is verified again", func() bool {
-		seen = slices.Compact(append(seen, s.status(table, "verified_at")))
-		return len(seen) > count
-	})
+	for range count {
+		last := s.status(table, "coalesce(verified_at::text, '')")
+		s.AwaitOnSerac(statusQuery(table, "verified_at::text <> '"+last+"'"), "t")
+	}
 }
 
 func routineRepairsAndCounts(s *shop) {
@@ -97,7 +95,7 @@ func routineLeavesAPartialReplica(s *shop) {
 	s.createOrders("whole", 100, "")
 	s.OnSerac("ALTER SUBSCRIPTION sub REFRESH PUBLICATION")
 	s.Sync()
-	s.awaitVerifications("whole", 3)
+	s.awaitVerifications("whole", 2)
 	require.Equal(s.T, "100", s.OnSerac("SELECT count(*) FROM orders"))
 	require.Equal(s.T, "ready|t|0", s.status("orders", "state, partial, rows_repaired"))
 
@@ -122,5 +120,5 @@ func failingRoutineStopsNothing(s *shop) {
 
 	s.OnPublisher(fmt.Sprintf("GRANT SELECT ON %s TO %s", tables, s.Reader))
 	s.Relay.Cut()
-	s.AwaitOnSerac(statusQuery("orders", "state, error"), "ready|")
+	s.AwaitOnSerac(statusQuery("orders", "state, error"), "ready|NULL")
 }

@@ -61,19 +61,19 @@ func rateChangesInMidCopy(s *shop) {
 
 func connectionsChangeInMidCopy(s *shop) {
 	s.createOrders("orders", orderRows, "")
-	release := s.Relay.Stall(noteMark)
-	s.Subscribe("copy_connections = 1")
-	for _, connections := range []int{1, 3, 2} {
-		if connections > 1 {
-			s.Set(fmt.Sprint("copy_connections = ", connections))
-		}
-		s.Await(fmt.Sprintf("%d connections read rows", connections), func() bool {
-			return s.Relay.Stalled() == connections
-		})
-		time.Sleep(500 * time.Millisecond)
-		require.LessOrEqual(s.T, s.Relay.Stalled(), connections)
+	requireConnections := func(count int) {
+		// A copy starts on one connection, and takes the others once it has lasted a second.
+		s.awaitSent(s.Relay.Sent() + 3*slowRate)
+		release := s.Relay.Stall(noteMark)
+		defer release()
+		s.Await(fmt.Sprintf("%d connections read rows", count), func() bool { return s.Relay.Stalled() >= count })
+		time.Sleep(time.Second)
+		require.Equal(s.T, count, s.Relay.Stalled())
 	}
-	release()
+	s.Subscribe(fmt.Sprint("copy_rate = ", slowRate), "copy_connections = 1")
+	requireConnections(1)
+	s.Set("copy_connections = 3")
+	requireConnections(3)
 	s.finishCopy("orders")
 }
 

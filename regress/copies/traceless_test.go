@@ -4,8 +4,6 @@ import (
 	"strings"
 
 	"github.com/stretchr/testify/require"
-
-	"serac/regress/harness/source"
 )
 
 // tracelessChanges are made while Serac is down, so that each falls between two batches. Their transactions end at a
@@ -41,7 +39,7 @@ var tracelessChanges = []struct{ table, before, transactions string }{
 func (s *shop) awaitSame(table string) {
 	s.T.Helper()
 	query := "SELECT * FROM " + table + " ORDER BY id"
-	s.AwaitOnSerac(query, strings.ReplaceAll(s.OnPublisher(query), source.Null, ""))
+	s.AwaitOnSerac(query, s.OnPublisher(query))
 }
 
 func (s *shop) whileDown(transactions ...string) {

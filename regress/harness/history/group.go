@@ -102,7 +102,7 @@ func (g *Group) subscribe() {
 	g.changeLog = g.Chance(3)
 	options := []string{
 		"full_row_identity", "verify_interval = 'off'", g.randomRate(),
-		fmt.Sprint("copy_connections = ", OneOf(g.History, 1, 2, 4)),
+		fmt.Sprint("copy_connections = ", OneOf(g.History, 1, 4, 8, 16)),
 		fmt.Sprint("binary = ", g.Chance(2)),
 		fmt.Sprint("change_log = ", g.changeLog),
 		"streaming = " + OneOf(g.History, "off", "on"),

@@ -135,7 +135,7 @@ func (d *Database) Set(options string) {
 // Await waits for a condition, which it names if that never holds.
 func (d *Database) Await(what string, holds func() bool) {
 	d.T.Helper()
-	for deadline := time.Now().Add(testbed.Patience); !holds(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(testbed.Patience); !holds(); time.Sleep(100 * time.Millisecond) {
 		require.True(d.T, time.Now().Before(deadline), "waited in vain until %s", what)
 	}
 }
@@ -143,7 +143,9 @@ func (d *Database) Await(what string, holds func() bool) {
 // AwaitOnSerac repeats a query until it gives the wanted rows.
 func (d *Database) AwaitOnSerac(query, wanted string) {
 	d.T.Helper()
-	d.Await(query+" gives "+wanted, func() bool { return d.OnSerac(query) == wanted })
+	serac := d.ConnectToSerac()
+	defer serac.Close()
+	d.Await(query+" gives "+wanted, func() bool { return strings.Join(d.In(serac, query), "\n") == wanted })
 }
 
 // RequireSameRows requires a query to give the same rows on both sides, in any order.
