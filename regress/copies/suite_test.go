@@ -17,7 +17,7 @@ import (
 // atOnce is how many cases run side by side, whatever -parallel says. They mostly wait for a copy_rate or a timer.
 const atOnce = 8
 
-var wholeMySQL = flag.Bool("mysql", false, "also run the tests that need a MySQL server of their own")
+var wholeMySQL = flag.Bool("mysql", false, "run all tests on MySQL, on the server that MYSQL_VERSION names")
 
 type testCase struct {
 	name string
@@ -34,9 +34,6 @@ var onBoth = []testCase{
 	{"HoldsNoLongSnapshot", holdsNoLongSnapshot},
 	{"Migrations", migrationsReadWhatTheyChanged},
 	{"Partitions", partitionsAreReadAlone},
-	{"RoutineRepairs", routineRepairsAndCounts},
-	{"RoutineLeavesAPartialReplica", routineLeavesAPartialReplica},
-	{"RoutineFails", failingRoutineStopsNothing},
 	{"RateChanges", rateChangesInMidCopy},
 	{"ConnectionsChange", connectionsChangeInMidCopy},
 	{"OpenTransaction", openTransactionHoldsUpNoCopy},
@@ -50,6 +47,11 @@ var onBoth = []testCase{
 	{"KeylessTable", checkWarnsOfAKeylessTable},
 }
 
+// alwaysOnMySQL are those that depend most on the source. The others run there only under -mysql.
+var alwaysOnMySQL = []string{
+	"ResumesAfterKill", "Migrations", "Partitions", "OpenTransaction", "GivesWay", "KeepIcebergData", "ChangeLog",
+}
+
 var onPostgres = []testCase{
 	{"IdleStandby", idleStandbyIsCopied},
 	{"LostSlot", resyncAfterALostSlotCompares},
@@ -58,25 +60,40 @@ var onPostgres = []testCase{
 	{"TracelessChanges", tracelessChangesAreNoticed},
 	{"ColumnsTradeNames", columnsThatTradeNamesAreNoticed},
 	{"RewrittenAndGone", rewrittenTableLeavesInOneState},
-	{"RenamedObject", routineFindsARenamedObject},
+}
+
+// routines run when the other cases have ended. The routine rests for fifty times as long as its requests have taken,
+// so it comes round slowly on a busy machine.
+var routines = []testCase{
+	{"RoutineRepairs", routineRepairsAndCounts},
+	{"RoutineLeavesAPartialReplica", routineLeavesAPartialReplica},
+	{"RoutineFails", failingRoutineStopsNothing},
 }
 
 func TestOnPostgres(t *testing.T) {
-	t.Parallel()
-	runSideBySide(t, slices.Concat(onBoth, onPostgres), func(t *testing.T) *source.Database {
+	start := func(t *testing.T) *source.Database {
 		d := source.OnPostgres(t, "jit=off")
 		d.OnPublisher("CREATE PUBLICATION pub FOR ALL TABLES WITH (publish_via_partition_root)")
 		return d
-	})
+	}
+	runSideBySide(t, start, slices.Concat(onBoth, onPostgres))
+	runSideBySide(t, start, append(routines, testCase{"RoutineFindsARenamedObject", routineFindsARenamedObject}))
 }
 
 func TestOnMySQL(t *testing.T) {
-	t.Parallel()
 	server := testbed.StartMySQL(t)
-	runSideBySide(t, onBoth, func(t *testing.T) *source.Database { return source.OnMySQL(t, server) })
+	start := func(t *testing.T) *source.Database { return source.OnMySQL(t, server) }
+	cases := slices.Clone(onBoth)
+	if !*wholeMySQL {
+		cases = slices.DeleteFunc(cases, func(c testCase) bool { return !slices.Contains(alwaysOnMySQL, c.name) })
+	}
+	runSideBySide(t, start, cases)
+	if *wholeMySQL {
+		runSideBySide(t, start, routines)
+	}
 }
 
-func runSideBySide(t *testing.T, cases []testCase, start func(*testing.T) *source.Database) {
+func runSideBySide(t *testing.T, start func(*testing.T) *source.Database, cases []testCase) {
 	testbed.SkipIfShort(t)
 	var running sync.WaitGroup
 	places := make(chan struct{}, atOnce)
@@ -91,9 +108,10 @@ func runSideBySide(t *testing.T, cases []testCase, start func(*testing.T) *sourc
 }
 
 const (
-	// noteBytes is the width of an order's note, which is nearly all of its row. It starts with noteMark.
+	// noteBytes is the width of an order's note, which is nearly all of its row.
 	noteBytes = 600
-	noteMark  = "a note on order "
+	// noteMark starts the notes of the ids that end in 5. No case writes to those, so it is never in a stream.
+	noteMark = "only in a chunk"
 	// orderRows is the usual size of a table, and orderBytes about what the source sends of that.
 	orderRows  = 10_000
 	orderBytes = orderRows * (noteBytes + 40)
@@ -103,7 +121,8 @@ const (
 type shop struct{ *source.Database }
 
 func fillOrders(table string, first, count int) string {
-	return fmt.Sprintf(`INSERT INTO %s (id, amount, note) SELECT i + %d, mod(i, 100), rpad(concat('%s', i), %d, '.')
+	return fmt.Sprintf(`INSERT INTO %s (id, amount, note) SELECT i + %d, mod(i, 100),
+		rpad(concat(CASE mod(i, 10) WHEN 5 THEN '%s' ELSE 'note' END, i), %d, '.')
 		FROM %s ORDER BY i`, table, first-1, noteMark, noteBytes, fixture.Series(count))
 }
 
