@@ -13,7 +13,7 @@ func (s *shop) requireLogReplays(columns ...string) {
 	s.T.Helper()
 	serac := s.ConnectToSerac()
 	defer serac.Close()
-	replayed, err := source.Replay(serac, "orders", columns, []string{"id"})
+	replayed, err := source.ChangeLog{Columns: columns, Key: []string{"id"}}.Replay(serac, "orders")
 	require.NoError(s.T, err)
 	require.Empty(s.T, source.Differences(s.In(serac, "SELECT "+strings.Join(columns, ", ")+" FROM orders"), replayed))
 }

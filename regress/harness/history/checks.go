@@ -51,7 +51,7 @@ func (t *Table) checkEqual(serac source.Session, changeLog bool) {
 	if !changeLog || t.Key == nil {
 		return
 	}
-	replayed, err := source.Replay(serac, t.Name, t.Columns(), t.Key)
+	replayed, err := source.ChangeLog{Columns: t.Columns(), Key: t.Key, Lenient: t.wasMigrated}.Replay(serac, t.Name)
 	if err != nil {
 		t.fail("%v", err)
 		return

@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"serac/regress/harness/fixture"
 	"serac/regress/harness/source"
 )
 
@@ -82,6 +84,8 @@ func (g *Group) borrowSession() source.Session {
 }
 
 func (g *Group) play() {
+	g.source.In(g.session,
+		"CREATE TABLE _keys (k int PRIMARY KEY); INSERT INTO _keys SELECT i - 1 FROM "+fixture.Series(KeyLimit))
 	for _, t := range g.tables {
 		g.dialect.Create(t)
 		t.Committed()
@@ -167,25 +171,61 @@ func (g *Group) disturb() {
 	}
 }
 
-// damageAndRepair leaves it to the routine, or to serac.resync, to find the damage while writes go on.
+// damageAndRepair has the damage found while writes go on: by serac.resync, by the comparison that follows a restart
+// of the source, or by the routine. That is rarely chosen, since it takes seconds to come round to each table.
 func (g *Group) damageAndRepair() {
 	for _, t := range g.tables {
 		if !t.Chance(4) {
 			t.damage()
 		}
 	}
-	routine := g.Chance(2)
 	since := g.OnSerac("SELECT now()")
-	if routine {
+	resynced := false
+	switch choice := g.Random.IntN(16); {
+	case choice == 15:
 		g.Command("ALTER SUBSCRIPTION sub SET (verify_interval = '1s', commit_interval = '1s')")
-	} else {
-		g.Command("SELECT serac.resync('sub')")
+	case choice < 7 && g.source.MySQL == nil:
+		g.Command("ALTER SUBSCRIPTION sub SET (commit_interval = '500ms')")
+		g.restartPostgres()
+	default:
+		g.resync()
+		resynced = true
 	}
-	g.stage("repair", 4, func(t *Table) { t.step(false) }, func() {})
-	if routine {
-		g.source.AwaitOnSerac(
-			fmt.Sprintf("SELECT count(*) FROM serac.tables WHERE verified_at > '%s'", since), fmt.Sprint(len(g.tables)))
+	g.stage("repair", 5, func(t *Table) { t.step(false) }, func() {})
+	if !resynced {
+		g.awaitVerified(since)
 	}
+}
+
+// awaitVerified has patience for each table, since they come one by one.
+func (g *Group) awaitVerified(since string) {
+	serac := g.source.ConnectToSerac()
+	defer serac.Close()
+	query := fmt.Sprintf("SELECT table_name FROM serac.tables WHERE verified_at > '%s'", since)
+	for verified := 0; verified < len(g.tables); {
+		before := verified
+		g.source.Await("one more table is verified", func() bool {
+			time.Sleep(pause)
+			verified = len(g.source.In(serac, query))
+			return verified > before
+		})
+	}
+}
+
+func (g *Group) restartPostgres() {
+	g.Script = append(g.Script, "-- the source restarts")
+	g.Postgres.Stop(syscall.SIGINT)
+	g.Postgres.Start()
+	g.session = g.source.Connect()
+	g.idle = nil
+}
+
+// resync returns once the stream goes on. A write from before that would be repaired, and not streamed.
+func (g *Group) resync() {
+	g.Command("SELECT serac.resync('sub')")
+	const goesOn = `SELECT last_commit_time > '%s' OR EXISTS (SELECT 1 FROM serac.tables WHERE state = 'ready')
+		FROM serac.subscriptions`
+	g.source.AwaitOnSerac(fmt.Sprintf(goesOn, g.OnSerac("SELECT now()")), "t")
 }
 
 func (g *Group) check() {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"serac/regress/harness/fixture"
 	"serac/regress/harness/source"
 )
 
@@ -56,8 +55,9 @@ type Table struct {
 	open source.Session
 	// states has the summary after each commit since the last check.
 	states map[string]bool
-	// migrated is set if a comparison has had a reason to find differences since the last check.
-	migrated bool
+	// migrated is set if a comparison has had a reason to find differences since the last check, and wasMigrated if
+	// it ever has.
+	migrated, wasMigrated bool
 	// damaged is set if the source has changed without a trace since the last check.
 	damaged bool
 	// repairsDue is what rows_repaired must grow by until the next check, unless the table is migrated.
@@ -123,8 +123,8 @@ func (t *Table) session() source.Session {
 // Fill returns a statement that gives a table like this one the rows of some keys, both included.
 func (t *Table) Fill(table string, first, last int) string {
 	return fmt.Sprintf(`INSERT INTO %s (k, j, n, big) SELECT k, concat('key', k), %d, CASE WHEN mod(k, %d) = 0
-		THEN rpad(concat(k, '-%[2]d'), %[4]d, '.') END FROM (SELECT i + %d AS k FROM %s) numbers ORDER BY k`,
-		table, t.Random.IntN(100), bigEvery, bigBytes, first-1, fixture.Series(last-first+1))
+		THEN rpad(concat(k, '-%[2]d'), %[4]d, '.') END FROM _keys WHERE k BETWEEN %d AND %d ORDER BY k`,
+		table, t.Random.IntN(100), bigEvery, bigBytes, first, last)
 }
 
 // FillFirst gives the table the rows that it starts with.
@@ -163,14 +163,12 @@ func (t *Table) DropOrRenameColumn() {
 
 func inSpot(first int) string { return fmt.Sprintf("k BETWEEN %d AND %d", first, first+spotWidth-1) }
 
-// randomWrite returns one statement. An update leaves the large values unchanged, unless it is about them.
+// randomWrite returns statements for one spot. An update leaves the large values unchanged, unless it is about them.
 func (t *Table) randomWrite() string {
 	spot := t.Spot()
 	switch choice := t.Random.IntN(20); {
 	case choice < 6:
-		// MySQL assigns from left to right, so j comes first.
-		return fmt.Sprintf("UPDATE # SET j = concat('key', k + %d), k = k + %[1]d WHERE %s",
-			t.Spot()-spot, inSpot(spot))
+		return t.move(spot, t.Spot())
 	case choice < 9:
 		return "UPDATE # SET n = n + 1 WHERE " + inSpot(spot)
 	case choice < 11:
@@ -183,11 +181,22 @@ func (t *Table) randomWrite() string {
 			OneOf(t.History, append([]string{"mood", "big"}, t.Added...)...), inSpot(spot))
 	case choice < 14:
 		return fmt.Sprintf("UPDATE # SET mood = %s WHERE %s", OneOf(t.History, "'wild'", "NULL"), inSpot(spot))
-	case choice < 17:
+	case choice < 16:
 		return "DELETE FROM # WHERE " + inSpot(spot)
 	default:
-		return t.Fill("#", spot, spot+spotWidth-1)
+		return "DELETE FROM # WHERE " + inSpot(spot) + "; " + t.Fill("#", spot, spot+spotWidth-1)
 	}
+}
+
+// move gives the rows of one spot the keys of another, and may put new rows in their place.
+func (t *Table) move(from, to int) string {
+	// MySQL assigns from left to right, so j comes first.
+	sql := fmt.Sprintf("DELETE FROM # WHERE %s; UPDATE # SET j = concat('key', k + %d), k = k + %[2]d WHERE %s",
+		inSpot(to), to-from, inSpot(from))
+	if t.Chance(2) {
+		sql += "; " + t.Fill("#", from, from+spotWidth-1)
+	}
+	return sql
 }
 
 // write runs a few statements in the transaction that is open, and undoes some of them.
@@ -228,6 +237,7 @@ func (t *Table) step(migrates bool) {
 		t.group.dialect.Tidy(t)
 	case choice < 5 && migrates:
 		t.migrated = true
+		t.wasMigrated = true
 		t.group.dialect.Migrate(t)
 		t.Committed()
 	default:

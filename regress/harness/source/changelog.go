@@ -8,18 +8,25 @@ import (
 	"strings"
 )
 
-// Replay plays a table's change log on Serac, and returns the rows that it gives. The key's columns must have kept
-// their names, and no value may have a bar.
-func Replay(serac Session, table string, columns, key []string) ([]string, error) {
+// ChangeLog says how to replay one. The key's columns must have kept their names, and no value may have a bar.
+type ChangeLog struct {
+	Columns, Key []string
+	// Lenient lets a change name a row that the log lacks, or insert one that it has. The source sends such changes
+	// after a migration that adds or removes rows, which the log gets only later.
+	Lenient bool
+}
+
+// Replay plays a table's log on Serac, and returns the rows that it gives.
+func (l ChangeLog) Replay(serac Session, table string) ([]string, error) {
 	changes, err := serac.Try(fmt.Sprintf("SELECT _sequence, _op, _old_key, %s FROM %s__changes ORDER BY _sequence",
-		strings.Join(columns, ", "), table))
+		strings.Join(l.Columns, ", "), table))
 	if err != nil {
 		return nil, err
 	}
-	return replay(changes, columns, key)
+	return l.play(changes)
 }
 
-func replay(changes, columns, key []string) ([]string, error) {
+func (l ChangeLog) play(changes []string) ([]string, error) {
 	rows := map[string]string{}
 	for i, change := range changes {
 		fields := strings.SplitN(change, "|", 4)
@@ -31,12 +38,12 @@ func replay(changes, columns, key []string) ([]string, error) {
 			clear(rows)
 			continue
 		}
-		oldKey, newKey, err := keysOf(fields[2], fields[3], columns, key)
+		oldKey, newKey, err := l.keysOf(fields[2], fields[3])
 		if err != nil {
 			return nil, err
 		}
 		if operation == "update" || operation == "delete" {
-			if rows[oldKey] == "" {
+			if rows[oldKey] == "" && !l.Lenient {
 				return nil, fmt.Errorf("a change of the log finds no row: %.120s", change)
 			}
 			delete(rows, oldKey)
@@ -44,7 +51,7 @@ func replay(changes, columns, key []string) ([]string, error) {
 		if operation == "delete" {
 			continue
 		}
-		if rows[newKey] != "" {
+		if rows[newKey] != "" && !l.Lenient {
 			return nil, fmt.Errorf("a change of the log finds its key taken: %.120s", change)
 		}
 		rows[newKey] = fields[3]
@@ -52,10 +59,10 @@ func replay(changes, columns, key []string) ([]string, error) {
 	return slices.Collect(maps.Values(rows)), nil
 }
 
-func keysOf(oldKeyJSON, row string, columns, key []string) (oldKey, newKey string, _ error) {
+func (l ChangeLog) keysOf(oldKeyJSON, row string) (oldKey, newKey string, _ error) {
 	values := strings.Split(row, "|")
-	for _, column := range key {
-		newKey += values[slices.Index(columns, column)] + "|"
+	for _, column := range l.Key {
+		newKey += values[slices.Index(l.Columns, column)] + "|"
 	}
 	if oldKeyJSON == Null {
 		return newKey, newKey, nil
@@ -64,7 +71,7 @@ func keysOf(oldKeyJSON, row string, columns, key []string) (oldKey, newKey strin
 	if err := json.Unmarshal([]byte(oldKeyJSON), &old); err != nil {
 		return "", "", err
 	}
-	for _, column := range key {
+	for _, column := range l.Key {
 		oldKey += strings.Trim(string(old[column]), `"`) + "|"
 	}
 	return oldKey, newKey, nil

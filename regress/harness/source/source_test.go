@@ -12,8 +12,9 @@ func TestDifferencesCountEqualRows(t *testing.T) {
 		Differences([]string{"a", "b"}, []string{"a", "a"}))
 }
 
-func TestAReplayIsStrict(t *testing.T) {
-	play := func(changes ...string) ([]string, error) { return replay(changes, []string{"v", "k"}, []string{"k"}) }
+func TestAReplayIsStrictUnlessTold(t *testing.T) {
+	log := ChangeLog{Columns: []string{"v", "k"}, Key: []string{"k"}}
+	play := func(changes ...string) ([]string, error) { return log.play(changes) }
 	rows, err := play("1|copy|NULL|a|9", "2|truncate|NULL|NULL|NULL", "3|copy|NULL|a|1", "4|insert|NULL|b|2",
 		`5|update|{"k":1}|c|3`, "6|delete|NULL|NULL|2", "7|update|NULL|d|3")
 	require.NoError(t, err)
@@ -25,4 +26,9 @@ func TestAReplayIsStrict(t *testing.T) {
 	require.ErrorContains(t, err, "finds no row")
 	_, err = play("1|copy|NULL|a|1", "2|insert|NULL|b|1")
 	require.ErrorContains(t, err, "key taken")
+
+	log.Lenient = true
+	rows, err = play("1|update|NULL|a|1", "2|insert|NULL|b|1", "3|delete|NULL|NULL|2")
+	require.NoError(t, err)
+	require.Equal(t, []string{"b|1"}, rows)
 }
