@@ -31,8 +31,7 @@ func (j *syncJob) copy(ctx context.Context) error {
 		}
 
 		switch cannot := cannotRepair(err); {
-		case errors.Is(err, source.ErrSnapshotOutdated), errors.Is(err, destination.ErrLoadLost),
-			cannot && j.hasChunksInDoubt():
+		case isOutdated(err), errors.Is(err, destination.ErrLoadLost), cannot && j.hasChunksInDoubt():
 			slog.Info("a copy starts again", "subscription", j.name, "table", j.template.Target.String(), "cause", err)
 		case cannot && inChunks:
 			slog.Info("a table is copied under one snapshot", "subscription", j.name,
@@ -46,6 +45,12 @@ func (j *syncJob) copy(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// isOutdated reports whether a table has to be planned again on the same reader. After a change of its definition, that
+// is for the next session to say.
+func isOutdated(err error) bool {
+	return errors.Is(err, source.ErrSnapshotOutdated) && !errors.Is(err, source.ErrChanged)
 }
 
 // startOver gives up all that has been read. It then waits for a commit, which ends the job if the table has changed.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"serac/replication/destination"
 	"serac/replication/internal/replica"
 	"serac/replication/internal/subscription"
 	"serac/replication/source"
@@ -96,7 +97,7 @@ func (m *mender) compare(ctx context.Context) error {
 		case errors.Is(err, compare.ErrKeyUnreadable) && !wholeRows:
 			wholeRows = true
 		case errors.Is(err, compare.ErrOvertaken):
-		case errors.Is(err, source.ErrSnapshotOutdated):
+		case isOutdated(err):
 			rest = subscription.Rest{}
 			if err := j.awaitCommit(ctx); err != nil {
 				return err
@@ -144,7 +145,7 @@ func (m *mender) compareStretch(
 }
 
 func (m *mender) repairAll(ctx context.Context, result *compare.Result, changed *compare.Changed) error {
-	if err := m.Use(ctx, m.applyExactly, m.logs); err != nil {
+	if err := m.Use(ctx, m.applyRepairs, m.logs); err != nil {
 		return err
 	}
 	err := result.Each(func(d compare.Difference) error {
@@ -157,20 +158,25 @@ func (m *mender) repairAll(ctx context.Context, result *compare.Result, changed 
 			return m.repair(ctx, d)
 		}
 	})
-	if err == nil {
-		err = m.Flush(ctx)
-	}
-	// A key that one bucket has right may be in another once more.
-	if _, isStale := errors.AsType[*source.Stale](err); isStale {
-		return errSharedKey
-	}
 	if err != nil {
+		return err
+	}
+	if err := m.Flush(ctx); err != nil {
 		return err
 	}
 	return m.Use(ctx, m.stream, m.logs)
 }
 
 const errSharedKey = cannotMend("two of its rows may have the same key")
+
+// applyRepairs is the replica.ApplyFunc for those. A key that one bucket has right may be in another once more.
+func (m *mender) applyRepairs(ctx context.Context, repairs []source.Change) (destination.Missed, error) {
+	missed, err := m.applyExactly(ctx, repairs)
+	if errors.Is(err, destination.ErrDuplicateKey) || errors.Is(err, destination.ErrMissingRow) {
+		return missed, errSharedKey
+	}
+	return missed, err
+}
 
 // repairable returns the numbers of the replica's columns that may be changed.
 func (m *mender) repairable() (numbers []int) {
@@ -194,9 +200,11 @@ func (m *mender) repair(ctx context.Context, d compare.Difference) error {
 	case d.Repair.Operation == source.Delete:
 		return nil
 	case j.sync.Migration != nil:
+	case d.Unread && d.Repair.Operation == source.Update && len(j.sync.Unsure) > 0:
+		return &source.Stale{Tables: []string{j.template.Source.ID}, Reason: "A rewrite has changed more columns."}
 	case m.hasSuspectedKey() && (d.Unread || d.Repair.Operation == source.Insert):
 		return cannotMend("its key was rewritten, and its rows cannot be matched with the source's")
-	case d.Repair.Operation == source.Insert:
+	case d.Repair.Operation == source.Insert || len(m.suspected) == 0:
 		return nil
 	default:
 		d.Repair.New = keepOnly(d.Repair.New.Cells(nil), slices.Concat(j.columns.Key, m.repairable()))

@@ -23,6 +23,9 @@ type Sync struct {
 	Migration *source.Migration `json:"migration,omitempty"`
 	// Rewrote has the IDs of the columns that have probably changed.
 	Rewrote []int `json:"rewrote,omitempty"`
+	// Unsure is only for a Partial one. It has the IDs of the columns that have kept their type, and show a trace that a
+	// rewrite of other columns leaves too. They join Rewrote if any row turns out to differ in more than those.
+	Unsure []int `json:"unsure,omitempty"`
 	// Partial is set if the replica must keep the rows that only it has. It then takes only the Migration, or the
 	// columns of Rewrote.
 	Partial bool `json:"partial,omitempty"`

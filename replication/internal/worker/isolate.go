@@ -106,6 +106,8 @@ func (p *planner) setAside(ctx context.Context, session *apply.Session, cause er
 		switch {
 		case !isConcerned:
 			continue
+		case isStale && widenRewrite(&t):
+			// If the stream is the cause, it fails again.
 		case isStale:
 			p.doubt(&t, plan.Now.Partial || t.Source.Partial, stale.Reason)
 		default:

@@ -82,9 +82,33 @@ func startMigration(t *subscription.Table, diff source.TableDiff, partial bool, 
 	t.Sync = &subscription.Sync{ID: rand.Text(), From: reviewed, Partial: partial}
 	if diff.Outcome == source.Migrated {
 		t.Sync.Migration = &diff.Migration
-	} else {
-		t.Sync.Rewrote = diff.Rewrote
+		return
 	}
+	for _, id := range diff.Rewrote {
+		if keepsType(t.Source, diff.Table, id) {
+			t.Sync.Unsure = append(t.Sync.Unsure, id)
+		} else {
+			t.Sync.Rewrote = append(t.Sync.Rewrote, id)
+		}
+	}
+}
+
+// keepsType reports whether the column with an ID was there before, with the type that it has now.
+func keepsType(before, now source.Table, id int) bool {
+	was := slices.Index(before.ColumnIDs, id)
+	is := slices.Index(now.ColumnIDs, id)
+	return was >= 0 && is >= 0 && before.Columns[was].Type == now.Columns[is].Type &&
+		before.Columns[was].Postgres.Bare() == now.Columns[is].Postgres.Bare()
+}
+
+// widenRewrite reports whether a partial replica's sync had columns that it was unsure of. It now rewrites those too.
+func widenRewrite(t *subscription.Table) bool {
+	if t.Sync == nil || len(t.Sync.Unsure) == 0 {
+		return false
+	}
+	t.Sync.Rewrote = slices.Concat(t.Sync.Rewrote, t.Sync.Unsure)
+	t.Sync.Unsure = nil
+	return true
 }
 
 // hasSameKey reports whether two descriptions of a table name its rows alike.

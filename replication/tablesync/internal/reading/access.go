@@ -110,12 +110,17 @@ func (a *Access) timed(ctx context.Context, dog *watchdog, request func(context.
 	return err
 }
 
+// wait is Ask for a request that mostly waits, and so is free of the job's share.
+func (a *Access) wait(ctx context.Context, request func(context.Context) error) error {
+	return a.InTurn(ctx, 0, func() error { return a.newWatchdog().watch(ctx, request) })
+}
+
 // AwaitVisible is that of the reader.
-func (a *Access) AwaitVisible(ctx context.Context) error { return a.Ask(ctx, a.Reader.AwaitVisible) }
+func (a *Access) AwaitVisible(ctx context.Context) error { return a.wait(ctx, a.Reader.AwaitVisible) }
 
 // Position is that of the reader.
 func (a *Access) Position(ctx context.Context) (position source.Position, err error) {
-	err = a.Ask(ctx, func(ctx context.Context) (err error) {
+	err = a.wait(ctx, func(ctx context.Context) (err error) {
 		position, err = a.Reader.Position(ctx)
 		return err
 	})
