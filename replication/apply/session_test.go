@@ -48,8 +48,8 @@ func withFixture(t *testing.T, usesIceberg bool, test func(*fixture)) {
 		if usesIceberg {
 			host.CreateIceberg(t, fake.Name("b"), fake.Describe("b").Columns)
 		}
-		host.Subscribe(t, f.source.Present(), subscription.Emptying, "a", "b")
-		f.jobs = apply.NewJobs(t.Context(), host.Storage, &f.progress)
+		sub := host.Subscribe(t, f.source.Present(), subscription.Emptying, "a", "b")
+		f.jobs = apply.NewJobs(t.Context(), host.Storage, sub, &f.progress)
 		t.Cleanup(f.jobs.Clear)
 		test(f)
 	})
@@ -321,22 +321,26 @@ func TestABatchIsGivenUpIfItsSourceHasChanged(t *testing.T) {
 	})
 }
 
-func TestAVerificationCommitsAtItsSnapshot(t *testing.T) {
+func TestAVerificationHoldsUpNoBatch(t *testing.T) {
 	inMemory(t, func(f *fixture) {
 		f.start()
-		snapshotAt := f.write(1)
-		release := f.source.Snapshots.HoldUp("")
+		asked := f.write(1)
+		release := f.source.Reads.HoldUp("a")
 		answer := f.ask(f.Context(), requests.Verify)
-		f.write(2)
-		fake.Pass(2 * fake.Interval)
-		require.Empty(f, f.takeCommits())
+		fake.Pass(time.Second)
+		f.requireAt(asked)
+		later := f.write(2)
+		fake.Pass(fake.Interval)
+		f.requireAt(later)
+		require.Empty(f, answer)
+
 		release()
 		fake.Pass(time.Second)
-		require.Equal(f, snapshotAt, f.takeCommits()[0])
 		require.Len(f, answer, 1)
+		// Each table is judged as it was when its turn came.
 		require.Equal(f, requests.Answer{Verdicts: []requests.Verdict{
 			{Target: fake.Name("a"), Matches: true, SourceRows: 1, ReplicaRows: 1},
-			{Target: fake.Name("b"), Matches: true, SourceRows: 1, ReplicaRows: 1},
+			{Target: fake.Name("b"), Matches: true, SourceRows: 2, ReplicaRows: 2},
 		}}, <-answer)
 	})
 }

@@ -41,7 +41,6 @@ func TestASnapshotHasWhatWasReceivedUntilItIsReleased(t *testing.T) {
 		name := fake.Name("a")
 		host.CreateIceberg(t, name, fake.Describe("a").Columns)
 		tables := host.OpenTables(t, host.Subscribe(t, "1", subscription.Emptying, "a"))
-		tables[0].Finish()
 		log := receiver.New(ctx, host.Storage.Staging, "1", false)
 		defer log.Close()
 		reads := &live.Reads{

@@ -44,7 +44,7 @@ func TestACopyTellsHowFarItHasCome(t *testing.T) {
 		name := fake.Name("a")
 		running := tracker.QueueCopy(name)
 		tracker.QueueCopy(fake.Name("queued"))
-		running.Begin(100)
+		running.Begin(100, 0)
 		running.AddRows(25)
 		running.WaitFor("a lock")
 		time.Sleep(10 * time.Second)
@@ -59,5 +59,16 @@ func TestACopyTellsHowFarItHasCome(t *testing.T) {
 		require.Equal(t, `still copying "public.queued", 0 rows`, tracker.Report().Describe())
 		tracker.ForgetCopy(name)
 		require.Len(t, tracker.Report().Copies, 1)
+	})
+}
+
+func TestAResumedCopyGoesByItsOwnRate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var tracker progress.Tracker
+		running := tracker.QueueCopy(fake.Name("a"))
+		running.Begin(100, 50)
+		running.AddRows(25)
+		time.Sleep(10 * time.Second)
+		require.Equal(t, `still copying "public.a", 75 rows, 75%, about 10s left`, tracker.Report().Describe())
 	})
 }

@@ -104,16 +104,3 @@ func TestStatsHaveTheOldestTransactionThatIsNotCommitted(t *testing.T) {
 	require.NoError(t, spool.Close())
 	require.Zero(t, r.Stats().StagedBytes)
 }
-
-func TestHeldChangesKeepTheirTransactions(t *testing.T) {
-	held := NewHeld(newStore(t))
-	defer held.Close()
-	require.NoError(t, held.Add(Transaction{At: "1"}, small))
-	require.NoError(t, held.Add(Transaction{At: "1"}, large))
-	require.NoError(t, held.Spill())
-	require.NoError(t, held.Add(Transaction{At: "4"}, small))
-	wanted := []any{"1", small, large, "4", small}
-	require.Equal(t, wanted, readAll(t, held.Peek()))
-	require.Equal(t, wanted, readAll(t, held.Consume()))
-	require.Empty(t, readAll(t, held.Peek()))
-}

@@ -12,12 +12,30 @@ func TestOnlyARunningCopyMakesATableReady(t *testing.T) {
 	for _, state := range []State{Ready, Retrying, Blocked, Unpublished, Stopped} {
 		require.Panics(t, (&Table{State: state}).Finish, state)
 	}
-	table := Table{State: Copying, Details: Details{Differs: true}}
+	table := Table{State: Copying, Details: Details{Sync: &Sync{ID: "1"}}}
 	table.FailCopy(pgerror.New(pgerror.IOError, "cut off"))
-	require.False(t, table.IsStreamed())
 	table.NeedCopy()
 	table.Finish()
 	require.Equal(t, Table{State: Ready}, table)
+}
+
+func TestATableIsStreamedAsLongAsItsSyncNeedsTheChanges(t *testing.T) {
+	cause := pgerror.New(pgerror.IOError, "cut off")
+	table := Table{State: Copying, Details: Details{Sync: &Sync{ID: "1"}}}
+	table.FailCopy(cause)
+	require.True(t, table.IsStreamed())
+	table.DropSync()
+	require.False(t, table.IsStreamed())
+
+	// It has missed changes, so there are none to go on from.
+	table.Doubt()
+	require.False(t, table.HoldsChanges())
+
+	table = Table{State: Ready}
+	table.Doubt()
+	require.True(t, table.HoldsChanges())
+	table.Stop(cause)
+	require.False(t, table.IsStreamed())
 }
 
 func TestAReleasedRecordOfABlockedCopyIsNotStreamed(t *testing.T) {

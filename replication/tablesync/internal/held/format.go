@@ -55,7 +55,12 @@ func encode(s shape, records []byte) ([]byte, error) {
 }
 
 func decode(content []byte) (s shape, records []byte, _ error) {
-	plain, err := zstd.DecodeTo(nil, content)
+	decompressor, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return s, nil, err
+	}
+	defer decompressor.Close()
+	plain, err := decompressor.DecodeAll(content, nil)
 	if err != nil {
 		return s, nil, err
 	}

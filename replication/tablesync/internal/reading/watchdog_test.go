@@ -1,8 +1,7 @@
-package tablesync
+package reading
 
 import (
 	"context"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,7 +11,7 @@ import (
 	"serac/replication/source"
 )
 
-func pause(ctx context.Context, span time.Duration) error {
+func sleep(ctx context.Context, span time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -20,6 +19,11 @@ func pause(ctx context.Context, span time.Duration) error {
 		return nil
 	}
 }
+
+// noReader is for tests that bring their own requests.
+type noReader struct{ source.Readable }
+
+func (noReader) NewReader(int, source.Waiting) source.Reader { return nil }
 
 func TestOnlyASilentSourceStallsACopy(t *testing.T) {
 	const short, long = firstPatience / 2, 2 * firstPatience
@@ -39,25 +43,25 @@ func TestOnlyASilentSourceStallsACopy(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				dog := &watchdog{patience: patienceAfter(c.failures), waits: &atomic.Int64{}}
+				access := Open(noReader{}, 0, NewLimits(1, 0), c.failures, func(string) {})
 				part := func(ctx context.Context, emit func(source.Change) error) error {
 					for range 10 {
-						if err := pause(ctx, c.source); err != nil {
+						if err := sleep(ctx, c.source); err != nil {
 							return err
 						}
 						if c.explained {
-							dog.waits.Add(1)
+							access.Waiting(0, "a lock")
 						} else if err := emit(source.Change{}); err != nil {
 							return err
 						}
 					}
 					return nil
 				}
-				err := dog.watch(t.Context(), func(ctx context.Context) error {
-					return dog.read(ctx, part, func(source.Change) error { return pause(ctx, c.serac) })
+				err := access.ReadPart(t.Context(), part, func(source.Change) error {
+					return sleep(t.Context(), c.serac)
 				})
 				if c.stalls {
-					require.ErrorIs(t, err, errStalled)
+					require.ErrorIs(t, err, ErrStalled)
 				} else {
 					require.NoError(t, err)
 				}
