@@ -15,7 +15,7 @@ import (
 func unpublishedWarning(name iceberg.Name) *pgerror.Error {
 	return pgerror.New(pgerror.GeneralWarning,
 		"table %q is not up to date: its source has left the publications", name).
-		WithHint("ALTER SUBSCRIPTION … REFRESH PUBLICATION lets it go. If it is published anew, it is copied again.")
+		WithHint("ALTER SUBSCRIPTION … REFRESH PUBLICATION lets it go. If it is published anew, it catches up.")
 }
 
 // TableVersion is the version of a table that a query reads.

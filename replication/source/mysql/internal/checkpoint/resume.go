@@ -69,7 +69,7 @@ func Locate(
 		return nil, publisher.NewGap("the publisher has purged binary log file %d, which the subscription needs",
 			at.File)
 	}
-	// If the start of a prepared transaction has been purged, its commit has all tables copied again.
+	// If the start of a prepared transaction has been purged, its commit has all tables compared.
 	if was.Prepared != nil && kept && sizes[was.Prepared.File] > 0 {
 		r.Prepared = was.Prepared
 	}

@@ -178,7 +178,7 @@ func (c *serverCheck) checkStandby() {
 	case !c.StandbyFeedback:
 		report := pgerror.New(pgerror.GeneralWarning, "the publisher is a standby with hot_standby_feedback = off").
 			WithDetail("A vacuum on its primary can cancel a copy, or invalidate the slot, " +
-				"after which all tables need a new copy.")
+				"after which all tables need serac.resync.")
 		const way = "Set hot_standby_feedback = on there, and give it a slot on its primary in primary_slot_name. " +
 			"The primary then keeps dead rows for as long as any query on this standby runs."
 		c.add(risky, "hot_standby_feedback", report, advise(way))

@@ -28,7 +28,7 @@ func (t *Table) checkKey() []source.Finding {
 	case len(leafKeys) > 1:
 		report := pgerror.New(pgerror.GeneralWarning,
 			"the partitions of table %q have different replica identities", t.Label()).
-			WithDetail("A change that comes without the table's key has the table copied again.").
+			WithDetail("A change that comes without the table's key has the table compared with its source.").
 			WithHint(alignLeaves)
 		finding = t.warning(report, source.Advice(alignLeaves))
 	case t.FullIdentity && t.Routes.HasColumnList():
