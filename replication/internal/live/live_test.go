@@ -64,7 +64,7 @@ func TestASnapshotHasWhatWasReceivedUntilItIsReleased(t *testing.T) {
 		require.NoError(t, log.Begin(ctx, source.Transaction{At: "1"}))
 		require.NoError(t, log.Change(source.Change{Operation: source.Insert, New: fake.Pack(1, 10)}))
 		unfinished := read()
-		require.Nil(t, unfinished.Tables[name].Overlay)
+		require.Equal(t, &iceberg.Overlay{Replace: true}, unfinished.Tables[name].Overlay, "it only starts empty")
 		unfinished.Release()
 
 		log.Reach("2")
