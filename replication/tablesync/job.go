@@ -72,6 +72,11 @@ func (j *syncJob) release(ctx context.Context, mayBeCommitted bool) {
 	}
 }
 
+// locally runs work that takes Serac's own processor and memory.
+func (j *syncJob) locally(ctx context.Context, work func() error) error {
+	return j.local.run(ctx, max(j.template.Version.Rows(), j.progress.Rows()), work)
+}
+
 // cannotMend is why the replica's rows are of no use, as a phrase. The table is copied instead.
 type cannotMend string
 

@@ -3,24 +3,9 @@ package tablesync
 import (
 	"context"
 
-	"golang.org/x/sync/semaphore"
-
 	"serac/internal/task"
 	"serac/replication/source"
 )
-
-// smallTableRows are the most that a table may have to pass the large ones that wait for a snapshot.
-const smallTableRows = 100_000
-
-// snapshotLimits keep few snapshots open, and so each of them short.
-type snapshotLimits struct {
-	// small and large each let one table be read at a time. taking lets one snapshot be made, which may need a slot.
-	small, large, taking *semaphore.Weighted
-}
-
-func newSnapshotLimits() snapshotLimits {
-	return snapshotLimits{semaphore.NewWeighted(1), semaphore.NewWeighted(1), semaphore.NewWeighted(1)}
-}
 
 // copySnapshot reads the table under one snapshot, whose position is exact. Nothing of it is saved along the way.
 func (j *syncJob) copySnapshot(ctx context.Context, into *loads) (err error) {
@@ -28,12 +13,8 @@ func (j *syncJob) copySnapshot(ctx context.Context, into *loads) (err error) {
 	if err != nil {
 		return err
 	}
-	lane := j.snapshots.large
-	if extent.Rows <= smallTableRows {
-		lane = j.snapshots.small
-	}
 	var position source.Position
-	err = holding(ctx, lane, func() (err error) {
+	err = j.snapshots.run(ctx, extent.Rows, func() (err error) {
 		position, err = j.readSnapshot(ctx, into)
 		return err
 	})
@@ -59,7 +40,7 @@ func (j *syncJob) copySnapshot(ctx context.Context, into *loads) (err error) {
 
 func (j *syncJob) readSnapshot(ctx context.Context, into *loads) (source.Position, error) {
 	var snapshot source.Snapshot
-	err := holding(ctx, j.snapshots.taking, func() error {
+	err := holding(ctx, j.taking, func() error {
 		return j.source.Ask(ctx, func(ctx context.Context) (err error) {
 			snapshot, err = j.link.Snapshot(ctx, j.number, j.source.Waiting)
 			return err

@@ -29,8 +29,6 @@ import (
 	"log/slog"
 	"reflect"
 
-	"golang.org/x/sync/semaphore"
-
 	"serac/iceberg"
 	"serac/replication/internal/job"
 	"serac/replication/internal/progress"
@@ -39,46 +37,7 @@ import (
 	"serac/replication/internal/target"
 	"serac/replication/source"
 	"serac/replication/tablesync/internal/held"
-	"serac/replication/tablesync/internal/reading"
 )
-
-// localJobs is how many jobs may work on their drafts at a time.
-const localJobs = 3
-
-// Resources are what all jobs of a subscription share.
-type Resources struct {
-	storage *subscription.Storage
-	// subscription is its ID.
-	subscription, name string
-	limits             *reading.Limits
-	local              *semaphore.Weighted
-	snapshots          snapshotLimits
-}
-
-// NewResources goes by a subscription's options, which do not change while its worker runs.
-func NewResources(storage *subscription.Storage, sub *subscription.Subscription) *Resources {
-	return &Resources{
-		storage:      storage,
-		subscription: sub.ID,
-		name:         sub.Name,
-		limits:       reading.NewLimits(sub.Options.Connections(), sub.Options.CopyRate),
-		local:        semaphore.NewWeighted(localJobs),
-		snapshots:    newSnapshotLimits(),
-	}
-}
-
-// locally runs work that takes Serac's own processor and memory.
-func (r *Resources) locally(ctx context.Context, work func() error) error {
-	return holding(ctx, r.local, work)
-}
-
-func holding(ctx context.Context, limit *semaphore.Weighted, work func() error) error {
-	if err := limit.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer limit.Release(1)
-	return work()
-}
 
 // Syncs are those of a subscription that have not committed. Only its worker's goroutine calls the methods.
 type Syncs struct {

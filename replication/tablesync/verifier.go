@@ -176,11 +176,12 @@ func startsAgain(failure error) bool {
 func (v *Verifier) start(c *check, number int, rest subscription.Rest, share *reading.Share) {
 	t := v.tables[number]
 	columns := compare.NewColumns(t.Source, t.Mapping())
+	version := t.Replica.Table.Version()
 	c.name = t.Target
 	c.signature = t.Signature
 	c.stretch = compare.Stretch{
 		Source:  reading.Open(v.link.(source.Readable), number, v.limits, v.failures[t.Target], func(string) {}),
-		Replica: t.Replica.Table.Version(),
+		Replica: version,
 		Columns: columns,
 		Staging: v.storage.Staging,
 		Changed: compare.NewChanged(columns),
@@ -188,7 +189,7 @@ func (v *Verifier) start(c *check, number int, rest subscription.Rest, share *re
 			_, err := v.applied.await(ctx, position)
 			return err
 		},
-		Local:       v.locally,
+		Local:       func(ctx context.Context, work func() error) error { return v.local.run(ctx, version.Rows(), work) },
 		Progress:    func(int64, int64) {},
 		Rest:        rest,
 		OnlyDigests: !c.mends && !c.isAsked,

@@ -72,6 +72,9 @@ func (c *CopyTracker) AddRowsOf(rows, expectedRows int64) {
 // AddRows counts rows that have been read.
 func (c *CopyTracker) AddRows(rows int64) { c.change(func(c *Copy) { c.Rows += rows }) }
 
+// Rows returns the count so far.
+func (c *CopyTracker) Rows() int64 { return c.read().Rows }
+
 // WaitFor shows what the copy waits for at the source, or "" at the end of the wait.
 func (c *CopyTracker) WaitFor(what string) {
 	c.change(func(c *Copy) { c.WaitingFor = what })

@@ -85,7 +85,8 @@ func startMigration(t *subscription.Table, diff source.TableDiff, partial bool, 
 		return
 	}
 	for _, id := range diff.Rewrote {
-		if keepsType(t.Source, diff.Table, id) {
+		isKey := slices.Contains(diff.Table.Key, slices.Index(diff.Table.ColumnIDs, id))
+		if !isKey && keepsType(t.Source, diff.Table, id) {
 			t.Sync.Unsure = append(t.Sync.Unsure, id)
 		} else {
 			t.Sync.Rewrote = append(t.Sync.Rewrote, id)
