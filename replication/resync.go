@@ -31,8 +31,11 @@ func (c *Commands) Resync(
 	if err := permit(running.Settings); err != nil {
 		return err
 	}
+	// A resync is also the way past changes that cannot be read, so a log gets them only while the stream works.
+	var keepsChanges bool
 	if running.Options.ChangeLog {
-		c.requests.trySync(ctx, running, notify) // the log gets the changes that the copy would swallow
+		c.requests.trySync(ctx, running, notify)
+		keepsChanges = running.Enabled && c.launcher.health(running.ID, running.Name).Lasting == nil
 	}
 	halted, lease, err := c.launcher.halt(ctx, running)
 	if err != nil {
@@ -58,8 +61,12 @@ func (c *Commands) Resync(
 		return fault.OfWarehouse(ctx, err)
 	}
 	for _, t := range tables {
+		if keepsChanges && t.Problem == nil && !t.Described().Partial {
+			t.Doubt()
+		} else {
+			t.DropSync()
+		}
 		t.NeedCopy()
-		t.DropSync()
 		t.KeepsRows = false
 		t.Signature = ""
 		t.Source.Partial = sub.Options.LocalOnly
@@ -180,8 +187,9 @@ func (c *Commands) startOver(
 	sub.Streamed = listing.Publications
 	for i := range sub.Tables {
 		t := &sub.Tables[i]
-		// An id from elsewhere must match no table or column here.
+		t.DropSync()
 		t.AwaitsHandover = false
+		// An id from elsewhere must match no table or column here.
 		t.Source.Since = ""
 		t.Source.ID = ""
 	}
