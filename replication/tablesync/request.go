@@ -60,6 +60,7 @@ func (v *Verifier) serve(ctx context.Context, waiting []*requests.Request) (err 
 	if v.asked == nil && len(waiting) > 0 {
 		v.stop()
 		v.asked = &request{Request: waiting[0], tables: map[iceberg.Name]*verdict{}}
+		context.AfterFunc(v.asked.Caller, v.runner.Signal) // so that no read outlasts its caller
 		if _, isReadable := v.link.(source.Readable); !isReadable {
 			v.asked.failure = pgerror.Unsupported("serac.verify for this kind of source")
 		}
