@@ -46,6 +46,28 @@ func (s *server) restart() {
 	s.start()
 }
 
+// crash lets the server write some more rows to the catalog within a time, and starts it again from those.
+func (s *server) crash(rows int, within time.Duration) {
+	thaw := s.host.FreezeCatalog(s.t, rows)
+	fake.Pass(within)
+	s.service.Close()
+	thaw()
+	s.start()
+}
+
+func (s *server) alter(edit func(*Options)) {
+	require.NoError(s.t, s.service.Commands.Alter(s.t.Context(), "sub", ignoreNotices, func(d *Definition) error {
+		edit(&d.Options)
+		return nil
+	}))
+}
+
+func permitAll(Settings) error { return nil }
+
+func (s *server) resync(table string) {
+	require.NoError(s.t, s.service.Commands.Resync(s.t.Context(), "sub", new(fake.Name(table)), ignoreNotices, permitAll))
+}
+
 // subscribe returns once all that can happen without the clock has. Missing tables are made in Iceberg.
 func (s *server) subscribe(edits ...func(*Definition)) {
 	options := Options{
@@ -107,6 +129,7 @@ func withFixture(t *testing.T, tables []string, test func(*fixture)) {
 func (f *fixture) requireNothingOpen() {
 	f.t.Helper()
 	require.Zero(f.t, f.source.OpenSnapshots.Load(), "snapshots")
+	require.Zero(f.t, f.source.OpenReaders.Load(), "readers")
 	require.Zero(f.t, f.host.Holds.Load(), "holds")
 	require.Zero(f.t, f.host.Memory.OpenLoads.Load(), "loads")
 	require.Zero(f.t, f.host.Memory.OpenCommits.Load(), "commits")

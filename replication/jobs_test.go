@@ -87,8 +87,8 @@ func (f *fixture) disturb(event func(*fixture)) {
 // disturbances each end a session, while the table slow has a job.
 var disturbances = map[string]struct {
 	event func(*fixture)
-	// comparisons is how often a verification reads each table, and copies how often it is copied again.
-	comparisons, copies map[string]int
+	// comparisons is how often a verification digests each table, and syncs how often it is in doubt.
+	comparisons, syncs map[string]int
 }{
 	"the stream is cut": {event: func(f *fixture) { f.source.CutStreams() }},
 	"a commit fails":    {event: func(f *fixture) { f.host.Memory.FailNext(fake.Record) }},
@@ -101,7 +101,7 @@ var disturbances = map[string]struct {
 	"another table is rewritten": {
 		event:       func(f *fixture) { f.source.Rewrite("quick") },
 		comparisons: map[string]int{"quick": 2},
-		copies:      map[string]int{"quick": 1},
+		syncs:       map[string]int{"quick": 1},
 	},
 	"the table gets a column": {
 		event:       func(f *fixture) { f.source.AddColumn("slow") },
@@ -110,7 +110,7 @@ var disturbances = map[string]struct {
 	"the table is rewritten": {
 		event:       func(f *fixture) { f.source.Rewrite("slow") },
 		comparisons: map[string]int{"slow": 2},
-		copies:      map[string]int{"slow": 1},
+		syncs:       map[string]int{"slow": 1},
 	},
 	"the source restarts": {
 		event:       func(f *fixture) { f.source.Restart() },
@@ -118,12 +118,12 @@ var disturbances = map[string]struct {
 	},
 }
 
-// holdUpLast keeps the second read from now on waiting, which is a verification's last. Its table is sent on held.
+// holdUpLast keeps the second digest waiting, which is a verification's last. Its table is sent on held.
 func (f *fixture) holdUpLast() (held <-chan string, release func()) {
 	names := make(chan string, 1)
 	released := make(chan struct{})
-	f.source.Reads.Set(func(ctx context.Context, table string) error {
-		if f.source.Reads.Count("quick") != 2 || f.source.Reads.Count("slow") != 2 {
+	f.source.Digests.Set(func(ctx context.Context, table string) error {
+		if f.source.Digests.Count("quick") != 1 || f.source.Digests.Count("slow") != 1 {
 			return nil
 		}
 		names <- table
@@ -141,17 +141,17 @@ func TestAVerificationRedoesOnlyWhatItMust(t *testing.T) {
 	for name, d := range disturbances {
 		t.Run(name, func(t *testing.T) {
 			withReadyTables(t, func(f *fixture) {
-				// The tables take turns in any order, so over some runs each is caught both finished and reading.
 				held, release := f.holdUpLast()
 				answer := f.verify(f.t.Context())
 				<-held
-				f.source.Reads.Set(nil)
+				f.source.Digests.Set(nil)
 				f.disturb(d.event)
 				release()
 				f.requireAllMatch(answer)
 				for _, table := range twoTables {
-					wanted := 1 + d.copies[table] + max(1, d.comparisons[table])
-					require.Equal(f.t, wanted, f.source.Reads.Count(table), table)
+					wanted := d.syncs[table] + max(1, d.comparisons[table])
+					require.Equal(f.t, wanted, f.source.Digests.Count(table), table)
+					require.Equal(f.t, 1, f.source.Copies.Count(table), table)
 				}
 				f.requireNothingOpen()
 			})
@@ -161,7 +161,9 @@ func TestAVerificationRedoesOnlyWhatItMust(t *testing.T) {
 
 func TestAnAbandonedVerificationLetsBatchesGoOn(t *testing.T) {
 	for name, holdUp := range map[string]func(*fixture){
-		"it takes its snapshot": func(f *fixture) { f.source.Snapshots.HoldUp("") },
+		"it waits for a commit to become visible": func(f *fixture) {
+			time.AfterFunc(2*time.Second, f.source.CommitInvisibly(fake.Set("slow", 3, 1)))
+		},
 		"it waits for the stream": func(f *fixture) {
 			time.AfterFunc(2*time.Second, f.source.Sends.HoldUp(""))
 			f.source.Commit(fake.Set("slow", 3, 1))
@@ -182,7 +184,6 @@ func TestAnAbandonedVerificationLetsBatchesGoOn(t *testing.T) {
 				fake.Pass(interval)
 				require.Equal(f.t, fake.Rows{1: 1, 2: 1}, f.replica("quick"))
 
-				f.source.Snapshots.Set(nil)
 				f.source.Reads.Set(nil)
 				f.requireAllMatch(f.verify(f.t.Context()))
 			})
@@ -238,13 +239,9 @@ func TestAComparisonLearnsHowLongItsSourceIsSilent(t *testing.T) {
 			}
 			return silentFor(ctx, 25*time.Minute)
 		})
-		for _, attempts := range []int{2, 1} {
-			slow := f.source.Reads.Count("slow")
-			quick := f.source.Reads.Count("quick")
-			require.NoError(f.t, (<-f.verify(f.t.Context())).Err)
-			require.Equal(f.t, slow+attempts, f.source.Reads.Count("slow"))
-			require.Equal(f.t, quick+1, f.source.Reads.Count("quick"))
-		}
+		require.NoError(f.t, (<-f.verify(f.t.Context())).Err)
+		require.Equal(f.t, 6, f.source.Digests.Count("slow"), "it waits for 1, 2, 4, 8, 16 and 32 minutes")
+		require.Equal(f.t, 1, f.source.Digests.Count("quick"))
 	})
 }
 
@@ -254,7 +251,7 @@ func TestAVerificationThatHasBegunWaitsForNoRetriedCopy(t *testing.T) {
 		f.source.Reads.Set(func(ctx context.Context, table string) error {
 			switch {
 			case table == "slow":
-				return silentFor(ctx, 2*time.Minute)
+				return silentFor(ctx, 90*time.Second)
 			case hangs.Load():
 				return silentFor(ctx, 5*time.Hour)
 			default:
@@ -266,7 +263,7 @@ func TestAVerificationThatHasBegunWaitsForNoRetriedCopy(t *testing.T) {
 		require.Equal(f.t, subscription.Retrying, f.table("quick").State)
 		answer := f.verify(f.t.Context())
 		hangs.Store(true)
-		fake.Pass(2 * time.Minute)
+		fake.Pass(150 * time.Second) // the first attempt is given up after a minute
 		require.Equal(f.t, subscription.Copying, f.table("quick").State)
 		got := f.await(answer)
 		require.NoError(f.t, got.Err)
@@ -275,7 +272,7 @@ func TestAVerificationThatHasBegunWaitsForNoRetriedCopy(t *testing.T) {
 	})
 }
 
-func TestMaintenanceOutlastsAllButACopyOfItsTable(t *testing.T) {
+func TestMaintenanceOutlastsAllButASyncOfItsTable(t *testing.T) {
 	for name, d := range disturbances {
 		t.Run(name, func(t *testing.T) {
 			withReadyTables(t, func(f *fixture) {
@@ -288,7 +285,7 @@ func TestMaintenanceOutlastsAllButACopyOfItsTable(t *testing.T) {
 				release()
 				fake.Pass(interval)
 				require.Equal(f.t, 1, memory.Runs.Count("slow"))
-				require.Equal(f.t, 1-d.copies["slow"], memory.Results.Count("slow"))
+				require.Equal(f.t, 1-d.syncs["slow"], memory.Results.Count("slow"))
 				f.requireNothingOpen()
 			})
 		})
@@ -313,8 +310,8 @@ func TestACopyStartsAgainOnlyForItsOwnTableOrANewInstance(t *testing.T) {
 				release()
 				f.requireEqual()
 				// What spoils a comparison spoils a copy too.
-				require.Equal(f.t, max(1, d.comparisons["slow"]), f.source.Reads.Count("slow"))
-				require.Equal(f.t, 1+d.copies["quick"], f.source.Reads.Count("quick"))
+				require.Equal(f.t, max(1, d.comparisons["slow"]), f.source.Copies.Count("slow"))
+				require.Equal(f.t, 1, f.source.Copies.Count("quick"))
 			})
 		})
 	}

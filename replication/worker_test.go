@@ -96,7 +96,7 @@ func TestACopyFromBeforeARestartOfTheSourceIsNotTrusted(t *testing.T) {
 		fake.Pass(5 * time.Second)
 		release()
 		f.requireEqual()
-		require.Equal(f.t, 2, f.source.Reads.Count("slow"))
+		require.Equal(f.t, 2, f.source.Copies.Count("slow"))
 	})
 }
 

@@ -20,8 +20,8 @@ type LogEntry struct {
 	// Transaction is "" unless the source has sent the change.
 	Transaction string
 	At          source.Position
-	// OldID is ID unless an update has changed that. A NULL is 0.
-	OldID, ID, N uint32
+	// OldID and OldN are ID and N, unless an update has changed them as a part of the key. A NULL is 0.
+	OldID, OldN, ID, N uint32
 }
 
 // ChangeLog is all entries of one, in order.
@@ -43,11 +43,12 @@ func (h *Host) ChangeLog(t *testing.T, table string) (log ChangeLog) {
 			ID:          numberOrZero(value("id")),
 			N:           numberOrZero(value("n")),
 		}
-		old := struct{ ID uint32 }{entry.ID}
+		old := struct{ ID, N uint32 }{entry.ID, entry.N}
 		if key := value("_old_key"); len(key) > 0 {
 			require.NoError(t, json.Unmarshal(key, &old))
 		}
 		entry.OldID = old.ID
+		entry.OldN = old.N
 		log = append(log, entry)
 		return nil
 	}))
@@ -76,6 +77,28 @@ func (l ChangeLog) Replay() Rows {
 		case "copy", "insert", "update":
 			rows[entry.ID] = entry.N
 		}
+	}
+	return rows
+}
+
+// ReplayWhole is Replay for a table whose key is the whole row. An id that remains more than once has the sum of its n.
+func (l ChangeLog) ReplayWhole() Rows {
+	var all [][2]uint32
+	for _, entry := range l {
+		at := slices.Index(all, [2]uint32{entry.OldID, entry.OldN})
+		if at >= 0 && (entry.Operation == "update" || entry.Operation == "delete") {
+			all = slices.Delete(all, at, at+1)
+		}
+		switch entry.Operation {
+		case "truncate":
+			all = nil
+		case "copy", "insert", "update":
+			all = append(all, [2]uint32{entry.ID, entry.N})
+		}
+	}
+	rows := Rows{}
+	for _, r := range all {
+		rows[r[0]] += r[1]
 	}
 	return rows
 }

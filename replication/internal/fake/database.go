@@ -20,6 +20,8 @@ type Database struct {
 	// Reads is passed by each call that reads rows, before it has seen any, and Emits by each row that a Reader emits.
 	// Snapshots is passed, for the table "", by each snapshot, and Sends by each transaction of a stream.
 	Reads, Emits, Snapshots, Sends Gate
+	// Copies and Digests are passed before Reads, by the calls that read chunks or snapshots whole, or digest a chunk.
+	Copies, Digests Gate
 	// OpenSnapshots and OpenReaders count those that have not been closed.
 	OpenSnapshots, OpenReaders atomic.Int64
 

@@ -192,6 +192,9 @@ func (s snapshot) Split(_ context.Context, table, _ int) ([]source.Part, int64, 
 	from := s.link.database
 	reviewed := s.link.reviewed[s.link.followed[table].Name]
 	part := func(ctx context.Context, emit func(source.Change) error) error {
+		if err := from.Copies.pass(ctx, reviewed.name); err != nil {
+			return err
+		}
 		if err := from.Reads.pass(ctx, reviewed.name); err != nil {
 			return err
 		}

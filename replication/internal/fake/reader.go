@@ -79,10 +79,13 @@ func (b bounds) order(r *record) int64 {
 }
 
 func (b bounds) holds(r *record) bool {
+	if b.order(r) < b.Low || b.order(r) > b.High {
+		return false
+	}
 	cells := Pack(r.id, r.n).Cells(nil)
 	fails := func(c source.Condition) bool { return !c.Holds(row.Int, cells[c.Column-1]) }
 	isIn := func(region source.Region) bool { return !slices.ContainsFunc(region, fails) }
-	return b.Low <= b.order(r) && b.order(r) <= b.High && (len(b.Regions) == 0 || slices.ContainsFunc(b.Regions, isIn))
+	return len(b.Regions) == 0 || slices.ContainsFunc(b.Regions, isIn)
 }
 
 var allIDs = bounds{ByID: true, Low: math.MinInt64, High: math.MaxInt64}
@@ -249,6 +252,9 @@ func (r *reader) emit(ctx context.Context, packed row.Row, work Work, to func(so
 }
 
 func (r *reader) Read(ctx context.Context, chunk source.Chunk, emit func(source.Change) error) error {
+	if err := r.database.Copies.pass(ctx, r.reviewed.name); err != nil {
+		return err
+	}
 	return r.scan(ctx, chunk.Range, nil, func(_ *record, packed row.Row) error {
 		return r.emit(ctx, packed, Work{Read: 1}, emit)
 	})
@@ -271,6 +277,9 @@ func (r *reader) ReadKeys(ctx context.Context, keys []row.Row, emit func(source.
 func (r *reader) Digest(ctx context.Context, chunk source.Chunk, buckets int) ([]source.Digest, error) {
 	if buckets < 1 || buckets&(buckets-1) != 0 {
 		return nil, errors.New("the buckets must be a power of two")
+	}
+	if err := r.database.Digests.pass(ctx, r.reviewed.name); err != nil {
+		return nil, err
 	}
 	digests := make([]source.Digest, buckets)
 	err := r.scan(ctx, chunk.Range, nil, func(each *record, packed row.Row) error {
