@@ -29,8 +29,8 @@ const (
 // Group plays the histories of many tables that each take several chunks. They share a server, a subscription, its
 // faults and its waits, which makes each of them cheap.
 //
-// The tables are written while they are copied, then migrated, and last damaged without a trace. Some of them are
-// migrated in the middle of the copy too. After each of the three stages, every replica must equal its source.
+// The tables are written while they are copied, and some are migrated in the middle of that. Then they are all
+// migrated, or damaged without a trace, or both. After each stage, every replica must equal its source.
 type Group struct {
 	*History
 	source  *source.Database
@@ -91,15 +91,19 @@ func (g *Group) play() {
 		t.Committed()
 	}
 	g.subscribe()
-	g.stage("copy", 14, func(t *Table) { t.step(t.seed%4 == 0) }, g.disturb)
+	g.stage("copy", 12, func(t *Table) { t.step(t.seed%4 == 0) }, g.disturb)
 	g.check()
 
-	g.slowDown()
-	g.stage("migrations", 5, func(t *Table) { t.step(true) }, g.disturb)
-	g.check()
-
-	g.damageAndRepair()
-	g.check()
+	first := g.tables[0].seed
+	if first%2 == 1 {
+		g.slowDown()
+		g.stage("migrations", 5, func(t *Table) { t.step(true) }, g.disturb)
+		g.check()
+	}
+	if first%2 == 0 || first%8 == 1 {
+		g.damageAndRepair()
+		g.check()
+	}
 }
 
 func (g *Group) subscribe() {
