@@ -60,7 +60,10 @@ func (h *postgresHistory) checkExtras() (flags []string) {
 		}
 	}
 	if h.changeLog {
-		return []string{"--replay"}
+		flags = append(flags, "--replay")
 	}
-	return nil
+	if !h.NoRecopies {
+		flags = append(flags, "--lenient")
+	}
+	return flags
 }

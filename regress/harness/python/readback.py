@@ -4,7 +4,7 @@ Usage: readback.py [FLAG]… TABLE[=EXPECTED]…, where TABLE is schema.name, or
 is the publisher's relation that holds the right rows, if that is not what the publication `pub` has of the table.
 "TABLE WHERE CONDITION" compares only some rows, for which PyIceberg must be able to skip a file.
 --schema prints the fields. --columns wants just the published columns, in order, and --more-columns lets others pass.
---replay also wants each table's change log to give its rows.
+--replay also wants each table's change log to give its rows. With --lenient, a change there may name a row that the log lacks.
 With --serve, each line of input is a JSON pair of an environment and such arguments, and gets its report as a JSON line.
 
 The rows go back into a temporary table on the publisher, so that Postgres's own input functions and
@@ -167,7 +167,7 @@ def compare_all(arguments: list[str]) -> tuple[bool, str]:
     equal = [compare(catalog, argument, flags, report) for argument in arguments if argument not in flags]
     if "--replay" in flags:
         import replay
-        equal += [replay.check(catalog, argument, report) for argument in arguments if argument not in flags]
+        equal += [replay.check(catalog, argument, report, "--lenient" in flags) for argument in arguments if argument not in flags]
     catalog.close()
     return bool(equal) and all(equal), "\n".join(report)
 

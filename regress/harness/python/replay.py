@@ -66,15 +66,17 @@ def keys_of(relation: str) -> list[tuple[int, list[str]]]:
     return json.loads(ask(f"SELECT json_agg(json_build_array(since - '0/0', names) ORDER BY since) FROM ({query}) k"))
 
 
-def check(catalog: Catalog, name: str, report: list[str]) -> bool:
+def check(catalog: Catalog, name: str, report: list[str], lenient: bool) -> bool:
+    """A lenient replay takes changes to rows that the log lacks, as the source sends after a migration that adds rows."""
     namespace, _, table = name.partition(".") if "." in name else ("public", "", name)
     relation = quote(namespace) + "." + quote(table)
     log, names, keys = catalog.load_table((namespace, table + "__changes")), published(relation)[1], keys_of(relation)
     fields = [log.schema().find_field(name) for name in names]
     changes = sorted(read(log, ["_sequence", "_op", "_position", "_old_key", *names]), key=lambda change: change[0])
-    if [change[0] for change in changes] != list(range(1, len(changes) + 1)) or [c[2] for c in changes] != sorted(c[2] for c in changes):
-        report.append(f"{name}: the log has a gap or a repeat, or is out of order")
-        return False
+    for number, (earlier, change) in enumerate(zip(changes[:1] + changes, changes), 1):
+        if change[0] != number or change[2] < earlier[2]:
+            report.append(f"{name}: the log has a gap or a repeat, or is out of order: {change[:3]} follows {earlier[:3]}")
+            return False
     # _old_key has the names of its time.
     schemas = sorted((int(s.summary["serac.last-sequence"]), s.sequence_number, s.schema_id) for s in log.snapshots() if s.summary["serac.last-sequence"])
 
@@ -100,11 +102,14 @@ def check(catalog: Catalog, name: str, report: list[str]) -> bool:
                 rows[identify(row)].append(row)
         row = spelled(values)
         if operation in ("update", "delete"):
-            if not (alike := rows[identify(old_row(sequence, old_key) if old_key else row)]):
+            if alike := rows[identify(old_row(sequence, old_key) if old_key else row)]:
+                alike.pop()
+            elif not lenient:
                 report.append(f"{name}: {operation} {sequence} finds no row: {old_key or row}")
                 return False
-            alike.pop()
         if operation != "delete":
+            if lenient and key and operation != "copy":
+                rows[identify(row)].clear()
             rows[identify(row)].append(row)
     replayed = Counter(row for alike in rows.values() for row in alike)
     stored = Counter(map(spelled, read(catalog.load_table((namespace, table)), names)))
