@@ -15,6 +15,7 @@ func (s *shop) requireLogReplays(columns ...string) {
 	defer serac.Close()
 	replayed, err := source.ChangeLog{Columns: columns, Key: []string{"id"}}.Replay(serac, "orders")
 	require.NoError(s.T, err)
+	require.IsNonDecreasing(s.T, s.In(serac, "SELECT _position FROM orders__changes ORDER BY _sequence"))
 	require.Empty(s.T, source.Differences(s.In(serac, "SELECT "+strings.Join(columns, ", ")+" FROM orders"), replayed))
 }
 
