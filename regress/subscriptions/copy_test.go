@@ -11,7 +11,14 @@ import (
 	"serac/regress/harness/gate"
 )
 
-// The copy of one table is held up after its snapshot, while that table changes and the other goes on.
+// chunkReaders lists the transactions that have locked a table for a chunk, and whose read a gate holds up.
+func chunkReaders(p *harness.Pair, table string) string {
+	return p.OnPublisher(`SELECT pid, xact_start FROM pg_stat_activity JOIN pg_locks USING (pid)
+		WHERE state = 'idle in transaction' AND datname = current_database() AND relation = '` + table + `'::regclass
+		ORDER BY pid`)
+}
+
+// The copy of one table is held up before its first read, while that table changes and the other goes on.
 func TestATableThatChangesDuringItsCopy(t *testing.T) {
 	t.Parallel()
 	postgres := testbed.StartPostgres(t)
@@ -34,7 +41,7 @@ func TestATableThatChangesDuringItsCopy(t *testing.T) {
 			hold.Open()
 			p.Sync()
 			p.RequireEqual("slow", "quick")
-			require.NotContains(t, p.Serac.Log(), "copied again")
+			require.Zero(t, p.RecopyCount())
 		})
 	}
 }
@@ -74,7 +81,7 @@ func TestAnotherEnginesWriteStopsTheSubscription(t *testing.T) {
 }
 
 // Editing pg_class hides an insert from the stream, as a fault might.
-func TestAMissingRowHasTheTableCopiedAgain(t *testing.T) {
+func TestAMissingRowHasTheTableCompared(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
 	p.OnPublisher(fixture.OneTable)
@@ -85,5 +92,7 @@ func TestAMissingRowHasTheTableCopiedAgain(t *testing.T) {
 	p.OnPublisher("DELETE FROM t WHERE id = 2")
 	p.Sync()
 	p.RequireEqual("t")
-	require.Contains(t, p.Serac.Log(), "copied again")
+	require.Equal(t, 1, p.DoubtCount())
+	require.Equal(t, 1, p.CopyCount())
+	require.Equal(t, "1", p.OnSerac("SELECT rows_repaired FROM serac.tables"))
 }

@@ -134,7 +134,7 @@ func TestMissingAndStaleDataShows(t *testing.T) {
 		}
 	})
 
-	run("a failed verification warns until the table is copied", func(t *testing.T, p *harness.Pair) {
+	run("a failed verification warns until the table is repaired", func(t *testing.T, p *harness.Pair) {
 		p.OnPublisher(fixture.OneTable)
 		p.Subscribe()
 		p.Sync()
@@ -156,15 +156,22 @@ func TestMissingAndStaleDataShows(t *testing.T) {
 		writer := harness.Connect(t, p.Publisher+"&application_name=forgotten").PgConn()
 		require.NoError(t, writer.Exec(t.Context(), "BEGIN; INSERT INTO u VALUES (2)").Close())
 		p.OnSerac("SELECT serac.resync('sub')")
+		p.Sync()
+
+		// The stream will never have what a transaction wrote before its table was published.
+		p.OnPublisher("ALTER PUBLICATION pub ADD TABLE u")
+		p.OnSerac("ALTER SUBSCRIPTION sub REFRESH PUBLICATION")
+		const ofTable = " FROM serac.tables WHERE table_name = 'u'"
 		blocker := fmt.Sprintf("pid %d of role postgres (forgotten)", writer.PID())
-		harness.Eventually(t, p.Serac.URL(), "SELECT waiting_for FROM serac.tables",
+		harness.Eventually(t, p.Serac.URL(), "SELECT waiting_for"+ofTable,
 			"the end of a transaction on the publisher: "+blocker)
 		require.Equal(t, "copying||t|t|t", p.OnSerac(`SELECT t.state, copy_percent, t.lag_seconds >= 1,
 			s.lag_seconds >= 1, s.waiting_for ~ 'forgotten'
-			FROM serac.tables t, serac.subscriptions s`))
+			FROM serac.tables t, serac.subscriptions s WHERE table_name = 'u'`))
 		require.NoError(t, writer.Exec(t.Context(), "COMMIT").Close())
 		p.Sync()
-		require.Equal(t, "100|0|", p.OnSerac("SELECT copy_percent, lag_seconds, waiting_for FROM serac.tables"))
+		require.Equal(t, "100|0|", p.OnSerac("SELECT copy_percent, lag_seconds, waiting_for"+ofTable))
+		p.RequireEqual("t", "u")
 	})
 
 	run("a copy names who has locked its table", func(t *testing.T, p *harness.Pair) {
@@ -244,19 +251,17 @@ func TestOneTablesFaultStaysItsOwn(t *testing.T) {
 
 	run("a lost stream costs no copy", func(t *testing.T, p *harness.Pair) {
 		p.OnPublisher(twoTables + "; ALTER PUBLICATION pub ADD TABLE u")
-		hold := gate.Start(p, `FROM ONLY "public"."u" WHERE`)
+		hold := gate.Start(p, `COPY (SELECT "id" FROM ONLY "public"."u"`)
 		p.Subscribe("commit_interval = '100ms'")
 		hold.AwaitArrival(t)
-		const copiers = `SELECT string_agg(pid::text, ' ' ORDER BY pid) FROM pg_stat_activity
-			WHERE state = 'idle in transaction' AND query ~ 'export_snapshot'`
-		anchor := p.OnPublisher(copiers)
+		readers := chunkReaders(p, "u")
 		p.OnPublisher("UPDATE u SET id = 2; INSERT INTO t VALUES (2)")
 		harness.Eventually(t, p.Serac.URL(), "SELECT count(*) FROM t", "2")
 		p.OnPublisher("SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE slot_name = 'sub'")
 		p.OnPublisher("INSERT INTO u VALUES (3); INSERT INTO t VALUES (3)")
 		harness.Eventually(t, p.Serac.URL(), "SELECT count(*) FROM t", "3")
-		require.NotEmpty(t, anchor)
-		require.Equal(t, anchor, p.OnPublisher(copiers))
+		require.NotEmpty(t, readers)
+		require.Equal(t, readers, chunkReaders(p, "u"))
 		hold.Open()
 		p.Sync()
 		p.RequireEqual("t", "u")

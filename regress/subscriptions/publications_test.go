@@ -16,10 +16,10 @@ import (
 const longKey = "(SELECT string_agg(md5(i::text), '') FROM generate_series(1, 70) i)"
 
 var shapes = map[string]struct {
-	major                    int
-	setup, options, changes  string
-	tables                   string
-	copiesAgain, warningPart string
+	major                   int
+	setup, options, changes string
+	tables                  string
+	doubt, warningPart      string
 }{
 	"key out of line": {
 		setup: "CREATE TABLE t (id text PRIMARY KEY, n int); INSERT INTO t VALUES (" + longKey + ", 1), ('a' || " +
@@ -59,8 +59,8 @@ var shapes = map[string]struct {
 	"a field of a composite comes and goes": {
 		setup: "CREATE TYPE pair AS (a int); CREATE TABLE t (id int PRIMARY KEY, p pair); " +
 			"INSERT INTO t VALUES (1, ROW(1))",
-		changes:     "ALTER TYPE pair ADD ATTRIBUTE b int; UPDATE t SET id = 2; ALTER TYPE pair DROP ATTRIBUTE b",
-		copiesAgain: "composite",
+		changes: "ALTER TYPE pair ADD ATTRIBUTE b int; UPDATE t SET id = 2; ALTER TYPE pair DROP ATTRIBUTE b",
+		doubt:   "composite",
 	},
 	"leaves with a key of their own": {
 		setup: `CREATE TABLE t (id int NOT NULL, part int, v text) PARTITION BY LIST (part);
@@ -70,7 +70,7 @@ var shapes = map[string]struct {
 			INSERT INTO t VALUES (1, 1, ` + longKey + "), (2, 2, 'b'), (3, 1, 'c'), (3, 2, 'd')",
 		changes: "UPDATE t SET id = 10 WHERE id = 1 | UPDATE t SET part = 1 WHERE id = 2 | " +
 			"DELETE FROM t WHERE id = 3 AND part = 2",
-		copiesAgain: "same key",
+		doubt: "same key",
 	},
 	"leaves with different keys": {
 		setup: `CREATE TABLE t (id int PRIMARY KEY, other int NOT NULL) PARTITION BY LIST (id);
@@ -79,7 +79,7 @@ var shapes = map[string]struct {
 			ALTER TABLE t2 REPLICA IDENTITY USING INDEX by_other;
 			INSERT INTO t SELECT i, i FROM generate_series(1, 5) i`,
 		changes:     "UPDATE t SET other = -other | DELETE FROM t WHERE id IN (1, 5)",
-		copiesAgain: "without its key",
+		doubt:       "without its key",
 		warningPart: "different replica identities",
 	},
 	"partitions of partitions": {
@@ -114,7 +114,7 @@ var shapes = map[string]struct {
 		major: 15,
 		setup: "CREATE TABLE t (id int PRIMARY KEY, big text); INSERT INTO t VALUES (1, " + longKey +
 			" || 'x'); CREATE PUBLICATION pub FOR TABLE t WHERE (id > 5)",
-		changes: "UPDATE t SET id = 6", copiesAgain: "row filter",
+		changes: "UPDATE t SET id = 6", doubt: "row filter",
 	},
 	"generated columns": {
 		setup: "CREATE TABLE t (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (2 * id) STORED, v text); " +
@@ -125,9 +125,9 @@ var shapes = map[string]struct {
 		major: 18,
 		setup: "CREATE TABLE t (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (2 * id) STORED); " +
 			"INSERT INTO t VALUES (1); CREATE PUBLICATION pub FOR TABLE t (id, twice)",
-		options:     "allow_generated_columns",
-		changes:     "UPDATE t SET id = 2 | ALTER TABLE t ALTER twice SET EXPRESSION AS (3 * id)",
-		copiesAgain: "rewritten",
+		options: "allow_generated_columns",
+		changes: "UPDATE t SET id = 2 | ALTER TABLE t ALTER twice SET EXPRESSION AS (3 * id)",
+		doubt:   "rewritten",
 	},
 }
 
@@ -148,8 +148,9 @@ func TestShapesOfTablesAndPublications(t *testing.T) {
 			playSteps(p, shape.changes)
 			p.Sync()
 			p.RequireEqual(strings.Fields(cmp.Or(shape.tables, "t"))...)
-			require.Equal(t, shape.copiesAgain != "", p.RecopyCount() > 0)
-			require.Contains(t, p.Serac.Log(), shape.copiesAgain)
+			require.Equal(t, shape.doubt != "", p.DoubtCount() > 0)
+			require.Zero(t, p.MigrationCount())
+			require.Contains(t, p.Serac.Log(), shape.doubt)
 		})
 	}
 }

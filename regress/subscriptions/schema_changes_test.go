@@ -2,6 +2,7 @@ package subscriptions
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -135,18 +136,29 @@ var unseenChanges = map[string]string{
 		INSERT INTO wordy VALUES (7); ALTER TABLE over DETACH PARTITION wordy`,
 }
 
+// provedChanges are the unseenChanges whose whole effect the catalogs tell. The others leave their table in doubt.
+var provedChanges = []string{
+	"default", "default under a root", "enum label", "leaf truncated", "leaf dropped", "leaf away for a while",
+}
+
 func TestChangesThatTheStreamDoesNotShow(t *testing.T) {
 	t.Parallel()
 	postgres := testbed.StartPostgres(t)
 	for name, script := range unseenChanges {
 		t.Run(name, func(t *testing.T) {
 			p := newAlterable(t, postgres)
+			copies := p.CopyCount()
 			playSteps(p, script)
 			p.Sync()
 			playSteps(p, "DELETE FROM root WHERE id = 3")
 			p.Sync()
 			p.RequireEqual("--columns", "t", "wordy", "root")
-			require.NotZero(t, p.RecopyCount())
+			isProved := slices.Contains(provedChanges, name)
+			require.Equal(t, isProved, p.MigrationCount() > 0)
+			require.Equal(t, !isProved, p.DoubtCount() > 0)
+			// Only a table that joins, or that has lost its key, is copied.
+			newCopies := map[string]int{"replaced": 2, "briefly a partition": 1}
+			require.Equal(t, copies+newCopies[name], p.CopyCount())
 		})
 	}
 }
@@ -156,7 +168,12 @@ func TestAPartialReplicaStopsByItself(t *testing.T) {
 	p := newAlterable(t, testbed.StartPostgres(t), "copy_data = false")
 	playSteps(p, "INSERT INTO t VALUES (3, 3) | ALTER TABLE t ADD note text")
 	p.Sync()
-	playSteps(p, "ALTER TABLE t ADD extra int DEFAULT 7 | INSERT INTO t VALUES (4, 4); INSERT INTO wordy VALUES (2)")
+	playSteps(p, "ALTER TABLE t ADD extra int DEFAULT 7")
+	p.Sync()
+	require.Equal(t, "3|7", p.OnSerac("SELECT id, extra FROM t"))
+
+	playSteps(p, "ALTER PUBLICATION pub DROP TABLE t; ALTER PUBLICATION pub ADD TABLE t | "+
+		"INSERT INTO t VALUES (4, 4); INSERT INTO wordy VALUES (2)")
 	require.Contains(t, p.RequireSyncFails("55000").Hint, "serac.resync")
 	p.Serac.Kill()
 	p.Serac.Start()
@@ -178,6 +195,16 @@ func TestAReplicaThatHasJustBecomePartialIsNotCopied(t *testing.T) {
 	p := newAlterable(t, testbed.StartPostgres(t))
 	playSteps(p,
 		"ALTER PUBLICATION pub SET (publish = 'insert') | DELETE FROM t | ALTER TABLE t ADD extra int DEFAULT 7")
+	p.Sync()
+	require.Equal(t, "1|7\n2|7", p.OnSerac("SELECT id, extra FROM t ORDER BY 1"))
+	require.Equal(t, "t", p.OnSerac("SELECT bool_and(partial) FROM serac.tables"))
+}
+
+func TestAReplicaThatHasJustBecomePartialIsNotRepaired(t *testing.T) {
+	t.Parallel()
+	p := newAlterable(t, testbed.StartPostgres(t))
+	playSteps(p, "ALTER PUBLICATION pub SET (publish = 'insert') | DELETE FROM t | "+
+		"ALTER PUBLICATION pub DROP TABLE t; ALTER PUBLICATION pub ADD TABLE t")
 	p.RequireSyncFails("55000")
 	require.Equal(t, "2", p.OnSerac("SELECT count(*) FROM t"))
 }
@@ -200,11 +227,10 @@ func TestACopyOutlastsChangesToOtherTables(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
 	p.OnPublisher(alterable)
-	hold := gate.Start(p, `"wordy" WHERE`)
+	hold := gate.Start(p, `"words" FROM ONLY "public"."wordy"`)
 	p.Subscribe("commit_interval = '100ms'")
-	<-hold.Arrived
-	const copier = "SELECT pid FROM pg_stat_activity WHERE query ~ 'wordy. LIMIT 0' AND state = 'idle in transaction'"
-	before := p.OnPublisher(copier)
+	hold.AwaitArrival(t)
+	before := chunkReaders(p, "wordy")
 	require.NotEmpty(t, before)
 	for i := range 3 {
 		playSteps(p, fmt.Sprintf(`INSERT INTO wordy VALUES (%d);
@@ -213,7 +239,7 @@ func TestACopyOutlastsChangesToOtherTables(t *testing.T) {
 		harness.Eventually(t, p.Serac.URL(), `SELECT count(*) FROM information_schema.columns WHERE table_name = 't'
 			AND column_name ~ 'extra'`, fmt.Sprint(i+1))
 	}
-	require.Contains(t, p.OnPublisher(copier), before)
+	require.Equal(t, before, chunkReaders(p, "wordy"))
 	hold.Open()
 	p.Sync()
 	p.RequireEqual("--columns", "t", "wordy", "root")
@@ -301,7 +327,7 @@ func TestATableThatCannotBeCopiedHoldsUpNoOther(t *testing.T) {
 	p.Subscribe()
 	p.Sync()
 	for _, step := range []struct{ breaking, code, mending string }{
-		{"REVOKE SELECT ON t FROM weak; ALTER TABLE t ADD extra int DEFAULT 7", "42501", "GRANT SELECT ON t TO weak"},
+		{"REVOKE SELECT ON t FROM weak; ALTER TABLE t ADD extra serial", "42501", "GRANT SELECT ON t TO weak"},
 		{"ALTER TABLE t ADD twice int GENERATED ALWAYS AS (2 * n) STORED", "0A000",
 			"ALTER TABLE t ALTER twice DROP EXPRESSION"},
 	} {
@@ -312,6 +338,11 @@ func TestATableThatCannotBeCopiedHoldsUpNoOther(t *testing.T) {
 		p.Sync()
 		p.RequireEqual("--columns", "t")
 	}
+
+	// A constant default takes no read, and so no right to read.
+	p.OnPublisher("REVOKE SELECT ON t FROM weak; ALTER TABLE t ADD constant int DEFAULT 7")
+	p.Sync()
+	p.RequireEqual("--columns", "t")
 }
 
 func TestTargetsMadeBeforehandFollowTheirSource(t *testing.T) {
