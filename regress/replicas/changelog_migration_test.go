@@ -11,52 +11,54 @@ import (
 	"serac/internal/testbed"
 	"serac/regress/harness"
 	"serac/regress/harness/fixture"
+	"serac/regress/harness/gate"
 )
 
 // migrations each have a table # with the row (1, 10, a large value).
 // Their transactions end at a bar, and fall into one batch.
 var migrations = []struct{ table, transactions, logged string }{
+	// Serac gives its own rows a constant default first, and then takes the changes.
 	{
 		"defaulted",
 		"INSERT INTO # VALUES (2, 20) | DELETE FROM # WHERE id = 2 | UPDATE # SET n = 11 | " +
 			"ALTER TABLE # ADD c int DEFAULT 5 | UPDATE # SET n = 12",
-		"insert:2:20 delete:2 update:1:11:x truncate copy:1:12:x",
+		"update:1:10:x insert:2:20 delete:2 update:1:11:x update:1:12:x",
 	},
 	{"at_once", "INSERT INTO # VALUES (2, 20); DELETE FROM # WHERE id = 2; ALTER TABLE # ADD c int DEFAULT 5",
-		"insert:2:20 delete:2 truncate copy:1:10:x"},
+		"update:1:10:x insert:2:20 delete:2"},
 	{"straddled", "UPDATE # SET n = 11 | UPDATE # SET n = 12; ALTER TABLE # ADD c int DEFAULT 5; UPDATE # SET n = 13",
-		"update:1:11:x truncate copy:1:13:x"},
+		"update:1:10:x update:1:11:x update:1:12:x update:1:13:x"},
 	{"dropped", "UPDATE # SET n = 11 | ALTER TABLE # DROP spare, ADD c text DEFAULT 'c'",
-		"update:1:11:x truncate copy:1:11:x"},
-	// In the remaining cases, a change with the old columns comes after a migration, or may have.
+		"update:1:10:x update:1:11:x"},
+	// In the remaining cases the table is compared, and the repairs follow the changes.
 	{
 		"serial",
 		"INSERT INTO # VALUES (2, 20) | DELETE FROM # WHERE id = 2 | ALTER TABLE # ADD c serial | UPDATE # SET n = 12",
-		"truncate copy:1:12:x",
+		"insert:2:20 delete:2 update:1:12:x",
 	},
 	{
 		"retyped",
 		"ALTER TABLE # ALTER n TYPE int USING n * 2 | INSERT INTO # VALUES (2, 5) | DELETE FROM # WHERE id = 2 | " +
 			"ALTER TABLE # ALTER n TYPE bigint",
-		"truncate copy:1:20:x",
+		"insert:2:5 delete:2 update:1:20:x",
 	},
 	{"replaced", "ALTER TABLE # DROP spare, ADD spare int DEFAULT 5 | UPDATE # SET n = 11",
-		"truncate copy:1:11:x"},
+		"update:1:11:x"},
 	{
 		"rewritten",
 		"ALTER TABLE # ALTER n TYPE int USING n * 2 | INSERT INTO # VALUES (2, 20) | DELETE FROM # WHERE id = 2 | " +
 			"ALTER TABLE # ADD c int DEFAULT 5",
-		"truncate copy:1:20:x",
+		"insert:2:20 delete:2 update:1:20:x",
 	},
 	{
 		"twice",
 		"ALTER TABLE # ALTER big TYPE text USING upper(big), ALTER big SET STORAGE EXTERNAL | UPDATE # SET n = 11 | " +
 			"ALTER TABLE # ALTER big TYPE varchar(5000)",
-		"truncate copy:1:11:X",
+		"update:1:11:x update:1:11:X",
 	},
 }
 
-func TestAChangeLogKeepsTheChangesBeforeAMigrationThatTakesACopy(t *testing.T) {
+func TestAChangeLogLosesNoChangeToAMigration(t *testing.T) {
 	t.Parallel()
 	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
 	var tables []string
@@ -67,6 +69,7 @@ func TestAChangeLogKeepsTheChangesBeforeAMigrationThatTakesACopy(t *testing.T) {
 			INSERT INTO # VALUES (1, 10, repeat('x', 4000))`, "#", m.table))
 	}
 	p.OnPublisher(fixture.AllTables)
+	hold := gate.Start(p, `"c"`)
 	p.Subscribe("change_log", "auto_refresh", "commit_interval = '1h'")
 	p.Sync()
 	for i, m := range migrations {
@@ -79,14 +82,12 @@ func TestAChangeLogKeepsTheChangesBeforeAMigrationThatTakesACopy(t *testing.T) {
 			p.OnPublisher(strings.ReplaceAll(transaction, "#", m.table))
 		}
 	}
-	// A copy cannot start while a transaction is open, so this crash comes between the last batch and the copy.
-	blocker := harness.Connect(t, p.Publisher)
-	_, err := blocker.Exec(t.Context(), "BEGIN; SELECT pg_current_xact_id()")
-	require.NoError(t, err)
+	// This crash comes when the source may have forgotten the changes, and some tables have not been compared yet.
 	p.Serac.Start()
-	harness.Eventually(t, p.Serac.URL(), "SELECT count(*) FROM at_once__changes", "3")
+	hold.AwaitArrival(t)
+	harness.Eventually(t, p.Serac.URL(), "SELECT count(*) FROM at_once__changes", "4")
 	p.Serac.Kill()
-	require.NoError(t, blocker.Close(t.Context()))
+	hold.Open()
 	p.Serac.Start()
 	p.Sync()
 	for _, m := range migrations {
@@ -94,7 +95,8 @@ func TestAChangeLogKeepsTheChangesBeforeAMigrationThatTakesACopy(t *testing.T) {
 			ORDER BY _sequence) FROM %s__changes`, m.table))
 		assert.Equal(t, "copy:1:10:x "+m.logged, logged, m.table)
 	}
-	require.Equal(t, "||||5", p.OnSerac(`SELECT string_agg(coalesce(c::text, ''), '|' ORDER BY _sequence)
-		FROM defaulted__changes WHERE _op <> 'truncate'`))
+	require.Equal(t, "|5|5||5|5", p.OnSerac(`SELECT string_agg(coalesce(c::text, ''), '|' ORDER BY _sequence)
+		FROM defaulted__changes`))
+	require.Equal(t, len(migrations), p.CopyCount())
 	p.RequireEqual(append([]string{"--replay"}, tables...)...)
 }

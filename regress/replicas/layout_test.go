@@ -205,21 +205,26 @@ func TestTablesThatAnotherEnginePartitions(t *testing.T) {
 	require.Zero(t, p.RecopyCount())
 }
 
-// The copy is written for a layout that has lost a column, and that only its own commit would store. The user's new
-// layout takes the same id first.
-func TestALayoutThatIsSetDuringACopyAfterAMigration(t *testing.T) {
+// The repairs or the copy are written for a layout that has lost a column, and that only their own commit would store.
+// The user's new layout takes the same id first.
+func TestALayoutThatIsSetWhileAMigratedTableIsRead(t *testing.T) {
 	t.Parallel()
-	p := harness.NewPair(t, testbed.StartPostgres(t), nil)
-	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, a int, b int);
-		INSERT INTO t SELECT i, i % 3, i % 2 FROM generate_series(1, 60) i; CREATE PUBLICATION pub FOR TABLE t`)
-	p.OnSerac("CREATE TABLE t (id int, a int, b int) USING iceberg WITH (partition_by = 'a, b')")
-	hold := gate.Start(p, `"added" FROM ONLY "public"."t"`)
-	p.Subscribe("commit_interval = '100ms'")
-	p.Sync()
-	p.OnPublisher("ALTER TABLE t DROP a, ADD added float8 DEFAULT random()")
-	hold.AwaitArrival(t)
-	p.OnSerac("ALTER TABLE t SET (partition_by = 'bucket(2, id)')")
-	hold.Open()
-	p.Sync()
-	p.RequireEqual("t")
+	run := harness.OnOnePublisher(t)
+	for name, key := range map[string]string{"compared": "PRIMARY KEY", "copied": ""} {
+		run(name, func(t *testing.T, p *harness.Pair) {
+			p.OnPublisher(`CREATE TABLE t (id int ` + key + `, a int, b int);
+				INSERT INTO t SELECT i, i % 3, i % 2 FROM generate_series(1, 60) i; CREATE PUBLICATION pub FOR TABLE t`)
+			p.OnSerac("CREATE TABLE t (id int, a int, b int) USING iceberg WITH (partition_by = 'a, b')")
+			hold := gate.Start(p, `"added"`)
+			p.Subscribe("commit_interval = '100ms'")
+			p.Sync()
+			p.OnPublisher("ALTER TABLE t DROP a, ADD added float8 DEFAULT random()")
+			hold.AwaitArrival(t)
+			p.OnSerac("ALTER TABLE t SET (partition_by = 'bucket(2, id)')")
+			hold.Open()
+			p.Sync()
+			p.RequireEqual("t")
+			require.Equal(t, name == "copied", p.CopyCount() > 1)
+		})
+	}
 }
