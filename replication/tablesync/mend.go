@@ -44,14 +44,19 @@ func (j *syncJob) mend(ctx context.Context) (err error) {
 	if compares && !j.sync.Partial {
 		m.stream = m.replay
 	}
-	if err := j.locally(ctx, func() error { return m.StartLog(ctx, j.sync.From) }); err != nil {
+	// The change log's positions never go back, so what comes before the held changes takes that of the first.
+	start, err := j.held.Earliest(ctx, j.template.Source, j.sync.From)
+	if err != nil {
+		return err
+	}
+	if err := j.locally(ctx, func() error { return m.StartLog(ctx, start) }); err != nil {
 		return err
 	}
 	if err := m.Use(ctx, m.stream, m.logs); err != nil {
 		return err
 	}
 	if migration != nil {
-		err = m.migrate(ctx, migration)
+		err = m.migrate(ctx, migration, start)
 		m.regions = migration.Refilled
 	} else {
 		err = m.playUntil(ctx, j.sync.From)

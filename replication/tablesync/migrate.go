@@ -9,7 +9,8 @@ import (
 )
 
 // migrate brings a draft to the sync's position, but for the regions that were refilled. It does not ask the source.
-func (d *draft) migrate(ctx context.Context, migration *source.Migration) error {
+// The change log gets the edited rows at start.
+func (d *draft) migrate(ctx context.Context, migration *source.Migration, start source.Position) error {
 	j := d.job
 	edits, err := j.editsOf(migration)
 	if err != nil {
@@ -20,7 +21,7 @@ func (d *draft) migrate(ctx context.Context, migration *source.Migration) error 
 	}
 	// The held changes have the new values already.
 	if len(edits) > 0 {
-		if err := j.locally(ctx, func() error { return d.Rewrite(ctx, j.sync.From, edits.appendRow) }); err != nil {
+		if err := j.locally(ctx, func() error { return d.Rewrite(ctx, start, edits.appendRow) }); err != nil {
 			return err
 		}
 	}

@@ -28,6 +28,21 @@ type Playback struct {
 // Play gives committed changes in their order. It fails with source.Stale if it cannot give one that must be exact.
 func (l *Log) Play(ctx context.Context, p Playback) error { return l.play(ctx, l.objects(), p) }
 
+// Earliest returns the position of the first committed change, or a limit if there is none before that.
+func (l *Log) Earliest(ctx context.Context, table source.Table, limit source.Position) (source.Position, error) {
+	earliest := limit
+	errFound := errors.New("found")
+	take := func(in receiver.Transaction, _ source.Change) error {
+		earliest = in.At
+		return errFound
+	}
+	err := l.Play(ctx, Playback{Table: table, Until: limit, Exact: limit, Take: take})
+	if errors.Is(err, errFound) {
+		return earliest, nil
+	}
+	return earliest, err
+}
+
 // PlayBatch is Play for the session, and includes the batch, which must have been sealed.
 func (l *Log) PlayBatch(ctx context.Context, p Playback) error {
 	return l.play(ctx, slices.Concat(l.objects(), l.written), p)
