@@ -163,8 +163,8 @@ func TestMissingAndStaleDataShows(t *testing.T) {
 		p.OnSerac("ALTER SUBSCRIPTION sub REFRESH PUBLICATION")
 		const ofTable = " FROM serac.tables WHERE table_name = 'u'"
 		blocker := fmt.Sprintf("pid %d of role postgres (forgotten)", writer.PID())
-		harness.Eventually(t, p.Serac.URL(), "SELECT waiting_for"+ofTable,
-			"the end of a transaction on the publisher: "+blocker)
+		harness.Eventually(t, p.Serac.URL(), "SELECT waiting_for"+ofTable, "the end of a transaction on the publisher, "+
+			"which may have written to the table before that was published: "+blocker)
 		require.Equal(t, "copying||t|t|t", p.OnSerac(`SELECT t.state, copy_percent, t.lag_seconds >= 1,
 			s.lag_seconds >= 1, s.waiting_for ~ 'forgotten'
 			FROM serac.tables t, serac.subscriptions s WHERE table_name = 'u'`))

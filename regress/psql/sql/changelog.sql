@@ -34,7 +34,7 @@ SELECT _sequence, _op, id, n, left(big, 1), length(big), _old_key, _transaction 
 SELECT _sequence, _op, a, b, _old_key FROM whole__changes ORDER BY 1;
 SELECT _sequence, _op, id, n, own FROM h__changes ORDER BY 1;
 
--- It follows renames, and keeps what the replica loses. A new copy starts with a truncate.
+-- It follows renames, and keeps what the replica loses. A change of type is logged as the rows that it changed.
 \c :publisher
 UPDATE t SET big = 'last words';
 ALTER TABLE t DROP big;
@@ -83,7 +83,7 @@ ALTER SUBSCRIPTION sub SET (change_log);
 DROP TABLE whole__changes;
 ALTER SUBSCRIPTION sub SET (change_log);
 SELECT serac.sync('sub');
-SELECT _sequence, _op, id FROM u__changes WHERE _sequence > 15 ORDER BY 1;
+SELECT _sequence, _op, id FROM u__changes WHERE _sequence > 14 ORDER BY 1;
 SELECT _sequence, _op, a, b FROM whole__changes;
 
 -- Names that it needs are refused.
