@@ -100,7 +100,9 @@ func (s *Session) stream(ctx context.Context, tables replica.Tables) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	options := s.Subscription.Options
-	log := receiver.New(ctx, s.Storage.Staging, s.Subscription.Checkpoint.Position, options.ChangeLog)
+	// Changes that are held may reach a change log that is turned on later.
+	stamps := options.ChangeLog || len(tables.Ready()) < len(tables)
+	log := receiver.New(ctx, s.Storage.Staging, s.Subscription.Checkpoint.Position, stamps)
 	defer log.Close()
 
 	s.batch = newBatch(s, tables, log)

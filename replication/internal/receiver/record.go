@@ -23,7 +23,7 @@ const begin source.Operation = 255
 // mostArenaBytes is how large a Reader's blocks of memory grow.
 const mostArenaBytes = 32 << 20
 
-// Transaction is the one that a change belongs to. Its stamp is empty without change_log.
+// Transaction is the one that a change belongs to. Its stamp may be empty if no change log can get it.
 type Transaction struct {
 	At    source.Position
 	Stamp changelog.Stamp
