@@ -168,7 +168,9 @@ func (o opener) checkUntouched(ctx context.Context, t *Table, found *target.Targ
 		return changed("Its columns are no longer those that it had.")
 	}
 	shared, isShared := o.DestinationOf(found.Version).(destination.Shared)
-	if !isShared || !plan.IsReady() {
+	// A sync that follows a migration takes the replica's rows on trust too.
+	trustsRows := plan.IsReady() || plan.Sync != nil && (plan.Sync.Migration != nil || plan.Sync.Partial)
+	if !isShared || !trustsRows {
 		return nil
 	}
 	rewritten, err := shared.Audit(ctx, found.Version, o.sub.ID)
