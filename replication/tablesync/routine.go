@@ -3,6 +3,7 @@ package tablesync
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"serac/iceberg"
@@ -66,6 +67,13 @@ func (r *routine) comesBefore(t, other *replica.Table) bool {
 		return t.Suspected
 	}
 	return r.turns[t.Target].Before(r.turns[other.Target])
+}
+
+// givesWay reports whether a check has to end for a table that has just come under suspicion. At the routine's pace, a
+// stretch may take hours.
+func (r *routine) givesWay(c *check, tables replica.Tables) bool {
+	isUrgent := func(t *replica.Table) bool { return t.Suspected && t.Changed }
+	return c.stretch.Source.Share == r.paced && slices.ContainsFunc(tables, isUrgent)
 }
 
 // advanceRoutine starts a stretch of the table whose turn it is. If that has changes, it waits for their batch.

@@ -64,7 +64,8 @@ func (v *Verifier) Resume(link source.Link, tables replica.Tables, checkpoint so
 		t := byName[name]
 		return t != nil && t.IsReady() && !t.Changed && instance == v.instance
 	}
-	if c := v.current; c != nil && isSame(c.name) && byName[c.name].Signature == c.signature {
+	c := v.current
+	if c != nil && isSame(c.name) && byName[c.name].Signature == c.signature && !v.routine.givesWay(c, tables) {
 		byName[c.name].Watch = c.stretch.Changed.Note
 	} else {
 		v.stop()
