@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"serac/internal/row"
 	"serac/replication/destination"
 	"serac/replication/internal/replica"
 	"serac/replication/internal/subscription"
@@ -65,12 +66,48 @@ func (j *syncJob) mend(ctx context.Context) (err error) {
 		return err
 	}
 	if compares {
+		if err := m.prepare(ctx); err != nil {
+			return err
+		}
 		if err := m.compare(ctx); err != nil {
 			return err
 		}
 	}
 	j.progress.Finish()
 	return m.conclude(ctx)
+}
+
+// prepare readies a draft that is at the sync's position for a comparison.
+func (m *mender) prepare(ctx context.Context) error {
+	j := m.job
+	switch {
+	case j.sync.Partial:
+		m.stream = m.applyPartially
+		return m.Use(ctx, m.stream, m.logs)
+	case j.sync.Migration == nil:
+		return j.locally(ctx, func() error { return m.deleteOutsideSpans(ctx) })
+	default:
+		return nil
+	}
+}
+
+// deleteOutsideSpans removes the rows that have NULL for an integer of the key. No span has them, and no source.
+func (m *mender) deleteOutsideSpans(ctx context.Context) error {
+	columns := m.job.columns
+	integers := slices.DeleteFunc(slices.Clone(columns.Key), func(number int) bool {
+		kind := columns.Mapping.Shape.Columns[number].Type.Kind
+		return kind != row.Int && kind != row.Long
+	})
+	if len(integers) == 0 {
+		return nil
+	}
+	return m.DeleteIf(ctx, m.at, integers, func(cells []row.Cell) bool {
+		hasNull := slices.ContainsFunc(integers, func(number int) bool { return cells[number].IsNull() })
+		if hasNull {
+			m.repaired++
+		}
+		return hasNull
+	})
 }
 
 func (m *mender) conclude(ctx context.Context) error {
