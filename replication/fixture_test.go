@@ -132,6 +132,7 @@ func (f *fixture) requireNothingOpen() {
 	require.Zero(f.t, f.source.OpenReaders.Load(), "readers")
 	require.Zero(f.t, f.host.Holds.Load(), "holds")
 	require.Zero(f.t, f.host.Memory.OpenLoads.Load(), "loads")
+	require.Zero(f.t, f.host.Memory.OpenDrafts.Load(), "drafts")
 	require.Zero(f.t, f.host.Memory.OpenCommits.Load(), "commits")
 	require.Zero(f.t, f.host.Memory.OpenMaintenance.Load(), "maintenance")
 }

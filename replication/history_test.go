@@ -3,6 +3,7 @@ package replication
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -209,6 +210,7 @@ var migrations = []event{
 		from := h.dice.Uint32N(historyIDs)
 		h.source.Refill("t", from, from+20, fake.Rows{from: 7, from + 1: 1, from + 9: 2, from + 19: 7})
 	}},
+	{"the table is truncated", func(h *history) { h.source.Truncate("t") }},
 	{"the table is rewritten", func(h *history) { h.source.Rewrite("t") }},
 	{"values are recomputed", func(h *history) {
 		h.source.Recompute("t", func(id, n uint32) uint32 { return n + id%3/2 })
@@ -228,6 +230,10 @@ func TestACopyBesideRandomWritesIsExact(t *testing.T) {
 		h.begin()
 		h.play()
 		h.settle()
+		require.Zero(h.t, h.source.TakeWork("t").Digested, "only the replay may have made it right")
+		pieces, err := h.host.Storage.Records.Pieces(h.t.Context(), h.summary().ID)
+		require.NoError(h.t, err)
+		require.Empty(h.t, pieces)
 	})
 }
 
@@ -247,7 +253,7 @@ func TestRandomMigrationsLeaveEveryBatchExact(t *testing.T) {
 		}
 		h.play(migrations...)
 		h.settle()
-		h.play(append(migrations, faults...)...)
+		h.play(slices.Concat(migrations, faults)...)
 		h.settle()
 	})
 }

@@ -133,6 +133,32 @@ func TestACopyKeepsNoCommitThatTheSourceHasLost(t *testing.T) {
 	})
 }
 
+func TestACopyGetsOverTheLossOfWhatItHasStored(t *testing.T) {
+	for name, lose := range map[string]func(*fixture){
+		"its chunks": func(f *fixture) { f.host.Memory.LoseSaved() },
+		"its held changes": func(f *fixture) {
+			storage := f.host.Storage
+			folder := storage.HeldFolder(f.summary().ID, f.table("large").Sync.ID)
+			require.NoError(f.t, storage.Catalog.Warehouse.DeleteFolder(f.t.Context(), folder))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withLargeTable(t, slowReads, func(f *fixture) {
+				f.host.CreateInMemory(f.t, fake.Name("large"), fake.Describe("large").Columns)
+				f.subscribe(oneConnection)
+				fake.Pass(interval)
+				for id := range uint32(20) {
+					f.source.Commit(fake.Set("large", id, 9), fake.Delete("large", 100+id))
+				}
+				fake.Pass(interval)
+				lose(f)
+				f.restart()
+				f.requireEqual()
+			})
+		})
+	}
+}
+
 func TestAMigrationReadsOnlyWhatItHasChanged(t *testing.T) {
 	attached := fake.Rows{largeRows: 1, largeRows + 1: 2}
 	for name, c := range map[string]struct {
@@ -257,6 +283,34 @@ func TestAPartialReplicaIsNotRepairedUnasked(t *testing.T) {
 		f.resync("large")
 		require.NoError(f.t, f.sync())
 		require.Len(f.t, f.replica("large"), largeRows)
+	})
+}
+
+func TestAPartialReplicaKeepsItsOwnRowsThroughAMigration(t *testing.T) {
+	withLargeTable(t, fake.Traits{}, func(f *fixture) {
+		f.subscribe(withoutCopy)
+		require.NoError(f.t, f.sync())
+		f.source.Commit(fake.Set("large", 2000, 1), fake.Set("large", 3000, 2), fake.Set("large", 1, 9))
+		f.source.AddDefault("large")
+		f.source.Refill("large", 2000, 2500, nil)
+		require.NoError(f.t, f.sync())
+		require.Equal(f.t, []string{"2000 1 1000", "3000 2 1000"}, f.host.Content(f.t, "large"))
+		require.Zero(f.t, f.source.TakeWork("large"))
+	})
+}
+
+func TestAResyncLosesNothingThatTheChangeLogAwaits(t *testing.T) {
+	withLargeTable(t, slowReads, func(f *fixture) {
+		f.copied(withChangeLog)
+		since := f.source.Present()
+		f.source.Rewrite("large")
+		f.source.Commit(fake.Set("large", 1, 8))
+		fake.Pass(interval + time.Second)
+		f.source.Commit(fake.Set("large", 1, 9))
+		require.Equal(f.t, subscription.Copying, f.table("large").State)
+		f.resync("large")
+		f.requireEqual()
+		require.Equal(f.t, f.source.SentSince("large", since), f.host.ChangeLog(f.t, "large").SentSince(since))
 	})
 }
 

@@ -105,7 +105,12 @@ func (l ChangeLog) ReplayWhole() Rows {
 
 // SentSince is that of Database, by the entries that have a transaction.
 func (l ChangeLog) SentSince(from source.Position) (sent []Sent) {
-	operations := map[string]source.Operation{"insert": source.Insert, "update": source.Update, "delete": source.Delete}
+	operations := map[string]source.Operation{
+		"insert":   source.Insert,
+		"update":   source.Update,
+		"delete":   source.Delete,
+		"truncate": source.Truncate,
+	}
 	for _, entry := range l {
 		if entry.Transaction != "" && entry.At >= from {
 			sent = append(sent, Sent{entry.At, operations[entry.Operation], entry.ID})

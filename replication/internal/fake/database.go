@@ -84,7 +84,7 @@ type record struct {
 // records are a table's rows, by id.
 type records map[uint32]*record
 
-// effect is a change to one row. An insert has no old version, and a delete no new one.
+// effect is a change to one row. An insert has no old version, and a delete no new one. A truncate has neither.
 type effect struct {
 	table    string
 	old, new *record
@@ -93,6 +93,9 @@ type effect struct {
 }
 
 func (r records) play(e effect) {
+	if e.operation() == source.Truncate {
+		clear(r)
+	}
 	if e.old != nil {
 		delete(r, e.old.id)
 	}
@@ -103,6 +106,8 @@ func (r records) play(e effect) {
 
 func (e effect) operation() source.Operation {
 	switch {
+	case e.old == nil && e.new == nil:
+		return source.Truncate
 	case e.old == nil:
 		return source.Insert
 	case e.new == nil:
@@ -148,6 +153,15 @@ func (d *Database) SetTraits(table string, traits Traits) {
 // Commit makes some writes in one transaction.
 func (d *Database) Commit(writes ...Write) {
 	d.change(func() { d.commit(&transaction{}, writes) })
+}
+
+// Truncate empties a table, and the stream shows that.
+func (d *Database) Truncate(table string) {
+	d.change(func() {
+		d.reveal(table, anyRow)
+		clear(d.tables[table].rows)
+		d.commit(&transaction{effects: []effect{{table: table}}}, nil)
+	})
 }
 
 // CommitUnlogged is Commit for writes that the stream never shows.
@@ -317,7 +331,7 @@ func (d *Database) SentSince(table string, from source.Position) (sent []Sent) {
 		at := PositionOf(count)
 		for _, e := range t.effects {
 			if e.table == table && at >= from && !t.unlogged {
-				sent = append(sent, Sent{at, e.operation(), cmp.Or(e.new, e.old).id})
+				sent = append(sent, Sent{at, e.operation(), cmp.Or(e.new, e.old, &record{}).id})
 			}
 		}
 	}
