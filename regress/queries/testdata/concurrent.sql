@@ -54,7 +54,9 @@ b: UPDATE t SET n = n + 10 => 40P01
 a:
 a: COMMIT
 b: ROLLBACK; SELECT t.n, u.n FROM t, u => 1|1
--- A snapshot conflicts only on the table that is written, unless it is serializable.
+-- A snapshot conflicts only on the table that is written, unless it is serializable. A routine compaction would count as
+-- a change, so VACUUM leaves none due.
+a: VACUUM t, u
 a: BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE u => 1
 b: UPDATE u SET n = 2
 a: UPDATE t SET n = 2; COMMIT
@@ -62,10 +64,12 @@ a: BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE u => 2
 b: UPDATE u SET n = 3
 a: UPDATE u SET n = n + 1 => 40001
 a: ROLLBACK
+a: VACUUM t, u
 a: BEGIN ISOLATION LEVEL SERIALIZABLE; TABLE u; UPDATE t SET n = 0
 b: BEGIN ISOLATION LEVEL SERIALIZABLE; TABLE t; UPDATE u SET n = 0
 a: COMMIT
 b: COMMIT => 40001
+a: VACUUM t, u
 a: BEGIN ISOLATION LEVEL SERIALIZABLE; UPDATE t SET n = n + 1
 b: UPDATE u SET n = 0
 a: COMMIT
