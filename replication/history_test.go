@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -146,8 +147,10 @@ func (h *history) check() {
 		return
 	}
 	h.requireExact()
-	if h.loggedSince == "" && h.table("t").State == subscription.Ready {
-		h.loggedSince = h.summary().Committed
+	if h.table("t").State == subscription.Ready {
+		committed := h.summary().Committed
+		require.Equal(h.t, h.source.ContentAt("t", committed), h.host.Content(h.t, "t"))
+		h.loggedSince = cmp.Or(h.loggedSince, committed)
 	}
 	if h.options.ChangeLog && h.loggedSince != "" {
 		replay := fake.ChangeLog.Replay
@@ -255,6 +258,21 @@ func TestRandomMigrationsLeaveEveryBatchExact(t *testing.T) {
 		h.settle()
 		h.play(slices.Concat(migrations, faults)...)
 		h.settle()
+	})
+}
+
+func TestAComparisonBesideRandomWritesRepairsOnlyWhatDiffers(t *testing.T) {
+	forEachHistory(t, func(h *history) {
+		h.traits.Whole = false
+		h.source.SetTraits("t", h.traits)
+		h.begin()
+		h.settle()
+		copies := h.source.Copies.Count("t")
+		h.source.Rewrite("t")
+		h.play()
+		h.settle()
+		require.Zero(h.t, h.table("t").RowsRepaired)
+		require.Equal(h.t, copies, h.source.Copies.Count("t"), "it has fallen back on a copy")
 	})
 }
 

@@ -127,7 +127,7 @@ func TestACopyKeepsNoCommitThatTheSourceHasLost(t *testing.T) {
 			writes = append(writes, fake.Set("large", id, 9))
 		}
 		f.source.CommitUnflushed(writes...)
-		fake.Pass(10 * time.Second)
+		fake.Pass(fake.FlushDelay - time.Second)
 		f.source.Restart()
 		f.requireEqual()
 	})

@@ -126,6 +126,9 @@ type transaction struct {
 	committed time.Time
 	// unlogged is set if the stream does not show the effects.
 	unlogged bool
+	// alters names a table that it gives the definition defined.
+	alters  string
+	defined definition
 	// spoils names a table that the stream cannot follow past this.
 	spoils string
 	// invisible is set while reads do not see it. It alone changes once the transaction is in the log.
@@ -182,8 +185,11 @@ func (d *Database) CommitInvisibly(writes ...Write) (reveal func()) {
 	return func() { d.change(func() { t.invisible = false }) }
 }
 
+// FlushDelay is the longest that a transaction stays out of the log.
+const FlushDelay = 10 * time.Second
+
 // CommitUnflushed is Commit for a transaction that readers see before it is in the log, as without a synchronous
-// commit. It gets there with the next one, or when somebody asks for a position. Until then Restart loses it.
+// commit. It gets there after FlushDelay, with the next one, or with Present. Until then Restart loses it.
 func (d *Database) CommitUnflushed(writes ...Write) {
 	d.change(func() {
 		d.commit(&transaction{}, writes)
@@ -191,6 +197,7 @@ func (d *Database) CommitUnflushed(writes ...Write) {
 		d.unflushed = d.log[last]
 		d.log = d.log[:last]
 	})
+	time.AfterFunc(FlushDelay, func() { d.change(d.flush) })
 }
 
 func (d *Database) flush() {
@@ -307,16 +314,25 @@ func (d *Database) RowsAt(table string, at source.Position) Rows {
 	return found
 }
 
-// Content returns all columns of a table's present rows, by Format and sorted.
-func (d *Database) Content(table string) (lines []string) {
-	now := d.schemas()[table]
-	columns := now.describe().Columns
-	for _, r := range replay(d.transactions(), table) {
-		lines = append(lines, Format(columns, now.pack(r)))
+// ContentAt returns all columns of a table as it was at a position, by Format and sorted.
+func (d *Database) ContentAt(table string, at source.Position) (lines []string) {
+	log := d.transactions()[:countOf(at)]
+	var then schema
+	for _, t := range log {
+		if t.alters == table {
+			then.definition = t.defined
+		}
+	}
+	columns := then.describe().Columns
+	for _, r := range replay(log, table) {
+		lines = append(lines, Format(columns, then.pack(r)))
 	}
 	slices.Sort(lines)
 	return lines
 }
+
+// Content is ContentAt for the present.
+func (d *Database) Content(table string) []string { return d.ContentAt(table, d.Present()) }
 
 // Sent is a change as the stream names it.
 type Sent struct {

@@ -15,8 +15,9 @@ func (d *Database) alter(table string, edit func(*relation, *transaction) []Writ
 	d.change(func() {
 		d.flush()
 		d.reveal(table, anyRow)
-		t := &transaction{unlogged: true}
+		t := &transaction{unlogged: true, alters: table}
 		d.commit(t, edit(d.tables[table], t))
+		t.defined = d.tables[table].definition
 	})
 }
 

@@ -122,7 +122,15 @@ func (r *reader) AwaitVisible(ctx context.Context) error {
 	}
 }
 
-func (r *reader) Position(context.Context) (source.Position, error) { return r.database.Present(), nil }
+func (r *reader) Position(context.Context) (source.Position, error) {
+	d := r.database
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.unflushed != nil {
+		return PositionOf(len(d.log) + 1), nil
+	}
+	return PositionOf(len(d.log)), nil
+}
 
 func (r *reader) Plan(_ context.Context, purpose source.Purpose, regions []source.Region) (source.Extent, error) {
 	d := r.database

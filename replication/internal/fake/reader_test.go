@@ -72,7 +72,7 @@ func TestReadsAndTheLogDisagreeForAWhile(t *testing.T) {
 		reveal := d.CommitInvisibly(Set("a", 1, 1))
 		d.CommitUnflushed(Set("a", 2, 1))
 		require.Equal(t, map[uint32]int{2: 1}, countReads(t, from, func() {}))
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		require.ErrorIs(t, from.AwaitVisible(ctx), context.DeadlineExceeded)
 
