@@ -42,7 +42,7 @@ type event struct {
 }
 
 func forEachHistory(t *testing.T, test func(*history)) {
-	for seed := range seeds(2, 6) {
+	for seed := range seeds(1, 6) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			withFixture(t, []string{"small", "t"}, func(f *fixture) {
 				test(newHistory(f, rand.New(rand.NewPCG(seed, 1))))
