@@ -122,7 +122,7 @@ func (g *Group) subscribe() {
 
 // randomRate lets the copies last for about as long as the writes beside them, or for longer.
 func (g *Group) randomRate() string {
-	return fmt.Sprint("copy_rate = ", len(g.tables)*tableBytes/OneOf(g.History, 3, 4, 5, 8))
+	return fmt.Sprint("copy_rate = ", len(g.tables)*tableBytes/OneOf(g.History, 3, 4, 6, 10))
 }
 
 func (g *Group) slowDown() { g.Command("ALTER SUBSCRIPTION sub SET (" + g.randomRate() + ")") }

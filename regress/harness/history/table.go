@@ -13,10 +13,10 @@ import (
 
 const (
 	// A table starts with the keys after Gap, and has more rows than a copy's first chunk.
-	leastRows, mostRows = 1300, 2600
+	leastRows, mostRows = 1500, 2800
 	// Gap is how many of the first rows are deleted at the start. Postgres then moves updated rows to their pages,
 	// which a copy has already read.
-	Gap = 160
+	Gap = 320
 	// One row in bigEvery has a value of bigBytes, which Postgres stores out of line.
 	bigEvery, bigBytes = 40, 2400
 	// spotWidth is how many keys a spot has.
@@ -167,12 +167,14 @@ func inSpot(first int) string { return fmt.Sprintf("k BETWEEN %d AND %d", first,
 func (t *Table) randomWrite() string {
 	spot := t.Spot()
 	switch choice := t.Random.IntN(20); {
-	case choice < 6:
+	case choice < 5:
 		return t.move(spot, t.Spot())
-	case choice < 9:
+	case choice < 7:
 		return "UPDATE # SET n = n + 1 WHERE " + inSpot(spot)
 	case choice < 11:
-		return fmt.Sprintf("UPDATE # SET n = n + 1 WHERE mod(k, %d) = 0", bigEvery*(1+t.Random.IntN(4)))
+		// Postgres moves a row to another page only at its first update, so this takes few of the large ones.
+		const parts = 12
+		return fmt.Sprintf("UPDATE # SET n = n + 1 WHERE mod(k, %d) = %d", bigEvery*parts, bigEvery*t.Random.IntN(parts))
 	case choice < 12:
 		return fmt.Sprintf("UPDATE # SET big = rpad(concat(k, '-%d'), %d, ':') WHERE %s",
 			t.Random.IntN(100), OneOf(t.History, 10, bigBytes), inSpot(spot))
