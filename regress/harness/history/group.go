@@ -22,7 +22,9 @@ var groupSize = flag.Uint64("history-group", 25, "how many histories of large ta
 const (
 	// tableBytes is about what the source sends of a table.
 	tableBytes = 220_000
-	// pause is the least time between two steps of a table.
+	// bigFiller is in the large values, and so in nearly every chunk.
+	bigFiller = "................"
+	// pause is the time between two steps of the tables.
 	pause = 250 * time.Millisecond
 )
 
@@ -132,11 +134,14 @@ func (g *Group) stage(name string, steps int, step func(*Table), between func())
 	for number := range steps {
 		note := fmt.Sprintf("-- %s, step %d", name, number+1)
 		g.Script = append(g.Script, note)
-		paused := time.After(pause)
+		// The chunks under way wait for the steps, so that writes fall between chunks however slow the machine is.
+		release := g.source.Relay.Stall(bigFiller)
 		for _, t := range g.tables {
 			t.Script = append(t.Script, note)
 			step(t)
 		}
+		release()
+		paused := time.After(pause)
 		serac := g.source.ConnectToSerac()
 		for range 3 {
 			OneOf(g.History, g.tables...).checkExact(serac)
