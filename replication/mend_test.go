@@ -133,6 +133,43 @@ func TestAPartialReplicaGetsTheRewrittenValueOfARowThatChangesItsKey(t *testing.
 	})
 }
 
+func TestMigrationsThatOvertakeEachOtherReadNoOtherRows(t *testing.T) {
+	for name, copies := range map[string]bool{"exact": true, "partial": false} {
+		t.Run(name, func(t *testing.T) {
+			withFixture(t, []string{"t"}, func(f *fixture) {
+				f.source.SetTraits("t", fake.Traits{Toasts: true})
+				f.source.AddEnum("t")
+				f.subscribe(withChangeLog, func(d *Definition) { d.CopyData = copies })
+				f.source.Commit(fake.Set("t", 1, 1), fake.Set("t", 2, 2))
+				f.requireEqual()
+				since := f.source.Present()
+				f.source.TakeWork("t")
+
+				// The attached partition keeps each job from ending.
+				release := f.source.Reads.HoldUp("t")
+				f.source.Relabel("t")
+				f.source.Refill("t", 100, 200, fake.Rows{100: 1})
+				for i := range uint32(2) {
+					fake.Pass(interval + time.Second)
+					f.source.Commit(fake.Set("t", 1, 5+i), fake.Set("t", 10+i, 3))
+					fake.Pass(interval)
+					require.NotEqual(f.t, subscription.Ready, f.table("t").State)
+					f.source.Commit(fake.Set("t", 20+i, 4))
+					f.source.AddDefault("t")
+					f.source.Commit(fake.Set("t", 30+i, 5))
+				}
+				release()
+				fake.Pass(3 * interval)
+				f.requireEqual()
+				require.Equal(f.t, f.source.Content("t"), f.host.Content(f.t, "t"))
+				require.LessOrEqual(f.t, f.source.TakeWork("t").Digested, 2)
+				log := f.host.ChangeLog(f.t, "t")
+				require.Equal(f.t, f.source.SentSince("t", since), log.SentSince(since))
+			})
+		})
+	}
+}
+
 func TestASuspectedTableDoesNotWaitForTheRoutine(t *testing.T) {
 	withFixture(t, []string{"slow", "suspect"}, func(f *fixture) {
 		f.source.SetTraits("slow", fake.Traits{RowTime: time.Second, ChunkRows: 1})

@@ -32,10 +32,10 @@ func (j *syncJob) mend(ctx context.Context) (err error) {
 	if _, err := j.commits.await(ctx, j.sync.From); err != nil {
 		return err
 	}
-	m := &mender{draft: j.newDraft(), logs: true}
+	m := &mender{draft: j.newDraft(), regions: j.sync.Refilled(), logs: true}
 	defer m.discardOnError(ctx, &err)
 	migration := j.sync.Migration
-	compares := migration == nil || len(migration.Refilled) > 0
+	compares := migration == nil || len(m.regions) > 0
 	if compares && !j.columns.IsKeyed() {
 		return cannotMend("it has no key")
 	}
@@ -46,7 +46,7 @@ func (j *syncJob) mend(ctx context.Context) (err error) {
 		m.stream = m.replay
 	}
 	// The change log's positions never go back, so what comes before the held changes takes that of the first.
-	start, err := j.held.Earliest(ctx, j.template.Source, j.sync.From)
+	start, err := j.held.Earliest(ctx, j.template.Source, j.sync.FirstAt())
 	if err != nil {
 		return err
 	}
@@ -57,8 +57,7 @@ func (j *syncJob) mend(ctx context.Context) (err error) {
 		return err
 	}
 	if migration != nil {
-		err = m.migrate(ctx, migration, start)
-		m.regions = migration.Refilled
+		err = m.migrate(ctx, start)
 	} else {
 		err = m.playUntil(ctx, j.sync.From)
 	}

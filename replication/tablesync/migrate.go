@@ -5,14 +5,28 @@ import (
 	"slices"
 
 	"serac/internal/row"
+	"serac/replication/internal/subscription"
 	"serac/replication/source"
 )
 
 // migrate brings a draft to the sync's position, but for the regions that were refilled. It does not ask the source.
-// The change log gets the edited rows at start.
-func (d *draft) migrate(ctx context.Context, migration *source.Migration, start source.Position) error {
+// The change log gets the first edited rows at start.
+func (d *draft) migrate(ctx context.Context, start source.Position) error {
+	for _, step := range d.job.sync.Steps() {
+		if err := d.takeStep(ctx, step, start); err != nil {
+			return err
+		}
+		if err := d.playUntil(ctx, step.Until); err != nil {
+			return err
+		}
+		start = step.Until
+	}
+	return nil
+}
+
+func (d *draft) takeStep(ctx context.Context, migration subscription.Step, start source.Position) error {
 	j := d.job
-	edits, err := j.editsOf(migration)
+	edits, err := j.editsOf(&migration.Migration)
 	if err != nil {
 		return err
 	}
@@ -25,7 +39,7 @@ func (d *draft) migrate(ctx context.Context, migration *source.Migration, start 
 			return err
 		}
 	}
-	if err := d.playUntil(ctx, j.sync.From); err != nil {
+	if err := d.playUntil(ctx, migration.At); err != nil {
 		return err
 	}
 	// A partial replica may be there to keep just those rows.

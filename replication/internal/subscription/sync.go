@@ -3,6 +3,7 @@ package subscription
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"time"
 
 	"serac/internal/catalogdb"
@@ -21,6 +22,8 @@ type Sync struct {
 	From source.Position `json:"from"`
 	// Migration, unless it is nil, accounts for the rest. Otherwise all rows are in doubt.
 	Migration *source.Migration `json:"migration,omitempty"`
+	// Earlier are the migrations that came before Migration, and were not finished by then.
+	Earlier []Step `json:"earlier,omitempty"`
 	// Rewrote has the IDs of the columns that have probably changed.
 	Rewrote []int `json:"rewrote,omitempty"`
 	// Unsure is only for a Partial one. It has the IDs of the columns that have kept their type, and show a trace that a
@@ -29,6 +32,39 @@ type Sync struct {
 	// Partial is set if the replica must keep the rows that only it has. It then takes only the Migration, or the
 	// columns of Rewrote.
 	Partial bool `json:"partial,omitempty"`
+}
+
+// Step is one migration of a sync. It is stored as JSON.
+type Step struct {
+	source.Migration
+	// At is the position of the review that has found it.
+	At source.Position `json:"at"`
+	// Until is where the held changes begin to show the next step.
+	Until source.Position `json:"until"`
+}
+
+// Steps returns its migrations in their order.
+func (s *Sync) Steps() []Step {
+	if s.Migration == nil {
+		return nil
+	}
+	return append(slices.Clone(s.Earlier), Step{Migration: *s.Migration, At: s.From, Until: s.From})
+}
+
+// FirstAt is From as it was before any later step.
+func (s *Sync) FirstAt() source.Position {
+	if len(s.Earlier) > 0 {
+		return s.Earlier[0].At
+	}
+	return s.From
+}
+
+// Refilled returns the regions of all its migrations.
+func (s *Sync) Refilled() (regions []source.Region) {
+	for _, step := range s.Steps() {
+		regions = append(regions, step.Refilled...)
+	}
+	return regions
 }
 
 // ErrPartialInDoubt stops a partial replica, since to make it equal to its source would lose rows.

@@ -133,7 +133,7 @@ func (p *planner) changeState(t *subscription.Table, diff source.TableDiff, part
 	case !t.NeedsBacklog() && t.Sync == nil:
 	case diff.Unfit != nil:
 		p.doubt(t, partial, diff.Unfit.Message+".")
-	case t.IsReady() && followsMigration(diff, partial):
+	case t.IsReady() && followsMigration(diff, partial), extendsMigration(*t, diff):
 	case diff.Outcome == source.Rewritten || diff.Outcome == source.Migrated:
 		p.doubt(t, partial, diff.Alteration)
 	case t.Sync != nil && !hasSameKey(t.Sync.Source, diff.Table):
@@ -164,6 +164,11 @@ func (p *planner) planStream(
 		slog.Info("a table follows a migration", "subscription", p.name, "table", t.Target.String(),
 			"migration", diff.Alteration)
 		startMigration(&t, diff, now.Partial, reviewed)
+		commitAtReview(session)
+	case extendsMigration(t, diff):
+		slog.Info("a table follows another migration", "subscription", p.name, "table", t.Target.String(),
+			"migration", diff.Alteration)
+		extendMigration(&t, diff, now.Partial, session.Subscription.Checkpoint.Position, reviewed)
 		commitAtReview(session)
 	case diff.Outcome == source.Evolved:
 		commitAtReview(session)

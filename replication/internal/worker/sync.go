@@ -61,8 +61,8 @@ func amendSync(t *subscription.Table, diff source.TableDiff, reviewed source.Pos
 	if earlier := t.Sync; earlier != nil {
 		sync.ID = earlier.ID
 		sync.Rewrote = append(sync.Rewrote, earlier.Rewrote...)
-		if earlier.Migration != nil {
-			sync.Rewrote = append(sync.Rewrote, earlier.Migration.Columns()...)
+		for _, step := range earlier.Steps() {
+			sync.Rewrote = append(sync.Rewrote, step.Columns()...)
 		}
 	}
 	t.Sync = &sync
@@ -91,6 +91,29 @@ func startMigration(t *subscription.Table, diff source.TableDiff, partial bool, 
 		} else {
 			t.Sync.Rewrote = append(t.Sync.Rewrote, id)
 		}
+	}
+}
+
+// extendsMigration reports whether a table's sync follows a migration, and can take the next one too.
+func extendsMigration(t subscription.Table, diff source.TableDiff) bool {
+	if diff.Outcome != source.Migrated || t.Sync == nil || t.Sync.Migration == nil || t.InDoubt {
+		return false
+	}
+	// A region that has yet to be compared may be bounded by an old label.
+	losesBounds := len(diff.Migration.Labels) > 0 && len(t.Sync.Refilled()) > 0
+	return hasSameKey(t.Sync.Source, diff.Table) && !losesBounds
+}
+
+// extendMigration takes the checkpoint, before which no held change shows the new migration.
+func extendMigration(t *subscription.Table, diff source.TableDiff, partial bool, checkpoint, reviewed source.Position) {
+	earlier := t.Sync.Steps()
+	earlier[len(earlier)-1].Until = checkpoint
+	t.Sync = &subscription.Sync{
+		ID:        t.Sync.ID,
+		From:      reviewed,
+		Migration: &diff.Migration,
+		Earlier:   earlier,
+		Partial:   partial || t.Sync.Partial,
 	}
 }
 
