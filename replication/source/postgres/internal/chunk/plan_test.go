@@ -29,6 +29,7 @@ func TestPlans(t *testing.T) {
 	runAll(t, startServer(t), map[string]func(*database){
 		"PartitionsAreReadThroughTheRoot":   partitionsAreReadThroughTheRoot,
 		"UnnamablePartitionKeysAreRead":     unnamablePartitionKeysAreRead,
+		"PartitionKeysKeepTheirCollation":   partitionKeysKeepTheirCollation,
 		"CommonValuesAreComparedByPage":     commonValuesAreComparedByPage,
 		"RegionsPrunePartitions":            regionsPrunePartitions,
 		"RegionsCompareBytes":               regionsCompareBytes,
@@ -74,6 +75,20 @@ func unnamablePartitionKeysAreRead(d *database) {
 	t := d.open()
 	require.Len(d, t.plan(source.ToCopy).Ranges, 2)
 	t.requireDistinct(4, t.read(t.chunks(100)...))
+}
+
+// partitionKeysKeepTheirCollation has constraints that Postgres prints without it.
+func partitionKeysKeepTheirCollation(d *database) {
+	for _, key := range []string{`k COLLATE "default"`, `(k || '') COLLATE "default"`, `k COLLATE "C"`, "k"} {
+		d.run(`DROP PUBLICATION IF EXISTS pub; DROP TABLE IF EXISTS t;
+			CREATE TABLE t (id int, k text COLLATE "en-x-icu") PARTITION BY RANGE (` + key + `);
+			CREATE TABLE low PARTITION OF t FOR VALUES FROM (MINVALUE) TO ('a');
+			CREATE TABLE high PARTITION OF t FOR VALUES FROM ('a') TO (MAXVALUE);
+			INSERT INTO t VALUES (1, 'Z'), (2, 'b'), (3, 'B'), (4, '0')` + published + granted)
+		t := d.open()
+		t.requireDistinct(4, t.read(t.chunks(100)...))
+		t.Close()
+	}
 }
 
 func regionsPrunePartitions(d *database) {

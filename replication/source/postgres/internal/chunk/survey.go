@@ -39,7 +39,12 @@ type member struct {
 
 // unprunableQuery finds a partition key that is hashed, or for which a constraint would name what the user has made:
 // the role may not be allowed to, and must not run the user's functions. An enum is common enough for a closer look.
+//
+// It also finds a key with another collation than its column's. The constraint may be printed without that, and would
+// then rule out rows of its own partition.
 const unprunableQuery = `SELECT FROM pg_partitioned_table WHERE partrelid = member AND (partstrat = 'h'
+	OR EXISTS (SELECT FROM unnest(partattrs::int2[], partcollation::oid[]) parts (number, collated)
+		LEFT JOIN pg_attribute ON attrelid = member AND attnum = number WHERE collated <> coalesce(attcollation, 0))
 	OR EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = member AND objsubid = 0
 		AND refclassid = ANY ('{pg_proc, pg_operator, pg_opclass, pg_collation, pg_type}'::regclass[]))
 	OR EXISTS (SELECT FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
