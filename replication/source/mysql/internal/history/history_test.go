@@ -58,6 +58,7 @@ func TestOnlyAProvenChangeOfMetadataSparesTheCopy(t *testing.T) {
 		{"ADD c int DEFAULT 5", []string{"a int", "b int", "c int"}, source.Migrated, `"c" was added`},
 		{"ADD c int DEFAULT (a)", []string{"a int", "b int", "c int"}, source.Rewritten, "show its default"},
 		{"ADD c int DEFAULT 5, ALTER c SET DEFAULT 6", []string{"a int", "b int", "c int"}, source.Rewritten, "show"},
+		{"ADD c int DEFAULT 5, ALTER c DROP DEFAULT", []string{"a int", "b int", "c int"}, source.Rewritten, "show"},
 		{"MODIFY a smallint", []string{"a smallint", "b int"}, source.Rewritten, "another type"},
 		{"ADD INDEX (a)", []string{"a bigint", "b int"}, source.Rewritten, "another type"},
 		{"DROP PRIMARY KEY, ADD PRIMARY KEY (id)", []string{"a int", "b int"}, source.Rewritten, "key changed"},

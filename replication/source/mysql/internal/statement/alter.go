@@ -109,10 +109,10 @@ func renamedTable(clause tokens, database string) (_ Name, found bool) {
 	return clause.name(database), true
 }
 
-// noteDefaults marks a new column as Filled if another clause of the statement sets its default, as MariaDB allows.
+// noteDefaults makes a new column's value unknown if another clause sets or drops its default, as MariaDB allows.
 func (a *Alteration) noteDefaults(clauses []tokens) {
 	for _, clause := range clauses {
-		if !clause.take("ALTER") || !clause.has("SET DEFAULT") {
+		if !clause.take("ALTER") || !clause.has("SET DEFAULT", "DROP DEFAULT") {
 			continue
 		}
 		clause.take("COLUMN")
