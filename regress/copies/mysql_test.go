@@ -43,6 +43,33 @@ func TestMySQLWriteAsAStatementIsCompared(t *testing.T) {
 	s.requireSame("orders")
 }
 
+// A date that does not exist is NULL in the replica, and so within no bounds.
+func TestMySQLPartitionsByDateAreDerived(t *testing.T) {
+	s := onOwnMySQL(t)
+	s.OnPublisher(`CREATE TABLE t (id int, day date NOT NULL, PRIMARY KEY (id, day)) PARTITION BY RANGE COLUMNS (day) (
+			PARTITION january VALUES LESS THAN ('2021-02-01'), PARTITION february VALUES LESS THAN ('2021-03-01'),
+			PARTITION rest VALUES LESS THAN (MAXVALUE));
+		INSERT INTO t VALUES (1, '2021-01-31'), (2, '2021-02-01'), (3, '2021-03-01')`)
+	s.Subscribe()
+	s.Sync()
+	s.OnPublisher("ALTER TABLE t DROP PARTITION january")
+	s.Sync()
+	s.requireSame("t")
+	require.Zero(t, s.DoubtCount())
+
+	s.OnPublisher("SET sql_mode = 'ALLOW_INVALID_DATES'; INSERT INTO t VALUES (4, '2021-02-30')")
+	s.Sync()
+	s.OnPublisher("ALTER TABLE t TRUNCATE PARTITION february")
+	s.Sync()
+	require.Equal(t, "3", s.OnSerac("SELECT id FROM t"))
+
+	s.OnPublisher(`CREATE TABLE _other LIKE t; ALTER TABLE _other REMOVE PARTITIONING;
+		SET sql_mode = 'ALLOW_INVALID_DATES'; INSERT INTO _other VALUES (5, '2021-02-30');
+		ALTER TABLE t EXCHANGE PARTITION february WITH TABLE _other`)
+	s.Sync()
+	require.Equal(t, "3\n5", s.OnSerac("SELECT id FROM t ORDER BY id"))
+}
+
 // A dump's restore turns the log off, and leaves a table with the same definition.
 func TestMySQLRestoredDumpIsRepaired(t *testing.T) {
 	s := onOwnMySQL(t)

@@ -21,6 +21,9 @@ type Migration struct {
 	Emptied []Region `json:"emptied,omitempty"`
 	// Refilled regions may have any rows then.
 	Refilled []Region `json:"refilled,omitempty"`
+	// NotNull has the columns in which a NULL may stand for a value of any region, as for a date that does not exist.
+	// The regions only account for the rows of a replica that has no such NULL.
+	NotNull []int `json:"not_null,omitempty"`
 }
 
 // Columns returns the IDs of those whose values it changes.

@@ -2,6 +2,7 @@ package tablesync
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"serac/internal/row"
@@ -43,10 +44,33 @@ func (d *draft) takeStep(ctx context.Context, migration subscription.Step, start
 		return err
 	}
 	// A partial replica may be there to keep just those rows.
-	if len(migration.Emptied) == 0 || j.sync.Partial {
+	if j.sync.Partial {
+		return nil
+	}
+	for _, id := range migration.NotNull {
+		if err := j.locally(ctx, func() error { return d.checkNotNull(ctx, id) }); err != nil {
+			return err
+		}
+	}
+	if len(migration.Emptied) == 0 {
 		return nil
 	}
 	return j.locally(ctx, func() error { return d.empty(ctx, migration.Emptied) })
+}
+
+// checkNotNull has a table compared if it has a NULL in the column with an ID.
+func (d *draft) checkNotNull(ctx context.Context, id int) error {
+	j := d.job
+	column := j.columns.Stored()[j.columns.ByID(id)]
+	return d.Rows.Scan(ctx, []row.Column{column}, func(r row.Row) error {
+		if !row.Cell(r).IsNull() {
+			return nil
+		}
+		return &source.Stale{
+			Tables: []string{j.template.Source.ID},
+			Reason: fmt.Sprintf("A partition has lost its rows, and a NULL in column %q may be from any.", column.Name),
+		}
+	})
 }
 
 // errConverted has a table compared, since the migration is in terms of values that the replica does not have.

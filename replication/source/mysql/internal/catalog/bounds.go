@@ -53,8 +53,7 @@ func (f *Fingerprint) partitionKey() (_ partitionKey, found bool) {
 	expression := f.Partitioning.Expression
 	for i, c := range f.Columns {
 		key := partitionKey{Column: c, id: f.ColumnIDs[i]}
-		// A date that does not exist is NULL in the replica, whichever partition has it.
-		if c.Virtual || f.Adjusted && !c.Type.IsInteger() {
+		if c.Virtual {
 			continue
 		}
 		quoted := client.QuoteName(c.Name)
@@ -69,6 +68,10 @@ func (f *Fingerprint) partitionKey() (_ partitionKey, found bool) {
 	}
 	return partitionKey{}, false
 }
+
+// MayHideDates reports whether the replica may have NULL in a column for a date that does not exist, whichever
+// partition has that.
+func (f *Fingerprint) MayHideDates(id int) bool { return f.Adjusted && f.Column(id).Type.HasDate() }
 
 // Scope returns that of one of some partitions, which divide the table by the fingerprint's method and expression.
 // It reports false if that cannot be said of the replica's cells.

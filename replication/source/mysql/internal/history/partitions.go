@@ -101,8 +101,8 @@ func (h *History) partitionDifference(now *catalog.Fingerprint) string {
 		id := removal.Conditions[0].Column
 		column := now.Column(id)
 		isSameColumn := column != nil && column.Type == h.Before.Column(id).Type
-		mayBeAdjusted := isSameColumn && now.Adjusted && !column.Type.IsInteger()
-		if !isSameColumn || mayBeAdjusted || !h.partitions.leadTo(h.Before.Partitioning, now.Partitioning) {
+		mayBringOthers := isSameColumn && removal.Verb == statement.ExchangePartition && now.MayHideDates(id)
+		if !isSameColumn || mayBringOthers || !h.partitions.leadTo(h.Before.Partitioning, now.Partitioning) {
 			return partitionsReason
 		}
 	}

@@ -52,9 +52,13 @@ func (r *Review) findRegions(ctx context.Context, conn *client.Conn) error {
 		if err := v.findMovedRows(ctx, conn); err != nil {
 			return err
 		}
-		regions := &v.table.Diff.Migration.Emptied
+		migration := &v.table.Diff.Migration
+		if id := v.Conditions[0].Column; v.table.Now.MayHideDates(id) {
+			migration.NotNull = []int{id}
+		}
+		regions := &migration.Emptied
 		if v.refilled {
-			regions = &v.table.Diff.Migration.Refilled
+			regions = &migration.Refilled
 		}
 		for _, condition := range v.Conditions {
 			*regions = append(*regions, source.Region{condition})
