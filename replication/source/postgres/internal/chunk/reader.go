@@ -90,7 +90,7 @@ func (r *reader) hashWithout(omitted []int) string {
 	columns := slices.DeleteFunc(r.table.Now.WholeRow().Key, func(column int) bool {
 		return slices.Contains(omitted, column)
 	})
-	return digest.SQL(r.table.Now, columns, r.server.Major)
+	return digest.SQL(r.table.Now, columns, r.server.Major, r.config.Adjust)
 }
 
 // digestQuery packs the bucket, the count and the sum of each bucket that has rows. Its format arguments are the mask

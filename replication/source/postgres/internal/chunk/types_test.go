@@ -148,6 +148,23 @@ func hashesAgreeForOddForms(d *database) {
 	}
 }
 
+// hashesAgreeForStandIns keeps a table whose rows are valid until infinity from being read at each comparison.
+func hashesAgreeForStandIns(d *database) {
+	d.run(`CREATE TABLE t (d date, s timestamp, z timestamptz, n numeric(5, 2)); INSERT INTO t VALUES
+		('infinity', 'infinity', 'infinity', 'NaN'), ('-infinity', '-infinity', '-infinity', 1),
+		('10000-01-01', '10000-01-01', '0001-01-01 BC', NULL), (NULL, NULL, NULL, NULL)` + published + granted)
+	digest := func() []source.Digest {
+		t := d.open()
+		sums, err := t.Digest(d.Context(), t.chunks(100)[0], 1)
+		require.NoError(d, err)
+		return sums
+	}
+	unadjusted := digest()
+	d.config.Adjust = true
+	d.open().requireHashesAgree()
+	require.NotEqual(d, unadjusted, digest())
+}
+
 func hashesAgreeForTheWidestTable(d *database) {
 	var columns []string
 	for i := range 1600 {
@@ -243,6 +260,7 @@ func TestTypes(t *testing.T) {
 	runAll(t, server, map[string]func(*database){
 		"HashesAgreeForAllTypes":          hashesAgreeForAllTypes,
 		"HashesAgreeForOddForms":          hashesAgreeForOddForms,
+		"HashesAgreeForStandIns":          hashesAgreeForStandIns,
 		"HashesAgreeForTheWidestTable":    hashesAgreeForTheWidestTable,
 		"KeysOfAllTypesAreRead":           keysOfAllTypesAreRead,
 		"KeysThatCannotBeNamedAreLeftOut": keysThatCannotBeNamedAreLeftOut,

@@ -54,7 +54,17 @@ type field struct {
 	isText bool
 }
 
-func newField(table *fingerprint.Table, column int) field {
+// standIns has the arms of a CASE that adjusts the values which some tables have in most of their rows.
+var standIns = map[row.Kind]string{
+	row.Date:        infinityStandIns,
+	row.Timestamp:   infinityStandIns,
+	row.Timestamptz: infinityStandIns,
+	row.Decimal:     "WHEN 'NaN' THEN NULL",
+}
+
+const infinityStandIns = "WHEN 'infinity' THEN '9999-12-31 23:59:59.999999' WHEN '-infinity' THEN '0001-01-01'"
+
+func newField(table *fingerprint.Table, column int, adjust bool) field {
 	c := table.Columns[column]
 	f := field{column: column, codec: convert.New(c.Resolved, nil)}
 	name := quote.Name(c.Name)
@@ -82,6 +92,9 @@ func newField(table *fingerprint.Table, column int) field {
 		f.sql = name + "::" + as.name
 		f.oid = as.oid
 	}
+	if arms := standIns[kind]; adjust && arms != "" && !c.Resolved.List {
+		f.sql = fmt.Sprintf("CASE %s %s ELSE %s END", name, arms, f.sql)
+	}
 	return f
 }
 
@@ -102,11 +115,11 @@ func Text(c fingerprint.Column) string {
 // bytesCastMajor is the first release that casts a bytea to an integer.
 const bytesCastMajor = 18
 
-// SQL returns an int8 expression for the hash of some columns.
-func SQL(table *fingerprint.Table, columns []int, major int) string {
+// SQL returns an int8 expression for the hash of some columns. With adjust, an infinity is hashed as its stand-in.
+func SQL(table *fingerprint.Table, columns []int, major int, adjust bool) string {
 	var fields []string
 	for _, column := range columns {
-		fields = append(fields, newField(table, column).sql)
+		fields = append(fields, newField(table, column, adjust).sql)
 	}
 	hash := "substr(sha256(record_send(ROW(" + strings.Join(fields, ", ") + "))), 1, 8)"
 	if major >= bytesCastMajor {
@@ -119,7 +132,7 @@ func SQL(table *fingerprint.Table, columns []int, major int) string {
 func NewHasher(table *fingerprint.Table, columns []int, encoding *convert.Encoding) source.Hasher {
 	h := &hasher{encoding: encoding}
 	for _, column := range columns {
-		h.fields = append(h.fields, newField(table, column))
+		h.fields = append(h.fields, newField(table, column, false))
 	}
 	return h.hash
 }
