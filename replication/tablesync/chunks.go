@@ -79,8 +79,19 @@ func (c *chunkCopy) begin(ctx context.Context) ([]source.Range, error) {
 	return extent.Ranges, err
 }
 
+// rowsLeft is a guess. A table that has outgrown the source's estimate may well have as many rows again.
+func (c *chunkCopy) rowsLeft() int64 {
+	read := c.readRows.Load()
+	if read > c.expectedRows {
+		return read
+	}
+	return c.expectedRows - read
+}
+
 // stint is the chunks that one connection has read into one writer.
 type stint struct {
+	// rank is the rows that were left at its start. Only tables with fewer pass it, so that few writers are open.
+	rank   int64
 	writer *loadWriter
 	chunks []*reading.Task
 }
@@ -89,9 +100,8 @@ type stint struct {
 func (c *chunkCopy) work(ctx, running context.Context) error {
 	oneSave := make(chan struct{}, 1)
 	for !c.queue.IsEmpty() {
-		var s stint
-		rowsLeft := max(c.expectedRows-c.readRows.Load(), c.readRows.Load()/100)
-		err := c.source.InTurn(running, rowsLeft, func() error { return c.read(ctx, running, &s) })
+		s := stint{rank: c.rowsLeft()}
+		err := c.source.InTurn(running, s.rank, func() error { return c.read(ctx, running, &s) })
 		switch {
 		case reading.IsInterrupted(err):
 			s.writer.discard(ctx)
@@ -134,6 +144,9 @@ func (c *chunkCopy) read(ctx, running context.Context, s *stint) error {
 		c.readRows.Add(s.writer.count - before)
 		if s.writer.bytes >= parallelBytes || time.Since(began) >= parallelTime {
 			c.goParallel()
+		}
+		if err := c.source.LetSmallTablesPass(running, s.rank); err != nil {
+			return err
 		}
 	}
 	return nil

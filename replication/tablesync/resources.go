@@ -9,12 +9,8 @@ import (
 	"serac/replication/tablesync/internal/reading"
 )
 
-const (
-	// smallTableRows are the most that a table may have to pass the large ones.
-	smallTableRows = 100_000
-	// localJobs is how many jobs of a lane may work on their rows at a time.
-	localJobs = 2
-)
+// localJobs is how many jobs of a lane may work on their rows at a time.
+const localJobs = 2
 
 // Resources are what all jobs of a subscription share.
 type Resources struct {
@@ -51,7 +47,7 @@ func newLanes(width int64) lanes {
 
 // run waits for room in the lane of a table with so many rows.
 func (l lanes) run(ctx context.Context, rows int64, work func() error) error {
-	if rows <= smallTableRows {
+	if rows <= reading.SmallTableRows {
 		return holding(ctx, l.small, work)
 	}
 	return holding(ctx, l.large, work)

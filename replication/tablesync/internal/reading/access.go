@@ -76,6 +76,11 @@ func (a *Access) InTurn(ctx context.Context, rowsLeft int64, work func() error) 
 	return work()
 }
 
+// LetSmallTablesPass is for a caller who has a turn, between two chunks. It has the turn again afterwards.
+func (a *Access) LetSmallTablesPass(ctx context.Context, rowsLeft int64) error {
+	return a.limits.letSmallPass(ctx, rowsLeft)
+}
+
 // Ask makes a short request that reads no rows, in a turn of its own.
 func (a *Access) Ask(ctx context.Context, request func(context.Context) error) error {
 	return a.InTurn(ctx, 0, func() error { return a.Watch(ctx, request) })

@@ -11,6 +11,9 @@ import (
 	"serac/internal/task"
 )
 
+// SmallTableRows are the most that a table may have to pass the large ones.
+const SmallTableRows = 100_000
+
 // Limits are shared by all jobs of a subscription.
 type Limits struct {
 	Connections int
@@ -36,9 +39,22 @@ func NewLimits(connections int, bytesPerSecond int64) *Limits {
 }
 
 // acquire waits for a turn at a connection. The lowest rank goes first.
-func (l *Limits) acquire(ctx context.Context, rank int64) error {
+func (l *Limits) acquire(ctx context.Context, rank int64) error { return l.exchange(ctx, 0, rank) }
+
+// letSmallPass lends a turn to the small tables that wait with a lower rank, and gets it back before any other.
+func (l *Limits) letSmallPass(ctx context.Context, rank int64) error {
+	err := l.exchange(ctx, 1, min(rank-1, SmallTableRows))
+	if err != nil {
+		l.change(func() { l.busy++ }) // for the caller's release
+	}
+	return err
+}
+
+// exchange gives up some turns, and in the same step joins the queue for one.
+func (l *Limits) exchange(ctx context.Context, turns int, rank int64) error {
 	w := &waiter{rank: rank, granted: make(chan struct{})}
 	l.change(func() {
+		l.busy -= turns
 		after, _ := slices.BinarySearchFunc(l.queue, rank, func(other *waiter, rank int64) int {
 			if other.rank <= rank {
 				return -1
