@@ -83,7 +83,7 @@ func TestAFaultCostsACopyAFewSecondsOfReading(t *testing.T) {
 func TestASmallTablePassesALargeOneOnOneConnection(t *testing.T) {
 	withLargeTable(t, slowReads, func(f *fixture) {
 		f.subscribe(oneConnection)
-		fake.Pass(15 * time.Second) // each of its few requests may have to wait for one stint
+		fake.Pass(6 * time.Second) // each of its few requests may have to wait for one chunk
 		require.Equal(f.t, subscription.Ready, f.table("small").State)
 		require.Empty(f.t, f.replica("large"))
 	})

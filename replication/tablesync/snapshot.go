@@ -5,6 +5,7 @@ import (
 
 	"serac/internal/task"
 	"serac/replication/source"
+	"serac/replication/tablesync/internal/reading"
 )
 
 // copySnapshot reads the table under one snapshot, whose position is exact. Nothing of it is saved along the way.
@@ -52,8 +53,8 @@ func (j *syncJob) readSnapshot(ctx context.Context, into *loads) (source.Positio
 	defer snapshot.Close()
 
 	var parts []source.Part
+	var rows int64
 	err = j.source.Ask(ctx, func(ctx context.Context) (err error) {
-		var rows int64
 		parts, rows, err = snapshot.Split(ctx, j.number, j.source.Connections())
 		j.progress.Begin(rows, 0)
 		return err
@@ -61,11 +62,13 @@ func (j *syncJob) readSnapshot(ctx context.Context, into *loads) (source.Positio
 	if err != nil {
 		return "", err
 	}
+	// It goes before all large tables, so that its snapshot ends soon.
+	rank := min(rows, reading.SmallTableRows+1)
 	group, running := task.WithContext(ctx)
 	group.SetLimit(j.source.Connections())
 	for _, part := range parts {
 		group.Go(func() error {
-			return j.source.InTurn(running, 0, func() error { return j.readPart(ctx, running, part, into) })
+			return j.source.InTurn(running, rank, func() error { return j.readPart(ctx, running, part, into) })
 		})
 	}
 	return snapshot.Position(), group.Wait()

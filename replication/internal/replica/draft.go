@@ -177,6 +177,7 @@ func (d *Draft) Flush(ctx context.Context) error {
 // Clear removes all rows, for a copy. The change log gets the rows that the draft has in the end.
 func (d *Draft) Clear(ctx context.Context) error {
 	d.isCopy = true
+	d.table.KeepsRows = false // no row has values of its own in the columns that the source lacks
 	_, err := d.Rows.Apply(ctx, []source.Change{{Operation: source.Truncate}})
 	return err
 }
