@@ -137,7 +137,12 @@ func (c *chunkCopy) read(ctx, running context.Context, s *stint) error {
 			return c.source.Reader.Read(ctx, next.Chunk, emit)
 		}
 		before := s.writer.count
-		err = c.queue.Read(running, next, request, func(change source.Change) error { return s.writer.write(ctx, change) })
+		err = c.queue.Read(running, next, request, func(change source.Change) error {
+			if change.Operation == source.Adjusted {
+				c.textKeys.note(change.New)
+			}
+			return s.writer.write(ctx, change)
+		})
 		if err != nil {
 			return err
 		}

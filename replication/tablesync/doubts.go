@@ -26,8 +26,9 @@ const (
 // the row stays under its key: either the value is still the same, or a later change brings the new one. It is unknown
 // if there is no row, and if the update changes the key, since the old key may have another row by now.
 type doubts struct {
-	columns *compare.Columns
-	byKey   map[compare.Key]*doubt
+	columns  *compare.Columns
+	textKeys *textKeys
+	byKey    map[compare.Key]*doubt
 	// hasOtherKey is set once changes have named their rows by another identity than the table's.
 	hasOtherKey bool
 }
@@ -39,8 +40,8 @@ type doubt struct {
 	unknown []int
 }
 
-func newDoubts(columns *compare.Columns) *doubts {
-	return &doubts{columns: columns, byKey: map[compare.Key]*doubt{}}
+func newDoubts(columns *compare.Columns, keys *textKeys) *doubts {
+	return &doubts{columns: columns, textKeys: keys, byKey: map[compare.Key]*doubt{}}
 }
 
 // add notes that some columns of a key are unknown. It keeps neither argument.
@@ -59,13 +60,14 @@ func (d *doubts) add(key row.Row, columns []int) error {
 func (d *doubts) observe(changes []source.Change, lacking []int) error {
 	var cells []row.Cell
 	var key row.Row
+	mayShareKeys := d.columns.Source.Ambiguous || d.textKeys.anyAdjusted.Load()
 	for i, change := range changes {
 		_, lacks := slices.BinarySearch(lacking, i)
 		if change.Operation == source.Truncate {
 			clear(d.byKey)
 			continue
 		}
-		if len(d.byKey) == 0 && !lacks && len(change.OldKey) == 0 && !d.columns.Source.Ambiguous {
+		if len(d.byKey) == 0 && !lacks && len(change.OldKey) == 0 && !mayShareKeys {
 			continue
 		}
 		key = key[:0]
@@ -73,7 +75,7 @@ func (d *doubts) observe(changes []source.Change, lacking []int) error {
 			cells = change.New.Cells(cells[:0])
 			key = d.columns.AppendKey(key, cells)
 		}
-		if d.columns.IsAdjusted(key) || d.columns.IsAdjusted(change.OldKey) {
+		if d.mayBeShared(key) || d.mayBeShared(change.OldKey) {
 			return cannotMend("a row has changed whose key may be that of another in the replica")
 		}
 		leavesKey := len(change.OldKey) > 0 && !bytes.Equal(change.OldKey, key)
@@ -88,6 +90,11 @@ func (d *doubts) observe(changes []source.Change, lacking []int) error {
 		}
 	}
 	return nil
+}
+
+// mayBeShared reports whether the cells of a key may stand for more than one key of the source.
+func (d *doubts) mayBeShared(key row.Row) bool {
+	return d.columns.IsAdjusted(key) || d.textKeys.mayBeShared(key)
 }
 
 func (d *doubts) observeRow(key row.Row, cells []row.Cell, hasNoPast bool) error {

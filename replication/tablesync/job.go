@@ -25,6 +25,7 @@ type syncJob struct {
 	template *replica.Template
 	sync     subscription.Sync
 	columns  *compare.Columns
+	textKeys textKeys
 
 	// link is the one that it began on, where the table has a number.
 	link     source.Readable
@@ -127,7 +128,7 @@ type draft struct {
 }
 
 func (j *syncJob) newDraft() *draft {
-	return &draft{Draft: j.template.NewDraft(), job: j, doubts: newDoubts(j.columns)}
+	return &draft{Draft: j.template.NewDraft(), job: j, doubts: newDoubts(j.columns, &j.textKeys)}
 }
 
 // playUntil waits until a position has been committed, and takes the held changes before it.
@@ -167,8 +168,11 @@ func (d *draft) play(ctx context.Context, until source.Position) error {
 		if change.Operation == source.Skipped && in.At < playback.Exact {
 			return nil
 		}
-		if change.Operation == source.Rekey {
+		switch change.Operation {
+		case source.Rekey:
 			d.doubts.hasOtherKey = true
+		case source.Adjusted:
+			j.textKeys.note(change.New)
 		}
 		return d.Add(ctx, in, change)
 	}

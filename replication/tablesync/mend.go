@@ -44,6 +44,9 @@ func (j *syncJob) mend(ctx context.Context) (err error) {
 	m.stream = m.applyExactly
 	if compares && !j.sync.Partial {
 		m.stream = m.replay
+		if err := j.recallTextKeys(ctx); err != nil {
+			return err
+		}
 	}
 	// The change log's positions never go back, so what comes before the held changes takes that of the first.
 	start, err := j.held.Earliest(ctx, j.template.Source, j.sync.FirstAt())
@@ -190,7 +193,12 @@ func (m *mender) repairAll(ctx context.Context, result *compare.Result, changed 
 		return err
 	}
 	err := result.Each(func(d compare.Difference) error {
+		for _, adjustment := range d.Adjusted.Cells(nil) {
+			m.job.textKeys.note(adjustment.Value())
+		}
 		switch isChanged, inherits := changed.Has(d.Key); {
+		case isChanged && m.job.textKeys.mayBeShared(d.KeyCells):
+			return errSharedKey
 		case inherits:
 			return m.doubts.add(d.KeyCells, m.repairable())
 		case isChanged:

@@ -24,6 +24,8 @@ type savedChunks struct {
 	Rows     []byte `json:"rows"`
 	Adjusted []byte `json:"adjusted,omitempty"`
 	Count    int64  `json:"count"`
+	// HasAdjustedTextKey is that of textKeys.
+	HasAdjustedTextKey bool `json:"has_adjusted_text_key,omitempty"`
 	// Left are the ranges that neither they nor the earlier ones have.
 	Left         []source.Range `json:"left"`
 	ExpectedRows int64          `json:"expected_rows"`
@@ -65,6 +67,9 @@ func disagree(before, now map[int]int) bool {
 func (c *chunkCopy) restore(ctx context.Context) error {
 	for _, chunks := range c.saved {
 		c.readRows.Add(chunks.Count)
+		if chunks.HasAdjustedTextKey {
+			c.textKeys.anyAdjusted.Store(true)
+		}
 		if err := c.into.rows.Restore(ctx, chunks.Rows); err != nil {
 			return err
 		}
@@ -91,6 +96,7 @@ func (c *chunkCopy) save(ctx context.Context, s stint) (err error) {
 		Count:        s.writer.count,
 		ExpectedRows: c.expectedRows,
 	}
+	chunks.HasAdjustedTextKey = c.textKeys.anyAdjusted.Load()
 	if chunks.Rows, chunks.Adjusted, err = s.writer.save(ctx); err != nil {
 		return err
 	}
