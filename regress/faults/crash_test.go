@@ -42,5 +42,5 @@ func TestTheRowIndexOutlivesACleanStop(t *testing.T) {
 		p.Serac.Start()
 	}
 	p.RequireEqual("accounts")
-	require.NotContains(t, p.Serac.Log(), "copied again")
+	require.Zero(t, p.RecopyCount())
 }

@@ -149,7 +149,7 @@ func TestAFaultAtEachCall(t *testing.T) {
 				// The row index must be right too.
 				change()
 				require.Equal(t, j.OnPublisher(faultDigest), j.OnSerac(faultDigest), where)
-				require.NotContains(t, j.logged(), "copied again", where)
+				require.NotContains(t, j.logged(), "a table is in doubt", where)
 				if firedAt == "" {
 					break
 				}

@@ -40,8 +40,9 @@ func mysqlEvolution(p *mysqlPair) {
 	require.Zero(p.T, p.RecopyCount())
 }
 
-// requireCopied wants each change to be followed by a new copy, whether it comes in the stream or in a backlog.
-func (p *mysqlPair) requireCopied(changes ...string) {
+// requireNoticed wants each change to be followed by a migration or a comparison, whether it comes in the stream or in a
+// backlog.
+func (p *mysqlPair) requireNoticed(changes ...string) {
 	p.T.Helper()
 	for i, change := range changes {
 		before := p.RecopyCount()
@@ -60,7 +61,7 @@ func mysqlUnseenChanges(p *mysqlPair) {
 		CREATE TRIGGER other.relay AFTER INSERT ON other.log FOR EACH ROW UPDATE pub.t SET n = NEW.n`)
 	p.Subscribe()
 	p.Sync()
-	p.requireCopied(
+	p.requireNoticed(
 		"ALTER TABLE t ADD level int NOT NULL DEFAULT 7",
 		"CREATE TABLE _t_gho LIKE t; INSERT INTO _t_gho (id, a) VALUES (1, 'ghost'), (2, 'ghost'); "+
 			"RENAME TABLE t TO _t_del, _t_gho TO t; UPDATE t SET n = 9; DROP TABLE _t_del",
@@ -75,7 +76,7 @@ func mysqlRewrites(p *mysqlPair) {
 		CREATE TABLE bystander (id int PRIMARY KEY)`)
 	p.Subscribe()
 	p.Sync()
-	p.requireCopied(
+	p.requireNoticed(
 		"SET sql_mode = ''; ALTER TABLE t MODIFY n int NOT NULL",
 		"SET sql_mode = ''; UPDATE t SET a = 'abcdefgh'; ALTER TABLE t MODIFY a varchar(2); ALTER TABLE t MODIFY a varchar(10)",
 		"ALTER TABLE t MODIFY price decimal(6,0)",
@@ -102,7 +103,7 @@ func mysqlRewrites(p *mysqlPair) {
 	// The log keeps what a savepoint has undone, once a table without transactions is involved.
 	// MySQL's GTIDs forbid that.
 	if p.server.MariaDB {
-		p.requireCopied("BEGIN; INSERT INTO t (id) VALUES (20); SAVEPOINT s; INSERT INTO t (id) VALUES (21); " +
+		p.requireNoticed("BEGIN; INSERT INTO t (id) VALUES (20); SAVEPOINT s; INSERT INTO t (id) VALUES (21); " +
 			"INSERT INTO other.plain VALUES (1); ROLLBACK TO s; COMMIT")
 	}
 }
@@ -272,7 +273,7 @@ func mysqlOptions(p *mysqlPair) {
 	p.Sync()
 	p.requireVerified()
 
-	// A partial replica is never copied again unasked.
+	// A partial replica is never repaired unasked.
 	p.OnSerac("DROP SUBSCRIPTION sub")
 	p.Subscribe("copy_data = false", "target_schema = 'part'", "origin = none")
 	// Only MariaDB lets a session pass for another server.

@@ -45,12 +45,12 @@ func mysqlDisguisedWrites(p *mysqlPair) {
 		ALTER TABLE t ENGINE = 'InnoDB'`)
 	p.RequireEqual("t")
 	require.Zero(p.T, p.RecopyCount())
-	p.requireCopied(
+	p.requireNoticed(
 		asStatement+"INSERT INTO mysql.beat (id, at, value) VALUES (1, NULL, 1), (2, NULL, other.bump())",
 		asStatement+"UPDATE mysql.beat, t SET n = 40",
 	)
 	if p.server.MariaDB {
-		p.requireCopied(
+		p.requireNoticed(
 			asStatement+"ANALYZE UPDATE t SET n = n + 10",
 			asStatement+"ANALYZE FORMAT = JSON DELETE FROM t WHERE id = 2",
 			asStatement+"CREATE TABLE other.made AS VALUES (other.bump())",
@@ -97,15 +97,13 @@ func mysqlCopyOfKeysThatCoincide(p *mysqlPair) {
 	}
 	require.NoError(p.T, finish())
 	p.RequireEqual("t")
-	if p.server.MariaDB {
-		return
-	}
-	// Where no adjustment marks such keys, only a lock helps.
-	locks := func() string { return p.session("").run("SHOW GLOBAL STATUS LIKE 'Com_lock_tables'")[0][1] }
-	before := locks()
-	p.OnPublisher("GRANT LOCK TABLES ON pub.* TO reader; DELETE FROM t; ALTER TABLE t CONVERT TO CHARACTER SET gbk")
+
+	// Where no adjustment marks such keys, only a snapshot helps.
+	copies := p.CopyCount()
+	p.OnPublisher("DELETE FROM t; ALTER TABLE t CONVERT TO CHARACTER SET gbk")
 	p.RequireEqual("t")
-	require.NotEqual(p.T, before, locks())
+	require.Greater(p.T, p.CopyCount(), copies)
+	require.Contains(p.T, p.check("pub"), "one snapshot")
 }
 
 func mysqlDeletedRows(p *mysqlPair) {
@@ -167,7 +165,7 @@ func mariaDBDialect(p *mysqlPair) {
 	p.Sync()
 	p.OnPublisher("INSERT INTO years VALUES (3, 69), (4, 70), (5, 0)")
 	p.RequireEqual("years")
-	p.requireCopied("ALTER TABLE t ADD c int, ALTER c SET DEFAULT 5",
+	p.requireNoticed("ALTER TABLE t ADD c int, ALTER c SET DEFAULT 5",
 		"ALTER TABLE t ALTER COLUMN D SET DEFAULT 6, ADD d int DEFAULT NULL")
 	p.OnPublisher("SET sql_mode = MSSQL; TRUNCATE [pub].[t]")
 	p.RequireEqual("t")

@@ -88,64 +88,117 @@ func (p *mysqlPair) requireBalanced() {
 	require.Equal(p.T, ledger, balances)
 }
 
-// mysqlCopiesUnderLoad keeps commits in progress at all times, so that no read view is at a known log position.
-func mysqlCopiesUnderLoad(p *mysqlPair) {
-	p.OnPublisher(mysqlBank(60000) + `; INSERT INTO scratch SELECT concat(IF(i % 2, 'k', 'K'), i), 0,
-		repeat('x', 400) FROM ` + fixture.Series(50000) + "; ANALYZE TABLE accounts, scratch")
+// subscribeAnew has the tables copied from nothing.
+func (p *mysqlPair) subscribeAnew(tables string, options ...string) {
+	p.T.Helper()
+	p.OnSerac("DROP SUBSCRIPTION IF EXISTS sub")
+	p.OnSerac("DROP TABLE IF EXISTS " + tables)
+	p.Subscribe(options...)
+}
+
+// slowCommits has some commit in progress at all times while sessions write, so that no read view is at a known
+// position of the log. MariaDB always knows that.
+func (p *mysqlPair) slowCommits() {
 	if !p.server.MariaDB {
 		p.setGlobal("sync_binlog", "1")
 		p.setGlobal("binlog_group_commit_sync_delay", "20000")
 	}
+}
+
+func (p *mysqlPair) rowsRepaired() string {
+	return p.OnSerac("SELECT sum(rows_repaired) FROM serac.tables")
+}
+
+// A table with a key is copied and compared without a lock, even if the account may take one.
+func mysqlCopiesUnderLoad(p *mysqlPair) {
+	p.OnPublisher(mysqlBank(60000) + `; INSERT INTO scratch SELECT concat(IF(i % 2, 'k', 'K'), i), 0,
+		repeat('x', 400) FROM ` + fixture.Series(50000) + "; ANALYZE TABLE accounts, scratch")
+	p.slowCommits()
+	locks := p.counter("Com_lock_tables") + " " + p.counter("Com_flush")
+	requireExact := func() {
+		p.T.Helper()
+		p.Sync()
+		p.requireBalanced()
+		p.requireVerified()
+	}
 	stopLoad := p.startLoad(6)
-	p.Subscribe()
 	for _, grant := range []string{"USAGE ON *.*", "RELOAD ON *.*", "LOCK TABLES ON pub.*"} {
 		p.OnPublisher("GRANT " + grant + " TO reader")
-		for range 2 {
-			p.OnSerac("SELECT serac.resync('sub')")
-			p.Sync()
-			p.requireBalanced()
-			p.requireVerified()
-		}
+		p.subscribeAnew("pub.accounts, pub.ledger, pub.scratch")
+		requireExact()
+		require.Equal(p.T, "0", p.rowsRepaired())
+		p.OnSerac("SELECT serac.resync('sub')")
+		requireExact()
 	}
 	stopLoad()
 	p.RequireEqual("accounts", "ledger", "scratch")
-	// Each range has a file.
+
+	copies := p.CopyCount()
+	repaired := p.rowsRepaired()
 	p.OnSerac("SELECT serac.resync('sub')")
 	p.RequireEqual("accounts", "scratch")
-	require.Equal(p.T, "t", p.OnSerac("SELECT min(data_files) > 1 FROM serac.tables WHERE table_name <> 'ledger'"))
+	require.Equal(p.T, copies, p.CopyCount())
+	require.Equal(p.T, repaired, p.rowsRepaired())
+	require.Equal(p.T, locks, p.counter("Com_lock_tables")+" "+p.counter("Com_flush"))
 	require.Zero(p.T, p.RecopyCount())
 }
 
+// An open transaction keeps the lock on a table without a key from being granted.
 func mysqlLockTimesOut(p *mysqlPair) {
 	p.OnPublisher("CREATE TABLE t (n int); INSERT INTO t VALUES (1); GRANT LOCK TABLES ON pub.* TO reader")
 	open := p.session("pub")
 	open.run("BEGIN; INSERT INTO t VALUES (2)")
-	p.Subscribe("full_row_identity")
-	p.OnPublisher("INSERT INTO t VALUES (3)")
+	p.copyBusyTableWithoutALock()
 	p.RequireEqual("t")
-	require.Equal(p.T, !p.server.MariaDB, strings.Contains(p.Serac.Log(), "without a lock"))
 	open.run("COMMIT")
 	p.RequireEqual("t")
 }
 
-// mysqlAlteredWhileCopying changes a table between the snapshot and its reading, in ways that leave the catalog as it
+// copyBusyTableWithoutALock subscribes while the table t changes all the time, and stops that once its lock has failed.
+func (p *mysqlPair) copyBusyTableWithoutALock() {
+	p.T.Helper()
+	p.slowCommits()
+	stop := p.keepWriting(4, "INSERT INTO t VALUES (3)")
+	p.Subscribe("full_row_identity")
+	if !p.server.MariaDB {
+		const attempts = 4
+		require.Eventually(p.T, func() bool {
+			log := p.Serac.Log()
+			hasMissed := strings.Count(log, "a copy starts again") >= attempts
+			return strings.Contains(log, "without a lock") && (hasMissed || p.CopyCount() > 0)
+		}, testbed.Patience, 20*time.Millisecond)
+		require.Less(p.T, strings.Count(p.Serac.Log(), "without a lock"), attempts-1,
+			"writers must not wait behind a lock at each snapshot")
+	}
+	stop()
+}
+
+// whileReadWaits has the table t copied, or else compared, and runs statements once that waits for the table's lock.
+func (p *mysqlPair) whileReadWaits(copies bool, statements string) {
+	p.T.Helper()
+	start := "SELECT serac.resync('sub')"
+	if copies {
+		p.subscribeAnew("pub.t", "enabled = false")
+		start = "ALTER SUBSCRIPTION sub ENABLE"
+	}
+	holder := p.session("pub")
+	holder.run("LOCK TABLES t WRITE")
+	p.OnSerac(start)
+	p.awaitPublisher(`SELECT 1 FROM information_schema.processlist WHERE user = 'reader'
+		AND state LIKE 'Waiting%lock' AND info LIKE '%SELECT 1 FROM%'`)
+	holder.run(statements + "; UNLOCK TABLES")
+}
+
+// mysqlAlteredWhileCopying changes a table between its review and its reading, in ways that leave the catalog as it
 // was.
 func mysqlAlteredWhileCopying(p *mysqlPair) {
 	p.OnPublisher(mysqlItems)
-	p.Subscribe()
-	p.Sync()
-	holder := p.session("pub")
 	for _, change := range []string{"ALTER TABLE t DROP z, ADD z text", "TRUNCATE t"} {
-		holder.run("LOCK TABLES t WRITE")
-		p.OnSerac("SELECT serac.resync('sub')")
-		const waiting = `SELECT count(*) FROM information_schema.processlist WHERE user = 'reader'
-			AND state LIKE 'Waiting%lock' AND info LIKE 'SELECT 1 FROM%'`
-		for deadline := time.Now().Add(testbed.Patience); p.OnPublisher(waiting) == "0"; time.Sleep(
-			20 * time.Millisecond) {
-			require.True(p.T, time.Now().Before(deadline), "the copy never asked for the table")
+		for _, copies := range []bool{true, false} {
+			p.OnPublisher("REPLACE INTO t (id, z) VALUES (2, 'older')")
+			p.whileReadWaits(copies, "UPDATE t SET z = 'old'; "+change+"; REPLACE INTO t (id, z) VALUES (1, 'new')")
+			p.RequireEqual("t")
 		}
-		holder.run("UPDATE t SET z = 'old'; " + change + "; REPLACE INTO t (id, z) VALUES (1, 'new'); UNLOCK TABLES")
-		p.RequireEqual("t")
 	}
 }
 

@@ -50,25 +50,22 @@ func (p *mysqlPair) awaitPublisher(sql string) {
 
 // A read view does not see the rows of a partition that was built after it.
 func mysqlRebuiltWhileCopying(p *mysqlPair) {
-	p.OnPublisher(`CREATE TABLE t (id int PRIMARY KEY, n int) PARTITION BY RANGE (id) (PARTITION a
-		VALUES LESS THAN (5), PARTITION b VALUES LESS THAN (20)); INSERT INTO t SELECT i, i FROM ` + fixture.Series(19))
-	p.Subscribe()
-	p.Sync()
-	holder := p.session("pub")
-	for _, change := range []string{
-		"ALTER TABLE t REORGANIZE PARTITION b INTO (PARTITION b VALUES LESS THAN (10), PARTITION c VALUES LESS THAN (20))",
-		"ALTER TABLE t REBUILD PARTITION c",
-		"OPTIMIZE TABLE t", "OPTIMIZE LOCAL TABLE t", "ALTER TABLE t PARTITION BY HASH (id) PARTITIONS 3",
-		"ALTER TABLE t COALESCE PARTITION 1", "ALTER TABLE t ADD PARTITION PARTITIONS 2",
-		"ALTER TABLE t REMOVE PARTITIONING", "ALTER TABLE t FORCE, ALGORITHM = COPY",
-	} {
-		holder.run("LOCK TABLES t WRITE")
-		p.OnSerac("SELECT serac.resync('sub')")
-		p.awaitPublisher(`SELECT 1 FROM information_schema.processlist WHERE user = 'reader'
-			AND state LIKE 'Waiting%lock' AND info LIKE 'SELECT 1 FROM%'`)
-		holder.run(change + "; UNLOCK TABLES")
-		p.Sync()
-		require.Equal(p.T, "19", p.OnSerac("SELECT count(*) FROM pub.t"), change)
+	p.OnPublisher("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT i, i FROM " + fixture.Series(19))
+	for _, copies := range []bool{true, false} {
+		p.OnPublisher(`ALTER TABLE t PARTITION BY RANGE (id) (PARTITION a VALUES LESS THAN (5),
+			PARTITION b VALUES LESS THAN (20))`)
+		for _, change := range []string{
+			"ALTER TABLE t REORGANIZE PARTITION b INTO (PARTITION b VALUES LESS THAN (10), " +
+				"PARTITION c VALUES LESS THAN (20))",
+			"ALTER TABLE t REBUILD PARTITION c",
+			"OPTIMIZE TABLE t", "OPTIMIZE LOCAL TABLE t", "ALTER TABLE t PARTITION BY HASH (id) PARTITIONS 3",
+			"ALTER TABLE t COALESCE PARTITION 1", "ALTER TABLE t ADD PARTITION PARTITIONS 2",
+			"ALTER TABLE t REMOVE PARTITIONING", "ALTER TABLE t FORCE, ALGORITHM = COPY",
+		} {
+			p.whileReadWaits(copies, change)
+			p.Sync()
+			require.Equal(p.T, "19", p.OnSerac("SELECT count(*) FROM pub.t"), change)
+		}
 	}
 }
 

@@ -87,47 +87,51 @@ func mysqlTableThatIsNeverIdle(p *mysqlPair) {
 	require.Zero(p.T, p.RecopyCount())
 }
 
+// A comparison needs neither a lock nor a moment without a change, even of a table without a key.
 func mysqlVerifyUnderWrites(p *mysqlPair) {
-	if p.server.MariaDB {
-		p.T.Skip("MariaDB knows where a view is")
-	}
 	p.OnPublisher("CREATE TABLE t (n int); GRANT LOCK TABLES ON pub.* TO reader")
 	p.Subscribe("full_row_identity")
 	p.Sync()
-	// An open transaction keeps the lock from being granted, and some commit is always in progress.
 	open := p.session("pub")
 	open.run("BEGIN; INSERT INTO t VALUES (1)")
-	p.setGlobal("sync_binlog", "1")
-	p.setGlobal("binlog_group_commit_sync_delay", "20000")
+	p.slowCommits()
+	locks := p.counter("Com_lock_tables")
 	stop := p.keepWriting(4, "INSERT INTO t VALUES (2)")
-	require.Contains(p.T, p.RequireRefusal("SELECT * FROM serac.verify('sub')", "55006").Hint, "LOCK TABLES")
-	require.Less(p.T, strings.Count(p.Serac.Log(), "without a lock"), 5,
-		"writers must not wait behind a lock at each of the 15 snapshots")
+	p.requireVerified()
+	p.OnPublisher("SET sql_log_bin = 0; INSERT INTO t VALUES (3)")
+	require.Equal(p.T, "f", p.OnSerac("SELECT matches FROM serac.verify('sub')"))
+	p.OnPublisher("SET sql_log_bin = 0; SET TRANSACTION ISOLATION LEVEL READ COMMITTED; DELETE FROM t WHERE n = 3")
+	require.Equal(p.T, locks, p.counter("Com_lock_tables"))
 	stop()
 	open.run("COMMIT")
 	p.requireVerified()
 }
 
+// A table is read in chunks whose bounds lose and repeat no row, even if its index has only prefixes.
 func mysqlBounds(p *mysqlPair) {
-	p.OnPublisher("GRANT RELOAD ON *.* TO reader; " + mysqlLargeTable("prefixed", "k(10)", 20000, 1000) + "; " +
-		mysqlLargeTable("tall", "k", 600000, 1))
+	p.OnPublisher(mysqlLargeTable("prefixed", "k(10)", 20000, 1000) + "; " + mysqlLargeTable("tall", "k", 600000, 1))
+	p.setGlobal("log_output", "'TABLE'")
+	stopLog := p.setGlobal("general_log", "ON")
 	p.Subscribe()
 	p.Sync()
-	require.Equal(p.T, "prefixed|f\ntall|t",
-		p.OnSerac("SELECT table_name, data_files > 1 FROM serac.tables ORDER BY 1"))
-	require.Equal(p.T, "600000|600000", p.OnSerac("SELECT count(*), count(DISTINCT k) FROM pub.tall"))
+	stopLog()
+	for table, rows := range map[string]string{"prefixed": "20000", "tall": "600000"} {
+		require.Equal(p.T, rows+"|"+rows, p.OnSerac("SELECT count(*), count(DISTINCT k) FROM pub."+table))
+		require.Equal(p.T, "1", p.OnPublisher(`SELECT count(*) > 1 FROM mysql.general_log WHERE command_type = 'Execute'
+			AND argument LIKE '%filler%FROM%`+table+"%'"), table)
+	}
 }
 
-// A table lock proves nothing while a prepared XA transaction can still commit in spite of it.
+// A prepared XA transaction holds up no copy, and can still commit in spite of a table's lock.
 func mysqlLockPastXA(p *mysqlPair) {
-	p.OnPublisher("GRANT LOCK TABLES ON pub.* TO reader; " + mysqlLargeTable("t", "k", 20000, 1000))
-	session := p.OnPublisher(`XA START 'x'; INSERT INTO t VALUES ('x', ''); XA END 'x'; XA PREPARE 'x';
-		SELECT connection_id()`)
+	p.OnPublisher("GRANT LOCK TABLES ON pub.* TO reader; CREATE TABLE t (n int); " +
+		mysqlLargeTable("keyed", "k", 20000, 1000))
+	session := p.OnPublisher(`XA START 'x'; INSERT INTO t VALUES (1); INSERT INTO keyed VALUES ('x', ''); XA END 'x';
+		XA PREPARE 'x'; SELECT connection_id()`)
 	p.awaitPublisher(
 		"SELECT count(*) FROM information_schema.processlist WHERE id = " + session + " HAVING count(*) = 0")
-	p.Subscribe()
-	p.Sync()
-	require.Contains(p.T, p.Serac.Log(), "without a lock")
-	p.OnPublisher("XA COMMIT 'x'")
+	p.copyBusyTableWithoutALock()
 	p.RequireEqual("t")
+	p.OnPublisher("XA COMMIT 'x'")
+	p.RequireEqual("t", "keyed")
 }
