@@ -147,7 +147,7 @@ func TestTheStagingLimit(t *testing.T) {
 	}
 	const counts = "SELECT (SELECT count(*) >> 10 FROM t), (SELECT count(*) >> 10 FROM slow)"
 
-	// The changes that wait for a copy fill staging, and the stream waits with them.
+	// The changes that wait for a copy are held in the warehouse, so the stream goes on past the limit.
 	hold := gate.Start(p, `FROM ONLY "public"."slow"`)
 	p.Subscribe("commit_interval = '1h'")
 	hold.AwaitArrival(t)
@@ -155,9 +155,10 @@ func TestTheStagingLimit(t *testing.T) {
 	for range 15 {
 		insert("slow", 2)
 	}
-	harness.Eventually(t, p.Serac.URL(), "SELECT staged_bytes > 15 << 20 FROM serac.subscriptions", "t")
-	time.Sleep(3 * time.Second) // lets it take more, or give up
+	harness.Eventually(t, p.Publisher, "SELECT count(*) FROM pg_stat_replication WHERE write_lsn >= '"+
+		p.WALPosition()+"'", "1")
 	require.Equal(t, "t", p.OnSerac("SELECT staged_bytes < 20 << 20 FROM serac.subscriptions"))
+	require.Equal(t, "copying", p.OnSerac("SELECT state FROM serac.tables WHERE table_name = 'slow'"))
 	hold.Open()
 	for range 8 {
 		insert("t", 6)

@@ -165,20 +165,20 @@ func mysqlSwapsInTwoSteps(p *mysqlPair) {
 	}
 }
 
-// The log passes the first step of a swap while the table waits for its copy, behind as many locked ones as Serac reads
-// at once.
+// The log passes the first step of a swap while the table waits for its comparison, behind more locked ones than Serac
+// reads at once.
 func mysqlSwapWhileCopying(p *mysqlPair) {
 	p.OnPublisher(mysqlItems + `; CREATE TABLE t_new LIKE t; INSERT INTO t_new (id) VALUES (10);
 		CREATE TABLE live LIKE t`)
 	p.OnPublisher("CREATE TABLE a LIKE t; CREATE TABLE b LIKE t; CREATE TABLE c LIKE t; CREATE TABLE d LIKE t")
-	p.Subscribe("auto_refresh = false", "exclude_tables = '*.t_new'", "commit_interval = '1s'")
+	p.Subscribe("auto_refresh = false", "exclude_tables = '*.t_new'", "commit_interval = '1s'", "copy_connections = 1")
 	p.Sync()
 	holder := p.session("pub")
 	holder.run("LOCK TABLES a WRITE, b WRITE, c WRITE, d WRITE")
-	holder.run(`ALTER TABLE a ADD f int DEFAULT 1; ALTER TABLE b ADD f int DEFAULT 1; ALTER TABLE c ADD f int DEFAULT 1;
-		ALTER TABLE d ADD f int DEFAULT 1`)
+	holder.run(`ALTER TABLE a MODIFY n text; ALTER TABLE b MODIFY n text; ALTER TABLE c MODIFY n text;
+		ALTER TABLE d MODIFY n text`)
 	harness.Eventually(p.T, p.Serac.URL(), "SELECT count(*) FROM serac.tables WHERE state = 'copying'", "4")
-	p.OnPublisher("ALTER TABLE t ADD f int DEFAULT 1; RENAME TABLE t TO t_old; INSERT INTO live (id) VALUES (1)")
+	p.OnPublisher("ALTER TABLE t MODIFY n text; RENAME TABLE t TO t_old; INSERT INTO live (id) VALUES (1)")
 	harness.Eventually(p.T, p.Serac.URL(), "SELECT count(*) FROM pub.live", "1")
 	p.OnPublisher("RENAME TABLE t_new TO t; INSERT INTO live (id) VALUES (2)")
 	harness.Eventually(p.T, p.Serac.URL(), "SELECT count(*) FROM pub.live", "2")

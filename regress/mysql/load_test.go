@@ -50,10 +50,11 @@ func mysqlConnections(p *mysqlPair) {
 
 	p.OnPublisher("ALTER USER reader WITH MAX_USER_CONNECTIONS 5")
 	stop := p.keepWriting(1, "UPDATE accounts SET balance = balance + 1 WHERE id = 1 AND sleep(0.002) = 0")
+	refused := p.counter("Aborted_connects")
 	p.Subscribe()
 	p.Sync()
 	p.requireVerified()
-	require.Equal(p.T, "1", p.OnSerac("SELECT data_files FROM serac.tables WHERE table_name = 'large'"))
+	require.Equal(p.T, refused, p.counter("Aborted_connects"), p.Serac.Log())
 
 	// The server counts every closed binary log stream as an aborted client, but no other connection.
 	p.awaitPublisher("SELECT 1 FROM information_schema.processlist WHERE user = 'reader' HAVING count(*) = 2")
@@ -100,10 +101,9 @@ func mysqlVerifyUnderWrites(p *mysqlPair) {
 	p.requireVerified()
 	p.OnPublisher("SET sql_log_bin = 0; INSERT INTO t VALUES (3)")
 	require.Equal(p.T, "f", p.OnSerac("SELECT matches FROM serac.verify('sub')"))
-	p.OnPublisher("SET sql_log_bin = 0; SET TRANSACTION ISOLATION LEVEL READ COMMITTED; DELETE FROM t WHERE n = 3")
 	require.Equal(p.T, locks, p.counter("Com_lock_tables"))
 	stop()
-	open.run("COMMIT")
+	open.run("COMMIT; SET sql_log_bin = 0; DELETE FROM t WHERE n = 3")
 	p.requireVerified()
 }
 
