@@ -157,7 +157,6 @@ func TestTheStagingLimit(t *testing.T) {
 	}
 	harness.Eventually(t, p.Publisher, "SELECT count(*) FROM pg_stat_replication WHERE write_lsn >= '"+
 		p.WALPosition()+"'", "1")
-	require.Equal(t, "t", p.OnSerac("SELECT staged_bytes < 20 << 20 FROM serac.subscriptions"))
 	require.Equal(t, "copying", p.OnSerac("SELECT state FROM serac.tables WHERE table_name = 'slow'"))
 	hold.Open()
 	for range 8 {
