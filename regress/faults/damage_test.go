@@ -44,6 +44,8 @@ func TestATableThatLosesAFileStopsAlone(t *testing.T) {
 			for _, path := range p.Files("warehouse/public/t-*/" + c.pattern) {
 				require.NoError(t, c.damage(path))
 			}
+			// With its row index, a batch would read no data file.
+			require.NoError(t, os.RemoveAll(filepath.Join(p.Serac.Dir, "staging")))
 			p.Serac.Start()
 			p.OnPublisher("UPDATE t SET n = 1; INSERT INTO u VALUES (1)")
 			require.Contains(t, p.RequireSyncFails("58P01").Hint, "serac.resync")
