@@ -80,6 +80,20 @@ func TestAFaultCostsACopyAFewSecondsOfReading(t *testing.T) {
 	}
 }
 
+func TestKeysThatKeepChangingDoNotCostACopyItsChunks(t *testing.T) {
+	withLargeTable(t, fake.Traits{Toasts: true, RowTime: largeRowTime / 10}, func(f *fixture) {
+		f.subscribe(oneConnection)
+		var moved uint32
+		for ; f.table("large").State != subscription.Ready; moved++ {
+			require.Less(f.t, moved, uint32(largeRows))
+			f.source.Commit(fake.Move("large", moved, largeRows+moved))
+			fake.Pass(50 * time.Millisecond)
+		}
+		f.requireEqual()
+		require.LessOrEqual(f.t, f.source.TakeWork("large").Read, largeRows+2*int(moved))
+	})
+}
+
 func TestASmallTablePassesALargeOneOnOneConnection(t *testing.T) {
 	withLargeTable(t, slowReads, func(f *fixture) {
 		f.subscribe(oneConnection)

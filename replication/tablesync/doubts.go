@@ -31,6 +31,9 @@ type doubts struct {
 	byKey    map[compare.Key]*doubt
 	// hasOtherKey is set once changes have named their rows by another identity than the table's.
 	hasOtherKey bool
+	// isSettled is set once no row is ahead of the stream or wrong. A row that moves then only takes its doubt along, or
+	// else a table whose keys keep changing would never be done.
+	isSettled bool
 }
 
 // doubt is some values of one row. It is replaced, and not edited, when more of them become unknown.
@@ -78,18 +81,29 @@ func (d *doubts) observe(changes []source.Change, lacking []int) error {
 		if d.mayBeShared(key) || d.mayBeShared(change.OldKey) {
 			return cannotMend("a row has changed whose key may be that of another in the replica")
 		}
-		leavesKey := len(change.OldKey) > 0 && !bytes.Equal(change.OldKey, key)
-		if leavesKey {
-			delete(d.byKey, compare.KeyOf(change.OldKey))
-		}
 		if change.Operation == source.Delete {
+			delete(d.byKey, compare.KeyOf(change.OldKey))
 			continue
 		}
-		if err := d.observeRow(key, cells, lacks || leavesKey); err != nil {
+		leavesKey := len(change.OldKey) > 0 && !bytes.Equal(change.OldKey, key)
+		if leavesKey {
+			d.move(change.OldKey, key)
+		}
+		if err := d.observeRow(key, cells, lacks || leavesKey && !d.isSettled); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// move gives a row's doubt, if it has one, to its new key. What has been read by either key may be of another row.
+func (d *doubts) move(from, to row.Row) {
+	moved := d.byKey[compare.KeyOf(from)]
+	delete(d.byKey, compare.KeyOf(from))
+	delete(d.byKey, compare.KeyOf(to))
+	if moved != nil {
+		d.byKey[compare.KeyOf(to)] = &doubt{key: slices.Clone(to), unknown: moved.unknown}
+	}
 }
 
 // mayBeShared reports whether the cells of a key may stand for more than one key of the source.
@@ -132,8 +146,10 @@ func (d *draft) applyExactly(ctx context.Context, changes []source.Change) (dest
 	return missed, d.doubts.observe(changes, nil)
 }
 
-// resolveDoubts reads the unknown values by their keys. The stream may bring new doubts meanwhile.
+// resolveDoubts reads the unknown values by their keys, and again those of the rows that have moved meanwhile. All
+// other values must be right.
 func (d *draft) resolveDoubts(ctx context.Context) error {
+	d.doubts.isSettled = true
 	for round := 0; len(d.doubts.byKey) > 0; round++ {
 		if round == mostDoubtRounds {
 			return cannotMend("rows with large values keep changing their keys")
