@@ -84,6 +84,7 @@ func CheckTable(
 	}
 	if d.Key == nil && !config.WholeRows && !p.Unreadable {
 		report := unsupported("cannot replicate updates and deletes of table %q, which has no key", label).
+			WithDetail("Without one, it is also copied under one snapshot, and a fault starts that copy anew.").
 			WithHint("Give it a primary key, set full_row_identity, or " + leaveOut)
 		refuse(report, source.Advice("Subscribe WITH (full_row_identity). "+
 			"Or choose a key, for which the table is rebuilt: %s ADD PRIMARY KEY (…);", alter))
