@@ -33,7 +33,7 @@ test-mysql:
 # Random histories of tables that take several chunks. They play in groups, which mostly wait.
 POSTGRES_HISTORIES ?= 5000
 MYSQL_HISTORIES ?= 2000
-HISTORY_GROUPS ?= 4
+HISTORY_GROUPS ?= 6
 LARGE_HISTORIES = go test -count=1 -timeout=2h -parallel=$(HISTORY_GROUPS) -run HistoriesOfLargeTables
 test-histories:
 	$(LARGE_HISTORIES) ./regress/histories -histories=$(POSTGRES_HISTORIES)
