@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -81,7 +82,9 @@ func TestAFaultCostsACopyAFewSecondsOfReading(t *testing.T) {
 }
 
 func TestKeysThatKeepChangingDoNotCostACopyItsChunks(t *testing.T) {
-	withLargeTable(t, fake.Traits{Toasts: true, RowTime: largeRowTime / 10}, func(f *fixture) {
+	withLargeTable(t, fake.Traits{Toasts: true}, func(f *fixture) {
+		// Some key changes during each request.
+		f.source.Reads.Set(func(ctx context.Context, _ string) error { return silentFor(ctx, 200*time.Millisecond) })
 		f.subscribe(oneConnection)
 		var moved uint32
 		for ; f.table("large").State != subscription.Ready; moved++ {
