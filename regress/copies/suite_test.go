@@ -59,7 +59,8 @@ var onPostgres = []testCase{
 	{"Archive", archiveKeepsDroppedPartitions},
 	{"TracelessChanges", tracelessChangesAreNoticed},
 	{"ColumnsTradeNames", columnsThatTradeNamesAreNoticed},
-	{"RewrittenAndGone", rewrittenTableLeavesInOneState},
+	{"RewrittenAndUnpublished", rewrittenAndUnpublished},
+	{"RewrittenAndDropped", rewrittenAndDropped},
 }
 
 // routines run when the other cases have ended. The routine rests for fifty times as long as its requests have taken,

@@ -174,7 +174,8 @@ func (t *Table) randomWrite() string {
 	case choice < 11:
 		// Postgres moves a row to another page only at its first update, so this takes few of the large ones.
 		const parts = 12
-		return fmt.Sprintf("UPDATE # SET n = n + 1 WHERE mod(k, %d) = %d", bigEvery*parts, bigEvery*t.Random.IntN(parts))
+		return fmt.Sprintf("UPDATE # SET n = n + 1 WHERE mod(k, %d) = %d",
+			bigEvery*parts, bigEvery*t.Random.IntN(parts))
 	case choice < 12:
 		return fmt.Sprintf("UPDATE # SET big = rpad(concat(k, '-%d'), %d, ':') WHERE %s",
 			t.Random.IntN(100), OneOf(t.History, 10, bigBytes), inSpot(spot))
