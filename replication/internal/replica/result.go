@@ -132,7 +132,8 @@ func (t *Table) StartEmpty(ctx context.Context, at source.Position) error {
 		return nil
 	}
 	t.logOutput.writes |= target.Inserts
-	if version := t.Replica.Table.Version(); t.KeepsRows {
+	if t.KeepsRows {
+		version := t.Replica.Table.Version()
 		return t.changeLog.Restate(ctx, version.Scan, version.Columns(), changelog.OwnStamp(at))
 	}
 	return t.changeLog.BeginCopy(ctx, changelog.OwnStamp(at))

@@ -86,7 +86,9 @@ func parseScaled(text []byte) (number float64, valid bool) {
 func appendUnscaled(to, value []byte, scale int) []byte {
 	var buffer [40]byte
 	var text []byte
-	if high, low := signed(value[:8]), signed(value[8:]); high == low>>63 {
+	high := signed(value[:8])
+	low := signed(value[8:])
+	if high == low>>63 {
 		text = strconv.AppendInt(buffer[:0], low, 10)
 	} else {
 		wide := new(big.Int).Lsh(big.NewInt(high), 64)
