@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"serac/internal/pgerror"
@@ -136,7 +137,15 @@ func TestACopyWaitsForACommitThatIsNotYetVisible(t *testing.T) {
 }
 
 func TestACopyKeepsNoCommitThatTheSourceHasLost(t *testing.T) {
+	// After the short time, the first stint that has seen the commit is saved only once that is lost.
+	for _, lasts := range []time.Duration{1500 * time.Millisecond, fake.FlushDelay - time.Second} {
+		t.Run(lasts.String(), func(t *testing.T) { loseACommit(t, lasts) })
+	}
+}
+
+func loseACommit(t *testing.T, lasts time.Duration) {
 	withLargeTable(t, slowReads, func(f *fixture) {
+		exact := f.source.Content("large")
 		f.subscribe(oneConnection)
 		fake.Pass(10 * time.Second)
 		var writes []fake.Write
@@ -144,8 +153,15 @@ func TestACopyKeepsNoCommitThatTheSourceHasLost(t *testing.T) {
 			writes = append(writes, fake.Set("large", id, 9))
 		}
 		f.source.CommitUnflushed(writes...)
-		fake.Pass(fake.FlushDelay - time.Second)
+		fake.Pass(lasts)
+		time.AfterFunc(5*time.Second, f.source.Connects.HoldUp(""))
 		f.source.Restart()
+		// No batch may show it, not even one that a comparison mends at once.
+		f.host.Iceberg.Watch(func(step fake.Step) {
+			if step == fake.Publish {
+				assert.Subset(f.t, exact, f.host.Content(f.t, "large"))
+			}
+		})
 		f.requireEqual()
 	})
 }

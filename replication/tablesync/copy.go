@@ -112,9 +112,13 @@ func (j *syncJob) copyChunks(ctx context.Context, into *loads) (err error) {
 	return d.finishCopy(ctx)
 }
 
-// hasChunksInDoubt reports whether any were saved before a migration. The whole copy is then compared with its source.
+// hasChunksInDoubt reports whether any were saved before a migration, or are of an earlier run of the server. A reader
+// may have asked for their position only after the restart, when the commits that they have seen were lost. The whole
+// copy is then compared with its source.
 func (j *syncJob) hasChunksInDoubt() bool {
-	return slices.ContainsFunc(j.saved, func(chunks savedChunks) bool { return chunks.From != j.sync.From })
+	return slices.ContainsFunc(j.saved, func(chunks savedChunks) bool {
+		return chunks.From != j.sync.From || chunks.Instance != j.instance
+	})
 }
 
 // finishCopy gives the change log the changes that the copy includes, if it has the rows that those were made to. The

@@ -22,6 +22,8 @@ type Database struct {
 	Reads, Emits, Snapshots, Sends Gate
 	// Copies and Digests are passed before Reads, by the calls that read chunks or snapshots whole, or digest a chunk.
 	Copies, Digests Gate
+	// Connects is passed, for the table "", by each new link.
+	Connects Gate
 	// OpenSnapshots and OpenReaders count those that have not been closed.
 	OpenSnapshots, OpenReaders atomic.Int64
 
@@ -377,7 +379,10 @@ func (d *Database) Attach(context.Context, source.Checkpoint, bool) (source.Chec
 }
 
 // Connect fails as a real source does if it was told to forget more than the reader has.
-func (d *Database) Connect(_ context.Context, from source.Checkpoint) (source.Link, error) {
+func (d *Database) Connect(ctx context.Context, from source.Checkpoint) (source.Link, error) {
+	if err := d.Connects.pass(ctx, ""); err != nil {
+		return nil, err
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if from.Position < d.acknowledged {
