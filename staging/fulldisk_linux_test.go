@@ -47,7 +47,7 @@ func TestADiskThatAnotherProgramFillsIsOnlyAnError(t *testing.T) {
 	// What the store frees at its start is less than it needs to open Badger.
 	disk.Free()
 	store = openStore(t, filepath.Join(disk.Dir, "second"))
-	savedIndex(t, store, "t").Close()
+	savedIndex(t, store).Close()
 	require.NoError(t, store.Close())
 	disk.Fill()
 	store = openStore(t, filepath.Join(disk.Dir, "second"))

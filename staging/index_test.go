@@ -65,11 +65,11 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 	}
 }
 
-func savedIndex(t *testing.T, store *Store, name string) *Index {
+func savedIndex(t *testing.T, store *Store) *Index {
 	t.Helper()
 	index := store.NewIndex()
 	require.NoError(t, index.Add(Key{Low: 7}, RowAddress{index.FileNumber("a.parquet"), 3}))
-	require.NoError(t, index.Save(name, "v1"))
+	require.NoError(t, index.Save("t", "v1"))
 	return index
 }
 
@@ -77,7 +77,7 @@ func TestACloneLeavesItsIndexAsItWas(t *testing.T) {
 	store := tempStore(t)
 	old := Key{Low: 7}
 	added := Key{Low: 8}
-	index := savedIndex(t, store, "t")
+	index := savedIndex(t, store)
 	clone, err := index.Clone()
 	require.NoError(t, err)
 	require.NoError(t, clone.Remove(old, RowAddress{clone.FileNumber("a.parquet"), 3}))

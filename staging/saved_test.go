@@ -217,7 +217,7 @@ func TestACrashAtAnyMomentLeavesTheCommittedIndex(t *testing.T) {
 func TestAStartKeepsTheSavedIndexesAndNothingElse(t *testing.T) {
 	dir := t.TempDir()
 	store := openStore(t, dir)
-	index := savedIndex(t, store, "t")
+	index := savedIndex(t, store)
 	savedBytes := store.UsedBytes()
 	require.NoError(t, index.Add(Key{Low: 7}, RowAddress{0, 4}))
 	require.NoError(t, index.Flush())
@@ -240,7 +240,7 @@ func TestAStartKeepsTheSavedIndexesAndNothingElse(t *testing.T) {
 
 func TestDamageThatAMergeFindsIsReportedByTheNextProbe(t *testing.T) {
 	store := folder{}.reopen(t)
-	index := savedIndex(t, store, "t")
+	index := savedIndex(t, store)
 	stored := index.state.Runs[0].Blocks[0].Stored
 	require.NoError(t, store.indexes.blocks.medium.Put(stored.ID, make([]byte, stored.Bytes)))
 	for row := range uint32(2 * mergeWidth) {
@@ -260,7 +260,7 @@ func TestDamageThatAMergeFindsIsReportedByTheNextProbe(t *testing.T) {
 
 func TestAnIndexThatLostAWriteIsNeverSaved(t *testing.T) {
 	store := folder{}.reopen(t)
-	index := savedIndex(t, store, "t")
+	index := savedIndex(t, store)
 	store.space.limit = 1
 	require.NoError(t, index.Add(Key{Low: 8}, RowAddress{0, 4}))
 	require.ErrorIs(t, index.Flush(), ErrLimit)

@@ -49,7 +49,7 @@ func publish(t *testing.T, server *testbed.MySQL, statements ...string) *publish
 func (p *published) connect() *driver.Conn {
 	conn, err := p.server.Connect(p.database)
 	require.NoError(p, err)
-	p.Cleanup(func() { conn.Close() })
+	p.Cleanup(func() { _ = conn.Close() })
 	_, err = conn.Execute("SET sql_mode = 'ALLOW_INVALID_DATES', time_zone = '+05:45'")
 	require.NoError(p, err)
 	return conn

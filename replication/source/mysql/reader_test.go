@@ -102,7 +102,7 @@ func runsOn(t *testing.T, server *testbed.MySQL, only string) bool {
 	}
 	conn, err := server.Connect("")
 	require.NoError(t, err)
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	return strings.HasPrefix(conn.GetServerVersion(), "9.")
 }
 

@@ -42,7 +42,7 @@ func newFollower(t *testing.T, server *testbed.MySQL, setup string) *follower {
 	database := fmt.Sprint("followed", databaseCount)
 	conn, err := server.Connect("")
 	require.NoError(t, err)
-	t.Cleanup(func() { conn.Close() })
+	t.Cleanup(func() { _ = conn.Close() })
 	f := &follower{t: t, conn: conn}
 	f.exec("CREATE DATABASE " + database + "; USE " + database + "; " + setup)
 	f.from, err = New(source.Config{

@@ -461,7 +461,7 @@ func checkPendingDetach(m *migrated) {
 	reader("BEGIN; SELECT FROM t")
 	detacher, err := pgconn.Connect(m.Context(), m.url+"&lock_timeout=50")
 	require.NoError(m, err)
-	defer detacher.Close(m.Context())
+	defer func() { _ = detacher.Close(m.Context()) }()
 	err = detacher.Exec(m.Context(), "ALTER TABLE t DETACH PARTITION t2 CONCURRENTLY").Close()
 	require.ErrorContains(m, err, "lock timeout")
 	reader("COMMIT")

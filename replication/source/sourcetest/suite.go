@@ -176,7 +176,7 @@ func leavesOutRollbacks(s *subscriber) {
 	s.subscribe("a", "b")
 	stream := s.stream()
 	s.commitAll(history[:1])
-	s.RollBack(insert("b", 7, 70), remove("a", 1))
+	s.RollBack(insert("b", 7, 70), remove("a", 1), remove("b", 7))
 	s.commitAll(history[1:])
 	_, streamed := stream.catchUp()
 	s.requireWrites(streamed, history...)

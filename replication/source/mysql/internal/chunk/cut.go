@@ -121,7 +121,7 @@ func (r *reader) Cut(
 			return err
 		}
 		taken := whole
-		if end != nil && !end.equals(whole.UpTo) && !(whole.Spans && end.int64() == math.MaxInt64) {
+		if end != nil && !end.equals(whole.UpTo) && (!whole.Spans || end.int64() < math.MaxInt64) {
 			taken.UpTo = end
 			taken.End = nil
 			taken.Laps = 0

@@ -51,7 +51,7 @@ func (r *reader) Plan(ctx context.Context, purpose source.Purpose, regions []sou
 func (r *reader) streamShowsMoves() bool {
 	routes := r.table.Now.Routes
 	return !r.config.LocalOnly && routes.Publishes(catalog.Update) && routes.Publishes(catalog.Delete) &&
-		!(routes.HasRowFilter() && routes.ArePartial())
+		(!routes.HasRowFilter() || !routes.ArePartial())
 }
 
 // planKeys returns the range of all keys, or nil if there is no index for it, or if pages are better.
