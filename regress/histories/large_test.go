@@ -83,7 +83,8 @@ func (postgresDialect) Migrate(t *history.Table) {
 	case 9:
 		t.Must("VACUUM FULL #")
 	case 10:
-		t.Must("TRUNCATE #; %s", t.Fill("#", t.Random.IntN(200), 1500))
+		// The source refuses it if a partition for those keys is gone.
+		t.Attempt("TRUNCATE #; %s", t.Fill("#", t.Random.IntN(200), 1500))
 	case 11:
 		t.Must("ALTER PUBLICATION pub DROP TABLE #; DELETE FROM # WHERE k = %d; ALTER PUBLICATION pub ADD TABLE #",
 			t.Spot())
