@@ -31,8 +31,22 @@ type Temporary struct {
 	Snapshot string
 }
 
+// From Postgres 18 on, a walsender that runs out of logical_decoding_work_mem discards a transaction that has aborted,
+// and marks its subtransactions as streamed. While a slot is being made, pgoutput is not ready for the end of such a
+// one, and the server crashes. So the session gets more memory for that, which it takes only if it needs it.
+const (
+	firstMajorToCrash   = 18
+	raiseDecodingMemory = `SELECT set_config(name, greatest(setting::int, 256 * 1024)::text, false)
+		FROM pg_settings WHERE name = 'logical_decoding_work_mem'`
+)
+
 // CreateTemporary waits for the publisher's running transactions, which can take long.
 func CreateTemporary(ctx context.Context, conn *client.Conn, action SnapshotAction) (Temporary, error) {
+	if conn.Major >= firstMajorToCrash {
+		if _, err := conn.Exec(ctx, raiseDecodingMemory); err != nil {
+			return Temporary{}, err
+		}
+	}
 	name := "serac_" + strings.ToLower(rand.Text())
 	result, err := conn.Exec(ctx, fmt.Sprintf("CREATE_REPLICATION_SLOT %s TEMPORARY LOGICAL pgoutput %s", name, action))
 	if err != nil {
